@@ -1,0 +1,3 @@
+from kiteprior.cli.app import main
+
+main()

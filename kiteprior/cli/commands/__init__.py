@@ -1,0 +1,1 @@
+"""One module a command; each defines `command`, and imports its heavy modules when called."""

@@ -1,0 +1,1 @@
+"""A checked spec and series to typed tensors."""

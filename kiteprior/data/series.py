@@ -1,0 +1,72 @@
+"""Data on the step grid, and the parts it is split into."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+FloatArray = NDArray[np.float64]
+BoolArray = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One run or asset. Row i is at `start + i · step`; a step with no reading is a row of NaN."""
+
+    name: str
+    start: float  # Seconds since 1970-01-01 (UTC with a `zone`, else as written), or the cycle count.
+    step: float
+    values: FloatArray  # Rows × variables, in declared units and order. Counters hold increments.
+    labels: FloatArray  # Rows × labels; NaN is unknown.
+    observed: BoolArray  # Whether the file had a row for this step.
+    dated: bool = True  # False for counted cycles and for a table with no time column.
+    zone: str | None = None
+    normal: bool = False  # The user vouches that no event holds anywhere in it.
+    ran_to_failure: bool = True  # Whether `last` holds on its last row.
+    logged_events: FloatArray | None = None  # Rows × events, from a log; it replaces their conditions.
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+@dataclass(frozen=True)
+class Span:
+    """Rows `start` to `stop - 1` of the series at index `series`."""
+
+    series: int
+    start: int
+    stop: int
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.start, self.stop)
+
+    def __len__(self) -> int:
+        return self.stop - self.start
+
+
+@dataclass(frozen=True)
+class Split:
+    """A forecast may look back past the start of its span; its target is censored at the end of it."""
+
+    fit: tuple[Span, ...]  # Fits the priors and scalers, and pretrains the encoder.
+    train: tuple[Span, ...]  # Finetunes the predictor. Often the same spans as `fit`.
+    validation: tuple[Span, ...]
+    test: tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that was counted or repaired while reading, or that the user should know."""
+
+    code: str
+    message: str
+    count: int = 0
+    warning: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    series: tuple[Series, ...]
+    notes: tuple[Note, ...] = ()
+    split: Split | None = None  # The protocol of a built-in data set.

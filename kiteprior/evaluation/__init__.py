@@ -1,0 +1,1 @@
+"""Scores, strata and baselines."""

@@ -1,0 +1,1 @@
+"""The .prior language: text to a checked spec. It imports no numerical library."""

@@ -1,0 +1,78 @@
+"""Checked expressions. Every value is in absolute SI; a condition is 1, 0 or NaN (unknown).
+
+The checker has already expanded `let`s, converted units and rewritten `rate` with `lag`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+Operator = Literal[
+    "+", "-", "*", "/", "^", "neg", "abs", "sqrt", "exp", "log", "min", "max",
+    "<", "<=", ">", ">=", "==", "!=", "and", "or", "not",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: float
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A variable or a label at the current row. A counter reads as its increment over the step."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Operation:
+    operator: Operator
+    operands: tuple["Expression", ...]
+
+
+@dataclass(frozen=True)
+class Window:
+    """`lag` reads `steps` rows back; `mean` and `std` cover the last `steps` rows, this one included."""
+
+    function: Literal["lag", "mean", "std"]
+    operand: "Expression"
+    steps: int
+
+
+@dataclass(frozen=True)
+class Wave:
+    """sin or cos of 2π·harmonic·(t mod period)/period, with t and the period in seconds or cycles."""
+
+    function: Literal["sin", "cos"]
+    period: float
+    harmonic: int
+
+
+@dataclass(frozen=True)
+class LastRow:
+    """True on the last row of a series that ran to failure."""
+
+
+Expression = Constant | Reading | Operation | Window | Wave | LastRow
+
+
+def walk(expression: Expression) -> Iterator[Expression]:
+    """Every distinct node, parents first. A `let` is shared between its uses, so it is visited once."""
+    seen: set[int] = set()
+    pending = [expression]
+    while pending:
+        node = pending.pop()
+        if id(node) in seen:
+            continue
+        seen.add(id(node))
+        yield node
+        if isinstance(node, Operation):
+            pending.extend(reversed(node.operands))
+        elif isinstance(node, Window):
+            pending.append(node.operand)
+
+
+def readings(expression: Expression) -> tuple[str, ...]:
+    """The variables and labels that an expression reads, in order of first use."""
+    return tuple(dict.fromkeys(node.name for node in walk(expression) if isinstance(node, Reading)))

@@ -1,0 +1,171 @@
+"""The checked spec: what every later phase reads. Places in the source play no part in equality."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal
+
+from kiteprior.language.expressions import Expression
+
+BASE_DIMENSIONS = ("length", "mass", "time", "temperature", "current", "substance", "luminosity")
+Dimension = tuple[float, ...]  # One exponent for each of BASE_DIMENSIONS.
+DIMENSIONLESS: Dimension = (0.0,) * len(BASE_DIMENSIONS)
+UNBOUNDED = (-math.inf, math.inf)
+
+
+@dataclass(frozen=True)
+class Location:
+    """A stretch of source text. Lines and columns count from 1, and the end column is exclusive."""
+
+    path: str = ""
+    line: int = 1
+    column: int = 1
+    end_line: int = 1
+    end_column: int = 1
+
+
+@dataclass(frozen=True)
+class Unit:
+    """SI value = value · scale + offset."""
+
+    text: str = ""
+    scale: float = 1.0
+    offset: float = 0.0
+    dimension: Dimension = DIMENSIONLESS
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declaration:
+    name: str
+    description: str = ""
+    location: Location = field(default=Location(), compare=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Column(Declaration):
+    """A declaration that is read from a column of the table."""
+
+    column: str
+    missing: tuple[float | str, ...] = ()
+    text_values: tuple[tuple[str, float], ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Label(Column):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variable(Column):
+    kind: str
+    unit: Unit = Unit()
+    range: tuple[float, float] = UNBOUNDED  # In `unit`, as is `warn`.
+    warn: tuple[float, float] = UNBOUNDED
+    known: bool = False
+    averaged: bool = False
+    counter: bool = False
+    wraps: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event(Declaration):
+    condition: Expression
+
+
+@dataclass(frozen=True, kw_only=True)
+class Period(Declaration):
+    length: float  # Seconds, or cycles when steps are counted.
+    harmonics: int = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calendar(Declaration):
+    """On during `hours` of the `weekdays`, except on `holidays`; all in local wall-clock time."""
+
+    weekdays: tuple[int, ...] = (0, 1, 2, 3, 4, 5, 6)  # Monday is 0.
+    hours: tuple[int, int] = (0, 86400)  # Seconds since midnight; an end before the start runs overnight.
+    holidays: tuple[date, ...] = ()
+
+
+@dataclass(frozen=True)
+class Term:
+    """One summand of an equation, with its sign applied, and how the user wrote it."""
+
+    text: str = field(compare=False)
+    value: Expression
+
+
+@dataclass(frozen=True)
+class Regressor:
+    """One unknown of a `fit`: it adds coefficient · value to the residual, so `value` carries the sign."""
+
+    text: str = field(compare=False)  # "1" for the constant, "sin(daily, 2)" for a wave.
+    value: Expression
+    unit: Unit = Unit()  # In which to show the coefficient.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Equation(Declaration):
+    """A `law` or `conserve`. Its SI residual is Σ terms + Σ coefficient · regressor, where the guard holds.
+
+    A balance's two-row means and storage differences are already written out with `lag`.
+    """
+
+    kind: Literal["conserve", "law"]
+    terms: tuple[Term, ...]
+    regressors: tuple[Regressor, ...] = ()
+    guard: Expression | None = None
+    unit: Unit = Unit()  # Of the residual. It is a difference, so the offset is zero.
+    within: float = 0.0  # In `unit`.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule(Declaration):
+    """A `rule` or `control`: broken where the guard holds and `holds` is false."""
+
+    kind: Literal["rule", "control"]
+    holds: Expression
+    guard: Expression | None = None
+
+
+Constraint = Equation | Rule
+
+
+@dataclass(frozen=True)
+class Edge:
+    source: str
+    target: str
+    lag: int = 0  # Steps.
+    location: Location = field(default=Location(), compare=False)
+
+
+@dataclass(frozen=True)
+class TimeColumns:
+    columns: tuple[str, ...]
+    format: str | None = None
+    zone: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Spec:
+    name: str
+    description: str = ""
+    time: TimeColumns | None = None
+    series_column: str | None = None
+    columns: tuple[str, ...] = ()  # Names for a file with no header.
+    step: float  # Seconds, or cycles when `counted`.
+    counted: bool = False
+    hold: int = 0  # Steps, as are `context` and `horizon`.
+    context: int
+    horizon: int
+    variables: tuple[Variable, ...]
+    labels: tuple[Label, ...] = ()
+    events: tuple[Event, ...] = ()
+    periods: tuple[Period, ...] = ()
+    calendars: tuple[Calendar, ...] = ()
+    constraints: tuple[Constraint, ...] = ()  # In declaration order: one residual channel each.
+    edges: tuple[Edge, ...] = ()  # Those of `control` included.
+    path: str = field(default="", compare=False)
+    # The text of this file (under `path`) and of every file it imports, so that a run can carry them.
+    sources: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)

@@ -1,0 +1,1 @@
+"""Encoders, predictor, hazard head and losses. They know tensors, not specs."""

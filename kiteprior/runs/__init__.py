@@ -1,0 +1,1 @@
+"""A trained run: making it, storing it and using it."""
