@@ -1,0 +1,52 @@
+"""The channels that follow from the time alone, and so are known ahead: periods and calendars."""
+
+from datetime import date
+
+import numpy as np
+
+from kiteprior.compiler.tensors import Float32Array
+from kiteprior.data.series import BoolArray, FloatArray
+from kiteprior.language.expressions import Wave
+from kiteprior.language.spec import Calendar, Period, Spec
+
+_DAY = 86400
+_FIRST_MONDAY = date(1970, 1, 5)
+
+
+def wave(shape: Wave, wall_clock: FloatArray) -> FloatArray:
+    angle = 2 * np.pi * (shape.harmonic * np.mod(wall_clock, shape.period) / shape.period % 1)
+    values = np.sin(angle) if shape.function == "sin" else np.cos(angle)
+    # sin(π) is not quite zero, and least squares would take that noise for a signal.
+    return np.where(np.abs(values) < 1e-12, 0.0, values)
+
+
+def waves(period: Period) -> list[Wave]:
+    return [
+        Wave(function, period.length, harmonic)
+        for harmonic in range(1, period.harmonics + 1)
+        for function in ("sin", "cos")
+    ]
+
+
+def clock_channels(spec: Spec, wall_clock: FloatArray) -> Float32Array:
+    shapes = [shape for period in spec.periods for shape in waves(period)]
+    channels = np.empty((len(wall_clock), len(shapes)), dtype=np.float32)
+    for index, shape in enumerate(shapes):
+        channels[:, index] = wave(shape, wall_clock)
+    return channels
+
+
+def calendar_channels(spec: Spec, wall_clock: FloatArray) -> Float32Array:
+    channels = np.empty((len(wall_clock), len(spec.calendars)), dtype=np.float32)
+    for index, calendar in enumerate(spec.calendars):
+        channels[:, index] = _is_on(calendar, wall_clock)
+    return channels
+
+
+def _is_on(calendar: Calendar, wall_clock: FloatArray) -> BoolArray:
+    opens, closes = calendar.hours
+    # Counting from the opening time gives a night shift to the day on which it starts.
+    day, since_opening = np.divmod(wall_clock - opens, _DAY)
+    holidays = [(holiday - _FIRST_MONDAY).days for holiday in calendar.holidays]
+    in_hours = since_opening < ((closes - opens) % _DAY or _DAY)
+    return in_hours & np.isin(day % 7, calendar.weekdays) & ~np.isin(day, holidays)

@@ -1,0 +1,169 @@
+"""The one evaluator of expressions, shared by laws, rules, events, margins, `check` and streaming."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+from kiteprior.compiler import windows
+from kiteprior.compiler.clocks import wave
+from kiteprior.data.clock import wall_clock
+from kiteprior.data.series import FloatArray, Series
+from kiteprior.language.expressions import Constant, Expression, Operation, Reading, Wave, Window
+from kiteprior.language.spec import Spec, Unit
+
+# Conversion leaves 18 m3/h and 5 L/s a few bits apart. No sensor resolves shares as small as these.
+_EQUAL_WITHIN = 1e-10
+_CANCELS_WITHIN = 1e-13
+
+
+def add(left: FloatArray, right: FloatArray) -> FloatArray:
+    """The sum, and exactly zero where only rounding would be left of it."""
+    total = left + right
+    return np.where(np.abs(total) < _CANCELS_WITHIN * np.abs(left), 0.0, total)
+
+
+def finite(values: FloatArray) -> FloatArray:
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _truth(values: FloatArray) -> FloatArray:
+    return np.abs(np.sign(values))
+
+
+def _and(left: FloatArray, right: FloatArray) -> FloatArray:
+    return np.where((left == 0) | (right == 0), 0.0, _truth(left) * _truth(right))
+
+
+def _not(values: FloatArray) -> FloatArray:
+    return 1 - _truth(values)
+
+
+def _power(base: FloatArray, exponent: FloatArray) -> FloatArray:
+    # IEEE arithmetic would make NaN^0 and 1^NaN known.
+    return np.where(np.isnan(base) | np.isnan(exponent), np.nan, np.power(base, exponent))
+
+
+def _comparison(test: np.ufunc) -> Callable[[FloatArray, FloatArray], FloatArray]:
+    def compare(left: FloatArray, right: FloatArray) -> FloatArray:
+        gap = left - right
+        gap = np.where(np.abs(gap) <= _EQUAL_WITHIN * np.maximum(np.abs(left), np.abs(right)), 0.0, gap)
+        return np.where(np.isnan(gap), np.nan, test(gap, 0.0))
+
+    return compare
+
+
+_UNARY: dict[str, Callable[..., Any]] = {
+    "neg": np.negative,
+    "abs": np.abs,
+    "sqrt": np.sqrt,
+    "exp": np.exp,
+    "log": np.log,
+    "not": _not,
+}
+_BINARY: dict[str, Callable[..., Any]] = {
+    "+": add,
+    "-": lambda left, right: add(left, -right),
+    "*": np.multiply,
+    "/": np.divide,
+    "^": _power,
+    "min": np.minimum,
+    "max": np.maximum,
+    "<": _comparison(np.less),
+    "<=": _comparison(np.less_equal),
+    ">": _comparison(np.greater),
+    ">=": _comparison(np.greater_equal),
+    "==": _comparison(np.equal),
+    "!=": _comparison(np.not_equal),
+    "and": _and,
+    "or": lambda left, right: _not(_and(_not(left), _not(right))),
+}
+_WINDOWS = {"lag": windows.lag, "mean": windows.mean, "std": windows.std}
+
+
+def operands(node: Expression) -> tuple[Expression, ...]:
+    if isinstance(node, Operation):
+        return node.operands
+    return (node.operand,) if isinstance(node, Window) else ()
+
+
+def operands_first(expression: Expression) -> list[Expression]:
+    """Every distinct node, after its operands. No recursion: a long sum is a deep tree."""
+    ordered: list[Expression] = []
+    opened: set[int] = set()
+    pending = [(expression, False)]
+    while pending:
+        node, ready = pending.pop()
+        if ready:
+            ordered.append(node)
+        elif id(node) not in opened:
+            opened.add(id(node))
+            pending.append((node, True))
+            pending.extend((operand, False) for operand in reversed(operands(node)))
+    return ordered
+
+
+def reach(expression: Expression) -> int:
+    """How many rows before t the value at t depends on."""
+    rows: dict[int, int] = {}
+    for node in operands_first(expression):
+        own = node.steps - (node.function != "lag") if isinstance(node, Window) else 0
+        rows[id(node)] = own + max((rows[id(operand)] for operand in operands(node)), default=0)
+    return rows[id(expression)]
+
+
+class Evaluator:
+    """Evaluates expressions on one series: one SI value a row, NaN where it is unknown or not finite."""
+
+    def __init__(self, spec: Spec, series: Series) -> None:
+        self.series = series
+        self._columns = {
+            **{label.name: (series.labels, index, Unit()) for index, label in enumerate(spec.labels)},
+            **{each.name: (series.values, index, each.unit) for index, each in enumerate(spec.variables)},
+        }
+
+    def value(self, expression: Expression) -> FloatArray:
+        """The result may be a read-only view."""
+        nodes = operands_first(expression)
+        uses = Counter(id(operand) for node in nodes for operand in operands(node))
+        results: dict[int, FloatArray] = {}
+        with np.errstate(all="ignore"):
+            for node in nodes:
+                keys = [id(operand) for operand in operands(node)]
+                results[id(node)] = finite(self._apply(node, [results[key] for key in keys]))
+                for key in keys:
+                    uses[key] -= 1
+                    if not uses[key]:
+                        del results[key]
+        return self._column(results[id(expression)])
+
+    def condition(self, expression: Expression | None) -> FloatArray:
+        """1, 0 or NaN. An absent guard holds everywhere."""
+        return self._column(np.ones(())) if expression is None else _truth(self.value(expression))
+
+    @cached_property
+    def _clock(self) -> FloatArray:
+        return wall_clock(self.series)
+
+    def _column(self, values: FloatArray) -> FloatArray:
+        return values if values.ndim else np.broadcast_to(values, (len(self.series),))
+
+    def _apply(self, node: Expression, arguments: list[FloatArray]) -> FloatArray:
+        if isinstance(node, Operation):
+            if node.operator in _UNARY:
+                return _UNARY[node.operator](*arguments)
+            return reduce(_BINARY[node.operator], arguments)
+        if isinstance(node, Constant):
+            return np.asarray(node.value, dtype=np.float64)
+        if isinstance(node, Reading):
+            table, index, unit = self._columns[node.name]
+            return table[:, index] * unit.scale + unit.offset
+        if isinstance(node, Window):
+            return _WINDOWS[node.function](self._column(arguments[0]), node.steps)
+        if isinstance(node, Wave):
+            return wave(node, self._clock)
+        last_row = np.zeros(len(self.series))
+        last_row[-1:] = self.series.ran_to_failure
+        return last_row

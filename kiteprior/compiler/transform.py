@@ -1,0 +1,79 @@
+"""Replaying a fitted state on a series. Nothing is learned here, and a column is worked on at a time."""
+
+import numpy as np
+
+from kiteprior.compiler.clocks import calendar_channels, clock_channels
+from kiteprior.compiler.evaluator import Evaluator, finite, reach
+from kiteprior.compiler.events import event_matrix
+from kiteprior.compiler.margins import margin_distances
+from kiteprior.compiler.residuals import equation_residual, rule_residual
+from kiteprior.compiler.state import FittedState
+from kiteprior.compiler.tensors import Float32Array, SeriesTensors
+from kiteprior.data.clock import wall_clock
+from kiteprior.data.series import FloatArray, Series
+from kiteprior.language.expressions import Expression
+from kiteprior.language.spec import Constraint, Equation, Spec
+
+SCALED_LIMIT = 1e6  # A sentinel such as 3e38 stays finite in single precision, even when squared.
+_BLOCK_CELLS = 1 << 20
+
+
+def transform(spec: Spec, state: FittedState, series: Series) -> SeriesTensors:
+    evaluator = Evaluator(spec, series)
+    residuals = np.empty((len(series), len(spec.constraints)))
+    divisors = np.ones(len(spec.constraints))
+    for index, constraint in enumerate(spec.constraints):
+        if isinstance(constraint, Equation):
+            fit = state.equations[constraint.name]
+            residuals[:, index] = equation_residual(constraint, fit.coefficients, evaluator)
+            divisors[index] = fit.divisor
+        else:
+            residuals[:, index] = rule_residual(constraint, evaluator)
+
+    distances = margin_distances(spec)
+    scaled_margins = np.empty((len(series), len(distances)), dtype=np.float32)
+    for index, (margin, distance) in enumerate(distances):
+        scaled_margins[:, index] = _scaled(evaluator.value(distance), 0.0, state.margin_spreads[margin.name])
+
+    scalers = [state.scalers[variable.name] for variable in spec.variables]
+    centres, spreads = np.array([(scaler.centre, scaler.spread) for scaler in scalers]).T
+    ahead = wall_clock(series, extra=spec.horizon)
+    return SeriesTensors(
+        values=series.values,
+        residuals=residuals,
+        events=event_matrix(spec, series),
+        scaled_values=_scaled_table(series.values, centres, spreads),
+        scaled_residuals=_scaled_table(residuals, 0.0, divisors),
+        scaled_margins=scaled_margins,
+        clock=clock_channels(spec, ahead),
+        calendar=calendar_channels(spec, ahead),
+    )
+
+
+def lookback(spec: Spec) -> int:
+    """How many rows before t the tensors of row t depend on."""
+    expressions = [event.condition for event in spec.events]
+    expressions += [each for constraint in spec.constraints for each in expressions_of(constraint)]
+    return max(map(reach, expressions), default=0)
+
+
+def expressions_of(constraint: Constraint) -> list[Expression]:
+    """All that a constraint evaluates, with its guard last."""
+    guard = [] if constraint.guard is None else [constraint.guard]
+    if isinstance(constraint, Equation):
+        terms = [term.value for term in constraint.terms]
+        return [*terms, *(regressor.value for regressor in constraint.regressors), *guard]
+    return [constraint.holds, *guard]
+
+
+def _scaled(values: FloatArray, centre: FloatArray | float, spread: FloatArray | float) -> FloatArray:
+    with np.errstate(over="ignore"):
+        return np.clip((finite(values) - centre) / spread, -SCALED_LIMIT, SCALED_LIMIT)
+
+
+def _scaled_table(table: FloatArray, centres: FloatArray | float, spreads: FloatArray) -> Float32Array:
+    scaled = np.empty(table.shape, dtype=np.float32)
+    block = _BLOCK_CELLS // (table.shape[1] + 1) + 1
+    for start in range(0, len(table), block):
+        scaled[start : start + block] = _scaled(table[start : start + block], centres, spreads)
+    return scaled
