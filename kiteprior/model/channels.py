@@ -1,0 +1,53 @@
+"""What the network is told about a plant's channels. These are inputs: no weight depends on their number."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+ROLES = ("sensor", "equation", "rule", "event_margin", "warn_margin")
+SIGNATURE_SIZE = 32
+
+
+class Channels(NamedTuple):
+    """N past channels and F future-known covariates."""
+
+    descriptors: Tensor  # N×D
+    roles: Tensor  # N×len(ROLES), one-hot
+    signatures: Tensor  # N×SIGNATURE_SIZE
+    adjacency: Tensor  # N×N; [a, b] is 1 iff b drives a
+    usual: Tensor  # N×statistics: the centre of each trailing statistic on the fit rows
+    spread: Tensor  # N×statistics
+    future_signatures: Tensor  # F×SIGNATURE_SIZE
+
+    def to(self, device: torch.device) -> "Channels":
+        return Channels(*(tensor.to(device) for tensor in self))
+
+    def select(self, chosen: Tensor) -> "Channels":
+        return Channels(
+            self.descriptors[chosen],
+            self.roles[chosen],
+            self.signatures[chosen],
+            self.adjacency[chosen][:, chosen],
+            self.usual[chosen],
+            self.spread[chosen],
+            self.future_signatures,
+        )
+
+    def static(self) -> Tensor:
+        """δ of the static path."""
+        return torch.cat([self.descriptors, self.roles[:, 1:], self.signatures], dim=-1)
+
+
+def static_size(descriptor_size: int) -> int:
+    return descriptor_size + len(ROLES) - 1 + SIGNATURE_SIZE
+
+
+def signatures(names: Sequence[str]) -> Tensor:
+    """A unit vector of signs for each name. A hash, unlike a random generator, is the same everywhere."""
+    digests = b"".join(hashlib.sha256(name.encode()).digest()[: SIGNATURE_SIZE // 8] for name in names)
+    bits = np.unpackbits(np.frombuffer(digests, dtype=np.uint8)).reshape(len(names), SIGNATURE_SIZE)
+    return torch.from_numpy((2.0 * bits - 1) / SIGNATURE_SIZE**0.5).float()

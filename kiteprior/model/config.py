@@ -1,0 +1,42 @@
+"""The shape of the network. Each setting carries its own JSON Schema."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+def setting(default: Any, description: str, **schema: Any) -> Any:
+    return field(default=default, metadata={"description": description, **schema})
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    backbone: str = setting(
+        "kite",
+        "`kite` attends over time and variables in turn, `joint` over both at once, `hepa` fuses channels.",
+        enum=["kite", "joint", "hepa"],
+    )
+    width: int = setting(32, "Size of a token and of the summary h.", minimum=4, maximum=2048)
+    layers: int = setting(1, "Encoder layers.", minimum=1, maximum=24)
+    heads: int = setting(2, "Attention heads.", minimum=1, maximum=64)
+    feed_forward: int = setting(64, "Hidden size inside an encoder layer.", minimum=1, maximum=8192)
+    patch: int = setting(
+        16, "Steps in a patch; a short context takes a shorter one.", minimum=1, maximum=1024
+    )
+    dropout: float = setting(0.0, "Dropout inside the encoder.", minimum=0, exclusiveMaximum=1)
+    signatures: bool = setting(True, "Tell sensors apart by a fixed vector derived from each name.")
+    graph_strength: float = setting(2.0, "β, the weight of the causal graph on the attention logits.")
+    learn_graph_strength: bool = setting(True, "Learn β, starting from `graph_strength`.")
+    clock: str = setting(
+        "predictor",
+        "Where periods and calendars enter: the predictor at t+Δt, or the encoder as channels.",
+        enum=["predictor", "encoder"],
+    )
+    direct_path: bool = setting(True, "Give the predictor pooled trailing statistics beside h.")
+    hidden: int = setting(48, "Hidden size of the predictor.", minimum=1, maximum=8192)
+    hazard_bins: int = setting(
+        24, "The most stretches of the horizon that get a hazard of their own.", minimum=1, maximum=100_000
+    )
+    readout: str = setting(
+        "predictor", "Finetune the predictor, or fit a linear probe on h.", enum=["predictor", "probe"]
+    )
+    copies: int = setting(2, "Hazard heads trained for each view of the inputs.", minimum=1, maximum=32)

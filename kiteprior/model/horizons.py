@@ -1,0 +1,55 @@
+"""The horizon, cut into bins that each share one hazard. Bins are one step wide at first, then grow."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from kiteprior.model.trailing import squash
+
+HORIZON_CODE_SIZE = 12
+
+
+def horizon_code(ahead: Tensor, horizon: int) -> Tensor:
+    """Δt as smooth features, on a logarithmic scale that ends at the horizon."""
+    place = torch.log(ahead.float()) / torch.log(ahead.new_full((), horizon + 1.0, dtype=torch.float32))
+    centres = torch.linspace(0, 1, HORIZON_CODE_SIZE - 2, device=ahead.device)
+    bumps = torch.exp(-((place[..., None] - centres) * len(centres)).square())
+    return torch.cat([bumps, torch.stack([2 * place - 1, (ahead == 1).float()], dim=-1)], dim=-1)
+
+
+def bin_edges(horizon: int, most_bins: int) -> list[int]:
+    bins = min(horizon, most_bins)
+    return [index + round((horizon - bins) * (index / bins) ** 2.5) for index in range(bins + 1)]
+
+
+class HorizonBins(nn.Module):
+    edges: Tensor
+    code: Tensor
+    bin_of_step: Tensor
+    averaging: Tensor
+
+    def __init__(self, horizon: int, most_bins: int) -> None:
+        super().__init__()
+        edges = torch.tensor(bin_edges(horizon, most_bins))
+        widths = edges.diff()
+        bin_of_step = torch.repeat_interleave(widths)
+        averaging = functional.one_hot(bin_of_step).T / widths[:, None]
+        self.register_buffer("edges", edges, persistent=False)
+        self.register_buffer("code", horizon_code(edges[1:], horizon), persistent=False)
+        self.register_buffer("bin_of_step", bin_of_step, persistent=False)
+        self.register_buffer("averaging", averaging, persistent=False)
+
+    def __len__(self) -> int:
+        return len(self.code)
+
+    def covariates(self, future: Tensor) -> Tensor:
+        """(row, step ahead, covariate) to each bin's mean value and share unknown: (row, bin, 2·covariate)."""
+        unknown = future.isnan()
+        values = future.masked_fill(unknown, 0)
+        # Clocks pass untouched; only a `known` variable far outside its usual range is tamed.
+        tamed = values.clamp(-3, 3) + squash(values - values.clamp(-3, 3))
+        return self.averaging @ torch.cat([tamed, unknown.float()], dim=-1)
+
+    def cumulative(self, logits: Tensor) -> Tensor:
+        """Hazard logits (..., bin) to the probability of an event within each horizon, which never falls."""
+        return -torch.expm1(-functional.softplus(logits.float())[..., self.bin_of_step].cumsum(-1))

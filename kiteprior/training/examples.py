@@ -1,0 +1,55 @@
+"""The rows of one part of a split, ready for Stage 2."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from kiteprior.data.series import Span
+from kiteprior.model.channels import Channels
+from kiteprior.model.network import Network
+from kiteprior.training.inputs import Packed, pack
+from kiteprior.training.labels import outcomes
+from kiteprior.training.loop import Workplace
+from kiteprior.training.problem import Problem
+from kiteprior.training.routing import Routing
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    packed: Packed
+    stride: int
+    rows: Tensor  # Places in `packed`.
+    quiet: Tensor  # Event × row, as is `seen`; see `time_to_event`.
+    seen: Tensor
+
+    @torch.no_grad()
+    def features(self, network: Network, channels: Channels, workplace: Workplace | None = None) -> Tensor:
+        size = network.encoder.rows_per_pass(len(channels.roles))
+        stretches = self.packed.stretches(network.shape.context, self.stride, size)
+        parts = []
+        for done, stretch in enumerate(stretches, start=1):
+            parts.append(network.row_features(stretch, channels, self.stride))
+            if workplace:
+                workplace.progress("encode", done, len(stretches))
+        return torch.cat(parts)
+
+
+def gather_examples(
+    problem: Problem,
+    routing: Routing,
+    spans: Sequence[Span],
+    most_rows: int,
+    device: torch.device,
+    *,
+    look_back: bool = False,
+) -> Examples:
+    spec = problem.spec
+    packed = pack(
+        problem, routing, spans, device, before=spec.context - 1, after=spec.horizon, look_back=look_back
+    )
+    # The shared pass skips work only for a stride that shares factors with the patch.
+    stride = 1 << (packed.stride_for(most_rows) - 1).bit_length()
+    quiet, seen = outcomes(problem, spans, stride)
+    return Examples(packed, stride, packed.rows(stride), quiet.to(device), seen.to(device))

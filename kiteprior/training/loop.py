@@ -1,0 +1,140 @@
+"""The optimiser loop that both stages share."""
+
+import math
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from kiteprior.errors import KitepriorError
+from kiteprior.training import distributed
+from kiteprior.training.checkpoints import Checkpoints, Weights
+from kiteprior.training.config import FinetuneConfig, PretrainConfig, RuntimeConfig
+from kiteprior.training.devices import CPU, mixed_precision
+
+# Called with a task's name, how much of it is done, and its size.
+Progress = Callable[[str, int, int], None]
+
+# Reading the loss makes the host wait for the device, so it is not done at every step.
+_REPORT_EVERY = 10
+
+
+def no_progress(task: str, done: int, total: int) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """Where a training runs and reports. None of it changes the result on CPU."""
+
+    device: torch.device = CPU
+    progress: Progress = no_progress
+    checkpoints: Checkpoints | None = None
+
+
+DEFAULT_WORKPLACE = Workplace()
+
+
+class Stage(nn.Module):
+    """Calling it on a batch gives the loss. Its state dict holds all that a resumed run needs."""
+
+    name: str
+    settings: PretrainConfig | FinetuneConfig
+
+    def draw(self, step: int) -> tuple[Any, ...]:
+        """This process's share of a batch, drawn on the device."""
+        raise NotImplementedError
+
+    def review(self, done: int) -> None:
+        """Called before the first step and after each one."""
+
+
+def _reseed(seed: int, purpose: str) -> None:
+    torch.manual_seed(zlib.crc32(f"{seed} {purpose}".encode()))
+
+
+@contextmanager
+def seeded(seed: int, purpose: str, device: torch.device = CPU) -> Iterator[None]:
+    """Random numbers that depend on nothing drawn before, and leave the caller's as they were."""
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+        _reseed(seed, purpose)
+        yield
+
+
+def _rate_factor(step: int, steps: int) -> float:
+    warm = min(1.0, (step + 1) / max(1, steps // 20))
+    return warm * (0.55 + 0.45 * math.cos(math.pi * step / steps))
+
+
+def _snapshot(stage: Stage, optimiser: torch.optim.Optimizer, done: int) -> Weights:
+    moments = optimiser.state_dict()["state"]
+    return {
+        "done": torch.tensor(done),
+        **{f"stage.{key}": value for key, value in stage.state_dict().items()},
+        **{f"moment.{index}.{key}": value for index in moments for key, value in moments[index].items()},
+    }
+
+
+def section(weights: Weights, prefix: str) -> Weights:
+    return {key.removeprefix(f"{prefix}."): v for key, v in weights.items() if key.startswith(f"{prefix}.")}
+
+
+def _restore(stage: Stage, optimiser: torch.optim.Optimizer, saved: Weights) -> int:
+    stage.load_state_dict(section(saved, "stage"))
+    moments: dict[int, Weights] = {}
+    for name, value in section(saved, "moment").items():
+        index, key = name.split(".")
+        moments.setdefault(int(index), {})[key] = value
+    optimiser.load_state_dict({**optimiser.state_dict(), "state": moments})
+    return int(saved["done"])
+
+
+def _require_finite(loss: Tensor, stage: Stage, done: int) -> None:
+    if not loss.isfinite():
+        raise KitepriorError(
+            f"the {stage.name} loss stopped being a number by step {done}",
+            f"lower {stage.name}.rate in --config, or run `kiteprior check` to look for wild readings",
+        )
+
+
+def optimise(stage: Stage, runtime: RuntimeConfig, seed: int, workplace: Workplace) -> None:
+    settings, device, checkpoints = stage.settings, workplace.device, workplace.checkpoints
+    weights = [weight for weight in stage.parameters() if weight.requires_grad]
+    optimiser = torch.optim.AdamW(weights, lr=settings.rate, weight_decay=settings.weight_decay, fused=True)
+    saved = checkpoints.load(stage.name) if checkpoints else None
+    if saved:
+        first = _restore(stage, optimiser, saved)
+    else:
+        first = 0
+        stage.review(0)
+    loss_of: Callable[..., Tensor] = stage
+    if distributed.world_size() > 1:
+        loss_of = DistributedDataParallel(stage, broadcast_buffers=False, find_unused_parameters=True)
+    if runtime.compile:
+        loss_of = torch.compile(loss_of, mode="reduce-overhead" if device.type == "cuda" else None)
+    total = torch.zeros((), device=device)
+    with seeded(seed, stage.name, device):
+        for step in range(first, settings.steps):
+            # Each step has its own seed, so a resumed run draws what the interrupted one would have.
+            _reseed(seed, f"{stage.name} {step}")
+            optimiser.param_groups[0]["lr"] = settings.rate * _rate_factor(step, settings.steps)
+            batch = stage.draw(step)
+            with mixed_precision(device, runtime.mixed_precision):
+                loss = loss_of(*batch)
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            total += loss.detach()
+            done = step + 1
+            stage.review(done)
+            saving = done % runtime.checkpoint_every == 0 or done == settings.steps
+            if saving or done % _REPORT_EVERY == 0:
+                _require_finite(total, stage, done)
+                if saving and checkpoints:
+                    checkpoints.save(stage.name, _snapshot(stage, optimiser, done))
+                workplace.progress(stage.name, done, settings.steps)
