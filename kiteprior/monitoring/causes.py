@@ -1,0 +1,52 @@
+"""The words of the `cause` column."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kiteprior.data.series import BoolArray
+from kiteprior.language.spec import Event, Spec
+from kiteprior.monitoring.evidence import Watched, citation, sensors_in
+
+MOST_NAMED = 3
+SEPARATOR = "; "
+
+
+def describe_causes(spec: Spec, priors: Sequence[Watched], weights: NDArray, likely: BoolArray) -> NDArray:
+    """One text a row: the priors with most evidence against them first, then the events that are likely.
+
+    Each starts with a declared name, so none can be taken for a spreadsheet formula.
+    """
+    order = np.argsort(-weights, axis=1, kind="stable")[:, :MOST_NAMED]
+    named = np.where(np.take_along_axis(weights, order, axis=1) > 0, order, -1)
+    keys = np.column_stack([(weights > 0).sum(axis=1), named, likely])
+    distinct, inverse = np.unique(keys, axis=0, return_inverse=True)
+    forecasts = [_forecast_cause(spec, event) for event in spec.events]
+    texts = []
+    for broken, *fields in distinct.tolist():
+        parts = [priors[index].cause for index in fields[: named.shape[1]] if index >= 0]
+        if broken > MOST_NAMED:
+            parts.append(f"{broken - MOST_NAMED} more broken")
+        parts += [text for text, on in zip(forecasts, fields[named.shape[1] :], strict=True) if on]
+        texts.append(SEPARATOR.join(parts if broken else [*parts, "no law is broken"]))
+    return np.array(texts, dtype=object)[inverse.ravel()]
+
+
+def leading_cause(cause: str) -> str:
+    return cause.partition(f"){SEPARATOR}")[0].removesuffix(")") + ")" if cause else ""
+
+
+def _forecast_cause(spec: Spec, event: Event) -> str:
+    place = citation(event, sensors_in(spec, [event.condition]))
+    return f"{event.name} likely within {duration_text(spec, spec.horizon)} {place}"
+
+
+def duration_text(spec: Spec, steps: float) -> str:
+    length = steps * spec.step
+    if spec.counted:
+        return f"{length:.4g} cycle{'' if length == 1 else 's'}"
+    for unit, seconds, shortest in (("d", 86400, 3), ("h", 3600, 1), ("min", 60, 1)):
+        if length >= shortest * seconds:
+            return f"{length / seconds:.3g} {unit}"
+    return f"{length:.3g} s"

@@ -1,0 +1,91 @@
+"""Runs of true rows, and where they stand in relation to events."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kiteprior.data.series import BoolArray
+from kiteprior.language.spec import Spec
+
+IntArray = NDArray[np.int64]
+CYCLES_PER_DAY = 1000  # Counted cycles have no days, so their rates are per thousand.
+
+
+def steps_per_day(spec: Spec) -> float:
+    return (CYCLES_PER_DAY if spec.counted else 86400) / spec.step
+
+
+def runs(flags: BoolArray) -> IntArray:
+    """One (start, stop) row for each run of true values."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+
+
+def trailing_total(counts: NDArray, rows: int) -> IntArray:
+    """The sum of whole numbers over the last `rows` rows, this one included."""
+    total = np.cumsum(counts, axis=0, dtype=np.int64)
+    total[rows:] -= total[:-rows].copy()
+    return total
+
+
+def held(flags: BoolArray, hold: int) -> BoolArray:
+    """True on each true row and on the `hold` rows after it."""
+    return trailing_total(flags, hold + 1) > 0
+
+
+def leading(flags: BoolArray, rows: int) -> BoolArray:
+    """True on each true row and on the `rows` rows before it."""
+    return held(flags[::-1], rows)[::-1]
+
+
+def touching(intervals: IntArray, flags: BoolArray) -> BoolArray:
+    """Whether each interval holds a true row."""
+    before = np.concatenate([[0], np.cumsum(flags)])
+    return before[intervals[:, 1]] > before[intervals[:, 0]]
+
+
+def first_true(intervals: IntArray, flags: BoolArray) -> IntArray:
+    """The first true row of each interval, or its stop if it has none."""
+    rows = np.append(np.flatnonzero(flags), len(flags))
+    return np.minimum(rows[np.searchsorted(rows, intervals[:, 0])], intervals[:, 1])
+
+
+def any_event(events: NDArray) -> NDArray:
+    """From rows × events to rows: 1 if any holds, 0 if all are known not to, else NaN."""
+    if events.ndim == 1:
+        return events
+    if events.shape[1] == 0:
+        return np.full(len(events), np.nan)
+    return np.where((events == 1).any(axis=1), 1.0, events.max(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """What the labels say about one stretch of rows."""
+
+    during: BoolArray
+    outside: BoolArray  # Known to have no event.
+    due: BoolArray  # An event holds now or within the horizon.
+    quiet: BoolArray  # Known to have no event, and none is due: an alarm here is false.
+    events: IntArray  # Start and stop of each.
+    approaches: IntArray  # The horizon before each, cut short by the event before it.
+
+    @classmethod
+    def of(cls, events: NDArray, horizon: int) -> "Truth":
+        state = any_event(events)
+        during, outside = state == 1, state == 0
+        joined = during.copy()
+        for start, stop in runs(np.isnan(state)):
+            # A few lost rows do not make two events of one.
+            if start > 0 and stop < len(state) and stop - start <= horizon:
+                joined[start:stop] = during[start - 1] and during[stop]
+        intervals = runs(joined)
+        starts, previous_stops = intervals[:, 0], np.append(0, intervals[:, 1])[:-1]
+        approaches = np.column_stack([np.maximum(starts - horizon, previous_stops), starts])
+        due = leading(during, horizon)
+        return cls(during, outside, due, outside & ~due, intervals, approaches)
+
+    def false_alarms(self, alarm: BoolArray) -> int:
+        """Alarms that stand on quiet rows and never meet an event or the horizon before one."""
+        alarms = runs(alarm)
+        return int((touching(alarms, self.quiet) & ~touching(alarms, self.due)).sum())

@@ -1,0 +1,96 @@
+"""From what probability an event is likely, and whether that is worth an alarm."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kiteprior.data.series import BoolArray
+from kiteprior.monitoring.episodes import Truth, first_true, held
+from kiteprior.monitoring.monitor import RiskThreshold
+
+_LEAST_CORRELATION = 0.3
+_MOST_CHANCE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One validation span, for one event."""
+
+    truth: Truth
+    risk: NDArray
+    law_alarm: BoolArray
+
+
+def choose_threshold(
+    trials: Sequence[Trial], hold: int, horizon: int, false_alarms: float
+) -> tuple[RiskThreshold, str]:
+    """The threshold, and the reason why it does or does not raise the alarm."""
+    if not any(len(trial.truth.events) for trial in trials):
+        return RiskThreshold(), "the validation rows hold no event to try it on"
+    if not any(trial.truth.quiet.any() for trial in trials):
+        return RiskThreshold(), "the event is due on every validation row, so no alarm could be false"
+    risks = np.concatenate([trial.risk for trial in trials])
+    candidates = np.append(np.arange(1, 50) / 50, np.nanquantile(risks, 1 - np.geomspace(0.001, 0.9, 30)))
+    best, probability = 0.0, None
+    # Of thresholds that tie, the one nearest to even odds is kept.
+    for candidate in sorted(set(candidates.tolist()), key=lambda value: abs(value - 0.5)):
+        likely = [held(trial.risk >= candidate, hold) for trial in trials]
+        correlation = _correlation(trials, likely, beyond_laws=False)
+        if correlation > best and _added_false_alarms(trials, likely) <= false_alarms:
+            best, probability = correlation, candidate
+    if probability is None:
+        return RiskThreshold(), "on validation rows no threshold found events within the false-alarm budget"
+    likely = [held(trial.risk >= probability, hold) for trial in trials]
+    sooner, events = _caught_sooner(trials, likely)
+    outcome = f"it came before any law alarm in {sooner} of {events} validation events"
+    if _correlation(trials, likely, beyond_laws=True) < _LEAST_CORRELATION:
+        return RiskThreshold(probability), "on validation rows it added too little to the law alarm"
+    if _chance_of(sooner, events, _blind_hit_rate(trials, likely, horizon)) > _MOST_CHANCE:
+        return RiskThreshold(probability), f"{outcome}, which could be chance"
+    return RiskThreshold(probability, raises_alarm=True), outcome
+
+
+def _correlation(trials: Sequence[Trial], likely: Sequence[BoolArray], *, beyond_laws: bool) -> float:
+    """Matthews' correlation with "an event is due", which favours neither rare nor common events."""
+    counted = [(trial.truth.due | trial.truth.quiet) & ~(trial.law_alarm & beyond_laws) for trial in trials]
+    said = np.concatenate([flags[rows] for flags, rows in zip(likely, counted, strict=True)])
+    due = np.concatenate([trial.truth.due[rows] for trial, rows in zip(trials, counted, strict=True)])
+    if said.all() or due.all() or not said.any() or not due.any():
+        return 0.0
+    return float(np.corrcoef(said, due)[0, 1])
+
+
+def _added_false_alarms(trials: Sequence[Trial], likely: Sequence[BoolArray]) -> int:
+    return sum(
+        trial.truth.false_alarms(flags | trial.law_alarm) - trial.truth.false_alarms(trial.law_alarm)
+        for trial, flags in zip(trials, likely, strict=True)
+    )
+
+
+def _caught_sooner(trials: Sequence[Trial], likely: Sequence[BoolArray]) -> tuple[int, int]:
+    sooner = []
+    for trial, flags in zip(trials, likely, strict=True):
+        windows = np.column_stack([trial.truth.approaches[:, 0], trial.truth.events[:, 1]])
+        sooner += (first_true(windows, flags) < first_true(windows, trial.law_alarm)).tolist()
+    return sum(sooner), len(sooner)
+
+
+def _blind_hit_rate(trials: Sequence[Trial], likely: Sequence[BoolArray], horizon: int) -> float:
+    """How often a quiet row would have seemed to be warned of, had an event begun there."""
+    pairs = list(zip((trial.truth.quiet for trial in trials), likely, strict=True))
+    warned = sum(int((held(flags & quiet, horizon) & quiet).sum()) for quiet, flags in pairs)
+    # Half a horizon is added to each side, because a short quiet stretch proves little.
+    return (warned + horizon / 2) / (sum(int(quiet.sum()) for quiet, _ in pairs) + horizon)
+
+
+def _chance_of(hits: int, tries: int, rate: float) -> float:
+    """The binomial probability of at least this many hits."""
+    return sum(
+        math.exp(
+            math.log(math.comb(tries, count)) + count * math.log(rate) + (tries - count) * math.log1p(-rate)
+        )
+        for count in range(hits, tries + 1)
+    )

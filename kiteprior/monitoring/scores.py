@@ -1,0 +1,90 @@
+"""How good an alarm column is: events caught, how early, false alarms, and the S of BATADAL."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kiteprior.data.series import BoolArray
+from kiteprior.language.spec import Spec
+from kiteprior.monitoring.episodes import IntArray, Truth, first_true, runs, steps_per_day, touching
+
+Judged = tuple[Truth, BoolArray]
+
+
+def score_alarms(spec: Spec, parts: Sequence[tuple[NDArray, NDArray]]) -> dict[str, Any]:
+    """Score (events, alarm) pairs, one for each stretch of rows; `events` is rows or rows × events.
+
+    Delay and lead are in steps. A score that is undefined is None, and `undefined` says why.
+    """
+    judged = [(Truth.of(events, spec.horizon), np.asarray(alarm) == 1) for events, alarm in parts]
+    delay, duration = _delays(judged)
+    lead = _joined([_leads(truth, alarm) for truth, alarm in judged])
+    detected, warned = delay < duration, lead > 0
+    false_alarms = sum(truth.false_alarms(alarm) for truth, alarm in judged)
+    days = sum(int(truth.quiet.sum()) for truth, _ in judged) / steps_per_day(spec)
+    rate_name = "false_alarms_per_1000_cycles" if spec.counted else "false_alarms_per_day"
+    return {
+        "alarms": sum(len(runs(alarm)) for _, alarm in judged),
+        "events": len(delay),
+        "events_caught": int((detected | warned).sum()),
+        "events_warned": int(warned.sum()),
+        "mean_delay_steps": _mean(delay[detected]),
+        "mean_lead_steps": _mean(lead[warned]),
+        "false_alarms": false_alarms,
+        rate_name: false_alarms / days if days else None,
+        "true_positive_rate": _true_positive_rate(judged),
+        "true_negative_rate": _true_negative_rate(judged),
+        "s": s_score(judged),
+        "undefined": _why_undefined(judged),
+    }
+
+
+def s_score(judged: Sequence[Judged]) -> float | None:
+    """Half for a short delay, a quarter each for the true positive and true negative rates."""
+    positive, negative = _true_positive_rate(judged), _true_negative_rate(judged)
+    if positive is None or negative is None:
+        return None
+    delay, duration = _delays(judged)
+    return float((1 - np.mean(delay / duration)) / 2 + (positive + negative) / 4)
+
+
+def _delays(judged: Sequence[Judged]) -> tuple[IntArray, IntArray]:
+    """Each event's delay and duration, which are equal if it was missed."""
+    delays = [first_true(truth.events, alarm) - truth.events[:, 0] for truth, alarm in judged]
+    return _joined(delays), _joined([truth.events[:, 1] - truth.events[:, 0] for truth, _ in judged])
+
+
+def _leads(truth: Truth, alarm: BoolArray) -> IntArray:
+    """Steps of warning before each event. An alarm left over from an earlier event warns of nothing."""
+    fresh = alarm.copy()
+    alarms = runs(alarm)
+    alarms = alarms[touching(alarms, truth.during)]
+    for met, stop in zip(first_true(alarms, truth.during), alarms[:, 1], strict=True):
+        fresh[met:stop] = False
+    return truth.approaches[:, 1] - first_true(truth.approaches, fresh)
+
+
+def _true_positive_rate(judged: Sequence[Judged]) -> float | None:
+    return _mean(_joined([alarm[truth.during] for truth, alarm in judged]))
+
+
+def _true_negative_rate(judged: Sequence[Judged]) -> float | None:
+    return _mean(_joined([~alarm[truth.outside] for truth, alarm in judged]))
+
+
+def _why_undefined(judged: Sequence[Judged]) -> str | None:
+    has_events = any(truth.during.any() for truth, _ in judged)
+    has_normal_rows = any(truth.outside.any() for truth, _ in judged)
+    if has_events:
+        return None if has_normal_rows else "no row is known to be free of events"
+    return "there is no event in these rows" if has_normal_rows else "these rows have no labels"
+
+
+def _joined(arrays: Sequence[NDArray]) -> NDArray:
+    return np.concatenate(arrays) if arrays else np.zeros(0, dtype=np.int64)
+
+
+def _mean(values: NDArray) -> float | None:
+    return float(values.mean()) if len(values) else None
