@@ -1,0 +1,95 @@
+"""Runs the phases: text, syntax trees, expanded statements, names, checked spec, lint rules."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from kiteprior.language import files
+from kiteprior.language.checker.components import Expander
+from kiteprior.language.checker.imports import Importer
+from kiteprior.language.checker.plant import check_plant
+from kiteprior.language.checker.settings import report_missing
+from kiteprior.language.checker.symbols import Symbol, SymbolTable
+from kiteprior.language.diagnostics import Diagnostic, Report, SpecError
+from kiteprior.language.spec import Spec
+from kiteprior.language.syntax.tree import SyntaxTree
+
+DEFAULT_PATH = "plant.prior"
+
+
+@dataclass(frozen=True)
+class Analysis:
+    path: str
+    trees: Mapping[str, SyntaxTree]  # This file's and those of its imports, by path.
+    symbols: list[Symbol]  # What could be read, even if there are errors.
+    diagnostics: list[Diagnostic]  # In the order of the source.
+    spec: Spec | None  # None if there is an error, or if the file is a library.
+
+    @property
+    def sources(self) -> dict[str, str]:
+        return {path: tree.source.text for path, tree in self.trees.items()}
+
+    @property
+    def errors(self) -> list[Diagnostic]:
+        return [one for one in self.diagnostics if one.severity == "error"]
+
+
+def analyse(
+    text: str, path: str = DEFAULT_PATH, read: files.Reader | None = None, *, library: bool = True
+) -> Analysis:
+    """Everything known about a spec. `read` gives imported files; without it, only the library is at hand.
+
+    With `library`, a file of components, `let`s and imports alone needs no plant.
+    """
+    report = Report()
+    importer = Importer(read, report)
+    tree = importer.load(path, text)
+    expander = Expander(importer.statements, report, importer.complete)
+    statements = expander.expand(importer.statements)
+    table = SymbolTable(statements, expander, report, importer.complete)
+    plant = check_plant(statements, table, report)
+    kinds = {statement.kind for statement in statements}
+    is_library = library and bool(kinds - {"error"}) and kinds <= {"component", "let", "error"}
+    if importer.complete and not is_library and not expander.failed and tree.tokens[-1].source is tree.source:
+        report_missing(statements, tree.source.locate(0, 0), report)
+    order = {name: index for index, name in enumerate(importer.trees)}
+    diagnostics = sorted(
+        report.diagnostics, key=lambda one: (order[one.location.path], one.location.line, one.location.column)
+    )
+    analysis = Analysis(path, importer.trees, table.symbols, diagnostics, None)
+    if analysis.errors or is_library:
+        return analysis
+    return replace(analysis, spec=replace(plant.spec, path=path, sources=analysis.sources))
+
+
+def _spec(text: str, path: str, read: files.Reader | None) -> Spec:
+    analysis = analyse(text, path, read, library=False)
+    if analysis.spec is None:
+        raise SpecError(analysis.errors, analysis.sources)
+    return analysis.spec
+
+
+def load_spec(path: str | os.PathLike[str]) -> Spec:
+    """The checked spec in a file. Raises SpecError with every error in it."""
+    return _spec(files.read_file(os.fspath(path)), os.fspath(path), files.read_file)
+
+
+def parse_spec(text: str, path: str = DEFAULT_PATH) -> Spec:
+    """The checked spec in a text, which may import from the library but not from files."""
+    return _spec(text, path, None)
+
+
+def spec_from_sources(sources: Mapping[str, str], path: str) -> Spec:
+    """A spec rebuilt from its `sources` and `path`, with no file read."""
+
+    def read(name: str) -> str:
+        if name not in sources:
+            raise files.UnreadableSpecError(f"the stored spec lacks {name}", "compile or train it again")
+        return sources[name]
+
+    return _spec(read(path), path, read)
+
+
+def lint_text(text: str, path: str = DEFAULT_PATH) -> list[Diagnostic]:
+    """Errors, warnings and advice for a text, which may import from the library but not from files."""
+    return analyse(text, path).diagnostics

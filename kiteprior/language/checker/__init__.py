@@ -1,0 +1,1 @@
+"""Syntax trees to a spec: names, units, laws and the causal graph."""

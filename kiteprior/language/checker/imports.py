@@ -1,0 +1,76 @@
+"""Follows `import`: a file's statements take the place of the first import that names it."""
+
+import posixpath
+
+from kiteprior.language import files, limits
+from kiteprior.language.diagnostics import Fault, Report
+from kiteprior.language.rules.structure import BadImport, LimitExceeded
+from kiteprior.language.syntax.lexer import value_of
+from kiteprior.language.syntax.parser import parse_source
+from kiteprior.language.syntax.tree import Node, Source, SyntaxTree
+
+
+class Importer:
+    def __init__(self, read: files.Reader | None, report: Report) -> None:
+        self.trees: dict[str, SyntaxTree] = {}
+        self.statements: list[Node] = []
+        self.complete = True  # False if an import failed, so that names may be absent through no fault.
+        self._read = read
+        self._report = report
+        self._loaded: set[str] = set()
+        self._open: list[str] = []
+        self._characters = 0
+
+    def load(self, path: str, text: str) -> SyntaxTree:
+        tree = self.trees[path] = parse_source(Source(path, text.removeprefix("\ufeff")), self._report)
+        self._characters += len(text)
+        self._open.append(posixpath.normpath(path.replace("\\", "/")))
+        self._loaded.add(self._open[-1])
+        for statement in tree.root.nodes:
+            if statement.kind == "import":
+                self.complete &= bool(self._report.attempt(self._follow, statement))
+            else:
+                self.complete &= statement.first.text != "import"
+                self.statements.append(statement)
+        self._open.pop()
+        return tree
+
+    def _follow(self, statement: Node) -> bool:
+        path = self._path_of(statement)
+        if path in self._open:
+            loop = " -> ".join([*self._open[self._open.index(path) :], path])
+            raise Fault(
+                BadImport, statement, f"imports form a loop: {loop}", "move what they share to a third file"
+            )
+        if path in self._loaded:
+            return True
+        for amount, limit, what in (
+            (len(self._open), limits.IMPORT_DEPTH, "levels"),
+            (len(self._loaded), limits.FILES, "files"),
+            (self._characters, limits.FILE_CHARACTERS, "characters"),
+        ):
+            if amount >= limit:
+                raise Fault(LimitExceeded, statement, f"imports pass {limit:,} {what}", "import less")
+        read = self._read or (files.read_file if path.startswith(files.LIBRARY) else None)
+        if read is None:
+            raise Fault(
+                BadImport, statement, "a spec given as text cannot import a file", "load it from a file"
+            )
+        try:
+            self.load(path, read(path))
+        except files.UnreadableSpecError as error:
+            hint = "the file is UTF-8, and its path is relative to the file that imports it"
+            if path.startswith(files.LIBRARY):
+                hint = f"the library has {', '.join(files.library_names())}; your own file goes in quotes"
+                error.message = f"the library has no `{statement.last.text}`"
+            raise Fault(BadImport, statement.last, error.message, hint) from None
+        return True
+
+    def _path_of(self, statement: Node) -> str:
+        name = value_of(statement.last)
+        if statement.last.kind == "NAME":
+            return f"{files.LIBRARY}{name}.prior"
+        if not name.casefold().endswith(".prior"):
+            hint = 'write `import "pumps.prior"` for a file, or `import tank` for the library'
+            raise Fault(BadImport, statement.last, "only a .prior file can be imported", hint)
+        return files.imported_path(statement.first.source.path, name)

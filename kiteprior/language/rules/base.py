@@ -1,0 +1,6 @@
+from typing import ClassVar, Literal
+
+
+class LintRule:
+    code: ClassVar[str]
+    severity: ClassVar[Literal["error", "warning"]] = "error"
