@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kiteprior.data.series import BoolArray
+from kiteprior.language.expressions import readings
 from kiteprior.language.spec import Event, Spec
-from kiteprior.monitoring.evidence import Watched, citation, sensors_in
+from kiteprior.monitoring.evidence import Watched, citation
 
 MOST_NAMED = 3
 SEPARATOR = "; "
@@ -38,7 +39,8 @@ def leading_cause(cause: str) -> str:
 
 
 def _forecast_cause(spec: Spec, event: Event) -> str:
-    place = citation(event, sensors_in(spec, [event.condition]))
+    labels = {label.name for label in spec.labels}
+    place = citation(event, [name for name in readings(event.condition) if name not in labels])
     return f"{event.name} likely within {duration_text(spec, spec.horizon)} {place}"
 
 

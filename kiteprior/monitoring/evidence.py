@@ -1,17 +1,15 @@
 """The priors that a monitor watches, and how strongly each row speaks against one of them."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
 import numpy as np
 
 from kiteprior.compiler.tensors import SeriesTensors
+from kiteprior.compiler.transform import variables_of
 from kiteprior.data.series import FloatArray
-from kiteprior.language.expressions import Expression, readings
-from kiteprior.language.spec import UNBOUNDED, Constraint, Declaration, Equation, Spec
-
-_LARGEST_DEPARTURE = 1e12
+from kiteprior.language.spec import UNBOUNDED, Declaration, Spec
 
 
 @dataclass(frozen=True)
@@ -33,8 +31,7 @@ class Watched:
     def departure(self, tensors: SeriesTensors) -> FloatArray:
         """The size of the scaled residual, or 1 where broken; NaN where it cannot be checked."""
         if self.kind != "range":
-            residual = tensors.scaled_residuals[:, self.column].astype(np.float64)
-            return np.minimum(np.abs(residual), _LARGEST_DEPARTURE)
+            return np.abs(tensors.scaled_residuals[:, self.column], dtype=np.float64)
         values = tensors.values[:, self.column]
         return np.where(np.isnan(values), np.nan, (values < self.bounds[0]) | (values > self.bounds[1]))
 
@@ -43,7 +40,7 @@ def watched_priors(spec: Spec, muted: Collection[str] = ()) -> tuple[Watched, ..
     priors = []
     for column, constraint in enumerate(spec.constraints):
         if constraint.name not in muted:
-            sensors = sensors_in(spec, _expressions(constraint))
+            sensors = variables_of(constraint)
             cause = f"{constraint.name} broken {citation(constraint, sensors)}"
             priors.append(Watched(constraint.name, constraint.kind, column, cause, sensors))
     for column, variable in enumerate(spec.variables):
@@ -51,18 +48,6 @@ def watched_priors(spec: Spec, muted: Collection[str] = ()) -> tuple[Watched, ..
             name, cause = f"range of {variable.name}", f"{variable.name} out of range {citation(variable)}"
             priors.append(Watched(name, "range", column, cause, (variable.name,), variable.range))
     return tuple(priors)
-
-
-def _expressions(constraint: Constraint) -> list[Expression]:
-    if isinstance(constraint, Equation):
-        return [part.value for part in constraint.terms] + [part.value for part in constraint.regressors]
-    return [constraint.holds]
-
-
-def sensors_in(spec: Spec, expressions: Iterable[Expression]) -> tuple[str, ...]:
-    variables = {variable.name for variable in spec.variables}
-    names = (name for expression in expressions for name in readings(expression))
-    return tuple(name for name in dict.fromkeys(names) if name in variables)
 
 
 def citation(declaration: Declaration, sensors: Sequence[str] = ()) -> str:
@@ -75,25 +60,22 @@ def window_lengths(count: int) -> list[int]:
     return [3**power for power in range(count)]
 
 
-def trailing_rms(departure: FloatArray, windows: int) -> FloatArray:
-    """Windows × rows: the root mean square over the last 1, 3, 9… rows. An unchecked row adds nothing.
+def typical_departures(departure: FloatArray, windows: int) -> FloatArray:
+    """Windows × rows: the typical departure over the last 1, 3, 9… rows. An unchecked row counts as 0.
 
-    Each sum is three of the one before, so a row gets the same bits wherever the array starts.
+    Each is the median of three of the window before. Unlike a mean, that ignores a lone wild reading,
+    so the limits of long windows stay tight on laws with occasional spikes.
     """
-    squares = np.nan_to_num(departure) ** 2
-    result = np.empty((windows, len(squares)))
-    for index, length in enumerate(window_lengths(windows)):
-        result[index] = np.sqrt(squares / length)
-        shorter = squares.copy()
-        squares[length:] += shorter[:-length]
-        squares[2 * length :] += shorter[: -2 * length]
+    rows = len(departure)
+    result = np.empty((windows, rows))
+    result[0] = np.nan_to_num(departure)
+    for index, length in enumerate(window_lengths(windows - 1)):
+        padded = np.concatenate([np.zeros(2 * length), result[index]])
+        old, middle, new = padded[:rows], padded[length : length + rows], result[index]
+        result[index + 1] = np.clip(new, np.minimum(old, middle), np.maximum(old, middle))
     return result
 
 
 def excess(departure: FloatArray, limits: Sequence[float] | FloatArray) -> FloatArray:
-    """How many times over its limit the worst window is. Above 1, the prior is broken on that row.
-
-    A window counts only as far as the row itself is off, so one wild reading does not linger in it.
-    """
-    rms = trailing_rms(departure, len(limits))
-    return (np.minimum(rms, rms[0]) / np.asarray(limits)[:, None]).max(axis=0)
+    """How many times over its limit the worst window is. Above 1, the prior is broken on that row."""
+    return (typical_departures(departure, len(limits)) / np.asarray(limits)[:, None]).max(axis=0)

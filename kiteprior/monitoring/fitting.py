@@ -14,6 +14,7 @@ from kiteprior.language.spec import Spec
 from kiteprior.monitoring.causes import duration_text
 from kiteprior.monitoring.episodes import Truth, any_event, runs, steps_per_day
 from kiteprior.monitoring.evidence import watched_priors, window_lengths
+from kiteprior.monitoring.limits import MOST_WINDOWS
 from kiteprior.monitoring.monitor import Monitor
 from kiteprior.monitoring.risk import Trial, choose_threshold
 from kiteprior.monitoring.tuning import LawAlarm, Search, Stretch, tune_laws
@@ -21,7 +22,7 @@ from kiteprior.monitoring.tuning import LawAlarm, Search, Stretch, tune_laws
 DEFAULT_FALSE_ALARMS_PER_DAY = 1 / 30
 _USUAL_HOLD = 8
 _OTHER_HOLDS = (2, 4, 6, 12, 16, 24, 32, 48, 64, 96)
-_SAFETY_FACTOR = 1.2  # Unless a budget asks for keener limits, they stay this far above normal.
+_SAFETY_FACTOR = 1.25  # Unless a budget asks for keener limits, they stay this far above normal.
 
 
 def fit_monitor(
@@ -46,7 +47,7 @@ def fit_monitor(
     stretches, labelled = _stretches(spec, dataset, split, tensors)
     truths = [stretch.truth for stretch in stretches]
     search = Search(
-        windows=sum(length <= max(spec.horizon, 9) for length in window_lengths(5)),
+        windows=sum(length <= max(spec.horizon, 9) for length in window_lengths(MOST_WINDOWS)),
         holds=(_USUAL_HOLD, *(hold for hold in _OTHER_HOLDS if hold <= max(spec.horizon, _USUAL_HOLD))),
         false_alarms=_budget(spec, truths, false_alarms_per_day),
         keenest=_SAFETY_FACTOR if false_alarms_per_day is None else 0,
@@ -138,9 +139,10 @@ def _describe_laws(
     quiet = duration_text(spec, sum(int(truth.quiet.sum()) for truth in truths) - laws.set_aside)
     budget = "the default budget" if per_day is None else f"the budget of {per_day:g} a day"
     sentences = [
-        f"A law counts as broken when its residual over the last {', '.join(map(str, shorter))} or {longest} "
-        f"rows is over {laws.factor:.3g} times its normal limit; a rule or range, when it fails more than it "
-        f"did in normal operation. An alarm clears {duration_text(spec, laws.hold)} after the last such row.",
+        f"A law counts as broken when its typical residual over the last "
+        f"{', '.join(map(str, shorter))} or {longest} rows is over {laws.factor:.3g} times its normal limit; "
+        "a rule or range, when it fails for longer than it did in normal operation. "
+        f"An alarm clears {duration_text(spec, laws.hold)} after that ends.",
         f"The limits come from {quiet} of {'normal' if search.labelled else 'unlabelled'} data, where they "
         f"raise {laws.false_alarms} false alarm{'' if laws.false_alarms == 1 else 's'} ({budget} allows "
         f"{math.floor(search.false_alarms)}).",

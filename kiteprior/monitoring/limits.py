@@ -6,9 +6,12 @@ import numpy as np
 
 from kiteprior.data.series import BoolArray, FloatArray
 from kiteprior.monitoring.episodes import held, leading, trailing_total
-from kiteprior.monitoring.evidence import Watched, trailing_rms, window_lengths
+from kiteprior.monitoring.evidence import Watched, typical_departures
 
-_QUANTILE = 0.999
+_QUANTILE = 0.9999
+_GAUSSIAN_LIMITS = np.array([3.9, 2.8, 2.0, 1.5, 1.2])  # That quantile for unit noise, by window.
+MOST_WINDOWS = len(_GAUSSIAN_LIMITS)
+_HEADROOM = 1.5  # Several sensors, each at its resolution, add up to more than one `within`.
 _SUSTAINED_ROWS = 9
 
 
@@ -20,10 +23,10 @@ def lowest_limit(prior: Watched) -> float:
 def normal_limits(
     prior: Watched, departures: Sequence[FloatArray], normal: Sequence[BoolArray], windows: int
 ) -> FloatArray:
-    """For each window, the RMS that the prior passes on one normal row in a thousand."""
+    """For each window, the departure that the prior passes on one normal row in ten thousand."""
     samples = np.concatenate(
         [
-            trailing_rms(departure, windows)[:, rows & ~np.isnan(departure)]
+            typical_departures(departure, windows)[:, rows & ~np.isnan(departure)]
             for departure, rows in zip(departures, normal, strict=True)
         ],
         axis=1,
@@ -31,9 +34,9 @@ def normal_limits(
     limits = np.quantile(samples, _QUANTILE, axis=1) if samples.size else np.zeros(windows)
     if prior.graded:
         # Few rows understate the tail, so it is taken to be no lighter than a Gaussian's.
-        spread = np.sqrt(np.mean(np.minimum(samples[0], limits[0]) ** 2)) if samples.size else 1.0
-        limits = np.maximum(limits, spread * (1 + 2.3 / np.sqrt(window_lengths(windows))))
-    return np.maximum(limits, lowest_limit(prior))
+        spread = np.median(samples[0]) / 0.6745 if samples.size else 1.0
+        limits = np.maximum(limits, spread * _GAUSSIAN_LIMITS[:windows])
+    return np.maximum(limits, _HEADROOM * lowest_limit(prior))
 
 
 def sustained_faults(prior: Watched, departures: Sequence[FloatArray], reach: int) -> list[BoolArray]:

@@ -26,7 +26,7 @@ class RiskThreshold:
 
 @dataclass(frozen=True)
 class Monitor:
-    limits: Mapping[str, tuple[float, ...]]  # By prior: the highest normal RMS over 1, 3, 9… rows.
+    limits: Mapping[str, tuple[float, ...]]  # By prior: the highest normal departure over 1, 3, 9… rows.
     hold: int  # Rows for which an alarm stands after its last evidence.
     thresholds: Mapping[str, RiskThreshold]  # By event; empty with no forecaster.
     description: tuple[str, ...] = ()  # Sentences on the thresholds and where they came from.

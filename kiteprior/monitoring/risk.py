@@ -12,7 +12,7 @@ from kiteprior.monitoring.episodes import Truth, first_true, held
 from kiteprior.monitoring.monitor import RiskThreshold
 
 _LEAST_CORRELATION = 0.3
-_MOST_CHANCE = 0.05
+_MOST_CHANCE = 0.02  # Strict, because the threshold is the best of many.
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,11 +79,13 @@ def _caught_sooner(trials: Sequence[Trial], likely: Sequence[BoolArray]) -> tupl
 
 
 def _blind_hit_rate(trials: Sequence[Trial], likely: Sequence[BoolArray], horizon: int) -> float:
-    """How often a quiet row would have seemed to be warned of, had an event begun there."""
+    """How often an event would have seemed to be caught, had it been placed at random on quiet rows."""
+    durations = np.concatenate([np.diff(trial.truth.events)[:, 0] for trial in trials])
+    window = horizon + int(np.median(durations))
     pairs = list(zip((trial.truth.quiet for trial in trials), likely, strict=True))
-    warned = sum(int((held(flags & quiet, horizon) & quiet).sum()) for quiet, flags in pairs)
-    # Half a horizon is added to each side, because a short quiet stretch proves little.
-    return (warned + horizon / 2) / (sum(int(quiet.sum()) for quiet, _ in pairs) + horizon)
+    caught = sum(int((held(flags & quiet, window) & quiet).sum()) for quiet, flags in pairs)
+    # Half a window is added to each side, because a short quiet stretch proves little.
+    return (caught + window / 2) / (sum(int(quiet.sum()) for quiet, _ in pairs) + window)
 
 
 def _chance_of(hits: int, tries: int, rate: float) -> float:

@@ -12,10 +12,11 @@ from kiteprior.monitoring.evidence import Watched, excess
 from kiteprior.monitoring.limits import lowest_limit, normal_limits, sustained_faults
 from kiteprior.monitoring.scores import s_score
 
-# Multiples of the normal limits, from deaf to keen, 10% apart in the range that matters.
-_FACTORS = np.concatenate([[1e12, 1e6, 1000, 100, 30, 15], 1.1 ** np.arange(24, -8, -1)])
+# Multiples of the normal limits, from deaf to keen, 4% apart in the range that matters.
+_FACTORS = np.concatenate([[1e8, 1e4, 100, 30, 15, 9, 7, 5], 1.04 ** np.arange(36, -24, -1)])
 _LONGEST_FALSE_SHARE = 0.1  # An alarm that never clears counts as one, so time in alarm is capped too.
-_COST_OF_WHOLE_BUDGET = 0.01  # In points of S.
+_EVENT_STRENGTHS = (1, 0.5)  # The next event may be subtler than those on record.
+_COST_OF_WHOLE_BUDGET = 0.02  # In points of S.
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,11 +80,11 @@ def tune_laws(priors: Sequence[Watched], stretches: Sequence[Stretch], search: S
         factor=factor,
         hold=hold,
         false_alarms=_false_alarms(alarms, truths),
-        s=s_score(list(zip(truths, alarms, strict=True))),
+        s=_s_near_events(alarms, truths),
         relaxed=tuple(
             prior.name
             for prior in priors
-            if own_factor[prior] > 2 * factor or (not prior.graded and base[prior][0] >= 1)
+            if own_factor[prior] > 2 * factor or (not prior.graded and base[prior][-1] >= 1)
         ),
         set_aside=sum(
             int((old.truth.quiet & ~new.quiet).sum()) for old, new in zip(stretches, truths, strict=True)
@@ -114,6 +115,11 @@ def _false_alarms(alarms: Sequence[BoolArray], truths: Sequence[Truth]) -> int:
     return sum(truth.false_alarms(alarm) for truth, alarm in zip(truths, alarms, strict=True))
 
 
+def _s_near_events(alarms: Sequence[BoolArray], truths: Sequence[Truth]) -> float | None:
+    """Long event-free files are left out, or they would make a lingering alarm look free."""
+    return s_score([(truth, alarm) for truth, alarm in zip(truths, alarms, strict=True) if len(truth.events)])
+
+
 def _affordable(
     levels: Sequence[FloatArray], truths: Sequence[Truth], hold: int, search: Search
 ) -> list[float]:
@@ -124,8 +130,7 @@ def _affordable(
     factors = [float(_FACTORS[0])]
     for factor in _FACTORS[1:][_FACTORS[1:] >= search.keenest]:
         if factor < highest_quiet:
-            # Rows in or near an event may be as broken as they like.
-            alarms = [held((level > factor) & truth.quiet, hold) for level, truth in pairs]
+            alarms = [held(level > factor, hold) for level in levels]
             in_alarm = sum(
                 int((alarm & truth.quiet).sum()) for alarm, truth in zip(alarms, truths, strict=True)
             )
@@ -139,15 +144,20 @@ def _best_setting(levels: Sequence[FloatArray], truths: Sequence[Truth], search:
     """The factor and hold with the best S, less a price for false alarms. With no events, the keenest."""
     if not any(len(truth.events) for truth in truths):
         return _affordable(levels, truths, search.holds[0], search)[-1], search.holds[0]
+    versions = [
+        [np.where(truth.due, strength * level, level) for level, truth in zip(levels, truths, strict=True)]
+        for strength in _EVENT_STRENGTHS
+    ]
 
     def merit(setting: tuple[float, int]) -> float:
-        alarms = [held(level > setting[0], setting[1]) for level in levels]
-        spent = _false_alarms(alarms, truths) / max(search.false_alarms, 1)
-        return (s_score(list(zip(truths, alarms, strict=True))) or 0) - _COST_OF_WHOLE_BUDGET * spent
+        trials = [[held(level > setting[0], setting[1]) for level in version] for version in versions]
+        spent = _false_alarms(trials[0], truths) / max(search.false_alarms, 1)
+        mean_s = np.mean([_s_near_events(alarms, truths) or 0 for alarms in trials])
+        return float(mean_s) - _COST_OF_WHOLE_BUDGET * spent
 
     keen_first = [
         (factor, hold)
         for hold in search.holds
-        for factor in _affordable(levels, truths, hold, search)[::-1][:10]
+        for factor in _affordable(levels, truths, hold, search)[::-1][:24:2]
     ]
     return max(keen_first, key=merit)
