@@ -11,6 +11,8 @@ from kiteprior.language.checker.plant import check_plant
 from kiteprior.language.checker.settings import report_missing
 from kiteprior.language.checker.symbols import Symbol, SymbolTable
 from kiteprior.language.diagnostics import Diagnostic, Report, SpecError
+from kiteprior.language.rules.catalogue import run_checks
+from kiteprior.language.rules.suppression import apply_suppressions
 from kiteprior.language.spec import Spec
 from kiteprior.language.syntax.tree import SyntaxTree
 
@@ -34,36 +36,42 @@ class Analysis:
         return [one for one in self.diagnostics if one.severity == "error"]
 
 
-def analyse(
-    text: str, path: str = DEFAULT_PATH, read: files.Reader | None = None, *, library: bool = True
-) -> Analysis:
-    """Everything known about a spec. `read` gives imported files; without it, only the library is at hand.
+def analyse(text: str, path: str = DEFAULT_PATH, read: files.Reader | None = None) -> Analysis:
+    """Everything known about a spec or a library of components.
 
-    With `library`, a file of components, `let`s and imports alone needs no plant.
+    `read` gives imported files, as `files.read_file` does; without it, only the library is at hand.
     """
+    return _analyse(text, path, read, linting=True)
+
+
+def _analyse(text: str, path: str, read: files.Reader | None, *, linting: bool) -> Analysis:
     report = Report()
     importer = Importer(read, report)
     tree = importer.load(path, text)
     expander = Expander(importer.statements, report, importer.complete)
     statements = expander.expand(importer.statements)
     table = SymbolTable(statements, expander, report, importer.complete)
-    plant = check_plant(statements, table, report)
+    plant = check_plant(statements, table, tree.source, report)
     kinds = {statement.kind for statement in statements}
-    is_library = library and bool(kinds - {"error"}) and kinds <= {"component", "let", "error"}
-    if importer.complete and not is_library and not expander.failed and tree.tokens[-1].source is tree.source:
+    is_library = linting and bool(kinds - {"error"}) and kinds <= {"component", "let", "error"}
+    if importer.complete and not is_library and not expander.failed:
         report_missing(statements, tree.source.locate(0, 0), report)
-    order = {name: index for index, name in enumerate(importer.trees)}
-    diagnostics = sorted(
-        report.diagnostics, key=lambda one: (order[one.location.path], one.location.line, one.location.column)
+    run_checks(plant, report, errors_only=not linting)
+    found = (
+        apply_suppressions(report.diagnostics, importer.trees.values(), tree)
+        if linting
+        else report.diagnostics
     )
-    analysis = Analysis(path, importer.trees, table.symbols, diagnostics, None)
-    if analysis.errors or is_library:
+    order = {name: index for index, name in enumerate(importer.trees)}
+    found.sort(key=lambda one: (order[one.location.path], one.location.line, one.location.column))
+    analysis = Analysis(path, importer.trees, table.symbols, found, None)
+    if report.has_errors or is_library:
         return analysis
     return replace(analysis, spec=replace(plant.spec, path=path, sources=analysis.sources))
 
 
 def _spec(text: str, path: str, read: files.Reader | None) -> Spec:
-    analysis = analyse(text, path, read, library=False)
+    analysis = _analyse(text, path, read, linting=False)
     if analysis.spec is None:
         raise SpecError(analysis.errors, analysis.sources)
     return analysis.spec

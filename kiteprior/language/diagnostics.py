@@ -76,6 +76,10 @@ class Report:
         return list(self._found)
 
     @property
+    def has_errors(self) -> bool:
+        return self._counts["error"] > 0
+
+    @property
     def full(self) -> bool:
         return self._counts["error"] > limits.DIAGNOSTICS
 

@@ -1,7 +1,9 @@
 """The well-known kinds of variable, and the units that suit each."""
 
+from dataclasses import replace
+
 from kiteprior.language.spec import DIMENSIONLESS, Unit
-from kiteprior.language.units import family_of, parse_unit
+from kiteprior.language.units import combine, family_of, parse_unit
 
 # One example of each dimension that a kind may have, the usual one first. % is a share of the span.
 KINDS = {
@@ -56,6 +58,11 @@ def suits(kind: str, unit: Unit) -> bool:
     if unit.dimension == DIMENSIONLESS and (own := _BY_FAMILY.get(family_of(unit.text) or "")):
         return own == kind.casefold()
     return any(parse_unit(example).dimension == unit.dimension for example in examples)
+
+
+def suits_total(kind: str, unit: Unit) -> bool:
+    """Whether a counter in this unit totals such a kind, as m3 does a flow."""
+    return suits(kind, replace(unit, dimension=combine(unit.dimension, parse_unit("s").dimension, -1)))
 
 
 def usual_kind(unit: Unit) -> str | None:

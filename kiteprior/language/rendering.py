@@ -15,6 +15,22 @@ def render(diagnostics: Sequence[Diagnostic], sources: Mapping[str, str]) -> str
     return "\n\n".join(_render_one(diagnostic, lines) for diagnostic in diagnostics)
 
 
+def summary(diagnostics: Sequence[Diagnostic], files: int, fixed: int) -> str:
+    errors = sum(one.severity == "error" for one in diagnostics)
+    advice = sum(one.is_advice for one in diagnostics)
+    counts = [_count(errors, "error"), _count(len(diagnostics) - errors - advice, "warning")]
+    counts += [f"{_count(advice, 'piece')} of advice"] * bool(advice)
+    text = f"Checked {_count(files, 'file')}: {', '.join(counts)}."
+    text += f" Fixed {fixed}." * bool(fixed)
+    if fixable := sum(one.fix is not None for one in diagnostics):
+        text += f" `--fix` can mend {fixable}."
+    return text + (f" For more, run `kiteprior explain {diagnostics[0].code}`." if diagnostics else "")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number or 'no'} {noun}{'s' * (number != 1)}"
+
+
 def _render_one(diagnostic: Diagnostic, lines: Mapping[str, list[str]]) -> str:
     level = "advice" if diagnostic.is_advice else diagnostic.severity
     places = [

@@ -24,11 +24,13 @@ class Importer:
     def load(self, path: str, text: str) -> SyntaxTree:
         tree = self.trees[path] = parse_source(Source(path, text.removeprefix("\ufeff")), self._report)
         self._characters += len(text)
+        self.complete &= len(tree.source.text) <= limits.FILE_CHARACTERS
         self._open.append(posixpath.normpath(path.replace("\\", "/")))
         self._loaded.add(self._open[-1])
         for statement in tree.root.nodes:
             if statement.kind == "import":
-                self.complete &= bool(self._report.attempt(self._follow, statement))
+                followed = self._report.attempt(self._follow, statement)
+                self.complete &= bool(followed)
             else:
                 self.complete &= statement.first.text != "import"
                 self.statements.append(statement)

@@ -10,8 +10,8 @@ from kiteprior.language.checker.equations import Equations
 from kiteprior.language.checker.formulas import Formulas
 from kiteprior.language.checker.symbols import SymbolTable
 from kiteprior.language.diagnostics import Report
-from kiteprior.language.spec import Constraint, Declaration, Edge, Label, Spec, Variable
-from kiteprior.language.syntax.tree import Node
+from kiteprior.language.spec import Constraint, Declaration, Edge, Equation, Label, Rule, Spec, Variable
+from kiteprior.language.syntax.tree import Node, Source
 
 _Declared = TypeVar("_Declared", bound=Declaration)
 
@@ -21,17 +21,27 @@ class Plant:
     """All that checked without an error, with the statements it came from. Lint rules read this."""
 
     spec: Spec
-    statements: list[Node]
+    source: Source  # The plant's own file.
+    whole: bool  # Nothing was lost to an error, so a name that is never mentioned is really unused.
+    causes: dict[Node, list[Edge]]
     settings: dict[str, Node]
     formulas: Formulas
     origins: dict[int, Node]  # By the id of a declaration of the spec.
+
+    @property
+    def equations(self) -> list[Equation]:
+        return [one for one in self.spec.constraints if isinstance(one, Equation)]
+
+    @property
+    def rules(self) -> list[Rule]:
+        return [one for one in self.spec.constraints if isinstance(one, Rule)]
 
     def statement(self, declaration: Declaration) -> Node:
         return self.origins[id(declaration)]
 
 
-def check_plant(statements: list[Node], table: SymbolTable, report: Report) -> Plant:
-    return _Builder(statements, Formulas(table, report)).build()
+def check_plant(statements: list[Node], table: SymbolTable, source: Source, report: Report) -> Plant:
+    return _Builder(statements, Formulas(table, report)).build(source)
 
 
 class _Builder:
@@ -41,8 +51,9 @@ class _Builder:
         self.report = formulas.report
         self.origins: dict[int, Node] = {}
         self.edges: list[Edge] = []
+        self.causes: dict[Node, list[Edge]] = {}
 
-    def build(self) -> Plant:
+    def build(self, source: Source) -> Plant:
         found = settings.once(self._of(*settings.SETTINGS), self.report)
         fields = settings.check_settings(found, self.formulas)
         for symbol in self.formulas.table.values.values():
@@ -65,7 +76,15 @@ class _Builder:
             edges=self._graph(variables),
             **fields,
         )
-        return Plant(spec, self.statements, found, self.formulas, self.origins)
+        return Plant(
+            spec,
+            source,
+            self.formulas.table.whole and "plant" in found,
+            self.causes,
+            found,
+            self.formulas,
+            self.origins,
+        )
 
     def _of(self, *kinds: str) -> list[Node]:
         return [statement for statement in self.statements if statement.kind in kinds]
@@ -100,7 +119,10 @@ class _Builder:
         """Each edge once, in the order of the variables, whatever the order of the `cause` lines."""
         for statement in self._of("cause"):
             room = limits.EDGES - len(self.edges)
-            self.edges += self.report.attempt(causes.check_cause, statement, self.formulas, room) or []
+            self.causes[statement] = (
+                self.report.attempt(causes.check_cause, statement, self.formulas, room) or []
+            )
+            self.edges += self.causes[statement]
         causes.check_loops(self.edges, self.report)
         rank = {variable.name: index for index, variable in enumerate(variables)}
         return tuple(

@@ -93,6 +93,7 @@ class SymbolTable:
                 self._resolve_component(statement, name_of(statement) in expander.used)
             else:
                 self._resolve(statement)
+        self.whole = not report.has_errors
 
     def _declare(self, statement: Node) -> None:
         if statement.kind == "error":

@@ -8,7 +8,7 @@ from typing import Any
 
 from kiteprior.language import limits
 from kiteprior.language.checker.symbols import Symbol
-from kiteprior.language.diagnostics import Fault, Place
+from kiteprior.language.diagnostics import Fault, Fix, Place
 from kiteprior.language.expressions import Constant, Expression, Operation, Operator
 from kiteprior.language.rules.dimensions import BareNumber, DimensionMismatch, OffsetMisuse
 from kiteprior.language.rules.structure import InvalidValue, LimitExceeded
@@ -197,12 +197,17 @@ def comparable(values: Sequence[Value], verb: str) -> Unit:
 def not_a_difference(value: Value, message: str, other: Value | None = None) -> Fault:
     difference = difference_unit(value.unit).text
     hint = f"declare a variable that is a difference in {difference}, not {value.unit.text}"
+    fix = None
     if value.constant is not None:
         amount = (value.constant - value.unit.offset) / value.unit.scale
         hint = f"for a difference, write `{amount:.10g} {difference}`"
-    return Fault(
-        OffsetMisuse, value.node, message, hint, [(other.node, "this is a difference")] if other else []
-    )
+        fix = Fix(value.node.last.location, difference) if _is_literal(value.node) else None
+    related = [(other.node, "this is a difference")] if other else []
+    return Fault(OffsetMisuse, value.node, message, hint, related, fix)
+
+
+def _is_literal(node: Node) -> bool:
+    return node.kind == "quantity" and node.last.kind == "UNIT"
 
 
 def _agree(lead: Value, value: Value, verb: str) -> None:

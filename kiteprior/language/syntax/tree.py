@@ -75,7 +75,7 @@ class Node:
         return self.first.use
 
     @property
-    def outermost(self) -> "Node | Token":
+    def outermost(self) -> "Node":
         return self.use.outermost if self.use else self
 
     @property

@@ -1,0 +1,1 @@
+"""Linting files: finding them, choosing rules, fixing, and the formats that CI reads."""

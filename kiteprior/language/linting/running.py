@@ -1,0 +1,92 @@
+"""Lints many files at once."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from kiteprior.language import files
+from kiteprior.language.analysis import Analysis, analyse
+from kiteprior.language.diagnostics import Diagnostic
+from kiteprior.language.linting.finding import find_specs
+from kiteprior.language.linting.settings import ignored, selected, settings_for
+from kiteprior.language.rules.structure import InvalidSyntax
+from kiteprior.language.spec import Location
+
+
+@dataclass
+class LintResult:
+    files: list[Path]
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    sources: dict[str, str] = field(default_factory=dict)
+    fixed: int = 0
+    failed: bool = False  # There is an error or, where strict, a warning. Advice never counts.
+
+
+def lint_paths(
+    paths: Iterable[str | os.PathLike[str]],
+    *,
+    select: Sequence[str] = (),
+    ignore: Sequence[str] = (),
+    strict: bool = False,
+    fix: bool = False,
+) -> LintResult:
+    """Lint files, folders and globs. `select` replaces the choice in pyproject.toml; `ignore` narrows it."""
+    chosen, dropped = selected(select) if select else None, ignored(ignore)
+    settings = cache(settings_for)
+    result = LintResult(find_specs(paths, lambda file: settings(file.parent).excludes(file)))
+    analyses = {file: _analyse(file) for file in result.files}
+    found: dict[Diagnostic, None] = {}
+    for file, analysis in _without_parts(analyses).items():
+        local = settings(file.parent)
+        codes = (chosen or local.codes_in(file)) - dropped
+        if fix and any(one.fix and one.code in codes for one in analysis.diagnostics):
+            result.fixed += _fix(file, codes)
+            analysis = _analyse(file)
+        result.sources |= analysis.sources
+        for one in analysis.diagnostics:
+            if one.code in codes and (chosen or one.code in local.codes_in(Path(one.location.path))):
+                found[one] = None
+                result.failed |= one.severity == "error" or ((strict or local.strict) and not one.is_advice)
+    result.diagnostics = list(found)
+    return result
+
+
+def _analyse(file: Path) -> Analysis:
+    path = file.as_posix()
+    try:
+        return analyse(files.read_file(path), path, files.read_file)
+    except files.UnreadableSpecError as error:
+        # One stray file must not hide the findings in the others.
+        return Analysis(
+            path,
+            {},
+            [],
+            [Diagnostic(InvalidSyntax.code, "error", error.message, Location(path), error.hint)],
+            None,
+        )
+
+
+def _without_parts(analyses: dict[Path, Analysis]) -> dict[Path, Analysis]:
+    """An imported file is checked only through its importers, which may use or supply its names."""
+    reads = {
+        file.resolve(): {files.file_of(path).resolve() for path in one.trees}
+        for file, one in analyses.items()
+    }
+    # Files that import each other are both kept, or their loop would go unreported.
+    parts = {
+        part for file, read in reads.items() for part in read - {file} if file not in reads.get(part, ())
+    }
+    return {file: analysis for file, analysis in analyses.items() if file.resolve() not in parts}
+
+
+def _fix(file: Path, codes: Iterable[str]) -> int:
+    from kiteprior.language.linting.fixing import fix_text
+    from kiteprior.storage import atomic_file
+
+    text, count = fix_text(files.read_file(file.as_posix()), file.as_posix(), files.read_file, set(codes))
+    if count:
+        with atomic_file(file) as draft:
+            draft.write_text(text, encoding="utf-8", newline="")
+    return count

@@ -1,0 +1,173 @@
+"""Rules on the conditions of rules, guards, controls and events."""
+
+from collections.abc import Iterator
+
+from kiteprior.language.checker.plant import Plant
+from kiteprior.language.diagnostics import Fault, Place
+from kiteprior.language.expressions import Expression, Operation, readings
+from kiteprior.language.rules.base import LintRule
+from kiteprior.language.rules.possibility import Goal, Possibility
+from kiteprior.language.spec import Rule
+
+_CHECK_THRESHOLDS = "check the thresholds, their units, and `and` against `or`"
+
+
+def _ranges(plant: Plant, condition: Expression) -> list[tuple[Place, str]]:
+    symbols = [plant.formulas.table.values[name] for name in readings(condition)[:3]]
+    return [
+        (option, f"the range of `{one.name}`") for one in symbols for option in one.statement.all("range")
+    ]
+
+
+def _rules_never(plant: Plant, outcome: bool) -> Iterator[Rule]:
+    """Rules that are checked at times, and then never come out as `outcome`."""
+    possibility = Possibility(plant.spec.variables)
+    for rule in plant.rules:
+        guard: list[Goal] = [(rule.guard, True)] if rule.guard else []
+        if (
+            rule.kind == "rule"
+            and possibility.can(*guard)
+            and not possibility.can((rule.holds, outcome), *guard)
+        ):
+            yield rule
+
+
+class RuleNeverFires(LintRule):
+    """A rule holds for every possible reading.
+
+    Its channel stays at zero. Readings outside `range` are already reported without a rule.
+
+    Bad:
+        var level : level [m] range 0 .. 6
+        rule safe: level < 55 m
+
+    Good:
+        var level : level [m] range 0 .. 6
+        rule safe: level < 5.5 m
+    """
+
+    code = "W301"
+
+    @classmethod
+    def check(cls, plant: Plant) -> Iterator[Fault]:
+        for rule in _rules_never(plant, False):
+            message = f"`{rule.name}` can never be broken"
+            yield Fault(
+                cls, plant.statement(rule).nodes[1], message, _CHECK_THRESHOLDS, _ranges(plant, rule.holds)
+            )
+
+
+class RuleNeverHolds(LintRule):
+    """A rule is broken by every possible reading.
+
+    A rule states what is true in normal operation, so this one would alarm all the time.
+
+    Bad:
+        var level : level [m]
+        rule band: level < 1 m and level > 5 m
+
+    Good:
+        var level : level [m]
+        rule band: level > 1 m and level < 5 m
+    """
+
+    code = "W302"
+
+    @classmethod
+    def check(cls, plant: Plant) -> Iterator[Fault]:
+        for rule in _rules_never(plant, True):
+            message = f"`{rule.name}` can never hold"
+            yield Fault(
+                cls, plant.statement(rule).nodes[1], message, _CHECK_THRESHOLDS, _ranges(plant, rule.holds)
+            )
+
+
+class UnreachableCondition(LintRule):
+    """A guard is never true, or a control's level is never passed.
+
+    That law, rule or half of the control is never checked.
+
+    Bad:
+        var pump : status
+        var level : level [m] range 0 .. 6
+        control pump by level on below 1 m off above 50 m
+
+    Good:
+        var pump : status
+        var level : level [m] range 0 .. 6
+        control pump by level on below 1 m off above 5 m
+    """
+
+    code = "W303"
+
+    @classmethod
+    def check(cls, plant: Plant) -> Iterator[Fault]:
+        possibility = Possibility(plant.spec.variables)
+        for constraint in plant.spec.constraints:
+            statement, guard = plant.statement(constraint), constraint.guard
+            if guard and not possibility.can((guard, True)):
+                message = f"this is never true, so `{constraint.name}` is never checked"
+                yield Fault(cls, statement.all("when")[0], message, _CHECK_THRESHOLDS, _ranges(plant, guard))
+            for clause in statement.all("on", "off"):
+                driver, level = (
+                    plant.formulas.value(one).expression for one in (statement.nodes[1], clause.nodes[0])
+                )
+                passed = Operation("<" if clause.own_tokens[1].text == "below" else ">", (driver, level))
+                if not possibility.can((passed, True)):
+                    message = f"`{statement.nodes[1].text}` never passes this level"
+                    yield Fault(cls, clause, message, "check the level and its unit", _ranges(plant, driver))
+
+
+class ConstantEvent(LintRule):
+    """An event never happens, or never stops.
+
+    Training needs rows of both kinds.
+
+    Bad:
+        var CO2 : concentration [ppm] range 300 .. 5000
+        event stuffy = CO2 > 15 %
+
+    Good:
+        var CO2 : concentration [ppm] range 300 .. 5000
+        event stuffy = CO2 > 0.15 %
+    """
+
+    code = "W304"
+
+    @classmethod
+    def check(cls, plant: Plant) -> Iterator[Fault]:
+        possibility = Possibility(plant.spec.variables)
+        for event in plant.spec.events:
+            for outcome, verdict in ((True, "can never happen"), (False, "is always happening")):
+                if not possibility.can((event.condition, outcome)):
+                    place, related = plant.statement(event).nodes[1], _ranges(plant, event.condition)
+                    yield Fault(cls, place, f"`{event.name}` {verdict}", _CHECK_THRESHOLDS, related)
+
+
+class EventReadsKnown(LintRule):
+    """An event reads a variable whose future is known.
+
+    The model is given `known` variables at the time it forecasts for, so it is handed part of the
+    answer and the score flatters it. If that is intended, as with a set-point that is really
+    scheduled ahead, suppress the warning.
+
+    Bad:
+        var price : tariff known
+        event dear = price > 0.4
+
+    Good:
+        var price : tariff
+        event dear = price > 0.4
+    """
+
+    code = "W305"
+
+    @classmethod
+    def check(cls, plant: Plant) -> Iterator[Fault]:
+        known = {variable.name: variable for variable in plant.spec.variables if variable.known}
+        for event in plant.spec.events if known else ():
+            for name in (name for name in readings(event.condition) if name in known):
+                message = f"`{event.name}` reads `{name}`, whose future the model is given"
+                hint = "drop `known`, or define the event without it"
+                related = [(plant.statement(known[name]).all("known")[0], "declared known here")]
+                yield Fault(cls, plant.statement(event).nodes[1], message, hint, related)

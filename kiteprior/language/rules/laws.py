@@ -1,0 +1,239 @@
+"""Rules on balances and laws."""
+
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+from kiteprior.language.checker.plant import Plant
+from kiteprior.language.checker.terms import holds_fit
+from kiteprior.language.diagnostics import Fault
+from kiteprior.language.expressions import Reading
+from kiteprior.language.rules.base import LintRule
+from kiteprior.language.rules.linear import ONE, Atom, Form, Forms, Span
+from kiteprior.language.spec import Constraint, Equation, Rule
+from kiteprior.language.syntax.tree import Node
+
+_SHOWN = 5
+
+
+class _Flow(NamedTuple):
+    balance: Equation
+    side: str
+    node: Node
+    name: str
+    share: float
+
+
+def _flows(plant: Plant) -> Iterator[tuple[Atom, _Flow]]:
+    """Every metered flow of every balance, with `let`s opened."""
+    forms = Forms()
+    units = {variable.name: variable.unit for variable in plant.spec.variables}
+    for balance in plant.equations:
+        for line in plant.statement(balance).all("inflow", "outflow"):
+            for node in (item for item in line.nodes if not holds_fit(item)):
+                value = plant.formulas.value(node)
+                for atom, share in forms.of([value.expression]).items():
+                    read = forms.expressions[atom[0]] if atom != ONE else None
+                    if (
+                        isinstance(read, Reading)
+                        and units[read.name].dimension == value.dimension
+                        and share > 0
+                    ):
+                        yield atom, _Flow(balance, line.kind, node, read.name, share)
+
+
+class FlowOnBothSides(LintRule):
+    """A flow both enters and leaves one balance.
+
+    It cancels, so the balance says nothing about it. One of the two is usually another meter.
+
+    Bad:
+        var supply, draw, spill : flow [L/s]
+        conserve water {
+          inflow supply
+          outflow draw, supply
+        }
+
+    Good:
+        var supply, draw, spill : flow [L/s]
+        conserve water {
+          inflow supply
+          outflow draw, spill
+        }
+    """
+
+    code = "W201"
+
+    @classmethod
+    def check(cls, plant: Plant) -> Iterator[Fault]:
+        seen: dict[Hashable, _Flow] = {}
+        for atom, flow in _flows(plant):
+            first = seen.setdefault((flow.balance.name, atom, flow.share), flow)
+            if first.side != flow.side:
+                message = f"`{flow.name}` is on both sides of `{flow.balance.name}`, and cancels"
+                hint = "remove it, or correct one of the two names"
+                yield Fault(cls, flow.node, message, hint, [(first.node, f"an {first.side} here")])
+
+
+class FlowCountedTwice(LintRule):
+    """A flow leaves two zones, enters two, or is listed twice in one.
+
+    What passes one meter comes from one place and goes to one place. Shares that add up to one
+    are accepted. If one zone is meant to contain the other, suppress the warning.
+
+    Bad:
+        var supply, transfer, draw : flow [L/s]
+        conserve upper {
+          inflow supply
+          outflow transfer
+        }
+        conserve lower {
+          outflow transfer, draw
+        }
+
+    Good:
+        var supply, transfer, draw : flow [L/s]
+        conserve upper {
+          inflow supply
+          outflow transfer
+        }
+        conserve lower {
+          inflow transfer
+          outflow draw
+        }
+    """
+
+    code = "W202"
+
+    @classmethod
+    def check(cls, plant: Plant) -> Iterator[Fault]:
+        seen: dict[Hashable, _Flow] = {}
+        for atom, flow in _flows(plant):
+            first = seen.get((atom, flow.side))
+            seen[atom, flow.side] = first._replace(share=first.share + flow.share) if first else flow
+            if first and max(first.share, flow.share) <= 1 + 1e-9 < first.share + flow.share:
+                verb = "enters" if flow.side == "inflow" else "leaves"
+                where = f"both `{first.balance.name}` and `{flow.balance.name}`"
+                where = f"`{flow.balance.name}` twice" if first.balance is flow.balance else where
+                hint = "a flow between two zones is an outflow of one and an inflow of the other"
+                yield Fault(
+                    cls, flow.node, f"`{flow.name}` {verb} {where}", hint, [(first.node, "counted here")]
+                )
+
+
+def _dependence(plant: Plant) -> Iterator[tuple[Equation, Form, list[Equation]]]:
+    """Equations that follow from earlier ones with the same guard and fit, up to the constant left."""
+    forms, equations = Forms(), plant.equations
+    spans: dict[Hashable, Span] = {}
+    for index, equation in enumerate(equations):
+        fitted = frozenset(frozenset(forms.of([one.value])) for one in equation.regressors)
+        span = spans.setdefault((equation.guard and forms.number(equation.guard), fitted), Span(forms))
+        rest, needed = span.include(forms.of(term.value for term in equation.terms), index)
+        if needed and set(rest) <= {ONE}:
+            yield equation, {} if equation.regressors else rest, [equations[other] for other in needed]
+
+
+def _name(plant: Plant, constraint: Constraint) -> Node:
+    return plant.statement(constraint).nodes[0]
+
+
+class DuplicateLaw(LintRule):
+    """A law, balance or rule repeats an earlier one.
+
+    Rearranging or scaling an equation does not make a new one. The copy costs a channel, and one
+    fault is then reported as two.
+
+    Bad:
+        var supply, draw, spill : flow [L/s]
+        law split: supply = draw + spill
+        law rest: spill = supply - draw
+
+    Good:
+        var supply, draw, spill : flow [L/s]
+        law split: supply = draw + spill
+    """
+
+    code = "W203"
+
+    @classmethod
+    def check(cls, plant: Plant) -> Iterator[Fault]:
+        for repeat, first in cls._pairs(plant):
+            message = f"`{repeat.name}` says the same as `{first.name}`"
+            yield Fault(
+                cls, _name(plant, repeat), message, "remove one", [(_name(plant, first), "first stated here")]
+            )
+
+    @staticmethod
+    def _pairs(plant: Plant) -> Iterator[tuple[Constraint, Constraint]]:
+        forms, seen = Forms(), dict[Hashable, Rule]()
+        for rule in plant.rules:
+            key = (forms.number(rule.holds), rule.guard and forms.number(rule.guard))
+            if (first := seen.setdefault(key, rule)) is not rule:
+                yield rule, first
+        for equation, rest, needed in _dependence(plant):
+            if len(needed) == 1 and not rest:
+                yield equation, needed[0]
+
+
+class DependentLaws(LintRule):
+    """A law is a linear combination of earlier ones, or contradicts them.
+
+    Its residual then follows from theirs and tells the model nothing new. Only laws with the same
+    guard and the same `fit` are compared.
+
+    Bad:
+        var a, b, c : flow [L/s]
+        law first: a = b
+        law second: b = c
+        law overall: a = c
+
+    Good:
+        var a, b, c : flow [L/s]
+        law first: a = b
+        law second: b = c
+    """
+
+    code = "W204"
+
+    @classmethod
+    def check(cls, plant: Plant) -> Iterator[Fault]:
+        for equation, rest, needed in _dependence(plant):
+            if len(needed) > 1 or rest:
+                others = ", ".join(f"`{one.name}`" for one in needed[:_SHOWN]) + ", …" * (
+                    len(needed) > _SHOWN
+                )
+                message = f"`{equation.name}` {'contradicts' if rest else 'follows from'} {others}"
+                hint = "they cannot all hold: check the constants" if rest else "remove one of them"
+                related = [(_name(plant, one), "stated here") for one in needed[:_SHOWN]]
+                yield Fault(cls, _name(plant, equation), message, hint, related)
+
+
+class TrivialLaw(LintRule):
+    """A law's variables cancel, or its `fit` contains what it is meant to explain.
+
+    The residual is then the same whatever the plant does.
+
+    Bad:
+        var head : head [m]
+        var flow : flow [L/s]
+        law curve: head = fit(flow, head)
+
+    Good:
+        var head : head [m]
+        var flow : flow [L/s]
+        law curve: head = fit(flow, flow^2)
+    """
+
+    code = "W205"
+
+    @classmethod
+    def check(cls, plant: Plant) -> Iterator[Fault]:
+        forms = Forms()
+        for equation in plant.equations:
+            span = Span(forms)
+            for index, regressor in enumerate(equation.regressors):
+                span.include(forms.of([regressor.value]), index)
+            rest, needed = span.include(forms.of(term.value for term in equation.terms), -1)
+            if set(rest) <= {ONE}:
+                cause = "its `fit` contains its other terms" if needed else "its variables cancel"
+                message = f"`{equation.name}` does not depend on the data: {cause}"
+                yield Fault(cls, _name(plant, equation), message, "check the names on each side")

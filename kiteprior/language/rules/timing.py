@@ -1,0 +1,98 @@
+"""Rules on clocks, and advice on what a prior can be expected to add."""
+
+from collections.abc import Iterator
+
+from kiteprior.language.checker.plant import Plant
+from kiteprior.language.diagnostics import Fault
+from kiteprior.language.rules.base import LintRule
+
+
+class AliasedHarmonic(LintRule):
+    """A period's highest harmonic is under two steps.
+
+    On the step grid it cannot be told from a lower one, so its channels repeat others.
+
+    Bad:
+        step 6 h
+        var load : power [kW]
+        period daily = 24 h harmonics 3
+
+    Good:
+        step 6 h
+        var load : power [kW]
+        period daily = 24 h harmonics 2
+    """
+
+    code = "W501"
+
+    @classmethod
+    def check(cls, plant: Plant) -> Iterator[Fault]:
+        for period in plant.spec.periods:
+            if period.harmonics > (most := int(period.length / plant.spec.step / 2 + 1e-6)):
+                message = f"harmonic {period.harmonics} of `{period.name}` is under two steps"
+                yield Fault(cls, plant.statement(period).all("harmonics")[0], message, f"use at most {most}")
+
+
+class ClockWithinContext(LintRule):
+    """The context already spans a period, so its clock may add little.
+
+    With a whole cycle in view, the model can read the phase from the sensors. In the KITE paper
+    the clock helped with a short context and not with one of a full period. The period is still
+    needed by any `fit` that names it. `kiteprior ablate` measures the gain on your data.
+
+    Bad:
+        context 48 h
+        var load : power [kW]
+        period daily = 24 h
+
+    Good:
+        context 6 h
+        var load : power [kW]
+        period daily = 24 h
+    """
+
+    code = "A101"
+
+    @classmethod
+    def check(cls, plant: Plant) -> Iterator[Fault]:
+        for period in plant.spec.periods:
+            if plant.spec.context * plant.spec.step >= period.length:
+                message = f"the context already spans `{period.name}`, so its clock may add little"
+                hint = "`kiteprior ablate` measures what it adds; a shorter context may do as well"
+                related = [(plant.settings["context"], "the context")]
+                yield Fault(cls, plant.statement(period).nodes[0], message, hint, related)
+
+
+class ResidualOnlyDetects(LintRule):
+    """A residual shows a fault that has begun, and does not foresee one.
+
+    A law is broken only once the leak or the attack is under way. In the KITE paper, residuals
+    raised the score on ongoing events and not before their onset. This is said once, for a spec
+    that forecasts an event and has no variable with a known future.
+
+    Bad:
+        label leak
+        event leaking = leak == 1
+        var supply, draw : flow [L/s]
+        law balance: supply = draw
+
+    Good:
+        label leak
+        event leaking = leak == 1
+        var supply, draw : flow [L/s]
+        var planned : flow [L/s] known
+        law balance: supply = draw
+    """
+
+    code = "A102"
+
+    @classmethod
+    def check(cls, plant: Plant) -> Iterator[Fault]:
+        spec = plant.spec
+        if plant.equations and spec.events and not any(variable.known for variable in spec.variables):
+            first = plant.equations[0]
+            message = (
+                f"residuals such as `{first.name}` detect `{spec.events[0].name}` but do not anticipate it"
+            )
+            hint = "judge early warning by the onset scores; clocks and `known` variables are what look ahead"
+            yield Fault(cls, plant.statement(first).outermost.nodes[0], message, hint)
