@@ -37,7 +37,7 @@ class _Instance:
     parts: set[str]
 
     def qualify(self, name: str) -> str:
-        return self.name if name == SELF else f"{self.name}_{name}"
+        return self.name + (name.removeprefix(SELF) if name.split("_")[0] == SELF else f"_{name}")
 
     def owns(self, name: str) -> bool:
         prefixes = (name[:cut] for cut, letter in enumerate(name + "_") if letter == "_")

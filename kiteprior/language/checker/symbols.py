@@ -103,6 +103,8 @@ class SymbolTable:
         elif statement.kind == "control":
             token = statement.nodes[0].first
             self._add(Symbol(f"control_{value_of(token)}", "control", token, statement))
+        elif statement.kind == "use" and statement.use and name_of(statement) == name_of(statement.use):
+            return  # `use self = …` extends its instance, and declares no second one.
         elif statement.kind in _NAMESPACES:
             for declared in statement.all("declared"):
                 self._add(Symbol(value_of(declared.first), statement.kind, declared.first, statement))
