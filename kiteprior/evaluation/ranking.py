@@ -19,7 +19,9 @@ def by_horizon(surface: Values, targets: Values) -> Iterator[tuple[Values, Value
         raise ValueError(f"the surface is {surface.shape} but the targets are {targets.shape}")
     for first in range(0, surface.shape[1], _COLUMNS_AT_ONCE):
         columns = slice(first, first + _COLUMNS_AT_ONCE)
-        yield from zip(surface[:, columns].T.copy(), targets[:, columns].T.copy(), strict=True)
+        yield from zip(
+            *(np.ascontiguousarray(table[:, columns].T) for table in (surface, targets)), strict=True
+        )
 
 
 def _sorted_classes(forecast: Values, target: Values) -> tuple[Values, Values]:

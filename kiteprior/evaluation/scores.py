@@ -31,7 +31,11 @@ def score_forecasts(
     """
     surface = stack_surfaces([part.surface for part in parts])
     truth = outcomes([(part.events, part.span) for part in parts], surface.shape[1], context)
-    constant = None if base_rate is None or not parts else np.broadcast_to(base_rate, surface.shape)
+    return score_outcomes(surface, truth, base_rate if parts else None)
+
+
+def score_outcomes(surface: Values, truth: Outcomes, base_rate: Values | None = None) -> dict[str, Any]:
+    constant = None if base_rate is None else np.broadcast_to(base_rate, surface.shape)
     precisions = np.array([average_precision(*column) for column in by_horizon(surface, truth.targets)])
     return {
         **score_stratum(surface, truth, OVERALL),
@@ -46,7 +50,9 @@ def score_forecasts(
 def stack_surfaces(surfaces: Sequence[Values]) -> Values:
     if not surfaces:
         return np.empty((0, 1), dtype=np.float32)
-    surface = surfaces[0] if len(surfaces) == 1 else np.concatenate(surfaces)
+    # Scores read one horizon at a time, so each is stored in one piece.
+    shape = (sum(map(len, surfaces)), surfaces[0].shape[1])
+    surface = np.concatenate(surfaces, out=np.empty(shape, dtype=surfaces[0].dtype, order="F"))
     if not np.isfinite(surface).all():
         raise KitepriorError(
             "some forecasts are not finite numbers, so they cannot be scored",

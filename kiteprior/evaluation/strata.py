@@ -26,6 +26,11 @@ class Outcomes:
     next_episode: IntArray  # The episode of the first event after the row in its span, or -1.
     episodes: int
 
+    def select(self, rows: IntArray) -> "Outcomes":
+        return Outcomes(
+            self.targets[rows], self.now[rows], self.silent[rows], self.next_episode[rows], self.episodes
+        )
+
     def stratum_target(self, stratum: str, target: Values) -> Values:
         """One horizon's targets, with NaN outside the stratum."""
         if stratum == OVERALL:
@@ -59,7 +64,7 @@ def _silent(events: Values, span: Span, context: int) -> BoolArray:
 def outcomes(parts: Sequence[tuple[Values, Span]], horizon: int, context: int) -> Outcomes:
     """Each part is the event over a whole series, and the span of it to score."""
     rows = sum(len(span) for _, span in parts)
-    cells = np.empty((rows, horizon), dtype=np.float32)
+    cells = np.empty((rows, horizon), dtype=np.float32, order="F")
     now = np.empty(rows, dtype=np.float32)
     silent = np.empty(rows, dtype=bool)
     next_episode = np.empty(rows, dtype=np.int64)

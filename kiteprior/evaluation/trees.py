@@ -1,0 +1,130 @@
+"""Gradient-boosted trees for one event. The horizon is a feature, so one model serves every horizon."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from kiteprior.compiler.tensors import Float32Array
+from kiteprior.data.series import BoolArray, Span
+from kiteprior.evaluation.cells import Cells, chunks, class_counts, draw_cells, keep_rates, thin
+from kiteprior.evaluation.features import future_features, past_features
+from kiteprior.evaluation.ranking import Values
+from kiteprior.evaluation.strata import IntArray
+from kiteprior.training.problem import Problem
+
+# Cells × features bounds both the time and the memory of a fit, whatever the size of the plant.
+_MATRIX_BUDGET = 4_000_000
+_CELL_BUDGET = (4_000, 30_000)
+_HORIZON_KNOTS = 7
+_MOST_TREES = 150
+_TREES_WITHOUT_VALIDATION = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """What a model may look at."""
+
+    problem: Problem
+    sensors: bool
+    priors: bool
+
+    def past(self, series: int, rows: IntArray) -> Float32Array:
+        tensors = self.problem.tensors[series]
+        return past_features(self.problem.spec, tensors, rows, sensors=self.sensors, priors=self.priors)
+
+    def future(self, series: int, rows: IntArray, steps: IntArray) -> Float32Array:
+        tensors = self.problem.tensors[series]
+        return future_features(self.problem.spec, tensors, rows, steps, priors=self.priors)
+
+    def matrix(self, drawn: Sequence[Cells]) -> tuple[Float32Array, Values]:
+        features = [
+            np.hstack(
+                [self.future(cells.series, cells.rows, cells.steps), self.past(cells.series, cells.rows)]
+            )
+            for cells in drawn
+        ]
+        return np.concatenate(features), np.concatenate([cells.targets for cells in drawn])
+
+    def width(self) -> int:
+        one_cell = Cells(0, np.array([0]), np.array([1]), np.zeros(1))
+        return self.matrix([one_cell])[0].shape[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Trees:
+    inputs: Inputs
+    model: HistGradientBoostingClassifier
+    used: BoolArray  # The features that varied in training.
+    logit_offset: float  # Undoes the thinning of the commoner class.
+
+    def surface(self, span: Span) -> Float32Array:
+        horizon = self.inputs.problem.spec.horizon
+        # Knots lie closer at short horizons, where one step more changes most.
+        knots = np.unique(np.square(np.linspace(1, horizon**0.5, _HORIZON_KNOTS)).round().astype(np.int64))
+        steps = np.arange(1, horizon + 1)
+        weights = np.array([np.interp(steps, knots, unit) for unit in np.eye(len(knots))])
+        surface = np.empty((len(span), horizon), dtype=np.float32)
+        for chunk in chunks(span):
+            between_knots = self._at_knots(chunk, knots) @ weights
+            place = slice(chunk.start - span.start, chunk.stop - span.start)
+            surface[place] = np.maximum.accumulate(between_knots, axis=1)
+        return surface
+
+    def _at_knots(self, chunk: Span, knots: IntArray) -> Values:
+        rows = np.arange(chunk.start, chunk.stop)
+        past = self.inputs.past(chunk.series, rows)
+        ahead = len(self.used) - past.shape[1]
+        features = np.empty((len(rows), self.used.sum()))
+        first_past = self.used[:ahead].sum()
+        features[:, first_past:] = past[:, self.used[ahead:]]
+        logits = []
+        for knot in knots:
+            future = self.inputs.future(chunk.series, rows, np.full(len(rows), knot))
+            features[:, :first_past] = future[:, self.used[:ahead]]
+            logits.append(self.model.decision_function(features))
+        return expit(np.stack(logits, axis=1) + self.logit_offset)
+
+
+def _classifier(features: int, validated: bool, seed: int) -> HistGradientBoostingClassifier:
+    return HistGradientBoostingClassifier(
+        learning_rate=0.06,
+        max_iter=_MOST_TREES if validated else _TREES_WITHOUT_VALIDATION,
+        max_leaf_nodes=12,
+        min_samples_leaf=40,
+        l2_regularization=5.0,
+        max_features=0.3,
+        max_bins=63,
+        monotonic_cst=[1] + [0] * (features - 1),
+        early_stopping=validated,
+        validation_fraction=None,
+        n_iter_no_change=20,
+        random_state=seed,
+    )
+
+
+def fit_trees(inputs: Inputs, event: int, seed: int) -> Trees | None:
+    """Fit on the training spans and stop early on the validation spans. None if training has one class."""
+    problem, rng = inputs.problem, np.random.default_rng(seed)
+    budget = int(np.clip(_MATRIX_BUDGET // inputs.width(), *_CELL_BUDGET))
+    training = draw_cells(problem, problem.split.train, event, rng)
+    if not class_counts(training).all():
+        return None
+    rates = keep_rates(class_counts(training), budget)
+    features, answers = inputs.matrix(thin(training, rates, rng))
+    used = np.fmax.reduce(features) > np.fmin.reduce(features)
+    used[0] = True
+
+    # Thinning validation in the same proportion keeps its loss comparable with the one being fitted.
+    validation = draw_cells(problem, problem.split.validation, event, rng)
+    share = min(1 / rates.max(), budget / 2 / max(class_counts(validation) @ rates, 1))
+    validation = thin(validation, rates * share, rng)
+    held_out = {}
+    if class_counts(validation).all():
+        held_features, held_answers = inputs.matrix(validation)
+        held_out = {"X_val": held_features[:, used], "y_val": held_answers}
+
+    model = _classifier(used.sum(), bool(held_out), seed).fit(features[:, used], answers, **held_out)
+    return Trees(inputs, model, used, float(np.log(rates[0] / rates[1])))

@@ -1,0 +1,1 @@
+"""Seeded simulated plants, each with its spec."""
