@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 FloatArray = NDArray[np.float64]
 BoolArray = NDArray[np.bool_]
+IntArray = NDArray[np.int64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,12 +19,14 @@ class Series:
     step: float
     values: FloatArray  # Rows × variables, in declared units and order. Counters hold increments.
     labels: FloatArray  # Rows × labels; NaN is unknown.
-    observed: BoolArray  # Whether the file had a row for this step.
+    observed: BoolArray  # Whether the file had a row for this step, or `hold` carried one to it.
     dated: bool = True  # False for counted cycles and for a table with no time column.
     zone: str | None = None
     normal: bool = False  # The user vouches that no event holds anywhere in it.
     ran_to_failure: bool = True  # Whether `last` holds on its last row.
     logged_events: FloatArray | None = None  # Rows × events, from a log; it replaces their conditions.
+    # For stamps that carry UTC offsets and no `zone`: (the time it starts to apply, offset), in seconds.
+    utc_offsets: tuple[tuple[float, float], ...] = ()
 
     def __len__(self) -> int:
         return len(self.values)
@@ -63,6 +66,7 @@ class Note:
     message: str
     count: int = 0
     warning: bool = False
+    column: str = ""  # The variable or label that it is about, if it is about one.
 
 
 @dataclass(frozen=True, eq=False)
