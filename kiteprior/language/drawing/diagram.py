@@ -1,0 +1,80 @@
+"""What every format shows, with the wording and colours that they share."""
+
+from dataclasses import dataclass
+
+from kiteprior.language.expressions import readings
+from kiteprior.language.spec import Constraint, Equation, Spec, Variable
+
+_FILLS = ("#dbeafe", "#dcfce7", "#fef3c7", "#fce7f3", "#ede9fe", "#cffafe", "#ffedd5", "#ecfccb", "#e5e7eb")
+INK, EDGE_COLOUR, LAG_COLOUR = "#1f2937", "#64748b", "#c2410c"
+
+
+@dataclass(frozen=True)
+class Box:
+    name: str
+    detail: str  # The kind and the unit.
+    description: str
+    fill: str
+
+
+@dataclass(frozen=True)
+class Arrow:
+    source: str
+    target: str
+    lag: str  # Empty if the effect is immediate.
+
+
+@dataclass(frozen=True)
+class Diagram:
+    title: str
+    variables: dict[str, Box]
+    arrows: list[Arrow]
+    laws: list[tuple[Box, list[str]]]  # Each with the variables that it reads.
+
+
+def diagram_of(spec: Spec, laws: bool) -> Diagram:
+    kinds = {kind: index for index, kind in enumerate(dict.fromkeys(one.kind for one in spec.variables))}
+    variables = {one.name: _variable(one, _FILLS[kinds[one.kind] % len(_FILLS)]) for one in spec.variables}
+    lags: dict[tuple[str, str], list[int]] = {}
+    for edge in spec.edges:
+        lags.setdefault((edge.source, edge.target), []).append(edge.lag)
+    return Diagram(
+        plain(f"{spec.name}: {spec.description}" if spec.description else spec.name),
+        variables,
+        [Arrow(source, target, _lag_text(spec, steps)) for (source, target), steps in lags.items()],
+        [_law(one) for one in spec.constraints] if laws else [],
+    )
+
+
+def plain(text: str) -> str:
+    """One line with no control characters, which XML forbids and the other formats act on."""
+    return "".join(one if one.isprintable() else " " for one in text)
+
+
+def _variable(variable: Variable, fill: str) -> Box:
+    detail = f"{variable.kind} [{variable.unit.text}]" if variable.unit.text else variable.kind
+    return Box(variable.name, plain(detail), plain(variable.description), fill)
+
+
+def _law(constraint: Constraint) -> tuple[Box, list[str]]:
+    if isinstance(constraint, Equation):
+        parts = [*(one.value for one in constraint.terms), *(one.value for one in constraint.regressors)]
+    else:
+        parts = [constraint.holds]
+    parts += [constraint.guard] if constraint.guard else []
+    names = dict.fromkeys(name for part in parts for name in readings(part))
+    return Box(constraint.name, constraint.kind, plain(constraint.description), "#ffffff"), list(names)
+
+
+def _lag_text(spec: Spec, lags: list[int]) -> str:
+    return ", ".join(_duration(spec, lag) for lag in lags) if any(lags) else ""
+
+
+def _duration(spec: Spec, steps: int) -> str:
+    if spec.counted or steps == 0:
+        return f"{steps * spec.step:.12g}"
+    seconds = steps * spec.step
+    size, unit = next(
+        (one for one in ((86400, "d"), (3600, "h"), (60, "min")) if seconds % one[0] == 0), (1, "s")
+    )
+    return f"{seconds / size:.12g} {unit}"
