@@ -1,7 +1,7 @@
 """Learning the coefficients and scales from the rows set aside for it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from kiteprior.errors import DataError
 from kiteprior.language.expressions import Expression, readings
 from kiteprior.language.spec import Equation, Spec, Variable
 
-__all__ = ["FittedState", "Sample", "fit_equation", "fit_state"]
-
 
 class Sample:
     """Chosen rows of several series, end to end. Windows still see the rows that were not chosen."""
@@ -27,15 +25,18 @@ class Sample:
     def __len__(self) -> int:
         return sum(int(mask.sum()) for _, mask in self._parts)
 
+    def gather(self, compute: Callable[[Evaluator], FloatArray]) -> FloatArray:
+        return np.concatenate([compute(evaluator)[mask] for evaluator, mask in self._parts])
+
     def column(self, index: int) -> FloatArray:
         """A variable, in its declared unit."""
-        return np.concatenate([evaluator.series.values[:, index][mask] for evaluator, mask in self._parts])
+        return self.gather(lambda evaluator: evaluator.series.values[:, index])
 
     def value(self, expression: Expression) -> FloatArray:
-        return np.concatenate([evaluator.value(expression)[mask] for evaluator, mask in self._parts])
+        return self.gather(lambda evaluator: evaluator.value(expression))
 
     def holds(self, guard: Expression | None) -> BoolArray:
-        return np.concatenate([evaluator.condition(guard)[mask] == 1 for evaluator, mask in self._parts])
+        return self.gather(lambda evaluator: evaluator.condition(guard)) == 1
 
     def table(self, expressions: Sequence[Expression]) -> FloatArray:
         table = np.empty((len(self), len(expressions)), order="F")

@@ -11,7 +11,7 @@ from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.tensors import Float32Array, SeriesTensors
 from kiteprior.data.clock import wall_clock
 from kiteprior.data.series import FloatArray, Series
-from kiteprior.language.expressions import Expression
+from kiteprior.language.expressions import Expression, readings
 from kiteprior.language.spec import Constraint, Equation, Spec
 
 SCALED_LIMIT = 1e6  # A sentinel such as 3e38 stays finite in single precision, even when squared.
@@ -64,6 +64,10 @@ def expressions_of(constraint: Constraint) -> list[Expression]:
         terms = [term.value for term in constraint.terms]
         return [*terms, *(regressor.value for regressor in constraint.regressors), *guard]
     return [constraint.holds, *guard]
+
+
+def variables_of(constraint: Constraint) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for each in expressions_of(constraint) for name in readings(each)))
 
 
 def _scaled(values: FloatArray, centre: FloatArray | float, spread: FloatArray | float) -> FloatArray:
