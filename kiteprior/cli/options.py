@@ -1,0 +1,37 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+DataOption = Annotated[
+    list[str],
+    typer.Option(
+        "--data",
+        "-d",
+        metavar="SOURCE",
+        help="A file, folder, quoted glob or built-in data set (NAME, or NAME:test for one part). Repeatable.",
+    ),
+]
+EventsOption = Annotated[
+    Path | None,
+    typer.Option("--events", metavar="FILE", help="A log of events, with start and end as times or rows."),
+]
+NormalOption = Annotated[
+    list[str] | None,
+    typer.Option("--normal", metavar="SOURCE", help="Data in which no event holds. Repeatable."),
+]
+UnfailedOption = Annotated[
+    list[str] | None,
+    typer.Option("--unfailed", metavar="SOURCE", help="Runs that stopped before they failed. Repeatable."),
+]
+SplitOption = Annotated[
+    str | None,
+    typer.Option(
+        "--split",
+        metavar="SPLIT",
+        help="Shares of training, validation and test (60/20/20), the dates at which the last two start "
+        "(2024-06-01,2024-09-01), or whole series ('series 60/20/20').",
+    ),
+]

@@ -1,0 +1,128 @@
+"""Which rows form one series: files that continue one another join, and a very long gap parts them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+import numpy as np
+
+from kiteprior.data.binding import channels_of
+from kiteprior.data.limits import MAX_SPARSE_CELLS, check_size, longest_gap
+from kiteprior.data.moments import is_dated
+from kiteprior.data.notes import Notebook, listing
+from kiteprior.data.runs import Run
+from kiteprior.errors import DataError
+from kiteprior.language.spec import Spec
+
+
+@dataclass(eq=False)
+class Chain:
+    source: str  # The short name of its first file.
+    runs: list[Run]
+    normal: bool = False
+    unfailed: bool = False
+
+    @property
+    def begin(self) -> float:
+        return float(self.runs[0].positions.min())
+
+    @property
+    def end(self) -> float:
+        return float(self.runs[-1].positions.max())
+
+
+def without_far_gaps(spec: Spec, run: Run, notebook: Notebook) -> list[Run]:
+    """Cut the run at gaps too long to fill. A few rows alone beyond one have a faulty stamp."""
+    order = np.argsort(run.positions, kind="stable")
+    far = np.diff(run.positions[order]) > longest_gap(spec.step, dated=is_dated(spec))
+    if not far.any():
+        return [run]
+    groups = np.split(order, np.flatnonzero(far) + 1)
+    if 2 * len(groups) > len(np.unique(run.positions)) > 3:
+        raise DataError(
+            f"the rows of {run.origin.name} are far more than a step apart", "check the spec's `step`"
+        )
+    main = max(reversed(groups), key=len)
+    kept, strays = [], []
+    for rows in groups:
+        lone = len(np.unique(run.positions[rows])) == 1 or (len(rows) < 100 and 20 * len(rows) <= len(main))
+        (strays if lone and rows is not main else kept).append(np.sort(rows))
+    if strays:
+        lines = run.lines[np.concatenate(strays)]
+        what = "row(s) left out, with a stray time far from all the others"
+        notebook.count("stray-time", what, len(lines), run.origin.among(lines), warning=True)
+    notebook.count(
+        "far-gap", "gap(s) so long that a new series starts", len(kept) - 1, run.origin.name, warning=True
+    )
+    return [run.select(rows) for rows in kept]
+
+
+def join_continuations(spec: Spec, chains: Sequence[Chain], notebook: Notebook) -> list[Chain]:
+    if spec.time is None:
+        return list(chains)
+    open_ends: dict[tuple[str, bool, bool], list[Chain]] = defaultdict(list)
+    absorbed = set()
+    for chain in sorted(chains, key=lambda chain: chain.begin):
+        run = chain.runs[0]
+        alike = open_ends[run.key, chain.normal, run.channels is None]
+        earlier = [other for other in alike if _continues(spec, other.runs[-1], run)]
+        if not earlier:
+            alike.append(chain)
+            continue
+        # Two assets may each have a file a month; the names tell which continues which.
+        best = max(
+            earlier,
+            key=lambda other: SequenceMatcher(None, other.runs[-1].origin.name, run.origin.name).ratio(),
+        )
+        best.runs.append(run)
+        best.unfailed = chain.unfailed
+        absorbed.add(chain)
+    kept = [chain for chain in chains if chain not in absorbed]
+    for chain in kept:
+        if len(chain.runs) > 1:
+            files = listing([run.origin.name for run in chain.runs])
+            notebook.remark("joined", f"these files continue one another and form one series: {files}")
+    return kept
+
+
+def _continues(spec: Spec, earlier: Run, later: Run) -> bool:
+    end, begin = earlier.positions.max(), later.positions.min()
+    if begin - end >= spec.step / 2:
+        return bool(begin - end <= (spec.hold + 1.5) * spec.step)
+    if later.positions.max() <= end or begin <= earlier.positions.min():
+        return False
+    # Exports often overlap. They are of one asset if they agree where they do.
+    if earlier.channels is not None:
+        return bool(end - begin < spec.step)
+    _, mine, theirs = np.intersect1d(earlier.positions, later.positions, return_indices=True)
+    return len(mine) > 0 and all(
+        one is None or other is None or np.allclose(one[mine], other[theirs], equal_nan=True)
+        for one, other in zip(earlier.columns[: len(spec.variables)], later.columns, strict=False)
+    )
+
+
+def check_grid_size(spec: Spec, chains: Sequence[Chain]) -> None:
+    steps = sum(int((chain.end - chain.begin) / spec.step) + 1 for chain in chains)
+    rows = sum(len(run.lines) for chain in chains for run in chain.runs)
+    width = len(channels_of(spec))
+    check_size("the step grid", steps, width)
+    if steps * width > MAX_SPARSE_CELLS and steps > 100 * rows * (spec.hold + 1):
+        raise DataError(
+            f"{rows:,} rows would be spread over a grid of {steps:,} steps",
+            "the spec's `step` is much shorter than the time between rows: lengthen it",
+        )
+
+
+def series_names(chains: Sequence[Chain]) -> list[str]:
+    """The series column's cell or else the file's name; both where one is not enough."""
+    keys = Counter(chain.runs[0].key for chain in chains)
+    unique = max(keys.values()) == 1 or len({chain.source for chain in chains}) == 1
+    seen: Counter[str] = Counter()
+    names = []
+    for chain in chains:
+        key = chain.runs[0].key
+        name = chain.source if not key else key if unique else f"{chain.source}:{key}"
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return names

@@ -1,0 +1,158 @@
+"""Reading delimited text in pieces, so that memory stays close to the size of the numbers."""
+
+import gzip
+import io
+import re
+import warnings
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pandas as pd
+
+from kiteprior.data.cells import TEXT, as_text
+from kiteprior.data.layout import WHITESPACE, Layout, find_layout, find_separator, split_line
+from kiteprior.data.limits import MAX_LINE_LENGTH, check_size
+from kiteprior.data.names import name_key
+from kiteprior.errors import DataError
+
+HEAD_LINES = 120
+_CHUNK_CELLS = 2_000_000
+
+
+def open_text(path: Path) -> TextIO:
+    if path.suffix.lower() == ".gz":
+        return gzip.open(path, "rt", encoding="utf-8-sig")
+    if not path.is_file() and path.exists():  # A pipe can be read only once.
+        return io.StringIO(path.read_text(encoding="utf-8-sig"))
+    return path.open(encoding="utf-8-sig")
+
+
+def read_delimited(
+    path: Path, columns: Sequence[str], expected: Sequence[str], verbatim: Collection[str]
+) -> tuple[Layout, pd.DataFrame]:
+    with open_text(path) as file:
+        lines = _head(file, path)
+        separator = find_separator(lines, len(columns))
+        rows = [split_line(line, separator) for line in lines]
+        check_size(str(path), 1, max(map(len, rows), default=0))
+        layout = find_layout(rows, str(path), columns, expected)
+        if (
+            layout.decimal is None
+            and separator == ";"
+            and any("," in line for line in lines[layout.first_row :])
+        ):
+            layout = replace(layout, decimal=",")
+        file.seek(0)
+        for _ in range(layout.first_row):
+            file.readline()
+        spare = max(map(len, rows[layout.first_row :]), default=0)
+        chunks = _chunks(file, str(path), separator, layout, spare, verbatim)
+        return layout, _gathered(chunks, str(path), layout)
+
+
+def _head(file: TextIO, path: Path) -> list[str]:
+    lines: list[str] = []
+    while len(lines) < HEAD_LINES and (line := file.readline(MAX_LINE_LENGTH + 1)):
+        if "\0" in line:
+            raise DataError(f"{path} is not UTF-8 text", 'save it as "CSV UTF-8", xlsx or Parquet')
+        if len(line) > MAX_LINE_LENGTH:
+            raise DataError(
+                f"{path} line {len(lines) + 1} is longer than the limit of {MAX_LINE_LENGTH:,} characters",
+                "a table has one row a line",
+            )
+        lines.append(line)
+    return lines
+
+
+def _chunks(
+    file: TextIO, source: str, separator: str, layout: Layout, widest: int, verbatim: Collection[str]
+) -> Iterator[pd.DataFrame]:
+    parted = layout.split_stamp
+    width = len(layout.names) + (parted is not None)
+    keys = set(map(name_key, verbatim))
+    texts = [at for at, name in enumerate(layout.names) if name_key(name) in keys]
+    if parted is not None:
+        texts = [at + (at > parted) for at in texts] + [parted, parted + 1]
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning),
+            pd.read_csv(
+                file,
+                sep=r"\s+" if separator == WHITESPACE else separator,
+                header=None,
+                names=range(max(width, widest) + 1),  # The spare ones catch a row that is too long.
+                index_col=False,
+                dtype=dict.fromkeys(texts, TEXT),
+                decimal="," if layout.decimal == "," and separator != "," else ".",
+                skipinitialspace=separator != WHITESPACE,
+                skip_blank_lines=False,  # So that the index counts lines.
+                keep_default_na=False,
+                na_values=[""],
+                low_memory=False,
+                chunksize=max(_CHUNK_CELLS // (width + 1), 100),
+            ) as reader,
+        ):
+            for chunk in reader:
+                yield _tidied(chunk.set_axis(chunk.index + layout.first_row + 1), source, width, parted)
+    except pd.errors.ParserError as error:
+        found = re.search(r"(line|row) (\d+)", str(error))
+        line = int(found[2]) + layout.first_row + (found[1] == "row") if found else layout.first_row + 1
+        if "EOF inside string" in str(error):
+            raise DataError(f"{source} line {line} opens a quote that never closes", "remove it") from None
+        raise _too_long(source, line, width) from None
+
+
+def _too_long(source: str, line: int, width: int) -> DataError:
+    return DataError(
+        f"{source} line {line} has more than the {width} fields of the table",
+        "put quotes around a cell that holds the separator, such as a number with a decimal comma",
+    )
+
+
+def _tidied(chunk: pd.DataFrame, source: str, width: int, parted: int | None) -> pd.DataFrame:
+    filled = chunk.notna().to_numpy()
+    if (long := filled[:, width:].any(axis=1)).any():
+        raise _too_long(source, chunk.index[long][0], width)
+    kept = filled.any(axis=1)
+    if chunk[0].dtype.kind not in "fiub":
+        lone = filled.sum(axis=1) == 1
+        kept[lone] = ~(
+            filled[lone, 0] & as_text(chunk[0][lone]).str.fullmatch(r"|#( .*)?|\x1a").to_numpy(bool)
+        )
+    chunk = chunk.iloc[:, :width] if kept.all() else chunk.iloc[kept, :width]
+    if parted is not None:
+        chunk = chunk.copy()
+        chunk[parted] = chunk[parted] + " " + chunk.pop(parted + 1)
+    return chunk
+
+
+def _gathered(chunks: Iterator[pd.DataFrame], source: str, layout: Layout) -> pd.DataFrame:
+    """Join the pieces a column at a time, dropping each as it is used."""
+    pieces: list[list[pd.Series]] = [[] for _ in layout.names]
+    lines = []
+    for chunk in chunks:
+        lines.append(chunk.index.to_numpy())
+        check_size(source, sum(map(len, lines)), len(pieces))
+        for kept, (_, cells) in zip(pieces, chunk.items(), strict=True):
+            kept.append(
+                cells.astype(np.float64 if cells.dtype.kind in "fiu" else TEXT).reset_index(drop=True)
+            )
+    columns = {}
+    for position, kept in enumerate(pieces):
+        if any(cells.dtype.kind != "f" for cells in kept):
+            kept[:] = [
+                cells if cells.dtype.kind != "f" else _spelled(cells, layout.decimal) for cells in kept
+            ]
+        columns[position] = pd.concat(kept, ignore_index=True) if kept else pd.Series(dtype=np.float64)
+        kept.clear()
+    frame = pd.DataFrame(columns, copy=False)
+    frame.index = pd.Index(np.concatenate(lines) if lines else [], dtype=np.int64)
+    return frame
+
+
+def _spelled(numbers: pd.Series, decimal: str | None) -> pd.Series:
+    texts = as_text(numbers)
+    return texts.str.replace(".", ",", regex=False) if decimal == "," else texts

@@ -1,0 +1,133 @@
+"""Applying what the registry declares about a data set: its tables, its labels and its split."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kiteprior.data.binding import declared_columns, key_columns
+from kiteprior.data.clock import FIRST_MONDAY, wall_clock
+from kiteprior.data.download import fetch, is_intact
+from kiteprior.data.names import natural_order
+from kiteprior.data.notes import Notebook, Origin
+from kiteprior.data.registry import PARTS, Entry, File
+from kiteprior.data.series import Dataset, Series, Span, Split
+from kiteprior.data.sources import without_suffix
+from kiteprior.data.stamps import read_stamps
+from kiteprior.data.tables import RawTable, read_table, table_from_frame
+from kiteprior.errors import DataError
+from kiteprior.language.spec import Spec
+
+Selector = Mapping[str, Any]
+
+
+def builtin_tables(entry: Entry, spec: Spec, notebook: Notebook) -> Iterator[tuple[str, RawTable]]:
+    """Each table of the data set, with its name."""
+    files = [file for file in entry.files if file.table]
+    present = fetch(entry, files)
+    for file in files:
+        path = present[file.path]
+        if not is_intact(file, path):
+            message = f"{path} differs from the published file; delete it to have it fetched again"
+            notebook.remark("checksum", message, warning=True)
+        name = without_suffix(file.path)
+        yield name, _labelled(entry.label, name, _read(spec, file, path))
+
+
+def _read(spec: Spec, file: File, path: Path) -> RawTable:
+    if file.transposed:
+        return table_from_frame(pd.DataFrame(read_table(path).frame.to_numpy().T), file.path, spec.columns)
+    table = read_table(path, spec.columns, expected=declared_columns(spec), verbatim=key_columns(spec))
+    return replace(table, origin=Origin(file.path))
+
+
+def _labelled(label: Selector, name: str, table: RawTable) -> RawTable:
+    """The table with the registry's label in place of its own."""
+    frame = table.frame
+    if "intervals" in label:
+        moments = read_stamps(frame[label["time"]], label["format"]).local
+        inside = [
+            (moments >= _seconds(one["start"])) & (moments <= _seconds(one["end"]))
+            for one in label["intervals"]
+        ]
+        flags = np.any(inside, axis=0)
+    elif rule := next((rule for rule in label.get("rules", ()) if _selects(rule, name)), None):
+        flags = np.arange(1, len(frame) + 1) >= rule.get("from_row", np.inf)
+    else:
+        return table
+    return replace(
+        table,
+        frame=pd.concat(
+            [
+                frame.drop(columns=label["column"], errors="ignore"),
+                pd.Series(flags, frame.index, np.float64, label["column"]),
+            ],
+            axis=1,
+        ),
+    )
+
+
+def _seconds(stamp: object) -> float:
+    return float(pd.Timestamp(stamp).timestamp())
+
+
+def _selects(selector: Selector, name: str) -> bool:
+    return any(fnmatch(name, pattern) for pattern in selector.get("files", ["*"]))
+
+
+def protocol_split(entry: Entry, dataset: Dataset, files: Sequence[str]) -> Split:
+    """`files` names the file that each series came from."""
+    parts = {
+        part: tuple(span for selector in entry.split[part] for span in _spans(selector, dataset, files))
+        for part in PARTS
+    }
+    return Split(**parts)
+
+
+def _spans(selector: Selector, dataset: Dataset, files: Sequence[str]) -> Iterator[Span]:
+    chosen = [index for index, name in enumerate(files) if _selects(selector, name)]
+    if "shuffle_seed" in selector:
+        chosen.sort(key=lambda index: natural_order(dataset.series[index].name))
+        shuffled = np.random.default_rng(selector["shuffle_seed"]).permutation(chosen)
+        chosen = sorted(shuffled[slice(*selector["take"])].tolist())
+    for index in chosen:
+        series = dataset.series[index]
+        start, stop = (int(share * len(series)) for share in selector.get("share", (0, 1)))
+        if "from" in selector:
+            start = _row_at(series, selector["from"])
+        if "before" in selector:
+            stop = _row_at(series, selector["before"])
+        if (start := start + selector.get("gap", 0)) < stop:
+            yield Span(index, start, stop)
+
+
+def _row_at(series: Series, stamp: object) -> int:
+    if not series.dated:
+        raise DataError(
+            "this data set is split by date", "keep the spec's `time` line, and a `step` with a unit"
+        )
+    return int(np.searchsorted(wall_clock(series) + FIRST_MONDAY, _seconds(stamp)))
+
+
+def only_part(dataset: Dataset, part: str) -> Dataset:
+    """The rows of one part as a data set of their own."""
+    cropped = []
+    for span in getattr(dataset.split, part):
+        series = dataset.series[span.series]
+        logged = series.logged_events
+        cropped.append(
+            replace(
+                series,
+                start=series.start + span.start * series.step,
+                values=series.values[span.rows],
+                labels=series.labels[span.rows],
+                observed=series.observed[span.rows],
+                ran_to_failure=series.ran_to_failure and span.stop == len(series),
+                logged_events=None if logged is None else logged[span.rows],
+            )
+        )
+    return Dataset(tuple(cropped), dataset.notes)

@@ -1,0 +1,116 @@
+"""From what `--data` names to the tables behind it."""
+
+import glob
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+
+from kiteprior.data.names import natural_order, nearest_names
+from kiteprior.data.notes import quoted
+from kiteprior.data.registry import dataset_names
+from kiteprior.data.series import Dataset
+from kiteprior.data.tables import PARQUET_SUFFIXES, SHEET_SUFFIXES, TEXT_SUFFIXES
+from kiteprior.errors import DataError
+
+OneSource: TypeAlias = str | Path | pd.DataFrame | Dataset
+DataSource: TypeAlias = OneSource | Sequence[OneSource]
+
+_SUFFIXES = (
+    *TEXT_SUFFIXES,
+    *(f"{suffix}.gz" for suffix in TEXT_SUFFIXES),
+    *PARQUET_SUFFIXES,
+    *SHEET_SUFFIXES,
+)
+
+
+@dataclass(eq=False)
+class Source:
+    content: Path | pd.DataFrame
+    named: bool = True  # False for a file found in a folder or by a pattern, which may be something else.
+    normal: bool = False
+    unfailed: bool = False
+
+
+def as_list(data: DataSource | None) -> list[OneSource]:
+    if data is None:
+        return []
+    return [data] if isinstance(data, str | os.PathLike | pd.DataFrame | Dataset) else list(data)
+
+
+def find_files(source: str | Path) -> list[Path]:
+    """A file, the tables under a folder, or the matches of a pattern, in natural order."""
+    path = Path(source).expanduser()
+    if path.is_dir():
+        files = [file for file in path.rglob("*") if _is_table(file.relative_to(path)) and file.is_file()]
+        if not files:
+            raise DataError(f"the folder {source} holds no table", f"tables end in {', '.join(_SUFFIXES)}")
+    elif path.exists():
+        return [path]
+    else:
+        matches = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207 (the pattern may be absolute)
+        files = list({file for match in matches for file in _matched(match)})
+        if not files:
+            raise _not_found(path)
+    return sorted(files, key=lambda file: natural_order(file.as_posix()))
+
+
+def _matched(match: Path) -> list[Path]:
+    return (
+        [file for file in match.rglob("*") if _is_table(file.relative_to(match))]
+        if match.is_dir()
+        else [match]
+    )
+
+
+def _is_table(relative: Path) -> bool:
+    hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in relative.parts)
+    return relative.name.lower().endswith(_SUFFIXES) and not hidden
+
+
+def _not_found(path: Path) -> DataError:
+    neighbours = [file.name for file in path.parent.iterdir()] if path.parent.is_dir() else []
+    near = nearest_names(path.name, [*neighbours, *dataset_names()])
+    return DataError(
+        f"no file, folder or built-in data set matches {path}",
+        f"did you mean {quoted(near)}?"
+        if near
+        else f"the built-in data sets are {', '.join(dataset_names())}",
+    )
+
+
+def gather(
+    data: Sequence[OneSource], normal: Sequence[OneSource], unfailed: Sequence[OneSource]
+) -> list[Source]:
+    """Each table once, with the marks that the user gave it."""
+    sources: dict[object, Source] = {}
+    for items in (data, normal, unfailed):
+        for item in items:
+            if isinstance(item, Dataset):
+                raise DataError("a loaded Dataset cannot be combined with other data", "pass it alone")
+            frame = isinstance(item, pd.DataFrame)
+            for content in [item] if frame else find_files(item):
+                identity = id(content) if frame else content.resolve()
+                source = sources.setdefault(identity, Source(content, named=False))
+                source.named |= frame or content == Path(item).expanduser()
+                source.normal |= items is normal
+                source.unfailed |= items is unfailed
+    return list(sources.values())
+
+
+def without_suffix(name: str) -> str:
+    suffix = next((suffix for suffix in _SUFFIXES if name.lower().endswith(suffix)), "")
+    return name[: len(name) - len(suffix)]
+
+
+def short_names(sources: Sequence[Source]) -> list[str]:
+    """Each file's path below the folder that they share, without its ending."""
+    paths = {source: source.content.absolute() for source in sources if isinstance(source.content, Path)}
+    root = os.path.commonpath([path.parent for path in paths.values()]) if paths else ""
+    return [
+        without_suffix(paths[source].relative_to(root).as_posix()) if source in paths else f"table {number}"
+        for number, source in enumerate(sources, 1)
+    ]

@@ -1,0 +1,138 @@
+"""Choosing the parts that train, validate and test, and saying what they hold."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from kiteprior.data.clock import time_text
+from kiteprior.data.notes import listing
+from kiteprior.data.partitions import Parts, Timeline, by_series, onsets, whole
+from kiteprior.data.registry import PARTS
+from kiteprior.data.series import Dataset, FloatArray, Span, Split
+from kiteprior.data.split_syntax import SplitRequest, parse_split
+from kiteprior.errors import DataError
+from kiteprior.language.expressions import LastRow, walk
+from kiteprior.language.spec import Spec
+
+_SHARES = (0.6, 0.8)  # Where validation and test start.
+
+
+def choose_split(
+    spec: Spec, dataset: Dataset, events: Sequence[FloatArray], override: str | None = None
+) -> Split:
+    """`override` if given, else a built-in protocol, else a split that puts events in each part if it can.
+
+    `events` holds rows × events for each series. Series marked normal go to training whole.
+    """
+    if override is None and dataset.split is not None:
+        split = dataset.split
+    else:
+        train, validation, test = _parts(
+            spec, dataset, events, None if override is None else parse_split(override)
+        )
+        split = Split(train, train, validation, test)
+    if not split.train or not split.validation:
+        empty = "validation" if split.train else "training"
+        raise DataError(
+            f"the split leaves no rows for {empty}", f"{_extent(dataset)}; add data, or set --split"
+        )
+    _require_training_events(dataset, split, events)
+    return split
+
+
+def _parts(spec: Spec, dataset: Dataset, events: Sequence[FloatArray], request: SplitRequest | None) -> Parts:
+    normal = [index for index, series in enumerate(dataset.series) if series.normal]
+    others = [index for index, series in enumerate(dataset.series) if not series.normal]
+    if not normal or not others:
+        return _divide(spec, dataset, events, normal or others, request)
+    if request is None and all(np.isnan(events[index]).all() for index in others):
+        # Only the normal series are known to be fit to learn limits from.
+        train, validation, _ = _divide(spec, dataset, events, normal, SplitRequest(shares=(0.75, 1.0)))
+        return train, validation, whole(dataset, others)
+    if request is None and _ends_in_failure(spec) and len(others) == 1:
+        raise _too_few_failures()
+    train, validation, test = _divide(spec, dataset, events, others, request)
+    return whole(dataset, normal) + train, validation, test
+
+
+def _ends_in_failure(spec: Spec) -> bool:
+    return any(isinstance(node, LastRow) for event in spec.events for node in walk(event.condition))
+
+
+def _too_few_failures() -> DataError:
+    return DataError(
+        "an event on the `last` row needs at least two series that ran to failure",
+        "give one file for each run, or name the column that tells runs apart with `series COLUMN`",
+    )
+
+
+def _divide(
+    spec: Spec,
+    dataset: Dataset,
+    events: Sequence[FloatArray],
+    chosen: list[int],
+    request: SplitRequest | None,
+) -> Parts:
+    failures = _ends_in_failure(spec) and any(dataset.series[index].ran_to_failure for index in chosen)
+    if request and (request.by_series or (failures and not request.dates)):
+        return by_series(dataset, events, chosen, request.shares)
+    timeline = Timeline(dataset, chosen, spec.horizon, request.gap if request else None)
+    if request:
+        return timeline.cut(
+            *(timeline.at_dates(request.dates) if request.dates else map(timeline.at_share, request.shares))
+        )
+    if failures and len(chosen) == 1:
+        raise _too_few_failures()
+    if failures or (len(chosen) >= 3 and not timeline.dated):
+        return by_series(dataset, events, chosen, _SHARES)
+    candidates = [timeline.cut(*timeline.best_cuts(events, _SHARES))]
+    if len(chosen) >= 3:
+        candidates.append(by_series(dataset, events, chosen, _SHARES))
+    return max(candidates, key=lambda parts: [_event_rows(part, events) > 0 for part in parts])
+
+
+def _event_rows(spans: Sequence[Span], events: Sequence[FloatArray]) -> int:
+    return sum(int((events[span.series][span.rows] == 1).any(axis=1).sum()) for span in spans)
+
+
+def _extent(dataset: Dataset) -> str:
+    spans = [f"{time_text(series, 0)} to {time_text(series, len(series) - 1)}" for series in dataset.series]
+    return f"the data has {sum(map(len, dataset.series)):,} steps ({listing(spans, 3)})"
+
+
+def _require_training_events(dataset: Dataset, split: Split, events: Sequence[FloatArray]) -> None:
+    if _event_rows(split.train, events):
+        return
+    places = [
+        f"{time_text(series, row)} ({row / len(series):.0%} into {series.name})"
+        for series, own in zip(dataset.series, events, strict=True)
+        for row in np.flatnonzero(onsets(own).any(axis=1))[:50]
+    ]
+    if places:
+        raise DataError(
+            f"the training part has no event; events start at {listing(places)}",
+            "make training reach past the first of them with --split: shares such as 90/5/5, "
+            "or the dates at which validation and test start",
+        )
+
+
+def describe_split(dataset: Dataset, split: Split, events: Sequence[FloatArray]) -> pd.DataFrame:
+    """One row a part. `fit` is listed only where it differs from `train`."""
+    rows = []
+    for part in PARTS[split.fit == split.train :]:
+        spans: tuple[Span, ...] = getattr(split, part)
+        ends = [(dataset.series[span.series], row) for span in spans for row in (span.start, span.stop - 1)]
+        ends.sort(key=lambda end: end[0].start + end[1] * end[0].step)
+        rows.append(
+            {
+                "part": part,
+                "series": listing([dataset.series[span.series].name for span in spans], 2),
+                "from": time_text(*ends[0]) if ends else "",
+                "to": time_text(*ends[-1]) if ends else "",
+                "rows": sum(map(len, spans)),
+                "events": sum(int(onsets(events[span.series][span.rows]).sum()) for span in spans),
+                "event_rows": _event_rows(spans, events),
+            }
+        )
+    return pd.DataFrame(rows)

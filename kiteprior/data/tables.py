@@ -1,0 +1,134 @@
+"""A file or a DataFrame as a table of named cells, before any spec gives them meaning."""
+
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from kiteprior.data.cells import TEXT, as_text
+from kiteprior.data.delimited import HEAD_LINES, read_delimited
+from kiteprior.data.layout import Layout, find_layout
+from kiteprior.data.limits import check_size
+from kiteprior.data.names import name_key
+from kiteprior.data.notes import Origin
+from kiteprior.errors import DataError
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+SHEET_SUFFIXES = (".xlsx", ".xlsm")
+
+
+@dataclass(frozen=True, eq=False)
+class RawTable:
+    """`frame` is indexed by line number. A column is numeric if all of it is, and otherwise text or stamps."""
+
+    origin: Origin
+    frame: pd.DataFrame
+    has_header: bool = True  # Without one the names are those given, or column_1, column_2…
+    units: dict[str, str] = field(default_factory=dict)  # From a row under the header.
+    decimal: str | None = None  # For `cells.read_numbers`; None if the first lines do not show it.
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.frame.columns)
+
+
+def read_table(
+    path: str | Path,
+    columns: Sequence[str] = (),
+    *,
+    expected: Sequence[str] = (),
+    verbatim: Collection[str] = (),
+) -> RawTable:
+    """Read delimited text (gzipped or not), Parquet or xlsx.
+
+    `columns` names a table with no header, `expected` names help to find a header among titles,
+    and `verbatim` columns stay text even if they look like numbers.
+    """
+    path = Path(path)
+    with _explained(path):
+        if path.suffix.lower() in PARQUET_SUFFIXES:
+            return table_from_frame(_read_parquet(path), str(path), columns)
+        if path.suffix.lower() in SHEET_SUFFIXES:
+            return _assembled(Origin(str(path), "row"), *_read_sheet(path, columns, expected))
+        return _assembled(Origin(str(path)), *read_delimited(path, columns, expected, verbatim))
+
+
+def table_from_frame(
+    frame: pd.DataFrame, name: str = "the DataFrame", columns: Sequence[str] = ()
+) -> RawTable:
+    check_size(name, *frame.shape)
+    names = [str(column).strip() for column in frame.columns]
+    if len(columns) == len(names) and all(column.isdigit() for column in names):
+        names = list(columns)
+    frame = frame.set_axis(names, axis=1)
+    if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name is None:
+        frame = frame.rename_axis("time")
+    if kept := [level for level in frame.index.names if level is not None and level not in names]:
+        frame = frame.reset_index(kept)
+    return RawTable(Origin(name, "row"), frame.set_axis(np.arange(1, len(frame) + 1)))
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise DataError(f"{path} is not UTF-8 text", 'save it as "CSV UTF-8", xlsx or Parquet') from None
+    except (EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException, OSError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise DataError(
+            f"cannot read {path}: {reason}", "check that the file is whole and readable"
+        ) from None
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    import pyarrow.parquet
+
+    size = pyarrow.parquet.read_metadata(path)
+    check_size(str(path), size.num_rows, size.num_columns)
+    return pd.read_parquet(path)
+
+
+def _read_sheet(path: Path, columns: Sequence[str], expected: Sequence[str]) -> tuple[Layout, pd.DataFrame]:
+    """The sheet whose header has most of the expected names; among equals, the largest."""
+    try:
+        sheets = pd.read_excel(
+            path, sheet_name=None, header=None, dtype=object, engine="openpyxl", na_filter=False
+        )
+    except (KeyError, ValueError, SyntaxError) as error:
+        raise DataError(
+            f"cannot read {path} as a workbook: {error}", "save it again as xlsx or CSV"
+        ) from None
+    texts = {name: sheet.astype(TEXT).apply(as_text) for name, sheet in sheets.items() if sheet.size}
+    heads = {name: sheet.head(HEAD_LINES).to_numpy().tolist() for name, sheet in texts.items()}
+    if not texts:
+        raise DataError(f"{path} is empty", "export it again")
+    keys = set(map(name_key, expected))
+    merits = {
+        name: len(keys & {name_key(cell) for row in head for cell in row}) for name, head in heads.items()
+    }
+    chosen = max(texts, key=lambda name: (merits[name], texts[name].size))
+    layout = find_layout(heads[chosen], str(path), columns, expected)
+    frame = texts[chosen].iloc[layout.first_row :, : len(layout.names)]
+    frame = frame[(frame != "").any(axis=1)].replace("", None)
+    return layout, frame.apply(_numeric_if_all).set_axis(frame.index + 1)
+
+
+def _numeric_if_all(cells: pd.Series) -> pd.Series:
+    try:
+        return cells.astype(np.float64)
+    except ValueError:
+        return cells
+
+
+def _assembled(origin: Origin, layout: Layout, frame: pd.DataFrame) -> RawTable:
+    frame.columns = list(layout.names)
+    units = {name: unit for name, unit in zip(layout.names, layout.units, strict=False) if unit}
+    return RawTable(origin, frame, layout.has_header, units, layout.decimal)
