@@ -16,11 +16,11 @@ from kiteprior.evaluation.strata import IntArray
 from kiteprior.training.problem import Problem
 
 # Cells × features bounds both the time and the memory of a fit, whatever the size of the plant.
-_MATRIX_BUDGET = 4_000_000
-_CELL_BUDGET = (4_000, 30_000)
+_MATRIX_BUDGET = 2_000_000
+_CELL_BUDGET = (4_000, 16_000)
 _HORIZON_KNOTS = 7
-_MOST_TREES = 150
-_TREES_WITHOUT_VALIDATION = 60
+_MOST_TREES = 100
+_TREES_WITHOUT_VALIDATION = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,7 @@ class Trees:
 
 def _classifier(features: int, validated: bool, seed: int) -> HistGradientBoostingClassifier:
     return HistGradientBoostingClassifier(
-        learning_rate=0.06,
+        learning_rate=0.1,
         max_iter=_MOST_TREES if validated else _TREES_WITHOUT_VALIDATION,
         max_leaf_nodes=12,
         min_samples_leaf=40,
@@ -100,7 +100,7 @@ def _classifier(features: int, validated: bool, seed: int) -> HistGradientBoosti
         monotonic_cst=[1] + [0] * (features - 1),
         early_stopping=validated,
         validation_fraction=None,
-        n_iter_no_change=20,
+        n_iter_no_change=15,
         random_state=seed,
     )
 
