@@ -16,6 +16,7 @@ from kiteprior.data.cells import TEXT, as_text
 from kiteprior.data.layout import WHITESPACE, Layout, find_layout, find_separator, split_line
 from kiteprior.data.limits import MAX_LINE_LENGTH, check_size
 from kiteprior.data.names import name_key
+from kiteprior.data.series import FloatArray
 from kiteprior.errors import DataError
 
 HEAD_LINES = 120
@@ -131,28 +132,27 @@ def _tidied(chunk: pd.DataFrame, source: str, width: int, parted: int | None) ->
 
 def _gathered(chunks: Iterator[pd.DataFrame], source: str, layout: Layout) -> pd.DataFrame:
     """Join the pieces a column at a time, dropping each as it is used."""
-    pieces: list[list[pd.Series]] = [[] for _ in layout.names]
-    lines = []
+    pieces: list[list[FloatArray | pd.Series]] = [[] for _ in layout.names]
+    lines = [np.empty(0, dtype=np.int64)]
     for chunk in chunks:
         lines.append(chunk.index.to_numpy())
         check_size(source, sum(map(len, lines)), len(pieces))
         for kept, (_, cells) in zip(pieces, chunk.items(), strict=True):
             kept.append(
-                cells.astype(np.float64 if cells.dtype.kind in "fiu" else TEXT).reset_index(drop=True)
+                cells.to_numpy(np.float64, copy=True) if cells.dtype.kind in "fiu" else cells.astype(TEXT)
             )
     columns = {}
     for position, kept in enumerate(pieces):
-        if any(cells.dtype.kind != "f" for cells in kept):
-            kept[:] = [
-                cells if cells.dtype.kind != "f" else _spelled(cells, layout.decimal) for cells in kept
-            ]
-        columns[position] = pd.concat(kept, ignore_index=True) if kept else pd.Series(dtype=np.float64)
+        if all(isinstance(cells, np.ndarray) for cells in kept):
+            columns[position] = np.concatenate([np.empty(0), *kept])
+        else:
+            columns[position] = pd.concat([_spelled(cells, layout.decimal) for cells in kept]).array
         kept.clear()
-    frame = pd.DataFrame(columns, copy=False)
-    frame.index = pd.Index(np.concatenate(lines) if lines else [], dtype=np.int64)
-    return frame
+    return pd.DataFrame(columns, index=np.concatenate(lines), copy=False)
 
 
-def _spelled(numbers: pd.Series, decimal: str | None) -> pd.Series:
-    texts = as_text(numbers)
+def _spelled(cells: FloatArray | pd.Series, decimal: str | None) -> pd.Series:
+    if not isinstance(cells, np.ndarray):
+        return cells
+    texts = as_text(pd.Series(cells))
     return texts.str.replace(".", ",", regex=False) if decimal == "," else texts

@@ -8,7 +8,7 @@ import logging
 import urllib.request
 import zipfile
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from kiteprior.data.registry import DATA_VARIABLE, Entry, File, cache_folder, find_file
@@ -36,6 +36,14 @@ def fetch(dataset: Entry, files: Sequence[File] = (), progress: Progress = _log.
             progress("the download was interrupted; finished files are kept, and no partial one is left")
             raise
     return {name: path for name, path in found.items() if path}
+
+
+def verify(dataset: Entry, paths: Mapping[str, Path]) -> None:
+    changed = [str(paths[file.path]) for file in dataset.files if not is_intact(file, paths[file.path])]
+    if changed:
+        raise DataError(
+            f"not as published, by their checksums: {', '.join(changed)}", "move them away and fetch again"
+        )
 
 
 def is_intact(file: File, path: Path) -> bool:

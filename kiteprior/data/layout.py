@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from statistics import median
 
 from kiteprior.data.cells import TRUTH_WORDS, decimal_mark, is_number
@@ -16,6 +17,8 @@ WHITESPACE = " "
 SEPARATORS = ("\t", ";", "|", ",")
 _CLOCK = re.compile(r"\d\d?:\d\d\S*")
 _UNIT = re.compile(r"[\[(].*[\])]|.*[/%°].*|-|deg ?[CF]|[mkc]?(m|m3|s|g|V|A|W|Pa|bar)|[hKCF]|psi|ppm|rpm|gpm")
+
+_HEADER_DEPTH = 60
 
 Row = list[str]
 
@@ -78,9 +81,9 @@ def find_layout(rows: Sequence[Row], source: str, columns: Sequence[str], expect
     if header is not None:
         first = _after_units(rows, header)
     body = [row for row in rows[first:] if any(row)]
-    decimal = decimal_mark(cell for row in body for cell in row[:200])
+    decimal = _decimal(body)
     if columns and not named:
-        if body and _width(body) > len(columns) or body and max(map(len, body)) < len(columns):
+        if body and not _width(body) <= len(columns) <= max(map(len, body)):
             raise DataError(
                 f"{source} has {_width(body)} fields a row, but `columns` names {len(columns)}",
                 "list one name for each field in the spec's `columns` line",
@@ -90,11 +93,16 @@ def find_layout(rows: Sequence[Row], source: str, columns: Sequence[str], expect
         names = tuple(f"column_{number + 1}" for number in range(_width(body)))
         return Layout(names, first, False, decimal=decimal)
     units = next((row for row in rows[header + 1 : first] if any(row)), [])
-    return _aligned(rows[header], units, body, first, decimal)
+    return aligned(rows[header], units, body, first, decimal)
+
+
+def _decimal(body: Sequence[Row]) -> str | None:
+    marks = (decimal_mark(chain(*body[start : start + 10])) for start in range(0, len(body), 10))
+    return next(filter(None, marks), None)
 
 
 def _trimmed(row: Row) -> Row:
-    return row[: max((index + 1 for index, cell in enumerate(row) if cell), default=0)]
+    return row[: next((end for end in range(len(row), 0, -1) if row[end - 1]), 0)]
 
 
 def _width(rows: Sequence[Row]) -> int:
@@ -104,7 +112,7 @@ def _width(rows: Sequence[Row]) -> int:
 
 def _named_header(rows: Sequence[Row], expected: Sequence[str]) -> int | None:
     keys = {name_key(name) for name in expected}
-    found = [len(keys.intersection(map(name_key, row))) for row in rows] if keys else [0]
+    found = [len(keys.intersection(map(name_key, row))) for row in rows[:_HEADER_DEPTH]] if keys else [0]
     best = max(range(len(found)), key=lambda index: (found[index], sum(map(bool, rows[index]))))
     # A tag in a long table's rows is not its header, nor is one name in a title.
     if found[best] >= min(2, len(keys)) > 0 and not any(map(is_stamp, set(rows[best]) - set(expected))):
@@ -113,24 +121,26 @@ def _named_header(rows: Sequence[Row], expected: Sequence[str]) -> int | None:
 
 
 def _first_data_row(rows: Sequence[Row]) -> int:
+    """The first row that looks like those further down."""
     filled = [row for row in rows if any(row)]
-    body = filled[len(filled) // 2 :][-20:]
+    body = filled[len(filled) // 2 :][:10]
+    width = _width(body)
     values = median(sum(map(is_value, row)) for row in body)
-    dated = [
+    clocks = (
         at for at in range(min(map(len, body))) if 2 * sum(is_stamp(row[at]) for row in body) > len(body)
-    ]
+    )
+    clock = next(clocks, None)
     for index, row in enumerate(rows):
         if not any(row) or row[0].startswith("#"):
             continue
-        if dated:
-            if len(row) >= _width(body) - 1 and all(at < len(row) and is_stamp(row[at]) for at in dated[:1]):
-                if (
-                    sum(map(is_value, row)) > 1
-                    or values <= 1
-                    or _likeliest_header(rows[:index], _width(body)) is not None
-                ):
-                    return index
-        elif 2 * sum(map(is_value, row)) > values > 0:
+        if clock is None:
+            fits = 2 * sum(map(is_value, row)) > values > 0
+        else:  # A date alone, above any header, is a title.
+            titled = (
+                values > 1 and sum(map(is_value, row)) < 2 and _likeliest_header(rows[:index], width) is None
+            )
+            fits = clock < len(row) and is_stamp(row[clock]) and not titled
+        if fits:
             return index
     return rows.index(filled[0]) + 1
 
@@ -153,7 +163,7 @@ def _after_units(rows: Sequence[Row], header: int) -> int:
     return header + 1
 
 
-def _aligned(header: Row, units: Row, body: Sequence[Row], first: int, decimal: str | None) -> Layout:
+def aligned(header: Row, units: Row, body: Sequence[Row], first: int, decimal: str | None) -> Layout:
     names = [re.sub(r"^#\s*(?=\w)", "", header[0]), *header[1:]] if header[0].startswith("# ") else header
     if names[0] == "#" and len(names) == _width(body) + 1:
         names = names[1:]

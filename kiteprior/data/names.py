@@ -12,8 +12,10 @@ from kiteprior.errors import DataError
 
 def name_key(name: str) -> str:
     """Equal for names that differ only in letter case, padding, or spaces for underscores."""
+    if name.isascii():
+        return " ".join(name.lower().replace("_", " ").split()) or name.strip()
     text = unicodedata.normalize("NFKC", name).casefold().replace("\u200b", "").replace("\ufeff", "")
-    return re.sub(r"[\s_]+", " ", text.strip())
+    return " ".join(text.replace("_", " ").split())
 
 
 def match_names(wanted: Sequence[str], present: Sequence[str], source: str) -> dict[str, int]:

@@ -11,7 +11,7 @@ from kiteprior.errors import ConfigError
 
 _HINT = (
     "give the shares of training, validation and test (60/20/20), the dates at which validation and test "
-    "start (2024-06-01,2024-09-01), or whole series ('series 60/20/20'); end with 'gap N' to set the gap in steps"
+    "start (2024-06-01,2024-09-01), or whole series ('series 60/20/20'); 'gap N' at the end sets the gap"
 )
 _REQUEST = re.compile(
     r"(?P<series>series[\s:]*)?(?P<cuts>.*?)(?:[\s,]+gap[\s=]*(?P<gap>\d{1,9}))?", re.DOTALL

@@ -26,7 +26,7 @@ SHEET_SUFFIXES = (".xlsx", ".xlsm")
 
 @dataclass(frozen=True, eq=False)
 class RawTable:
-    """`frame` is indexed by line number. A column is numeric if all of it is, and otherwise text or stamps."""
+    """`frame` is indexed by line number. A column is numeric if all of it is, else text or stamps."""
 
     origin: Origin
     frame: pd.DataFrame

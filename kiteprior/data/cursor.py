@@ -1,0 +1,110 @@
+"""The step grid of one series, built as its rows arrive. It gives what `grid.put_on_grid` gives."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from kiteprior.data.binding import channels_of
+from kiteprior.data.grid import increments
+from kiteprior.data.moments import is_dated, zone_of
+from kiteprior.data.series import FloatArray, Series
+from kiteprior.language.spec import Spec
+
+_BLOCK_ROWS = 512  # A long gap is given out in pieces of this size.
+
+
+@dataclass
+class Row:
+    """The readings of one step that have not been given out yet."""
+
+    position: float
+    offset: float
+    readings: FloatArray
+    line: int
+    long: bool
+
+
+@dataclass
+class Cursor:
+    name: str
+    start: float
+    latest: FloatArray  # Of each channel: its last reading,
+    latest_step: FloatArray  # the step of that reading,
+    previous: FloatArray  # and its value, after `hold`, in the last step given out.
+    moments: FloatArray  # When each tag last spoke; it settles the hour that occurs twice.
+    offsets: list[list[float]]
+    next_step: int = 0
+    segment: int = 1
+    open: Row | None = None  # In a long table, the step that more tags may still add to.
+    doubted: Row | None = None  # A row far ahead, which the next row must confirm.
+
+    @classmethod
+    def begin(cls, spec: Spec, name: str, start: float) -> "Cursor":
+        return cls(name, start, *(np.full(len(channels_of(spec)), np.nan) for _ in range(4)), offsets=[])
+
+    def emit(self, spec: Spec, row: Row, step: int) -> Iterator[Series]:
+        """Move past `step` at once, and give the steps up to it lazily, so that a gap takes no memory."""
+        before = copy(self)
+        if np.isfinite(row.offset) and (not self.offsets or self.offsets[-1][1] != row.offset):
+            self.offsets = [*self.offsets, [self.start + (step - 0.5) * spec.step, row.offset]]
+        present = np.isfinite(row.readings)
+        if not row.long:
+            present[len(spec.variables) :] = True  # A label left blank is unknown, not held.
+        self.latest = np.where(present, row.readings, self.latest)
+        self.latest_step = np.where(present, step, self.latest_step)
+        self.previous = self._held(spec, np.array([step]))[0]
+        self.next_step = step + 1
+        return copy(self)._blocks(spec, before)
+
+    def _held(self, spec: Spec, steps: np.ndarray) -> FloatArray:
+        return np.where(steps[:, None] - self.latest_step <= spec.hold, self.latest, np.nan)
+
+    def _blocks(self, spec: Spec, before: "Cursor") -> Iterator[Series]:
+        previous, count = before.previous, len(spec.variables)
+        for first in range(before.next_step, self.next_step, _BLOCK_ROWS):
+            steps = np.arange(first, min(first + _BLOCK_ROWS, self.next_step))
+            arrived = steps == self.next_step - 1
+            held = np.where(arrived[:, None], self.previous, before._held(spec, steps))
+            values, earlier = held[:, :count].copy(), np.vstack([previous, held[:-1]])
+            for index, variable in enumerate(spec.variables):
+                if variable.counter:
+                    values[:, index] = increments(held[:, index], earlier[:, index], variable.wraps)
+            previous = held[-1]
+            yield Series(
+                self.name if self.segment == 1 else f"{self.name} ({self.segment})",
+                self.start + first * spec.step,
+                spec.step,
+                values,
+                held[:, count:],
+                arrived | (steps < before.next_step + spec.hold),
+                is_dated(spec),
+                zone_of(spec),
+                utc_offsets=tuple((since, offset) for since, offset in self.offsets),
+            )
+
+
+def to_plain(value: Any) -> Any:
+    """A cursor as strict JSON holds it, with null for NaN."""
+    if isinstance(value, Cursor | Row):
+        return {field.name: to_plain(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, np.ndarray):
+        return [to_plain(number) for number in value.tolist()]
+    return None if isinstance(value, float) and np.isnan(value) else value
+
+
+def cursor_from_plain(document: dict[str, Any]) -> Cursor:
+    arrays = {
+        key: np.array(document[key], dtype=np.float64)
+        for key in ("latest", "latest_step", "previous", "moments")
+    }
+    return Cursor(**document | arrays | {key: _row_from_plain(document[key]) for key in ("open", "doubted")})
+
+
+def _row_from_plain(document: dict[str, Any] | None) -> Row | None:
+    if document is None:
+        return None
+    offset = np.nan if document["offset"] is None else document["offset"]
+    return Row(**document | {"offset": offset, "readings": np.array(document["readings"], dtype=np.float64)})
