@@ -31,13 +31,10 @@ def command(
     """Draw a spec's variables, causal edges and laws."""
     from kiteprior.language import drawing, load_spec
 
-    if out and out.suffix.lower() == ".prior":
-        raise ConfigError(f"{out} is named like a spec", "choose a file that ends in .svg, .dot or .mmd")
-    chosen = format or (_ENDINGS.get(out.suffix.lower()) if out else "svg")
-    if chosen is None:
-        raise ConfigError(
-            f"cannot tell a format from {out}", "end it in .svg, .dot or .mmd, or give --format"
-        )
+    ending = out.suffix.lower() if out else ".svg"
+    chosen = format or _ENDINGS.get(ending)
+    if chosen is None or ending in (".prior", ".png", ".pdf", ".jpg"):
+        raise ConfigError(f"cannot draw to {out}", "choose a file that ends in .svg, .dot or .mmd")
     draw = {"svg": drawing.to_svg, "dot": drawing.to_dot, "mermaid": drawing.to_mermaid}[chosen]
     picture = draw(load_spec(spec), laws=laws)
     if out is None:

@@ -62,7 +62,9 @@ def lay_out(widths: Mapping[str, float], arrows: Sequence[Arrow]) -> Layout:
     sweeps = max(1, min(24, _WORK // (sum(map(len, layers)) + len(arrows))))
     _untangle(layers, sweeps)
     height = _straighten(layers, sweeps)
-    return Layout(boxes, routes, _spread(layers), height)
+    # Wide enough for the longest label of a lag.
+    gap = max([_LAYER_GAP, *(6.0 * min(len(arrow.lag), 40) + 26 for arrow in arrows)])
+    return Layout(boxes, routes, _spread(layers, gap), height)
 
 
 def _ranks(names: list[str], arrows: Sequence[Arrow]) -> dict[str, int]:
@@ -198,12 +200,12 @@ def _ascending(values: list[float]) -> list[float]:
     return [total / count for total, count in pools for _ in range(count)]
 
 
-def _spread(layers: list[list[Slot]]) -> float:
+def _spread(layers: list[list[Slot]], gap: float) -> float:
     """Give each layer a column as wide as its widest box. Returns the width."""
     x = 0.0
     for layer in filter(None, layers):
         width = max(slot.width for slot in layer)
         for slot in layer:
             slot.x, slot.width = x, width
-        x += width + _LAYER_GAP
-    return x - _LAYER_GAP
+        x += width + gap
+    return x - gap
