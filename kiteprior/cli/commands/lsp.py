@@ -1,0 +1,18 @@
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from kiteprior.errors import MissingExtraError
+
+
+def command(
+    # Many editors pass this flag unasked.
+    stdio: Annotated[bool, typer.Option("--stdio", hidden=True)] = True,
+) -> None:
+    """Run the language server for an editor, on standard input and output."""
+    if find_spec("pygls") is None:
+        raise MissingExtraError("the language server", "lsp")
+    from kiteprior.lsp.server import server
+
+    server.start_io()

@@ -1,0 +1,1 @@
+"""The language server behind `kiteprior lsp`. It needs the `lsp` extra."""

@@ -1,0 +1,125 @@
+"""What may be typed at the cursor. The line is rarely finished, so this reads tokens and not the tree."""
+
+from collections.abc import Iterable
+
+from lsprotocol.types import CompletionItem
+from lsprotocol.types import CompletionItemKind as Kind
+
+from kiteprior.language import Analysis, files
+from kiteprior.language.checker.components import VALUE_STATEMENTS
+from kiteprior.language.checker.formulas import FUNCTIONS
+from kiteprior.language.checker.symbols import Symbol
+from kiteprior.language.kinds import KINDS
+from kiteprior.language.spec import Location
+from kiteprior.language.syntax.complaints import BALANCE_WORDS, EXAMPLES, STATEMENT_WORDS
+from kiteprior.language.syntax.lexer import tokenize
+from kiteprior.language.syntax.tree import Node, Source, Token
+from kiteprior.language.units import UNIT_NAMES
+
+CLAUSES = {
+    "time": ("format", "zone"),
+    "step": ("hold",),
+    "var": ("range", "warn", "from", "missing", "map", "known", "averaged", "counter", "wraps"),
+    "label": ("from", "missing", "map"),
+    "event": ("last",),
+    "period": ("harmonics",),
+    "calendar": ("days", "hours", "except", "mon", "tue", "wed", "thu", "fri", "sat", "sun"),
+    "law": ("when", "within"),
+    "rule": ("when",),
+    "control": ("by", "on", "off", "below", "above", "within"),
+    "cause": ("after",),
+}
+_WITH_EXPRESSIONS = ("let", "event", "law", "rule", "control", "use", *BALANCE_WORDS)
+_NAMING = (*VALUE_STATEMENTS, "plant", "event", "conserve", "law", "rule", "component", "use")
+_UNITS = tuple(dict.fromkeys([*(unit for units in KINDS.values() for unit in units), *UNIT_NAMES]))
+
+
+def complete(plant: Analysis, cursor: Location) -> tuple[list[CompletionItem], int]:
+    """The choices, and how many characters before the cursor they replace."""
+    source = plant.trees[cursor.path].source
+    offset = source.offset(cursor.line, cursor.column)
+    tokens = [token for token in tokenize(Source(cursor.path, source.text[:offset])) if token.text]
+    last = tokens[-1] if tokens and tokens[-1].end == offset else None
+    if last and last.kind in ("COMMENT", "OPEN_STRING", "STRING", "NUMBER"):
+        return [], 0
+    typed = tokens.pop().text if last and (last.kind == "UNIT" or last.text.isidentifier()) else ""
+    line, block = _statement_so_far(tokens)
+    words = [token.text for token in line]
+    if "[" in words:
+        inside = source.text[line[words.index("[")].end : offset].lstrip()
+        return _items(_UNITS, Kind.Unit), len(inside) if "\n" not in inside else len(typed)
+    if not line:
+        return _items(BALANCE_WORDS if block == "conserve" else STATEMENT_WORDS, Kind.Keyword), len(typed)
+    if line[-1].kind == "NUMBER":
+        simple = (unit for unit in _UNITS if "*" not in unit and not unit[0].isdigit())
+        return _items(simple, Kind.Unit) + _items(CLAUSES.get(words[0], ()), Kind.Keyword), len(typed)
+    return _after(words, _visible(plant, cursor.path, offset)), len(typed)
+
+
+def _statement_so_far(tokens: list[Token]) -> tuple[list[Token], str]:
+    """The tokens of the unfinished statement, and the keyword of the block that it stands in."""
+    line: list[Token] = []
+    blocks, depth = [""], 0
+    for token in tokens:
+        if token.kind == "'{'":
+            blocks.append(line[0].text if line else "")
+        elif token.kind == "'}'" and len(blocks) > 1:
+            blocks.pop()
+        depth += (token.kind == "'('") - (token.kind == "')'")
+        # A parenthesis left open by mistake must not swallow the rest of the file.
+        indented = token.source.text[token.end : token.end + 1] in (" ", "\t")
+        continued = (depth > 0 and indented) or (bool(line) and line[-1].kind == "','")
+        if token.kind in ("'{'", "'}'") or (token.kind == "NEWLINE" and not continued):
+            line, depth = [], 0
+        elif token.kind not in ("NEWLINE", "COMMENT"):
+            line.append(token)
+    return line, blocks[-1]
+
+
+def _after(words: list[str], symbols: list[Symbol]) -> list[CompletionItem]:
+    keyword = words[0]
+    if words == ["import"]:
+        return _items(files.library_names(), Kind.Module)
+    if (len(words) == 1 and keyword in _NAMING) or (keyword == "var" and ":" not in words):
+        return []
+    if keyword == "var" and words[-1] == ":":
+        return _items(["status", *KINDS], Kind.Class)
+    if keyword == "use" and len(words) == 3:
+        return _names(symbols, "component")
+    choices = _items(CLAUSES.get(keyword, ()), Kind.Keyword)
+    if keyword == "cause":
+        return _names(symbols, "var", "parameter") + choices
+    if keyword in _WITH_EXPRESSIONS:
+        # Only an event may read a label.
+        kinds = [kind for kind in VALUE_STATEMENTS if kind != "label" or keyword in ("event", "use")]
+        choices += _names(symbols, "parameter", *kinds) + _items(("and", "or", "not", "pi"), Kind.Keyword)
+        choices += [CompletionItem(name, kind=Kind.Function, detail=call) for name, call in FUNCTIONS.items()]
+    return choices
+
+
+def _visible(plant: Analysis, path: str, offset: int) -> list[Symbol]:
+    """A component's parameters and own names are known only inside it."""
+    hidden: set[Node] = set()
+    for tree in plant.trees.values():
+        for component in tree.root.all("component"):
+            if not (tree.source.path == path and component.first.start <= offset <= component.last.end):
+                hidden.update(component.nodes)
+    return [symbol for symbol in plant.symbols if symbol.statement not in hidden]
+
+
+def _names(symbols: list[Symbol], *kinds: str) -> list[CompletionItem]:
+    return [
+        CompletionItem(
+            symbol.name,
+            kind=Kind.Class if symbol.kind == "component" else Kind.Variable,
+            detail=f"{symbol.kind} [{symbol.unit.text}]" if symbol.unit and symbol.unit.text else symbol.kind,
+            documentation=symbol.description or None,
+        )
+        for symbol in symbols
+        if symbol.kind in kinds
+    ]
+
+
+def _items(labels: Iterable[str], kind: Kind) -> list[CompletionItem]:
+    examples = EXAMPLES if kind is Kind.Keyword else {}
+    return [CompletionItem(label, kind=kind, detail=examples.get(label)) for label in labels]

@@ -1,0 +1,74 @@
+"""What to say about the word under the pointer, in Markdown. A user's text appears only as code."""
+
+import re
+
+from kiteprior.language import Analysis
+from kiteprior.language.checker.formulas import FUNCTIONS
+from kiteprior.language.checker.symbols import Symbol
+from kiteprior.language.spec import DIMENSIONLESS, Equation, Unit
+from kiteprior.language.syntax.complaints import EXAMPLES
+from kiteprior.language.syntax.lexer import value_of
+from kiteprior.language.syntax.tree import Node, Token
+from kiteprior.language.units import UnitError, parse_unit, si_unit
+from kiteprior.lsp.navigation import symbol_at
+
+_LONGEST = 600
+_COLON, _BRACE = "':'", "'{'"
+
+
+def describe(plant: Analysis, token: Token) -> str | None:
+    if symbol := symbol_at(plant, token):
+        return _block(_declaration(symbol)) + _unit_note(plant, symbol)
+    if token.kind in ("UNIT", "BRACKETED_UNIT"):
+        try:
+            return _block(_conversion(parse_unit(value_of(token))))
+        except UnitError:
+            return None
+    if token.kind == "NAME" and token.text in FUNCTIONS:
+        return _block(FUNCTIONS[token.text])
+    if token.kind != "NAME" and token.text in EXAMPLES:
+        return "For example:\n" + _block(EXAMPLES[token.text])
+    return None
+
+
+def _declaration(symbol: Symbol) -> str:
+    """The statement on one line, without the other variables that it declares or the body of its block."""
+    statement = symbol.statement
+    children, kinds = statement.children, [child.kind for child in statement.children]
+    if symbol.kind == "var":
+        return f"var {symbol.name} {_text(statement, children[kinds.index(_COLON) :])}"
+    if _BRACE in kinds:
+        return _text(statement, children[: kinds.index(_BRACE)])
+    return statement.text
+
+
+def _text(statement: Node, children: list[Node | Token]) -> str:
+    return Node(statement.kind, children, statement.first, statement.last).text
+
+
+def _unit_note(plant: Analysis, symbol: Symbol) -> str:
+    if symbol.kind in ("law", "conserve") and plant.spec:
+        for law in plant.spec.constraints:
+            if law.name == symbol.name and isinstance(law, Equation):
+                return f"\n\nUnit of the residual: {_unit(law.unit)}"
+    return f"\n\nUnit: {_unit(symbol.unit)}" if symbol.unit else ""
+
+
+def _unit(unit: Unit) -> str:
+    base = si_unit(unit.dimension)
+    if not unit.text or (unit.scale, unit.offset) == (1, 0):
+        return f"`{unit.text or base.text}`" if unit.text or unit.dimension != DIMENSIONLESS else "none"
+    return f"`{unit.text}` (`{_conversion(unit)}`)"
+
+
+def _conversion(unit: Unit) -> str:
+    base = si_unit(unit.dimension).text
+    if unit.offset:
+        return f"0 {unit.text} = {unit.offset:.6g} {base}"
+    return f"1 {unit.text} = {unit.scale:.6g} {base}".rstrip()
+
+
+def _block(code: str) -> str:
+    code = code if len(code) <= _LONGEST else code[:_LONGEST] + "…"
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}prior\n{code}\n{fence}"
