@@ -5,12 +5,19 @@ from datetime import date
 import numpy as np
 
 from kiteprior.compiler.tensors import Float32Array
-from kiteprior.data.series import BoolArray, FloatArray
+from kiteprior.data.series import BoolArray, FloatArray, Series
 from kiteprior.language.expressions import Wave
 from kiteprior.language.spec import Calendar, Period, Spec
 
 _DAY = 86400
 _FIRST_MONDAY = date(1970, 1, 5)
+
+
+def local_time(series: Series, extra: int = 0) -> FloatArray:
+    # Time zones need pandas, which would double the time that `compile` takes without data.
+    from kiteprior.data.clock import wall_clock
+
+    return wall_clock(series, extra)
 
 
 def wave(shape: Wave, wall_clock: FloatArray) -> FloatArray:

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from kiteprior.compiler import windows
-from kiteprior.compiler.clocks import wave
-from kiteprior.data.clock import wall_clock
+from kiteprior.compiler.clocks import local_time, wave
 from kiteprior.data.series import FloatArray, Series
 from kiteprior.language.expressions import Constant, Expression, Operation, Reading, Wave, Window
 from kiteprior.language.spec import Spec, Unit
@@ -145,7 +144,7 @@ class Evaluator:
 
     @cached_property
     def _clock(self) -> FloatArray:
-        return wall_clock(self.series)
+        return local_time(self.series)
 
     def _column(self, values: FloatArray) -> FloatArray:
         return values if values.ndim else np.broadcast_to(values, (len(self.series),))

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from kiteprior.compiler.clocks import calendar_channels, clock_channels
+from kiteprior.compiler.clocks import calendar_channels, clock_channels, local_time
 from kiteprior.compiler.evaluator import Evaluator, finite, reach
 from kiteprior.compiler.events import event_matrix
 from kiteprior.compiler.margins import margin_distances
 from kiteprior.compiler.residuals import equation_residual, rule_residual
 from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.tensors import Float32Array, SeriesTensors
-from kiteprior.data.clock import wall_clock
 from kiteprior.data.series import FloatArray, Series
 from kiteprior.language.expressions import Expression, readings
 from kiteprior.language.spec import Constraint, Equation, Spec
@@ -37,7 +36,7 @@ def transform(spec: Spec, state: FittedState, series: Series) -> SeriesTensors:
 
     scalers = [state.scalers[variable.name] for variable in spec.variables]
     centres, spreads = np.array([(scaler.centre, scaler.spread) for scaler in scalers]).T
-    ahead = wall_clock(series, extra=spec.horizon)
+    ahead = local_time(series, extra=spec.horizon)
     return SeriesTensors(
         values=series.values,
         residuals=residuals,

@@ -1,0 +1,159 @@
+"""A law or a balance against the data: first whether it is right at all, then on which rows it fails."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from kiteprior.checking.balance import Balance
+from kiteprior.checking.repairs import best_repair
+from kiteprior.checking.results import Coefficient, ConstraintCheck, Severity
+from kiteprior.checking.survey import Survey
+from kiteprior.checking.tally import report_broken, subject, tally
+from kiteprior.compiler.fitting import fit_equation
+from kiteprior.compiler.residuals import equation_residual
+from kiteprior.compiler.transform import variables_of
+from kiteprior.data.series import BoolArray, FloatArray, Note
+from kiteprior.language.spec import Equation
+
+_NEGLIGIBLE = 0.05  # A residual this small beside the terms says nothing against a law.
+_NOISE_WIDTHS = 6.0
+_MANY_ROWS = 0.05
+_EPISODE_ROWS = 6
+_EPISODE_SHARE = 0.02
+
+
+class _Misfit(NamedTuple):
+    code: str
+    severity: Severity
+    message: str
+    hint: str
+    attainable: float | None = None  # The RMS that a right law would leave, in SI.
+
+
+def check_equation(survey: Survey, equation: Equation) -> ConstraintCheck:
+    notes: list[Note] = []
+    fit = fit_equation(equation, survey.normal_sample, notes)
+    residual = survey.everything.gather(lambda each: equation_residual(equation, fit.coefficients, each))
+    usable = survey.normal & ~np.isnan(residual)
+    if fit.coefficients is None or not usable.any():
+        return tally(survey, equation, residual, np.zeros(len(residual), dtype=bool))
+    for note in notes:
+        if note.code == "underdetermined":
+            survey.report(note.code, "warning", equation, note.message, "remove the terms that add nothing")
+
+    unit = equation.unit
+    balance = Balance(
+        equation,
+        survey.everything.table([term.value for term in equation.terms])[usable],
+        survey.everything.table([regressor.value for regressor in equation.regressors])[usable],
+        residual[usable] * unit.scale,
+    )
+    misfit = _misfit(survey, balance, usable)
+    tolerance = _tolerance(balance, misfit)
+    broken = np.abs(residual) > tolerance * (1 + 1e-6)  # A residual of exactly `within` is within it.
+    result = replace(
+        tally(survey, equation, residual, broken),
+        unit=unit.text,
+        tolerance=tolerance,
+        bias=float(np.sum(residual[usable] / usable.sum())),
+        rms=balance.rms / unit.scale,
+        closure=balance.closure(balance.rms),
+        coefficients=tuple(
+            Coefficient(regressor.text, value / regressor.unit.scale, regressor.unit.text)
+            for regressor, value in zip(equation.regressors, fit.coefficients, strict=True)
+        ),
+    )
+    if misfit:
+        worst = result.worst[: result.broken]
+        survey.report(
+            misfit.code, misfit.severity, equation, misfit.message, misfit.hint, result.broken, worst
+        )
+    if not (misfit and misfit.severity == "error") and (
+        severity := _breach(survey, equation, residual[usable], broken[usable], tolerance)
+    ):
+        report_broken(survey, equation, result, severity)
+    return result
+
+
+def _is_exact_claim(equation: Equation) -> bool:
+    """A `fit` is an approximation, so there `within` only stands for the sensors' resolution."""
+    return bool(equation.within) and not equation.regressors
+
+
+def _tolerance(balance: Balance, misfit: _Misfit | None) -> float:
+    equation = balance.equation
+    if _is_exact_claim(equation):
+        return equation.within
+    # A wrong law must not widen its own tolerance.
+    noise = misfit.attainable if misfit and misfit.attainable is not None else balance.scatter
+    negligible = min(_NEGLIGIBLE * balance.variation / equation.unit.scale, 10 * equation.within or np.inf)
+    return max(equation.within, negligible, _NOISE_WIDTHS * noise / equation.unit.scale)
+
+
+def _misfit(survey: Survey, balance: Balance, usable: BoolArray) -> _Misfit | None:
+    equation = balance.equation
+    excused = 0.0 if _is_exact_claim(equation) else _NEGLIGIBLE * balance.variation
+    if balance.rms <= max(excused, equation.within * equation.unit.scale):
+        return None
+    own = variables_of(equation)
+    others = (
+        (variable.name, survey.everything.column(index)[usable])
+        for index, variable in enumerate(survey.spec.variables)
+        if variable.name not in own
+    )
+    dimensions = {variable.unit.dimension for variable in survey.spec.variables if variable.name in own}
+    if repair := best_repair(balance, others, dimensions):
+        message = f"{_leaves(balance)}, but {_amount(balance, repair.rms)} with {repair.change}"
+        return _Misfit(repair.code, "error", message, repair.hint, repair.rms)
+    # A residual that comes from a few rows points at those rows, and not at the law.
+    return _poor_closure(balance) if balance.scatter > 0.3 * balance.rms else None
+
+
+def _poor_closure(balance: Balance) -> _Misfit | None:
+    equation = balance.equation
+    stated = int(balance.terms.any(axis=0).sum())
+    if stated == 1 and len(equation.regressors) <= 1:
+        if equation.regressors or equation.within:
+            return None
+        message = f"{_leaves(balance)}, and has no second term to compare that with"
+        return _Misfit("no-scale", "warning", message, "state its tolerance with `within`")
+
+    closure = balance.closure(balance.held_out_rms())
+    if balance.rms <= _NEGLIGIBLE * balance.size:
+        # A steady plant leaves only noise to explain, which no law does.
+        if closure >= 0.1 or (len(balance.moving_terms) == 1 and len(equation.regressors) <= 1):
+            return None
+        message = f"{_leaves(balance)}, which is small, but as large as the variation in its terms"
+        return _Misfit("weak", "warning", message, "the plant may move too little here to test it")
+
+    message = f"{_leaves(balance)}, against terms that vary by {_amount(balance, balance.variation)}"
+    hint = "check its form and look for a missing term; if it is only this rough, say so with `within`"
+    systematic = balance.noise < 0.5 * balance.rms
+    if closure < 0.2 if equation.regressors else closure < 0.5 or systematic:
+        return _Misfit("does-not-close", "error", f"{message}: it does not hold", hint, 0.0)
+    return _Misfit("weak", "warning", f"{message}: it explains little", hint) if closure < 0.5 else None
+
+
+def _amount(balance: Balance, si_value: float) -> str:
+    unit = balance.equation.unit
+    return f"{si_value / unit.scale if si_value > 1e-9 * balance.rms else 0:.3g} {unit.text}".rstrip()
+
+
+def _leaves(balance: Balance) -> str:
+    return f"{subject(balance.equation)} leaves an RMS residual of {_amount(balance, balance.rms)}"
+
+
+def _breach(
+    survey: Survey, equation: Equation, residual: FloatArray, broken: BoolArray, tolerance: float
+) -> Severity | None:
+    """Noise has tails, so a few scattered rows just past the tolerance are counted and no more."""
+    count, rows = int(broken.sum()), len(broken)
+    edges = np.flatnonzero(np.diff(np.r_[False, broken, False]))
+    lengths = edges[1::2] - edges[::2]
+    in_episodes = int(lengths[lengths >= _EPISODE_ROWS].sum())
+    exact = _is_exact_claim(equation)
+    gross = int((np.abs(residual) > (3 if exact else 10) * tolerance).sum())
+    if count > _MANY_ROWS * rows or in_episodes > _EPISODE_SHARE * rows or (exact and gross):
+        return survey.severity(count, rows)
+    return "warning" if in_episodes or gross or (exact and count) else None

@@ -1,0 +1,106 @@
+"""Each variable on its own: absent, blank, out of range, constant or stuck."""
+
+import math
+
+import numpy as np
+
+from kiteprior.checking.results import SensorCheck
+from kiteprior.checking.survey import Survey
+from kiteprior.compiler.wording import counted
+from kiteprior.data.series import FloatArray
+from kiteprior.language.spec import Variable
+
+_SHORTEST_STUCK_RUN = 12
+_RESTS_TO_BE_A_HABIT = 3
+
+
+def check_sensor(survey: Survey, index: int) -> SensorCheck:
+    variable, values = survey.spec.variables[index], survey.everything.column(index)
+    present = values[~np.isnan(values)]
+    blank = _blanks(survey, variable, values)
+    outside = _out_of_range(survey, variable, values)
+    stuck = _stuck_rows(survey, variable, values) if len(present) else 0
+    beyond_warn = int(((present < variable.warn[0]) | (present > variable.warn[1])).sum())
+    low, high = (float(present.min()), float(present.max())) if len(present) else (None, None)
+    return SensorCheck(
+        variable.name, variable.unit.text, len(present), blank, outside, beyond_warn, stuck, low, high
+    )
+
+
+def _blanks(survey: Survey, variable: Variable, values: FloatArray) -> int:
+    blank = np.isnan(values)
+    if blank.all():
+        message = f"'{variable.name}' has no readings: its column \"{variable.column}\" is absent or empty"
+        hint = 'name the right column with `from "..."`, or remove the variable'
+        survey.report("absent", "error", variable, message, hint, len(values))
+        return len(values)
+    if variable.counter:
+        blank &= survey.follows()  # A first row has no increment.
+    positions = np.flatnonzero(blank)
+    if len(positions):
+        message = f"'{variable.name}' is blank on {counted(len(positions), 'row')}"
+        survey.report("blank", "warning", variable, message, "", len(positions), survey.places(positions))
+    return len(positions)
+
+
+def _out_of_range(survey: Survey, variable: Variable, values: FloatArray) -> int:
+    low, high = variable.range
+    # A bound that was written in another unit has been through a conversion.
+    positions = np.flatnonzero((values < low - 1e-10 * abs(low)) | (values > high + 1e-10 * abs(high)))
+    if not len(positions):
+        return 0
+    bounds = " .. ".join(f"{bound:g}" if math.isfinite(bound) else "" for bound in variable.range)
+    stated = f"{bounds.strip()} {variable.unit.text}".strip()
+    message = f"'{variable.name}' is outside its range {stated} on {counted(len(positions), 'row')}"
+    readings = int((~np.isnan(values)).sum())
+    if 2 * len(positions) > readings:
+        hint = "most readings are outside it: is the unit right?"
+    elif len(np.unique(values[positions])) == 1:
+        hint = f"if that value stands for no reading, add `missing {values[positions[0]]:g}`"
+    else:
+        hint = "check the sensor, or widen the range"
+    # An event may well push a sensor out of range, and then the spec is not at fault.
+    severity = survey.severity(int((~survey.in_event[positions]).sum()), readings)
+    rows = survey.places(positions, values)
+    survey.report("out-of-range", severity, variable, message, hint, len(positions), rows)
+    return len(positions)
+
+
+def _stuck_rows(survey: Survey, variable: Variable, values: FloatArray) -> int:
+    """A run of equal readings far longer than this sensor's habit. States and set-points may rest."""
+    positions = np.flatnonzero(~np.isnan(values))
+    if variable.kind == "status" or variable.known or variable.text_values:
+        return 0
+    if len(positions) < _SHORTEST_STUCK_RUN:
+        return 0
+    readings, series = values[positions], survey.series_index[positions]
+    if readings.min() == readings.max():
+        message = f"'{variable.name}' reads {readings[0]:g} on every row"
+        survey.report("constant", "warning", variable, message, "it is stuck, or not in use", len(readings))
+        return len(readings)
+
+    starts = np.flatnonzero(np.r_[True, (readings[1:] != readings[:-1]) | (series[1:] != series[:-1])])
+    lengths, levels = np.diff(np.r_[starts, len(readings)]), readings[starts]
+    # Zero and the two extremes are where a stopped pump, a full tank or a saturated valve comes to rest.
+    rests = [0.0, readings.min(), readings.max()]
+    habits = [level for level in rests if (lengths[levels == level] > 1).sum() >= _RESTS_TO_BE_A_HABIT]
+    ordinary = ~np.isin(levels, habits)
+    if ordinary.sum() < _SHORTEST_STUCK_RUN:
+        return 0
+    usual = np.quantile(lengths[ordinary], 0.99, method="lower")
+    stuck = np.flatnonzero(ordinary & (lengths >= usual * max(_SHORTEST_STUCK_RUN, 3 * usual)))
+    if not len(stuck):
+        return 0
+
+    stuck = stuck[np.argsort(-lengths[stuck], kind="stable")]
+    first, count = positions[starts[stuck]], int(lengths[stuck].sum())
+    message = (
+        f"'{variable.name}' looks stuck: it reads {levels[stuck[0]]:g} for {lengths[stuck[0]]:,} rows on end"
+        + (f" (the longest of {len(stuck)} such runs)" if len(stuck) > 1 else "")
+        + f", and usually changes within {counted(usual, 'row')}"
+    )
+    unexplained = ~np.isin(levels[stuck], rests) & ~survey.in_event[first + lengths[stuck] // 2]
+    severity = survey.severity(int(lengths[stuck][unexplained].sum()), len(readings))
+    hint = "check the sensor and its logger, or declare a set-point as `known`"
+    survey.report("stuck", severity, variable, message, hint, count, survey.places(first, values))
+    return count

@@ -1,0 +1,89 @@
+"""The report that `check` prints: the tables first, and the findings last, where the eye ends up."""
+
+from collections import Counter
+
+from kiteprior.checking.results import CheckReport, ConstraintCheck, Finding, Place, Support
+from kiteprior.cli.output import format_table
+from kiteprior.compiler.wording import counted
+
+_SHOWN_ROWS = 5
+
+
+def render(report: CheckReport, *, strict: bool = False) -> str:
+    heading = f"{report.plant}: {counted(report.rows, 'row')} in {report.series:,} series"
+    errors_last = sorted(report.findings, key=lambda finding: finding.severity == "error")
+    sections = [
+        "\n".join([f"{heading}, {report.normal_rows:,} normal", *(f"note: {note}" for note in report.notes)]),
+        _constraints(report),
+        _coefficients(report),
+        _supports(report.supports),
+        *(_finding(finding, report) for finding in errors_last),
+        _conclusion(report, strict),
+    ]
+    return "\n\n".join(section for section in sections if section)
+
+
+def _share(count: int, among: int) -> str | None:
+    if not among:
+        return None
+    # Rounding must not turn "nearly all" into "all", nor "a few" into "none".
+    return f"{count / among:.0%}" if count in (0, among) else f"{min(max(count / among, 0.001), 0.999):.1%}"
+
+
+def _amount(value: float | None, unit: str) -> str | None:
+    return None if value is None else f"{value:.3g} {unit}".rstrip()
+
+
+def _constraints(report: CheckReport) -> str:
+    def cells(each: ConstraintCheck) -> dict[str, object]:
+        return {
+            "prior": each.name,
+            "verdict": each.verdict,
+            "checked": _share(each.checked, each.rows),
+            "broken": _share(each.broken, each.checked),
+            "in events": _share(each.event_broken, each.event_checked),
+            "closure": each.closure,
+            "rms": _amount(each.rms, each.unit),
+            "tolerance": _amount(each.tolerance, each.unit),
+            "worst row": _place(each.worst[0], report) if each.worst else None,
+        }
+
+    rows = [cells(each) for each in report.constraints]
+    header = [name for name in (rows[0] if rows else ()) if any(row[name] is not None for row in rows)]
+    return format_table(header, ([row[name] for name in header] for row in rows)) if rows else ""
+
+
+def _coefficients(report: CheckReport) -> str:
+    rows = [
+        ("" if index else each.name, coefficient.term, f"{coefficient.value:.5g}", coefficient.unit)
+        for each in report.constraints
+        for index, coefficient in enumerate(each.coefficients)
+    ]
+    return format_table(["fit", "term", "coefficient", "unit"], rows) if rows else ""
+
+
+def _supports(supports: tuple[Support, ...]) -> str:
+    rows = [(f"{each.kind} {each.name}", each.verdict, each.evidence) for each in supports]
+    return format_table(["prior", "verdict", "evidence"], rows) if rows else ""
+
+
+def _place(place: Place, report: CheckReport) -> str:
+    where = f"{place.series} {place.time}" if report.series > 1 else place.time
+    return where if place.value is None else f"{where} ({place.value:.4g})"
+
+
+def _finding(finding: Finding, report: CheckReport) -> str:
+    source = f"{finding.path}:{finding.line}: " if finding.line else ""
+    lines = [f"{source}{finding.severity}[{finding.code}]: {finding.message}"]
+    if finding.rows:
+        shown = ", ".join(_place(place, report) for place in finding.rows[:_SHOWN_ROWS])
+        lines.append(f"  at {shown}{', ...' if len(finding.rows) > _SHOWN_ROWS else ''}")
+    if finding.hint:
+        lines.append(f"  hint: {finding.hint}")
+    return "\n".join(lines)
+
+
+def _conclusion(report: CheckReport, strict: bool) -> str:
+    counts = Counter(finding.severity for finding in report.findings)
+    outcome = "passed" if report.passed(strict=strict) else "failed"
+    return f"check {outcome}: {counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}"

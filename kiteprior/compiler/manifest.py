@@ -1,0 +1,94 @@
+"""The manifest of a compiled folder: what each row and column of the tensors stands for.
+
+It holds no time of day, source position or path to the spec, so equal inputs give equal bytes.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from numpy.typing import NDArray
+
+from kiteprior.compiler.clocks import waves
+from kiteprior.compiler.margins import margins
+from kiteprior.compiler.state import FittedState
+from kiteprior.compiler.static import DESCRIPTOR_NAMES
+from kiteprior.compiler.transform import lookback, variables_of
+from kiteprior.data.series import Dataset, Note, Span
+from kiteprior.language.expressions import readings
+from kiteprior.language.spec import Constraint, Equation, Spec, Variable
+
+FORMAT = "kiteprior-compiled"
+FORMAT_VERSION = 1
+
+
+def describe_spec(spec: Spec) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "plant": spec.name,
+        "description": spec.description,
+        "step": spec.step,
+        "time_unit": "cycle" if spec.counted else "s",
+        "context": spec.context,
+        "horizon": spec.horizon,
+        "lookback": lookback(spec),
+        "variables": [_variable(variable) for variable in spec.variables],
+        "descriptors": list(DESCRIPTOR_NAMES),
+        "edges": [{"source": edge.source, "target": edge.target, "lag": edge.lag} for edge in spec.edges],
+        "residuals": [_residual(constraint) for constraint in spec.constraints],
+        "margins": [asdict(margin) for margin in margins(spec)],
+        "clock": [
+            {"name": period.name, **asdict(shape)} for period in spec.periods for shape in waves(period)
+        ],
+        "calendars": [calendar.name for calendar in spec.calendars],
+        "events": [{"name": each.name, "reads": list(readings(each.condition))} for each in spec.events],
+    }
+
+
+def describe_data(
+    dataset: Dataset, spans: tuple[Span, ...], state: FittedState, notes: list[Note]
+) -> dict[str, Any]:
+    series, first_row = [], 0
+    for each in dataset.series:
+        series.append(
+            {"name": each.name, "first_row": first_row, "rows": len(each), "start": float(each.start)}
+        )
+        first_row += len(each)
+    return {
+        "series": series,
+        "fitted_on": [{key: int(value) for key, value in asdict(span).items()} for span in spans],
+        "state": state.to_json(),
+        "notes": [{**asdict(note), "count": int(note.count)} for note in notes],
+    }
+
+
+def describe_tensors(tensors: Mapping[str, NDArray[Any]]) -> dict[str, Any]:
+    return {name: {"shape": list(each.shape), "dtype": each.dtype.name} for name, each in tensors.items()}
+
+
+def _variable(variable: Variable) -> dict[str, Any]:
+    return {
+        "name": variable.name,
+        "column": variable.column,
+        "kind": variable.kind,
+        "unit": variable.unit.text,
+        "range": [bound if math.isfinite(bound) else None for bound in variable.range],
+        "warn": [bound if math.isfinite(bound) else None for bound in variable.warn],
+        "known": variable.known,
+        "description": variable.description,
+    }
+
+
+def _residual(constraint: Constraint) -> dict[str, Any]:
+    entry: dict[str, Any] = {
+        "name": constraint.name,
+        "kind": constraint.kind,
+        "reads": list(variables_of(constraint)),
+        "description": constraint.description,
+    }
+    if isinstance(constraint, Equation):
+        entry["unit"], entry["within"] = constraint.unit.text, constraint.within
+        entry["unknowns"] = [regressor.text for regressor in constraint.regressors]
+    return entry

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from numpy import nan
+from numpy.testing import assert_allclose, assert_array_equal
+
+from kiteprior.compiler.evaluator import Evaluator, reach
+from kiteprior.compiler.events import event_matrix
+from kiteprior.language.expressions import Operation, Reading
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("a and b", [0, 0, 0, 0, 1, nan, 0, nan, nan]),
+        ("a or b", [0, 1, nan, 1, 1, 1, nan, 1, nan]),
+        ("not b", [1, 0, nan] * 3),
+        ("b != 1", [1, 0, nan] * 3),
+    ],
+)
+def test_logic_is_three_valued(plant, condition, expected):
+    spec, series = plant(
+        f"var a, b, c : status\nevent e = {condition}",
+        a=[0, 0, 0, 1, 1, 1, nan, nan, nan],
+        b=[0, 1, nan] * 3,
+        c=[0] * 9,
+    )
+    assert_array_equal(event_matrix(spec, series)[:, 0], expected)
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("1 / x", [-1, nan, 0.25, nan]),
+        ("sqrt(x)", [nan, 0, 2, nan]),
+        ("log(x)", [nan, nan, np.log(4), nan]),
+        ("exp(1000 * x)", [0, 1, nan, nan]),
+        ("x^0", [1, 1, 1, nan]),
+        ("max(x, 0, 1)", [1, 1, 4, nan]),
+        ("abs(-x)", [1, 0, 4, nan]),
+        ("lag(x, 2 h)", [nan, nan, -1, 0]),
+        ("rate(x) * 1 h", [nan, 1, 4, nan]),
+        ("mean(x, 2 h)", [nan, -0.5, 2, 4]),
+        ("std(x, 3 h)", [nan, nan, 7**0.5, 8**0.5]),
+    ],
+)
+def test_what_is_undefined_is_nan_without_a_warning(plant, expression, expected):
+    spec, series = plant(f"var x : signal\nevent e = {expression} > 0", x=[-1, 0, 4, nan])
+    assert_allclose(Evaluator(spec, series).value(spec.events[0].condition.operands[0]), expected)
+
+
+@pytest.mark.parametrize(("test", "expected"), [("==", 1), (">", 0), ("<", 0), (">=", 1), ("<=", 1)])
+@pytest.mark.parametrize("form", ["a {} b", "a - b {} 0"])
+def test_equal_readings_in_two_units_are_equal(plant, form, test, expected):
+    litres = np.arange(1, 500) / 10
+    statements = f"var a : flow [L/s]\nvar b : flow [m3/h]\nevent e = {form.format(test)}"
+    assert_array_equal(event_matrix(*plant(statements, a=litres, b=litres * 3.6)), expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, [0, nan, 1]),
+        ({"ran_to_failure": False}, [0, nan, 0]),
+        ({"normal": True}, [0, nan, 0]),
+        ({"logged_events": np.array([[1.0], [1], [0]])}, [1, nan, 0]),
+        ({"observed": np.array([False, False, True])}, [0, nan, 1]),
+    ],
+)
+def test_marks_and_logs_replace_the_condition_but_not_in_a_gap(plant, options, expected):
+    spec, series = plant("var x : signal\nevent e = last", options, x=[1, nan, 3])
+    assert_array_equal(event_matrix(spec, series)[:, 0], expected)
+
+
+def test_a_deep_and_much_shared_expression_is_evaluated_once_a_node(plant):
+    node = Reading("x")
+    for _ in range(3000):
+        node = Operation("max", (node, node))
+    assert_array_equal(Evaluator(*plant("var x : signal", x=[1, 2])).value(node), [1, 2])
+    assert reach(node) == 0
