@@ -39,6 +39,7 @@ KINDS = {
     "turbidity": ("NTU",),
     "ratio": ("%",),
 }
+_FRACTIONS = ("concentration", "humidity", "ratio")  # Only these come in ppm or g/kg.
 _BY_TEXT = {
     "%RH": "humidity",
     "rpm": "speed",
@@ -57,6 +58,8 @@ def suits(kind: str, unit: Unit) -> bool:
         return True
     if unit.dimension == DIMENSIONLESS and (own := _BY_FAMILY.get(family_of(unit.text) or "")):
         return own == kind.casefold()
+    if unit.dimension == DIMENSIONLESS and unit.scale < 0.01 and kind.casefold() not in _FRACTIONS:
+        return False
     return any(parse_unit(example).dimension == unit.dimension for example in examples)
 
 

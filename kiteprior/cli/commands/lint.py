@@ -3,18 +3,12 @@ from typing import Annotated
 
 import typer
 
-from kiteprior.cli.output import say, say_json, tell
-
 
 class Format(StrEnum):
     text = "text"
     json = "json"
     github = "github"
     sarif = "sarif"
-
-
-def _split(lists: list[str] | None) -> list[str]:
-    return [code for listed in lists or () for code in listed.replace(",", " ").split()]
 
 
 def command(
@@ -37,20 +31,7 @@ def command(
     fix: Annotated[bool, typer.Option("--fix", help="Apply the safe fixes to the files.")] = False,
 ) -> None:
     """Check specs for errors and likely modelling mistakes."""
-    from kiteprior.language.linting.running import lint_paths
-    from kiteprior.language.rendering import render, summary
+    from kiteprior.cli.linting import run_lint
 
-    result = lint_paths(paths or ["."], select=_split(select), ignore=_split(ignore), strict=strict, fix=fix)
-    tally = summary(result.diagnostics, len(result.files), result.fixed)
-    if output is Format.text:
-        say("\n\n".join(filter(None, [render(result.diagnostics, result.sources), tally])))
-    else:
-        from kiteprior.language.linting import formats
-
-        if output is Format.github:
-            for diagnostic in result.diagnostics:
-                say(formats.as_github(diagnostic))
-        else:
-            say_json((formats.as_json if output is Format.json else formats.as_sarif)(result.diagnostics))
-        tell(tally)
-    raise typer.Exit(int(result.failed))
+    status = run_lint(paths or (), output, select=select or (), ignore=ignore or (), strict=strict, fix=fix)
+    raise typer.Exit(status)

@@ -13,6 +13,7 @@ SELF = "self"
 VALUE_STATEMENTS = ("var", "label", "let", "period", "calendar")
 _PLANT_WIDE = ("plant", "time", "series", "columns", "step", "context", "horizon", "import", "component")
 _LISTS = ("inflow", "outflow", "storage", "names", "call", "list")
+_OPERATIONS = ("sum", "product", "power", "sign")
 _ATOMS = ("name", "call", "group", "list", "pi", "last", "quantity")
 
 
@@ -28,6 +29,11 @@ def component_token(use: Node) -> Token:
     return use.own_tokens[2]
 
 
+def belongs_to(name: str, instances: set[str]) -> bool:
+    """Whether one of the instances could have declared the name, as `T1` does `T1_level`."""
+    return any(name[:cut] in instances for cut, letter in enumerate(name[:200] + "_") if letter == "_")
+
+
 @dataclass
 class _Instance:
     use: Node
@@ -40,8 +46,7 @@ class _Instance:
         return self.name + (name.removeprefix(SELF) if name.split("_")[0] == SELF else f"_{name}")
 
     def owns(self, name: str) -> bool:
-        prefixes = (name[:cut] for cut, letter in enumerate(name + "_") if letter == "_")
-        return name in self.values or (bool(self.parts) and any(one in self.parts for one in prefixes))
+        return name in self.values or belongs_to(name, self.parts)
 
 
 class Expander:
@@ -159,7 +164,7 @@ class Expander:
         children: list[Node | Token] = []
         for child in node.children:
             if isinstance(child, Token):
-                children.append(_stamp(child, instance, _renamed(child, node.kind, instance)))
+                children.append(_stamp(child, instance, node.kind))
                 continue
             copy = self._substitute(child, instance)
             if copy.kind == "list" and node.kind in _LISTS:
@@ -171,17 +176,14 @@ class Expander:
             raise Fault(
                 LimitExceeded, instance.use, f"this nests more than {limits.NESTING} levels deep", "use `let`"
             )
-        first = _stamp(node.first, instance, _renamed(node.first, node.kind, instance))
-        return Node(node.kind, children, first, _stamp(node.last, instance, node.last.text), depth)
+        first, last = (_stamp(end, instance, node.kind) for end in (node.first, node.last))
+        return Node(node.kind, children, first, last, depth)
 
     def _spend(self, amount: int, instance: _Instance) -> None:
         self._budget -= amount
         if self._budget < 0:
             message = f"components expand to more than {limits.EXPANDED_NODES:,} pieces of syntax"
             raise Fault(LimitExceeded, instance.use, message, "split the plant into several specs")
-
-
-_OPERATIONS = ("sum", "product", "power", "sign")
 
 
 def _grouped(argument: Node) -> Node:
@@ -199,5 +201,6 @@ def _renamed(token: Token, parent: str, instance: _Instance) -> str:
     return token.text.replace("{self}", instance.name) if token.kind == "STRING" else token.text
 
 
-def _stamp(token: Token, instance: _Instance, text: str) -> Token:
+def _stamp(token: Token, instance: _Instance, parent: str) -> Token:
+    text = _renamed(token, parent, instance)
     return Token(token.kind, text, token.source, token.start, token.end, instance.use)

@@ -72,7 +72,7 @@ class Equations:
         return replace(sides[0], unit=difference_unit(unit), bare=False)
 
     def conserve(self, statement: Node) -> Equation:
-        if statement.all("error"):
+        if statement.all("error") or not statement.last.text:  # A broken line, or no closing brace.
             self.formulas.each(node for line in statement.all("inflow", "outflow") for node in _plain(line))
             raise AlreadyReported
         flows = _listed(statement.all("inflow", "outflow"))

@@ -48,6 +48,7 @@ class Formulas:
         self.table = table
         self.report = report
         self.grid: Grid | None = None  # Until `step` is known.
+        self.finding_step: Node | None = None
         self.allow_last = False
         self._known: dict[Symbol, Value | None] = {}  # None if its declaration has an error.
         self._declared: dict[Node, Value | None] = {}  # What the names of one `var` line share.
@@ -97,6 +98,9 @@ class Formulas:
         return self.known_grid().steps(value, what, least, round_up)
 
     def known_grid(self) -> Grid:
+        if self.finding_step:
+            message = "the step cannot depend on a window or a rate"
+            raise Fault(names.NotAConstant, self.finding_step, message, "give it as a number")
         if self.grid is None:
             raise AlreadyReported
         return self.grid

@@ -7,7 +7,7 @@ from typing import TypeVar
 from kiteprior.language import limits
 from kiteprior.language.checker import causes, clocks, logic, settings, signals
 from kiteprior.language.checker.equations import Equations
-from kiteprior.language.checker.formulas import Formulas
+from kiteprior.language.checker.formulas import Formulas, unit_of
 from kiteprior.language.checker.symbols import SymbolTable
 from kiteprior.language.diagnostics import Report
 from kiteprior.language.spec import Constraint, Declaration, Edge, Equation, Label, Rule, Spec, Variable
@@ -59,6 +59,7 @@ class _Builder:
         for symbol in self.formulas.table.values.values():
             if symbol.kind == "let":
                 self.formulas.define(symbol)
+        self._check_idle_units()
         columns = self._signals()
         variables = tuple(one for one in columns if isinstance(one, Variable))
         periods = self._each(lambda node: clocks.check_period(node, self.formulas), "period")
@@ -97,6 +98,13 @@ class _Builder:
                 self.origins[id(result)] = statement
                 results.append(result)
         return tuple(results)
+
+    def _check_idle_units(self) -> None:
+        """Without arguments, its units are all that can be checked of a component."""
+        for component in self.formulas.table.unused_components:
+            for token in component.tokens():
+                if token.kind in ("UNIT", "BRACKETED_UNIT"):
+                    self.report.attempt(unit_of, token)
 
     def _signals(self) -> list[Variable | Label]:
         columns = []

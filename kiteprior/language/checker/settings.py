@@ -52,7 +52,9 @@ def check_settings(found: dict[str, Node], formulas: Formulas) -> dict[str, Any]
     if plant := found.get("plant"):
         fields |= {"name": name_of(plant), "description": description_of(plant)}
     if step := found.get("step"):
+        formulas.finding_step = step
         formulas.grid = attempt(lambda: Grid.of(formulas.constant(step.nodes[0])[1]))
+        formulas.finding_step = None
         if hold := step.find("hold"):
             fields["hold"] = attempt(lambda: formulas.steps(hold.nodes[0], "`hold`", least=0)) or 0
     if formulas.grid:

@@ -8,6 +8,7 @@ from typing import Any
 from kiteprior.language.checker.components import (
     VALUE_STATEMENTS,
     Expander,
+    belongs_to,
     body_of,
     component_token,
     name_of,
@@ -82,6 +83,7 @@ class SymbolTable:
         }
         self.values = self._spaces["value"]
         self.repeats: set[Token] = set()  # Declarations that lost to an earlier one.
+        self.unused_components: list[Node] = []
         self._report = report
         self._complete = complete
         self._failed = expander.failed
@@ -114,7 +116,7 @@ class SymbolTable:
             first = self._spaces[space].setdefault(symbol.name, symbol)
             if first is not symbol:
                 self.repeats.add(symbol.token)
-                if symbol.token.use and symbol.token.use.all("declared")[0].first in self.repeats:
+                if self._in_repeated_use(symbol.token):
                     return
                 hint = (
                     "keep one `control` and add a `rule`"
@@ -127,6 +129,10 @@ class SymbolTable:
                 )
                 return
         self.symbols.append(symbol)
+
+    def _in_repeated_use(self, token: Token) -> bool:
+        instance = token.use.nodes[0].first if token.use else None
+        return instance is not None and (instance in self.repeats or self._in_repeated_use(instance))
 
     def _resolve(self, statement: Node) -> None:
         if statement.kind == "use":
@@ -152,20 +158,20 @@ class SymbolTable:
             for token in (one.first for one in statement.all("declared")):
                 local[value_of(token)] = Symbol(value_of(token), statement.kind, token, statement)
         self.symbols += local.values()
-        parts = tuple(name_of(part) for part in component.all("use"))
+        self.unused_components += [] if used else [component]
+        parts = {name_of(part) for part in component.all("use")}
         for statement in parameters + body:
             if statement.kind == "use":
                 self._mention_component(statement)
             for token in references(statement):
                 if symbol := local.get(value_of(token)) or self.values.get(value_of(token)):
                     symbol.mentions.append(token)
-                elif not (used or component.all("error") or value_of(token).startswith(parts)):
+                elif not (used or component.all("error") or belongs_to(value_of(token), parts)):
                     self._unknown(token, list(local))
 
     def _unknown(self, token: Token, local: list[str] | None = None) -> None:
         name = value_of(token)
-        prefixes = (name[:cut] for cut, letter in enumerate(name[:200] + "_") if letter == "_")
-        if not self._complete or name in self._broken or any(one in self._failed for one in prefixes):
+        if not self._complete or name in self._broken or belongs_to(name, self._failed):
             return
         if other := self._spaces["event"].get(name) or self._spaces["prior"].get(name):
             message = (

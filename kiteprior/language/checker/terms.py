@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from kiteprior.language.checker import values
 from kiteprior.language.checker.formulas import Formulas, signed_terms
 from kiteprior.language.checker.values import Value
-from kiteprior.language.diagnostics import AlreadyReported, Fault
+from kiteprior.language.diagnostics import AlreadyReported, Fault, Place
 from kiteprior.language.expressions import Constant, Expression, Operation, Wave
 from kiteprior.language.rules.names import LabelLeak
 from kiteprior.language.rules.physics import MisplacedFit
@@ -62,7 +62,7 @@ def single_fit(terms: Iterable[Signed]) -> Signed | None:
 def unlabelled(value: Value) -> Value:
     if value.label:
         label, read = value.label
-        related = [(label.token, "declared a label here")]
+        related: list[tuple[Place, str]] = [(label.token, "declared a label here")]
         direct = read.first.source is value.node.first.source and (
             value.node.first.start <= read.first.start <= value.node.last.start
         )

@@ -114,9 +114,12 @@ def add_up(node: Node, terms: Sequence[tuple[int, Value]]) -> Value:
     unit, points = common_unit(values, "add or subtract"), None
     for position, (sign, value) in enumerate(terms):
         if sign > 0 and points and points > 0 and value.unit.offset and value.constant is not None:
-            raise not_a_difference(value, "this adds two absolute values")
+            raise _two_points(node, value)
         if value.points is not None and (points is not None or sign > 0 or position == 0):
             points = (points or 0) + sign * value.points
+    lead = values[0]
+    if points and points > 1 and lead.unit.offset and lead.constant is not None:
+        raise _two_points(node, lead)
     if points == 0:
         unit = difference_unit(unit)
     elif points is not None:
@@ -130,6 +133,12 @@ def add_up(node: Node, terms: Sequence[tuple[int, Value]]) -> Value:
         truth=False,
         increment=all(one.increment for one in values),
     )
+
+
+def _two_points(total: Node, value: Value) -> Fault:
+    # In parentheses it may be a mean, `(T + 20 degC) / 2`, which a change of unit would spoil.
+    grouped = total.last.source.text[total.last.end : total.last.end + 20].lstrip().startswith(")")
+    return not_a_difference(value, "this adds two absolute values", fixable=not grouped)
 
 
 def _signed_sum(node: Node, terms: Sequence[tuple[int, Value]]) -> Value:
@@ -194,14 +203,16 @@ def comparable(values: Sequence[Value], verb: str) -> Unit:
     return unit
 
 
-def not_a_difference(value: Value, message: str, other: Value | None = None) -> Fault:
+def not_a_difference(
+    value: Value, message: str, other: Value | None = None, *, fixable: bool = True
+) -> Fault:
     difference = difference_unit(value.unit).text
     hint = f"declare a variable that is a difference in {difference}, not {value.unit.text}"
     fix = None
     if value.constant is not None:
         amount = (value.constant - value.unit.offset) / value.unit.scale
         hint = f"for a difference, write `{amount:.10g} {difference}`"
-        fix = Fix(value.node.last.location, difference) if _is_literal(value.node) else None
+        fix = Fix(value.node.last.location, difference) if fixable and _is_literal(value.node) else None
     related = [(other.node, "this is a difference")] if other else []
     return Fault(OffsetMisuse, value.node, message, hint, related, fix)
 

@@ -15,7 +15,7 @@ def find_specs(
 ) -> list[Path]:
     """Each file once. One that is named outright is taken whatever its ending, and is never excluded."""
     found: dict[Path, Path] = {}
-    for pattern in map(os.fspath, patterns):
+    for pattern in patterns:
         path = Path(pattern).expanduser()
         if path.exists() and not path.is_dir():
             found.setdefault(path.resolve(), path)

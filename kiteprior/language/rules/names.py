@@ -48,8 +48,10 @@ class CircularLet(LintRule):
         let volume = area * 4 m
 
     Good:
-        let area = 36 m2
-        let volume = area * 4 m
+        let volume = 144 m3
+        let area = volume / 4 m
+        var level : level [m]
+        event full = area * level > volume
     """
 
     code = "E203"

@@ -104,7 +104,8 @@ class LabelColumnReused(LintRule):
     @classmethod
     def check(cls, plant: Plant) -> Iterator[Fault]:
         labels = {_header(label.column): label for label in plant.spec.labels}
-        readers = [(one.column, _column_place(plant, one)) for one in plant.spec.variables]
+        leaking = [one for one in plant.spec.variables if _header(one.column) in labels]
+        readers = [(one.column, _column_place(plant, one)) for one in leaking]
         for name in ("time", "series"):
             if statement := plant.settings.get(name):
                 readers += [(value_of(column.first), column) for column in statement.all("column")]
