@@ -19,6 +19,7 @@ IN_PINT = {
     "cms": "m**3/s", "pps": "pound/second", "tph": "tonne/hour", "pph": "pound/hour", "fps": "foot/second",
     "kt": "1000*tonne", "dB": "1", "dBm": "1", "dBA": "1", "MG": "1e6*gallon", "ips": "inch/second",
     "fpm": "foot/minute", "lpm": "L/minute", "gph": "gallon/hour", "kBtu": "1000*Btu_it",
+    "amps": "ampere", "pct": "percent", "pu": "1",
 }  # fmt: skip
 PINT_DIMENSIONS = ("length", "mass", "time", "temperature", "current", "substance", "luminosity")
 
