@@ -1,0 +1,1 @@
+"""What each prior is worth: arms trained apart and compared in pairs."""

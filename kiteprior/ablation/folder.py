@@ -1,0 +1,108 @@
+"""An ablation's folder: what it was started with, the scores of each finished training, and the result."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import jsonschema
+
+from kiteprior.errors import FolderError
+from kiteprior.storage import atomic_file
+
+FORMAT_VERSION = 1
+RESULT = "ablation.json"
+_STUDY = "study.json"
+
+
+def _object(**properties: Any) -> dict[str, Any]:
+    return {"type": "object", "required": list(properties), "properties": properties}
+
+
+def _mapping(values: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "minProperties": 1, "additionalProperties": values}
+
+
+_TEXT, _COUNT, _NUMBER = {"type": "string"}, {"type": "integer"}, {"type": "number"}
+_NUMBER_OR_NULL = {"type": ["number", "null"]}
+_PRIOR = _object(
+    name=_TEXT,
+    kind=_TEXT,
+    verdict={"enum": ["helps", "inert", "hurts"]},
+    event=_TEXT,
+    stratum=_TEXT,
+    events=_COUNT,
+    difference=_NUMBER,
+    interval={"type": ["array", "null"], "items": _NUMBER, "minItems": 2, "maxItems": 2},
+    q=_NUMBER_OR_NULL,
+    comparisons={"type": "array"},
+)
+_STRATUM = _object(h_auroc=_NUMBER, events=_COUNT, resampled={"type": "array"})
+_SCHEMAS = {
+    "kiteprior-ablation-study": _object(inputs=_mapping(_TEXT)),
+    "kiteprior-ablation-training": _object(scores=_mapping(_mapping(_STRATUM))),
+    "kiteprior-ablation": _object(plant=_TEXT, seeds=_COUNT, priors={"type": "array", "items": _PRIOR}),
+}
+
+
+def _write(path: Path, format_name: str, content: dict[str, Any], indent: int | None = 2) -> dict[str, Any]:
+    document = {"format": format_name, "format_version": FORMAT_VERSION, **content}
+    with atomic_file(path) as draft:
+        draft.write_text(json.dumps(document, indent=indent, allow_nan=False) + "\n", encoding="utf-8")
+    return document
+
+
+def _read(path: Path, format_name: str, hint: str) -> dict[str, Any]:
+    try:
+        document = json.loads(path.read_bytes())
+        jsonschema.validate(document, _object(format={"const": format_name}, format_version=_COUNT))
+        if document["format_version"] > FORMAT_VERSION:
+            raise FolderError(f"{path} comes from a newer kiteprior", "upgrade kiteprior")
+        jsonschema.validate(document, _SCHEMAS[format_name])
+    except (ValueError, jsonschema.ValidationError) as error:
+        reason = getattr(error, "message", str(error))
+        raise FolderError(f"{path} is damaged, or is not an ablation's file: {reason:.200}", hint) from None
+    return document
+
+
+def load_ablation(path: str | Path) -> dict[str, Any]:
+    """The result of a finished ablation, from its folder or from its `ablation.json`."""
+    path = Path(path) / RESULT if Path(path).is_dir() else Path(path)
+    hint = "`kiteprior ablate` writes it when it finishes"
+    if not path.is_file():
+        raise FolderError(f"there is no ablation result at {path}", hint)
+    return _read(path, "kiteprior-ablation", hint)
+
+
+class AblationFolder:
+    """Every file is written whole or not at all, so an interruption loses only the training under way."""
+
+    def __init__(self, path: Path, inputs: dict[str, str]) -> None:
+        self.path, self._inputs = path, inputs
+        hint = "choose another folder with -o"
+        if path.exists() and not path.is_dir():
+            raise FolderError(f"{path} is a file", hint)
+        if (path / _STUDY).exists():
+            earlier = _read(path / _STUDY, "kiteprior-ablation-study", hint)["inputs"]
+            if changed := [name for name in inputs if earlier.get(name) != inputs[name]]:
+                raise FolderError(f"{path} holds an ablation with a different {' and '.join(changed)}", hint)
+        elif path.exists() and any(not entry.name.startswith(".") for entry in path.iterdir()):
+            raise FolderError(f"{path} holds something other than an ablation", hint)
+
+    def begin(self) -> None:
+        _write(self.path / _STUDY, "kiteprior-ablation-study", {"inputs": self._inputs})
+
+    def _training_path(self, key: str) -> Path:
+        return self.path / "trainings" / f"{key}.json"
+
+    def scores(self, key: str) -> dict[str, Any] | None:
+        """None until that training has finished."""
+        path = self._training_path(key)
+        if not path.exists():
+            return None
+        return _read(path, "kiteprior-ablation-training", "delete that file to train its arm again")["scores"]
+
+    def save_scores(self, key: str, about: dict[str, Any], scores: dict[str, Any]) -> None:
+        _write(self._training_path(key), "kiteprior-ablation-training", about | {"scores": scores}, None)
+
+    def save_result(self, result: dict[str, Any]) -> dict[str, Any]:
+        return _write(self.path / RESULT, "kiteprior-ablation", result)

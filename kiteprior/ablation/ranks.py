@@ -1,0 +1,63 @@
+"""Sharing trainings among the processes that `torchrun` starts.
+
+They meet at a key-value store and form no process group, because training would split each batch over one.
+"""
+
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TypeVar
+
+from torch import distributed
+
+from kiteprior.errors import ConfigError
+
+Item = TypeVar("Item")
+
+# A rank that finishes early waits for the slowest, which may take days.
+_PATIENCE = timedelta(days=20)
+_meetings = itertools.count()
+
+
+@dataclass(frozen=True)
+class Team:
+    store: distributed.Store | None = None
+    rank: int = 0
+    size: int = 1
+
+    def wait(self, stage: str) -> None:
+        """Return once every rank has reached the stage."""
+        if self.store is None:
+            return
+        arrived, left = (
+            [f"{stage}/{verb}/{rank}" for rank in range(self.size)] for verb in ("arrived", "left")
+        )
+        self.store.set(arrived[self.rank], "")
+        self.store.wait(arrived, _PATIENCE)
+        # The store may live in rank 0, which therefore leaves last.
+        self.store.set(left[self.rank], "")
+        if self.rank == 0:
+            self.store.wait(left, _PATIENCE)
+
+    def claim(self, items: Sequence[Item]) -> Iterator[Item]:
+        """Each item goes to one rank: the first that is free."""
+        if self.store is None:
+            yield from items
+            return
+        while (index := self.store.add("claimed", 1) - 1) < len(items):
+            yield items[index]
+
+
+def join_team() -> Team:
+    if distributed.is_initialized() and distributed.get_world_size() > 1:
+        raise ConfigError("an ablation cannot run inside a process group", "call it before making the group")
+    if os.environ.get("WORLD_SIZE", "1") == "1":
+        return Team()
+    try:
+        store, rank, size = next(distributed.rendezvous("env://"))
+    except (ValueError, distributed.DistError) as error:
+        raise ConfigError(f"WORLD_SIZE is set, but the ranks cannot meet: {error}", "use torchrun") from None
+    attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
+    return Team(distributed.PrefixStore(f"ablation/{attempt}/{next(_meetings)}", store), rank, size)

@@ -1,0 +1,190 @@
+"""Runs an ablation: trains what its folder still lacks, then compares the arms."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from kiteprior.ablation.fingerprint import digest, fingerprint
+from kiteprior.ablation.folder import AblationFolder
+from kiteprior.ablation.plan import Plan, Training, make_plan
+from kiteprior.ablation.ranks import Team, join_team
+from kiteprior.ablation.scoring import Examiner
+from kiteprior.ablation.verdicts import summarise
+from kiteprior.data.loading import DataSource, load_dataset
+from kiteprior.errors import ConfigError
+from kiteprior.language import load_spec
+from kiteprior.language.spec import Spec
+from kiteprior.training.config import Config, ConfigSource, load_config
+from kiteprior.training.devices import choose_device, memory_advice
+from kiteprior.training.fit import fit_forecaster
+from kiteprior.training.loop import Workplace
+from kiteprior.training.pretraining import encoder_key, pretrain_encoder
+from kiteprior.training.problem import Problem, prepare
+
+Reporter = Callable[[str], None]
+
+_VERDICT_COLUMNS = ["name", "kind", "verdict", "event", "stratum", "events", "difference", "interval", "q"]
+
+
+@dataclass(frozen=True, eq=False)
+class Ablation:
+    folder: Path
+    document: dict[str, Any]  # What `ablation.json` holds.
+    rank: int = 0  # Of this process under `torchrun`; every rank gets the same result.
+
+    @property
+    def priors(self) -> pd.DataFrame:
+        """One row for each prior or group: its verdict, and the comparison that it rests on."""
+        return pd.DataFrame(self.document["priors"], columns=_VERDICT_COLUMNS)
+
+    @property
+    def comparisons(self) -> pd.DataFrame:
+        """One row for each prior, label fraction, event, stratum and arm."""
+        priors = self.document["priors"]
+        return pd.DataFrame(
+            [{"name": prior["name"], **each} for prior in priors for each in prior["comparisons"]]
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class _Study:
+    problem: Problem
+    config: Config
+    plan: Plan
+    examiner: Examiner
+    folder: AblationFolder
+
+    def pending(self) -> list[list[Training]]:
+        """The trainings still to do, in batches that share one encoder, the longest first."""
+        batches = defaultdict(list)
+        for training in self.plan.trainings:
+            if self.folder.scores(training.key) is None:
+                batches[encoder_key(self.problem, self.config, seed=training.seed, arm=training.arm)].append(
+                    training
+                )
+        return sorted(batches.values(), key=len, reverse=True)
+
+    @memory_advice()
+    def train(
+        self, batch: list[Training], workplace: Workplace, finished: Callable[[Training], None]
+    ) -> None:
+        problem, first = self.problem, batch[0]
+        encoder = pretrain_encoder(
+            [problem], self.config, seed=first.seed, arm=first.arm, workplace=workplace
+        )
+        for training in batch:
+            finetune = dataclasses.replace(self.config.finetune, label_fraction=training.label_fraction)
+            config = dataclasses.replace(self.config, finetune=finetune)
+            forecaster = fit_forecaster(
+                problem, config, seed=training.seed, arm=training.arm, encoder=encoder, workplace=workplace
+            )
+            surfaces = [forecaster.surface(problem.tensors[s.series], s.rows) for s in self.examiner.spans]
+            about = {"arm": training.title, "seed": training.seed, "label_fraction": training.label_fraction}
+            self.folder.save_scores(training.key, about, self.examiner.score(surfaces))
+            finished(training)
+
+    def result(self, part: str) -> dict[str, Any]:
+        plan = self.plan
+        return {
+            "plant": self.problem.spec.name,
+            "scored_on": part,
+            "seeds": len(plan.seeds),
+            "arms": list(plan.arms),
+            "label_fractions": list(plan.label_fractions),
+            "trainings": len(plan.trainings),
+            "events": self.examiner.events,
+            "notes": [*self.examiner.notes, *self._cautions()],
+            "priors": summarise(plan, {one.key: self.folder.scores(one.key) or {} for one in plan.trainings}),
+        }
+
+    def _cautions(self) -> list[str]:
+        cautions = []
+        if len(self.plan.seeds) == 1:
+            cautions.append("with one seed, the intervals leave out the luck of training")
+        for name, strata in self.examiner.events.items():
+            if strata["overall"] == 1:
+                cautions.append(f"{name} happens once in the scored rows, which is too few for any test")
+        return cautions
+
+    def announcement(self, batches: list[list[Training]]) -> str:
+        plan, pending = self.plan, sum(map(len, batches))
+        return (
+            f"{len(plan.trainings)} trainings (priors and groups: {len(plan.subjects)}, "
+            f"arms: {len(plan.arms)}, seeds: {len(plan.seeds)}, "
+            f"label fractions: {len(plan.label_fractions)}; equal arms count once)\n"
+            f"{len(plan.trainings) - pending} already in {self.folder.path}, {pending} to do, "
+            f"{len(batches)} of them with pretraining"
+        )
+
+
+def _run(study: _Study, workplace: Workplace, team: Team, report: Reporter) -> None:
+    batches = study.pending()
+    team.wait("planned")  # No rank may write until all have seen the same folder.
+    if team.rank == 0:
+        study.folder.begin()
+        report(study.announcement(batches))
+    team.wait("begun")
+    order = [training for batch in batches for training in batch]
+
+    def finished(training: Training) -> None:
+        labels = f", {training.label_fraction:g} of the labels" if training.label_fraction < 1 else ""
+        rank = f", on rank {team.rank}" if team.size > 1 else ""
+        report(
+            f"[{order.index(training) + 1}/{len(order)}] {training.title}, seed {training.seed}{labels}{rank}"
+        )
+
+    for batch in team.claim(batches):
+        study.train(batch, workplace, finished)
+    team.wait("trained")
+
+
+def ablate(
+    spec: Spec | str | Path,
+    data: DataSource,
+    out: str | Path | None = None,
+    *,
+    seeds: int = 3,
+    priors: Sequence[str] = (),
+    arms: Sequence[str] = (),
+    label_fractions: Sequence[float] = (),
+    score_on: str = "test",
+    config: ConfigSource = None,
+    preset: str | None = None,
+    device: str = "auto",
+    events: Any = None,
+    normal: Sequence[DataSource] = (),
+    unfailed: Sequence[DataSource] = (),
+    split: str | None = None,
+    dry_run: bool = False,
+    report: Reporter = lambda line: None,
+) -> Ablation | None:
+    """Measure what each prior is worth. A second call with the same inputs trains only what is missing.
+
+    `priors` and `arms` narrow the study; `full` and `absent` are always trained. A dry run reports the
+    number of trainings, writes nothing and returns None.
+    """
+    if score_on not in ("test", "validation"):
+        raise ConfigError(f"there is no part called {score_on!r} to score on", "choose test or validation")
+    spec = spec if isinstance(spec, Spec) else load_spec(spec)
+    if not spec.events:
+        raise ConfigError("the spec has no event, so there is no forecast to compare", "declare an `event`")
+    settings = load_config(config, preset)
+    plan = make_plan(spec, settings, seeds=seeds, priors=priors, arms=arms, label_fractions=label_fractions)
+    problem = prepare(spec, load_dataset(spec, data, events=events, normal=normal, unfailed=unfailed), split)
+    inputs = fingerprint(problem, settings, score_on)
+    path = Path(out or f"ablations/{spec.name}-{digest(list(inputs.values()))[:8]}")
+    study = _Study(problem, settings, plan, Examiner(problem, score_on), AblationFolder(path, inputs))
+    for note in (*problem.dataset.notes, *problem.state.notes):
+        if note.warning:
+            report(f"warning: {note.message}")
+    if dry_run:
+        report(study.announcement(study.pending()))
+        return None
+    workplace, team = Workplace(choose_device(device)), join_team()
+    _run(study, workplace, team, report)
+    return Ablation(path, study.folder.save_result(study.result(score_on)), team.rank)
