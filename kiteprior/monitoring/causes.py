@@ -47,8 +47,8 @@ def _forecast_cause(spec: Spec, event: Event) -> str:
 def duration_text(spec: Spec, steps: float) -> str:
     length = steps * spec.step
     if spec.counted:
-        return f"{length:.4g} cycle{'' if length == 1 else 's'}"
-    for unit, seconds, shortest in (("d", 86400, 3), ("h", 3600, 1), ("min", 60, 1)):
+        return f"{round(length, 1):g} cycle{'' if length == 1 else 's'}"
+    for unit, seconds, shortest in (("d", 86400, 7), ("h", 3600, 1), ("min", 60, 1)):
         if length >= shortest * seconds:
-            return f"{length / seconds:.3g} {unit}"
+            return f"{round(length / seconds, 1):g} {unit}"
     return f"{length:.3g} s"

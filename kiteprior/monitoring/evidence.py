@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import PurePath
 
 import numpy as np
@@ -9,45 +10,49 @@ import numpy as np
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.compiler.transform import variables_of
 from kiteprior.data.series import FloatArray
-from kiteprior.language.spec import UNBOUNDED, Declaration, Spec
+from kiteprior.language.spec import UNBOUNDED, Constraint, Declaration, Equation, Spec, Variable
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Watched:
     """A constraint, or the `range` of a variable."""
 
-    name: str
-    kind: str  # "conserve", "law", "rule", "control" or "range".
+    subject: Constraint | Variable
     column: int  # In the residuals, or in the values for a range.
-    cause: str  # How the `cause` column names it.
-    sensors: tuple[str, ...]
-    bounds: tuple[float, float] = UNBOUNDED
+
+    @property
+    def name(self) -> str:
+        return f"range of {self.subject.name}" if isinstance(self.subject, Variable) else self.subject.name
 
     @property
     def graded(self) -> bool:
         """Whether it can be broken by more or less. The others are either broken or not."""
-        return self.kind in ("conserve", "law")
+        return isinstance(self.subject, Equation)
+
+    @cached_property
+    def sensors(self) -> tuple[str, ...]:
+        return (self.subject.name,) if isinstance(self.subject, Variable) else variables_of(self.subject)
+
+    @property
+    def cause(self) -> str:
+        if isinstance(self.subject, Variable):
+            return f"{self.subject.name} out of range {citation(self.subject)}"
+        return f"{self.name} broken {citation(self.subject, self.sensors)}"
 
     def departure(self, tensors: SeriesTensors) -> FloatArray:
         """The size of the scaled residual, or 1 where broken; NaN where it cannot be checked."""
-        if self.kind != "range":
+        if not isinstance(self.subject, Variable):
             return np.abs(tensors.scaled_residuals[:, self.column], dtype=np.float64)
-        values = tensors.values[:, self.column]
-        return np.where(np.isnan(values), np.nan, (values < self.bounds[0]) | (values > self.bounds[1]))
+        values, (low, high) = tensors.values[:, self.column], self.subject.range
+        return np.where(np.isnan(values), np.nan, (values < low) | (values > high))
 
 
-def watched_priors(spec: Spec, muted: Collection[str] = ()) -> tuple[Watched, ...]:
-    priors = []
-    for column, constraint in enumerate(spec.constraints):
-        if constraint.name not in muted:
-            sensors = variables_of(constraint)
-            cause = f"{constraint.name} broken {citation(constraint, sensors)}"
-            priors.append(Watched(constraint.name, constraint.kind, column, cause, sensors))
-    for column, variable in enumerate(spec.variables):
-        if variable.range != UNBOUNDED and "bounds" not in muted:
-            name, cause = f"range of {variable.name}", f"{variable.name} out of range {citation(variable)}"
-            priors.append(Watched(name, "range", column, cause, (variable.name,), variable.range))
-    return tuple(priors)
+def watched_priors(spec: Spec, muted: Collection[str] = ()) -> list[Watched]:
+    laws = [Watched(law, column) for column, law in enumerate(spec.constraints) if law.name not in muted]
+    ranges = [
+        Watched(sensor, column) for column, sensor in enumerate(spec.variables) if sensor.range != UNBOUNDED
+    ]
+    return laws if "bounds" in muted else laws + ranges
 
 
 def citation(declaration: Declaration, sensors: Sequence[str] = ()) -> str:

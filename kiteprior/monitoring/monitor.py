@@ -58,14 +58,6 @@ class Monitor:
             "event_likely": likely.any(axis=1).astype(np.int8),
         }
 
-    def excesses(self, spec: Spec, tensors: SeriesTensors) -> dict[str, NDArray]:
-        """For each watched prior and row, how many times over its limit it is; above 1 is broken."""
-        return {
-            prior.name: excess(prior.departure(tensors), self.limits[prior.name])
-            for prior in watched_priors(spec)
-            if prior.name in self.limits
-        }
-
     def _broken_priors(self, spec: Spec, tensors: SeriesTensors) -> tuple[list[Watched], NDArray]:
         """The priors that are ever broken, and rows × priors of the evidence that stands against each."""
         priors, columns = [], []

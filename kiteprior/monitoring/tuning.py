@@ -52,8 +52,7 @@ def tune_laws(priors: Sequence[Watched], stretches: Sequence[Stretch], search: S
     truths = [stretch.truth for stretch in stretches]
     if not search.labelled:
         truths = _without_faults(priors, stretches, search)
-    # An event's after-effects are not normal, and a window still holds them.
-    normal = [truth.quiet & ~held(truth.during, 3 ** (search.windows - 1)) for truth in truths]
+    normal = [_normal(truth, search) for truth in truths]
     own_budget = replace(search, false_alarms=search.false_alarms / min(2, len(priors) or 1))
     worst = [np.zeros(len(rows)) for rows in normal]
     base, own_factor = {}, {}
@@ -92,6 +91,11 @@ def tune_laws(priors: Sequence[Watched], stretches: Sequence[Stretch], search: S
     )
 
 
+def _normal(truth: Truth, search: Search) -> BoolArray:
+    """Quiet rows, except where a window still holds an event's after-effects."""
+    return truth.quiet & ~held(truth.during, 3 ** (search.windows - 1))
+
+
 def _departures(prior: Watched, stretches: Sequence[Stretch]) -> list[FloatArray]:
     return [prior.departure(stretch.tensors)[stretch.rows] for stretch in stretches]
 
@@ -124,17 +128,16 @@ def _affordable(
     levels: Sequence[FloatArray], truths: Sequence[Truth], hold: int, search: Search
 ) -> list[float]:
     """The factors from the deafest down to the last that keeps within the budget."""
-    pairs = list(zip(levels, truths, strict=True))
+    # The alarm that an event leaves behind it is not held against a factor.
+    calm = [np.where(_normal(truth, search), level, 0) for level, truth in zip(levels, truths, strict=True)]
+    highest = max(level.max(initial=0) for level in calm)
     longest = _LONGEST_FALSE_SHARE * sum(int(truth.quiet.sum()) for truth in truths)
-    highest_quiet = max(level.max(initial=0, where=truth.quiet) for level, truth in pairs)
     factors = [float(_FACTORS[0])]
     for factor in _FACTORS[1:][_FACTORS[1:] >= search.keenest]:
-        if factor < highest_quiet:
-            alarms = [held(level > factor, hold) for level in levels]
-            in_alarm = sum(
-                int((alarm & truth.quiet).sum()) for alarm, truth in zip(alarms, truths, strict=True)
-            )
-            if _false_alarms(alarms, truths) > search.false_alarms or in_alarm > longest:
+        if factor < highest:
+            count = _false_alarms([held(level > factor, hold) for level in levels], truths)
+            rows = sum(int(held(level > factor, hold).sum()) for level in calm)
+            if count > search.false_alarms or rows > longest:
                 break
         factors.append(float(factor))
     return factors

@@ -71,6 +71,12 @@ def test_each_leak_is_one_alarm_that_starts_at_once_and_names_its_law():
     assert not columns["event_likely"].any()
 
 
+def test_frequent_events_do_not_price_the_alarm_out():
+    starts = range(40, ROWS - 30, 70)
+    _, _, columns = fitted(plant(starts, starts))
+    assert runs(columns["alarm"] == 1)[:, 0].tolist() == list(starts)
+
+
 def test_leaks_in_unlabelled_training_data_are_not_learned_as_normal():
     whole = Split((Span(0, 0, ROWS),), (), (), ())
     monitor, _, columns = fitted(plant(EVENTS), split=whole)
@@ -144,8 +150,8 @@ def test_a_forecast_that_only_echoes_the_laws_stays_out_of_the_alarm():
 
 def test_a_forecast_of_slow_noise_seldom_gets_into_the_alarm():
     series, random = plant(events=EVENTS), np.random.default_rng(0)
-    risks = [np.repeat(random.random(ROWS // 40), 40)[:, None] for _ in range(60)]
-    assert sum(fitted(series, risk)[0].thresholds["trouble"].raises_alarm for risk in risks) <= 3
+    risks = [np.repeat(random.random(ROWS // 40), 40)[:, None] for _ in range(30)]
+    assert sum(fitted(series, risk)[0].thresholds["trouble"].raises_alarm for risk in risks) <= 1
 
 
 def test_test_rows_choose_nothing():
