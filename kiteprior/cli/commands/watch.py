@@ -1,0 +1,49 @@
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kiteprior.cli.output import tell
+from kiteprior.cli.training_options import DeviceOption, RunArgument
+from kiteprior.errors import ConfigError
+
+
+def command(
+    run: RunArgument,
+    follow: Annotated[
+        Path | None,
+        typer.Option(
+            "--follow", "-f", metavar="FILE", help="Read this file as it grows, not standard input."
+        ),
+    ] = None,
+    state: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep what is needed to carry on after a restart.")
+    ] = None,
+    schedule: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table of the future of the `known` variables.")
+    ] = None,
+    device: DeviceOption = "cpu",
+) -> None:
+    """Read CSV rows as they come, and write each one's forecast and alarm as a line of JSON."""
+    from kiteprior.runs.folder import load_run
+    from kiteprior.streaming.sources import followed_lines, piped_lines
+    from kiteprior.streaming.watcher import Watcher
+
+    loaded = load_run(run, device)
+    if follow and state and loaded.spec.time is None:
+        raise ConfigError(
+            f"the spec has no `time`, so after a restart the old rows of {follow} would look new",
+            "send only new rows on standard input, as with `tail -n 0 -F`",
+        )
+    if not follow and sys.stdin.isatty():
+        tell("Reading rows from the terminal: the header first, and Ctrl-D to end.")
+    source = follow.name if follow else "input"
+    watcher = Watcher(loaded, state=state, schedule=schedule, warn=_warn, source=source)
+    for record in watcher.records(followed_lines(follow) if follow else piped_lines(sys.stdin.buffer)):
+        print(json.dumps(record, default=str), flush=True)
+
+
+def _warn(text: str) -> None:
+    tell(f"warning: {text}")

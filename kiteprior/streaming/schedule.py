@@ -1,0 +1,42 @@
+"""The future of `known` variables, from a table that is read again whenever it changes."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from kiteprior.data.loading import load_dataset
+from kiteprior.data.series import FloatArray
+from kiteprior.errors import ConfigError, DataError
+from kiteprior.language.spec import Spec
+
+
+class Schedule:
+    def __init__(self, spec: Spec, path: Path) -> None:
+        self._known = [column for column, variable in enumerate(spec.variables) if variable.known]
+        if not self._known:
+            raise ConfigError("the spec has no `known` variable, so a schedule has nothing to say")
+        variables = tuple(spec.variables[column] for column in self._known)
+        self._spec = replace(spec, variables=variables, labels=(), events=(), constraints=(), edges=())
+        self._path, self._width = path, len(spec.variables)
+        self._modified = path.stat().st_mtime_ns
+        self._series = load_dataset(self._spec, path).series
+
+    def refresh(self, warn: Callable[[str], None]) -> None:
+        try:
+            if (modified := self._path.stat().st_mtime_ns) != self._modified:
+                self._modified = modified
+                self._series = load_dataset(self._spec, self._path).series
+        except (DataError, OSError) as error:
+            warn(f"the earlier schedule is kept, because {self._path} cannot be read: {error}")
+
+    def rows(self, name: str, start: float, count: int) -> FloatArray:
+        """`count` rows × all variables from the time `start`; NaN where the schedule is silent."""
+        values = np.full((count, self._width), np.nan)
+        for series in self._series:
+            if self._spec.series_column is None or series.name == name:
+                rows = round((start - series.start) / series.step) + np.arange(count)
+                inside = (rows >= 0) & (rows < len(series))
+                values[np.ix_(inside, self._known)] = series.values[rows[inside]]
+        return values
