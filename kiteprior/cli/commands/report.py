@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kiteprior.cli.options import EventsOption
+from kiteprior.cli.output import tell
+from kiteprior.cli.training_options import DeviceOption, RunArgument
+
+
+def command(
+    run: RunArgument,
+    data: Annotated[
+        list[str] | None,
+        typer.Option("--data", "-d", metavar="SOURCE", help="The data to draw, as for `predict`."),
+    ] = None,
+    out: Annotated[Path, typer.Option("--out", "-o", help="The page to write.")] = Path("report.html"),
+    part: Annotated[
+        str | None, typer.Option(help="train, validation, test or all, as for `evaluate`.")
+    ] = None,
+    events: EventsOption = None,
+    ablation: Annotated[Path | None, typer.Option(help="A folder written by `ablate`.")] = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Write one self-contained HTML page: forecasts, alarms, residuals, scores and data quality."""
+    from kiteprior.reporting.page import report
+
+    if out.is_file() and out.suffix.lower() not in (".html", ".htm"):
+        raise typer.BadParameter(f"{out} exists and is not a web page; choose another file", param_hint="-o")
+    report(run, data or None, out, part=part, events=events, ablation=ablation, device=device)
+    tell(f"Wrote {out}")

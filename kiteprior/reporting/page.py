@@ -1,0 +1,118 @@
+"""One self-contained HTML page about a run, and about some data if given."""
+
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+
+import kiteprior
+from kiteprior.ablation.folder import load_ablation
+from kiteprior.compiler.transform import transform
+from kiteprior.data.loading import DataSource, load_dataset
+from kiteprior.data.series import Dataset
+from kiteprior.errors import ConfigError
+from kiteprior.language.drawing import to_svg
+from kiteprior.monitoring.causes import duration_text
+from kiteprior.reporting import shapes, tables
+from kiteprior.reporting.judged import judge_span
+from kiteprior.reporting.timeline import timeline
+from kiteprior.runs.folder import as_run
+from kiteprior.runs.run import Run
+from kiteprior.runs.scoring import choose_spans, score_spans
+from kiteprior.storage import atomic_file
+from kiteprior.training.devices import memory_advice
+
+_MOST_TIMELINES = 6
+_MOST_ALARMS = 100
+
+
+@memory_advice()
+def report(
+    run: Run | str | Path,
+    data: DataSource | None = None,
+    out: str | Path | None = None,
+    *,
+    part: str | None = None,
+    events: str | Path | pd.DataFrame | None = None,
+    ablation: str | Path | None = None,
+    device: str = "auto",
+) -> str:
+    """The page's HTML, which is also written to `out` if that is given.
+
+    Without data it shows what the run folder holds. `part` chooses rows as it does for `evaluate`.
+    """
+    if data is None and (part is not None or events is not None):
+        raise ConfigError("--part and --events apply to data, and none was given", "add --data")
+    run = as_run(run, device)
+    content = _about_run(run) | {"ablation": None if ablation is None else _ablation_of(run, ablation)}
+    if data is not None:
+        content |= _about_data(run, load_dataset(run.spec, data, events=events), part)
+    html = _template().render(content, headline=tables.headline(run.spec, content["scores"]))
+    if out is not None:
+        with atomic_file(Path(out)) as draft:
+            draft.write_text(html, encoding="utf-8")
+    return html
+
+
+def _ablation_of(run: Run, path: str | Path) -> dict[str, Any]:
+    result = load_ablation(path)
+    if result["plant"] != run.spec.name:
+        raise ConfigError(f"{path} is an ablation of the plant {result['plant']}, not of {run.spec.name}")
+    return result
+
+
+def _about_run(run: Run) -> dict[str, Any]:
+    spec = run.spec
+    return {
+        "run": run,
+        "spec": spec,
+        "version": kiteprior.__version__,
+        "step": duration_text(spec, 1),
+        "horizon": duration_text(spec, spec.horizon),
+        "graph": to_svg(spec) if spec.edges else None,
+        "compared": tables.scores_beside_baselines(run.metrics),
+        "part": "test",
+        "scores": run.metrics["test"],
+        "notes": run.metrics["notes"],
+        "warnings": run.metrics["warnings"],
+        "shown": None,
+    }
+
+
+def _about_data(run: Run, dataset: Dataset, part: str | None) -> dict[str, Any]:
+    part, spans = choose_spans(run, dataset, part)
+    if not spans:
+        raise ConfigError(f"the {part} part of this data is empty", "try --part all")
+    tensors = [transform(run.spec, run.state, series) for series in dataset.series]
+    judged = [judge_span(run, dataset.series[span.series], tensors[span.series], span) for span in spans]
+    surfaces = [each.surface for each in judged if each.surface is not None]
+    alarms = [row for each in judged for row in tables.alarm_rows(run.spec, each)]
+    longest = sorted(range(len(alarms)), key=lambda index: -alarms[index].rows)[:_MOST_ALARMS]
+    busiest = sorted(judged, key=lambda each: -int(each.columns["alarm"].sum()))[:_MOST_TIMELINES]
+    return {
+        "part": part,
+        "scores": score_spans(run, tensors, spans, surfaces or None),
+        "notes": dataset.notes,
+        "shown": {
+            "rows": sum(map(len, spans)),
+            "spans": len(spans),
+            "seen": part in ("train", "validation") or (part == "all" and run.provenance.overlaps(dataset)),
+            "timelines": [timeline(run, each) for each in judged if each in busiest],
+            "alarms": [alarms[index] for index in sorted(longest)],
+            "sensors": tables.sensor_rows(run.spec, judged),
+        },
+    }
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__ or ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = lambda value, style=".3f": "–" if value is None else format(value, style)
+    environment.globals.update(WIDTH=shapes.WIDTH, RISK_COLOURS=shapes.RISK_COLOURS)
+    return environment.get_template("report.html")

@@ -1,0 +1,54 @@
+"""Rows to drawing coordinates. A lane is WIDTH units wide, and no short episode is averaged away."""
+
+import base64
+import io
+
+import numpy as np
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.image import imsave
+from numpy.typing import NDArray
+
+from kiteprior.data.series import BoolArray, FloatArray
+from kiteprior.monitoring.episodes import runs
+
+WIDTH = 1000
+RISK_COLOURS = ("#f6f8fb", "#a9c7e8", "#3f7fc1", "#16305e")
+_TALLEST_SURFACE = 100
+
+
+def pooled(values: NDArray, reduce: np.ufunc, most: int = WIDTH) -> NDArray:
+    """At most `most` entries along the first axis."""
+    count = min(len(values), most)
+    return reduce.reduceat(values, np.arange(count) * len(values) // count, axis=0)
+
+
+def bands(flags: BoolArray) -> str:
+    """An SVG path, one unit high, that covers the true rows."""
+    columns = pooled(flags, np.logical_or)
+    scale = WIDTH / len(columns)
+    return "".join(
+        f"M{start * scale:.1f} 0h{max((stop - start) * scale, 1.5):.1f}v1H{start * scale:.1f}z"
+        for start, stop in runs(columns)
+    )
+
+
+def envelope(heights: FloatArray) -> str:
+    """An SVG path around the lowest and highest height in each column, with a break where there is none."""
+    low, high = pooled(heights, np.fmin), pooled(heights, np.fmax)
+    across = (np.arange(len(low)) + 0.5) * WIDTH / len(low)
+    outlines = []
+    for start, stop in runs(~np.isnan(low)):
+        points = [(across[column], high[column]) for column in range(start, stop)]
+        points += [(across[column], low[column]) for column in reversed(range(start, stop))]
+        outlines.append("M" + " ".join(f"{x:.0f},{y:.0f}" for x, y in points) + "z")
+    return "".join(outlines)
+
+
+def surface_image(surface: NDArray) -> str:
+    """Rows × horizons as a data address, with time across and the longest horizon on top."""
+    pixels = pooled(pooled(surface, np.maximum).T, np.maximum, _TALLEST_SURFACE)
+    colours, image = LinearSegmentedColormap.from_list("risk", RISK_COLOURS), io.BytesIO()
+    imsave(
+        image, pixels, vmin=0, vmax=1, cmap=colours, origin="lower", format="png", metadata={"Software": None}
+    )
+    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()

@@ -1,0 +1,121 @@
+"""The rows of the report's tables."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kiteprior.data.series import FloatArray
+from kiteprior.language.spec import Spec, Variable
+from kiteprior.monitoring.causes import duration_text, leading_cause
+from kiteprior.monitoring.episodes import runs, touching
+from kiteprior.reporting.judged import JudgedSpan
+
+_BASELINE_TITLES = {
+    "base_rate": "Base rate",
+    "priors_alone": "Boosted trees on the priors alone",
+    "trees": "Boosted trees on the sensors",
+    "trees_with_priors": "Boosted trees on sensors and priors",
+}
+
+
+@dataclass(frozen=True)
+class AlarmRow:
+    series: str
+    start: str
+    length: str
+    outcome: str  # "event", "false" or "unlabelled".
+    cause: str  # The one that led on most of its rows.
+    rows: int
+
+
+@dataclass(frozen=True)
+class SensorRow:
+    name: str
+    unit: str
+    missing_share: float
+    out_of_range: int
+    lowest: float | None
+    median: float | None
+    highest: float | None
+    longest_flat: str
+
+
+def alarm_rows(spec: Spec, judged: JudgedSpan) -> list[AlarmRow]:
+    alarms = runs(judged.columns["alarm"] == 1)
+    outcomes = np.select(
+        [touching(alarms, judged.truth.due), touching(alarms, judged.truth.quiet)],
+        ["event", "false"],
+        "unlabelled",
+    )
+    return [
+        AlarmRow(
+            judged.series.name,
+            judged.when(start),
+            duration_text(spec, stop - start),
+            str(outcome),
+            Counter(map(leading_cause, judged.columns["cause"][start:stop])).most_common(1)[0][0],
+            stop - start,
+        )
+        for (start, stop), outcome in zip(alarms.tolist(), outcomes, strict=True)
+    ]
+
+
+def sensor_rows(spec: Spec, spans: Sequence[JudgedSpan]) -> list[SensorRow]:
+    return [
+        _sensor_row(spec, variable, [judged.series.values[judged.span.rows, column] for judged in spans])
+        for column, variable in enumerate(spec.variables)
+    ]
+
+
+def _sensor_row(spec: Spec, variable: Variable, columns: list[FloatArray]) -> SensorRow:
+    values = np.concatenate(columns)
+    present = values[~np.isnan(values)]
+    lowest, median, highest = np.quantile(present, [0, 0.5, 1]).tolist() if len(present) else [None] * 3
+    repeats = max(int(np.diff(runs(column[1:] == column[:-1])).max(initial=0)) for column in columns)
+    return SensorRow(
+        name=variable.name,
+        unit=variable.unit.text,
+        missing_share=1 - len(present) / len(values),
+        out_of_range=int(((present < variable.range[0]) | (present > variable.range[1])).sum()),
+        lowest=lowest,
+        median=median,
+        highest=highest,
+        longest_flat=duration_text(spec, repeats) if repeats else "",
+    )
+
+
+def scores_beside_baselines(metrics: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Event → forecaster → its scores on the test part."""
+    return {
+        event: {"This run": own}
+        | {
+            _BASELINE_TITLES.get(name, name): scores["by_event"][event]
+            for name, scores in metrics["baselines"].items()
+        }
+        for event, own in metrics["test"]["by_event"].items()
+    }
+
+
+def headline(spec: Spec, scores: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """The few figures at the top of the page, each with its caption. Undefined ones are left out."""
+    alarms = scores["alarms"]
+    figures = [(f"{alarms['alarms']:,}", "alarms")]
+    if alarms["events"]:
+        figures.append((f"{alarms['events_caught']} of {alarms['events']}", "events caught"))
+    if 2 * alarms["events_warned"] > alarms["events_caught"]:
+        caption = f"mean warning, for {alarms['events_warned']} of them"
+        figures.append((duration_text(spec, alarms["mean_lead_steps"]), caption))
+    elif alarms["mean_delay_steps"] is not None:
+        figures.append((duration_text(spec, alarms["mean_delay_steps"]), "mean delay"))
+    for value, style, caption in [
+        (alarms.get("false_alarms_per_day"), ".2g", "false alarms a day"),
+        (alarms.get("false_alarms_per_1000_cycles"), ".2g", "false alarms in 1,000 cycles"),
+        (alarms["s"], ".3f", "alarm score S"),
+        (scores["h_auroc"], ".3f", "forecast h-AUROC"),
+    ]:
+        if value is not None:
+            figures.append((format(value, style), caption))
+    return figures
