@@ -9,12 +9,14 @@ from kiteprior.language import Analysis, files
 from kiteprior.language.checker.components import SELF
 from kiteprior.language.checker.symbols import Symbol
 from kiteprior.language.diagnostics import Fix
-from kiteprior.language.rules.structure import InvalidSyntax
+from kiteprior.language.rules.structure import BadImport, InvalidSyntax, LimitExceeded
 from kiteprior.language.syntax.lexer import tokenize, value_of
 from kiteprior.language.syntax.tree import LINE_BREAK, Source, Token
 from kiteprior.language.writing import quote
 from kiteprior.lsp.navigation import copies, mentions, symbol_at, written
 from kiteprior.lsp.project import Project
+
+_HIDING = (InvalidSyntax.code, BadImport.code, LimitExceeded.code)  # Errors that leave text unread.
 
 
 class RenameError(KitepriorError):
@@ -131,8 +133,10 @@ def _applied(edits: list[Fix], project: Project) -> dict[str, str]:
 
 def _require_same_meaning(before: Analysis, after: Analysis) -> None:
     file = Path(before.path).name
-    if any(one.code == InvalidSyntax.code for one in before.errors):
-        raise RenameError(f"{file} has a syntax error, which may hide a use of the name", "fix that first")
+    if any(one.code in _HIDING for one in before.errors):
+        raise RenameError(
+            f"a syntax error or failed import in {file} may hide a use of the name", "fix it first"
+        )
     if len(after.errors) > len(before.errors):
         known = {one.message for one in before.errors}
         error = next((one for one in after.errors if one.message not in known), after.errors[0])
