@@ -13,6 +13,7 @@ TAG_NAMES = (
     "signal", "point", "point name", "channel", "metric", "parameter", "measurement", "item", "name", "key",
 )  # fmt: skip
 VALUE_NAMES = ("value", "val", "reading", "tag value", "tagvalue", "measured value", "result", "avg", "mean")
+BAD_QUALITY = "bad"  # How a historian's quality cell starts when the value beside it is not a reading.
 
 
 class UnrelatedTableError(DataError):
@@ -26,6 +27,7 @@ class Binding:
     channels: tuple[int | None, ...]  # For each variable, then each label; None if it is absent.
     tag: int | None = None  # Set, with `value`, for a long table; `channels` then index its tags.
     value: int | None = None
+    quality: int | None = None
 
 
 def channels_of(spec: Spec) -> tuple[Column, ...]:
@@ -49,21 +51,27 @@ def long_columns(names: Sequence[str]) -> tuple[int, int] | None:
     return None if tag is None or value is None else (tag, value)
 
 
+def quality_column(names: Sequence[str]) -> int | None:
+    return next((at for at, name in enumerate(names) if name_key(name) in ("quality", "status")), None)
+
+
 def holds_variables(spec: Spec, names: Sequence[str]) -> bool:
     return not set(map(name_key, names)).isdisjoint(name_key(variable.column) for variable in spec.variables)
 
 
-def bind(spec: Spec, names: Sequence[str], source: str, *, allow_absent: bool = False) -> Binding:
-    """Bind a wide table."""
+def bind(
+    spec: Spec, names: Sequence[str], source: str, *, allow_absent: bool = False, dated_index: bool = True
+) -> Binding:
+    """Bind a wide table. With `dated_index`, a first column that has no name may be the time."""
     found = match_names(declared_columns(spec), names, source)
     channels = bind_channels(spec, names, found, source, "column", allow_absent)
-    return Binding(*bind_keys(spec, names, found, source), channels)
+    return Binding(*bind_keys(spec, names, found, source, dated_index), channels)
 
 
 def bind_keys(
-    spec: Spec, names: Sequence[str], found: dict[str, int], source: str
+    spec: Spec, names: Sequence[str], found: dict[str, int], source: str, dated_index: bool = True
 ) -> tuple[tuple[int, ...], int | None]:
-    if spec.time and len(spec.time.columns) == 1 and names and names[0] in ("", "time"):
+    if spec.time and len(spec.time.columns) == 1 and names[0] == "" and dated_index:
         found = {spec.time.columns[0]: 0} | found  # As pandas writes an index that has no name.
     if absent := [name for name in key_columns(spec) if name not in found]:
         raise DataError(*_absence(source, "column", absent, names, found))

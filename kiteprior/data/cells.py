@@ -18,7 +18,7 @@ TEXT = pd.StringDtype("pyarrow")
 TRUTH_WORDS = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0, "yes": 1.0, "no": 0.0}
 _BLANK_WORDS = {"", "na", "nan", "null", "none"}
 
-_SPACERS = str.maketrans({"\u2212": "-", "\u2013": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
+_TYPOGRAPHY = str.maketrans("−–\xa0\u202f\u2009’０１２３４５６７８９．，＋－", "--   '0123456789.,+-")
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -32,8 +32,13 @@ _SPELLINGS = {
 }
 
 
+def _typed(text: str) -> str:
+    """As a keyboard types it: spreadsheets and input methods have their own minus, spaces and digits."""
+    return text if text.isascii() else text.translate(_TYPOGRAPHY)
+
+
 def is_number(text: str) -> bool:
-    text = text.translate(_SPACERS)
+    text = _typed(text)
     return len(text) < 400 and any(spelling.fullmatch(text) for spelling in _SPELLINGS.values())
 
 
@@ -42,7 +47,7 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     votes = dict.fromkeys(_SPELLINGS, 0)
     for text in texts:
         if len(text) < 400 and ("." in text or "," in text):
-            fits = [mark for mark, form in _SPELLINGS.items() if form.fullmatch(text.translate(_SPACERS))]
+            fits = [mark for mark, form in _SPELLINGS.items() if form.fullmatch(_typed(text))]
             if len(fits) == 1:
                 votes[fits[0]] += 1
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None
@@ -50,7 +55,7 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
 
 def to_number(text: str, decimal: str | None) -> float | None:
     """The number that a cell spells, or None. `decimal` settles 1,234 and 1.234."""
-    text = text.translate(_SPACERS)
+    text = _typed(text)
     if decimal is None and "," in text and _EITHER_WAY.fullmatch(text):
         raise DataError(
             f"{text!r} could be {text.replace(',', '.')} or {text.replace(',', '')}",

@@ -12,6 +12,7 @@ from kiteprior.data.limits import MAX_SPARSE_CELLS, check_size, longest_gap
 from kiteprior.data.moments import is_dated
 from kiteprior.data.notes import Notebook, listing
 from kiteprior.data.runs import Run
+from kiteprior.data.series import IntArray
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
 
@@ -25,11 +26,11 @@ class Chain:
 
     @property
     def begin(self) -> float:
-        return float(self.runs[0].positions.min())
+        return self.runs[0].begin
 
     @property
     def end(self) -> float:
-        return float(self.runs[-1].positions.max())
+        return self.runs[-1].end
 
 
 def without_far_gaps(spec: Spec, run: Run, notebook: Notebook) -> list[Run]:
@@ -39,12 +40,13 @@ def without_far_gaps(spec: Spec, run: Run, notebook: Notebook) -> list[Run]:
     if not far.any():
         return [run]
     groups = np.split(order, np.flatnonzero(far) + 1)
-    if 2 * len(groups) > len(np.unique(run.positions)) > 3:
+    if len(groups) > max(3, len(np.unique(run.positions)) / 2):
         raise DataError(
             f"the rows of {run.origin.name} are far more than a step apart", "check the spec's `step`"
         )
     main = max(reversed(groups), key=len)
-    kept, strays = [], []
+    kept: list[IntArray] = []
+    strays: list[IntArray] = []
     for rows in groups:
         lone = len(np.unique(run.positions[rows])) == 1 or (len(rows) < 100 and 20 * len(rows) <= len(main))
         (strays if lone and rows is not main else kept).append(np.sort(rows))
@@ -87,10 +89,10 @@ def join_continuations(spec: Spec, chains: Sequence[Chain], notebook: Notebook) 
 
 
 def _continues(spec: Spec, earlier: Run, later: Run) -> bool:
-    end, begin = earlier.positions.max(), later.positions.min()
+    end, begin = earlier.end, later.begin
     if begin - end >= spec.step / 2:
         return bool(begin - end <= (spec.hold + 1.5) * spec.step)
-    if later.positions.max() <= end or begin <= earlier.positions.min():
+    if later.end <= end or begin <= earlier.begin:
         return False
     # Exports often overlap. They are of one asset if they agree where they do.
     if earlier.channels is not None:

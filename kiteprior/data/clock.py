@@ -25,11 +25,13 @@ def wall_clock(series: Series, extra: int = 0) -> FloatArray:
 
 
 def times(series: Series) -> pd.Index:
-    """The `time` column of a result: stamps, or counts for a series without dates."""
+    """The `time` column of a result: stamps, cycle counts, or row numbers."""
     return times_at(series, positions(series))
 
 
 def times_at(series: Series, moments: FloatArray) -> pd.Index:
+    if series.numbered:
+        return pd.Index(np.round(moments / series.step).astype(np.int64) + 1, name="time")
     if not series.dated:
         whole = bool(np.all(moments == np.round(moments)))
         return pd.Index(moments.astype(np.int64) if whole else moments, name="time")

@@ -43,7 +43,8 @@ class Cursor:
 
     @classmethod
     def begin(cls, spec: Spec, name: str, start: float) -> "Cursor":
-        return cls(name, start, *(np.full(len(channels_of(spec)), np.nan) for _ in range(4)), offsets=[])
+        latest, latest_step, previous, moments = np.full((4, len(channels_of(spec))), np.nan)
+        return cls(name, start, latest, latest_step, previous, moments, offsets=[])
 
     def emit(self, spec: Spec, row: Row, step: int) -> Iterator[Series]:
         """Move past `step` at once, and give the steps up to it lazily, so that a gap takes no memory."""
@@ -83,6 +84,7 @@ class Cursor:
                 is_dated(spec),
                 zone_of(spec),
                 utc_offsets=tuple((since, offset) for since, offset in self.offsets),
+                numbered=spec.time is None,
             )
 
 
@@ -96,15 +98,15 @@ def to_plain(value: Any) -> Any:
 
 
 def cursor_from_plain(document: dict[str, Any]) -> Cursor:
-    arrays = {
-        key: np.array(document[key], dtype=np.float64)
-        for key in ("latest", "latest_step", "previous", "moments")
-    }
-    return Cursor(**document | arrays | {key: _row_from_plain(document[key]) for key in ("open", "doubted")})
+    values = dict(document)
+    for key in ("latest", "latest_step", "previous", "moments"):
+        values[key] = np.array(values[key], dtype=np.float64)
+    for key in ("open", "doubted"):
+        values[key] = values[key] and _row_from_plain(**values[key])
+    return Cursor(**values)
 
 
-def _row_from_plain(document: dict[str, Any] | None) -> Row | None:
-    if document is None:
-        return None
-    offset = np.nan if document["offset"] is None else document["offset"]
-    return Row(**document | {"offset": offset, "readings": np.array(document["readings"], dtype=np.float64)})
+def _row_from_plain(offset: float | None, readings: list[float | None], **rest: Any) -> Row:
+    return Row(
+        offset=np.nan if offset is None else offset, readings=np.array(readings, dtype=np.float64), **rest
+    )

@@ -90,13 +90,14 @@ def day_number(text: str, order: str) -> int | None:
 def possible_orders(days: Sequence[str], orders: Sequence[str] = ORDERS) -> list[str]:
     """The orders that read most of these distinct dates."""
     readings = {
-        order: [number for day in days if (number := day_number(day, order)) is not None] for order in orders
+        order: {day: number for day in days if (number := day_number(day, order)) is not None}
+        for order in orders
     }
-    most = max(map(len, readings.values()))
+    best = max(readings.values(), key=len).keys()
     spans = {
-        order: max(read, default=0) - min(read, default=0)
+        order: max(read.values(), default=0) - min(read.values(), default=0)
         for order, read in readings.items()
-        if len(read) == most
+        if read.keys() == best
     }
     # With two-digit years, mistaking the day for the year spreads a week over seven years.
     shortest = min(spans.values())

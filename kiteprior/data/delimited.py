@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
@@ -13,14 +14,24 @@ import numpy as np
 import pandas as pd
 
 from kiteprior.data.cells import TEXT, as_text
-from kiteprior.data.layout import WHITESPACE, Layout, find_layout, find_separator, split_line
+from kiteprior.data.layout import (
+    HEAD_LINES,
+    WHITESPACE,
+    Layout,
+    Row,
+    find_layout,
+    find_separator,
+    is_value,
+    split_line,
+)
 from kiteprior.data.limits import MAX_LINE_LENGTH, check_size
 from kiteprior.data.names import name_key
-from kiteprior.data.series import FloatArray
+from kiteprior.data.notes import Origin
+from kiteprior.data.series import FloatArray, Note
 from kiteprior.errors import DataError
 
-HEAD_LINES = 120
 _CHUNK_CELLS = 2_000_000
+_CLOSES_QUOTE = re.compile(r'[^"]+"([,;\t|]|$)')
 
 
 def open_text(path: Path) -> TextIO:
@@ -33,13 +44,16 @@ def open_text(path: Path) -> TextIO:
 
 def read_delimited(
     path: Path, columns: Sequence[str], expected: Sequence[str], verbatim: Collection[str]
-) -> tuple[Layout, pd.DataFrame]:
+) -> tuple[Layout, pd.DataFrame, tuple[Note, ...]]:
     with open_text(path) as file:
-        lines = _head(file, path)
+        lines = _unwrapped(_head(file, path))
         separator = find_separator(lines, len(columns))
         rows = [split_line(line, separator) for line in lines]
         check_size(str(path), 1, max(map(len, rows), default=0))
-        layout = find_layout(rows, str(path), columns, expected)
+        if _is_transposed(rows, len(columns)):
+            layout = replace(find_layout(rows, str(path), (), ()), transposed=True)
+        else:
+            layout = find_layout(rows, str(path), columns, expected)
         if (
             layout.decimal is None
             and separator == ";"
@@ -51,7 +65,30 @@ def read_delimited(
             file.readline()
         spare = max(map(len, rows[layout.first_row :]), default=0)
         chunks = _chunks(file, str(path), separator, layout, spare, verbatim)
-        return layout, _gathered(chunks, str(path), layout)
+        frame = _gathered(chunks, str(path), layout)
+        return layout, frame, _short_rows(file, Origin(str(path)), separator, layout, frame)
+
+
+def _short_rows(
+    file: TextIO, origin: Origin, separator: str, layout: Layout, frame: pd.DataFrame
+) -> tuple[Note, ...]:
+    """The parser pads a short row with blanks, so the lines that end in a blank are counted again."""
+    width = len(layout.names)
+    suspects = set(frame.index[as_text(frame[width - 1]) == ""]) if layout.names[-1] else set()
+    file.seek(0)
+    lines = enumerate(islice(file, max(suspects, default=0)), 1)
+    short = [at for at, line in lines if at in suspects and 1 < len(split_line(line, separator)) < width]
+    if not short:
+        return ()
+    message = f"{origin.among(np.array(short))}: fewer than {width} fields; the last ones are taken as blank"
+    return (Note("short-row", message, len(short), warning=True),)
+
+
+def _is_transposed(rows: Sequence[Row], columns: int) -> bool:
+    """Whether the whole file is one line of numbers for each named column, far longer than a row."""
+    filled = [row for row in rows if any(row)]
+    fits = len(rows) < HEAD_LINES and 1 < len(filled) == columns
+    return fits and all(len(row) > 2 * columns and is_value(row[0]) for row in filled)
 
 
 def _head(file: TextIO, path: Path) -> list[str]:
@@ -65,6 +102,17 @@ def _head(file: TextIO, path: Path) -> list[str]:
                 "a table has one row a line",
             )
         lines.append(line)
+    return lines
+
+
+def _unwrapped(lines: list[str]) -> list[str]:
+    """Join a quoted cell that wraps onto the next line, as a spreadsheet's header may. Numbering is kept."""
+    start = 0
+    for index, line in enumerate(lines):
+        if index and lines[start].count('"') % 2 and _CLOSES_QUOTE.match(line):
+            lines[start], lines[index] = f"{lines[start].rstrip()} {line}", ""
+        else:
+            start = index
     return lines
 
 

@@ -12,7 +12,7 @@ from kiteprior.data.cells import as_text, to_number
 from kiteprior.data.clock import DAY, time_text, utc_offsets
 from kiteprior.data.dates import is_stamp, split_stamp
 from kiteprior.data.grid import Gridded, nearest_steps
-from kiteprior.data.moments import is_dated, place_stamps, zone_of
+from kiteprior.data.moments import format_of, is_dated, place_stamps, zone_of
 from kiteprior.data.names import name_key
 from kiteprior.data.notes import Notebook, quoted
 from kiteprior.data.series import FloatArray, Series
@@ -64,8 +64,8 @@ def apply_log(
         first = gridded[0].series
         raise DataError(
             f"no entry of {table.origin.name} falls within the data",
-            f"the series are {quoted(one.series.name for one in gridded)}; the first has {len(first):,} steps, "
-            f"from {time_text(first, 0)} to {time_text(first, len(first) - 1)}",
+            f"the series are {quoted(one.series.name for one in gridded)}; the first runs from "
+            f"{time_text(first, 0)} to {time_text(first, len(first) - 1)}",
         )
     for entry in outside:
         notebook.count("event-outside", "logged event(s) outside the data", 1, entry.place, warning=True)
@@ -143,7 +143,7 @@ def _read_bounds(
         offsets = np.full(len(cells), np.nan)
     else:
         try:
-            stamps = read_stamps(cells, spec.time and spec.time.format)
+            stamps = read_stamps(cells, format_of(spec))
         except DataError as error:
             raise DataError(
                 f"{table.origin.name}: {error.message}", "write its dates as year-month-day"

@@ -70,7 +70,16 @@ def put_on_grid(spec: Spec, name: str, runs: Sequence[Run], notebook: Notebook) 
             _count_up(variable, column, notebook)
     offsets = _offset_changes(runs, steps, start, spec.step)
     series = Series(
-        name, start, spec.step, values, labels, covered, is_dated(spec), zone_of(spec), utc_offsets=offsets
+        name,
+        start,
+        spec.step,
+        values,
+        labels,
+        covered,
+        is_dated(spec),
+        zone_of(spec),
+        utc_offsets=offsets,
+        numbered=spec.time is None,
     )
     return Gridded(
         series, tuple((run.origin.name, own) for run, own in zip(runs, steps, strict=True)), runs[0].key

@@ -5,18 +5,23 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, pairwise
 from statistics import median
 
+from kiteprior.data.binding import UnrelatedTableError
 from kiteprior.data.cells import TRUTH_WORDS, decimal_mark, is_number
 from kiteprior.data.dates import is_stamp
 from kiteprior.data.names import name_key
 from kiteprior.errors import DataError
 
+HEAD_LINES = 120
 WHITESPACE = " "
 SEPARATORS = ("\t", ";", "|", ",")
 _CLOCK = re.compile(r"\d\d?:\d\d\S*")
-_UNIT = re.compile(r"[\[(].*[\])]|.*[/%°].*|-|deg ?[CF]|[mkc]?(m|m3|s|g|V|A|W|Pa|bar)|[hKCF]|psi|ppm|rpm|gpm")
+_UNIT = re.compile(
+    r"[\[(].*[\])]|(?!#?N/A|n/a|I/O)\S*[/%°]\S*|-|"
+    r"deg ?[CF]|[mkc]?(m|m3|s|g|V|A|W|Pa|bar)|[hKCF]|psi|ppm|rpm|gpm"
+)
 
 _HEADER_DEPTH = 60
 
@@ -30,6 +35,7 @@ class Layout:
     has_header: bool
     units: tuple[str, ...] = ()  # The row under the header, if there is one.
     decimal: str | None = None
+    transposed: bool = False  # Each line is a variable.
     split_stamp: int | None = None  # A column whose date and time a space has parted into two fields.
 
 
@@ -84,7 +90,7 @@ def find_layout(rows: Sequence[Row], source: str, columns: Sequence[str], expect
     decimal = _decimal(body)
     if columns and not named:
         if body and not _width(body) <= len(columns) <= max(map(len, body)):
-            raise DataError(
+            raise UnrelatedTableError(
                 f"{source} has {_width(body)} fields a row, but `columns` names {len(columns)}",
                 "list one name for each field in the spec's `columns` line",
             )
@@ -147,20 +153,30 @@ def _first_data_row(rows: Sequence[Row]) -> int:
 
 def _likeliest_header(rows: Sequence[Row], width: int) -> int | None:
     def merit(index: int) -> tuple[int, bool, int]:
-        names = {cell for cell in rows[index] if cell}
-        units = 2 * sum(bool(_UNIT.fullmatch(name)) for name in names) >= len(names)
-        return min(len(names), width), not units, index
+        return min(len(set(rows[index]) - {""}), width), not _are_units(rows[index]), index
 
     candidates = [index for index, row in enumerate(rows) if any(row) and 2 * merit(index)[0] >= width]
     return max(candidates, key=merit, default=None)
 
 
+def _are_units(row: Row) -> bool:
+    cells = [cell for cell in row if cell]
+    return 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) >= len(cells)
+
+
 def _after_units(rows: Sequence[Row], header: int) -> int:
-    """Rows under the header that hold no value are units or descriptions, unless the data is like that."""
-    for index in range(header + 1, min(len(rows), header + 8)):
-        if any(map(is_value, rows[index])):
-            return index
-    return header + 1
+    """The first row of data. Rows above it hold no value, and either no time or what look like units."""
+    below = range(header + 1, min(len(rows), header + 8))
+    first = next((index for index in below if any(map(is_value, rows[index]))), None)
+    if first is not None and any(map(is_stamp, rows[first])):
+        return first
+    return next((index for index in below if index == first or not _are_units(rows[index])), header + 1)
+
+
+def _are_row_names(cells: Row) -> bool:
+    if all(cell.isascii() and cell.isdigit() and len(cell) < 19 for cell in cells):
+        return all(int(one) < int(other) for one, other in pairwise(cells))
+    return len(set(cells)) == len(cells) and not any(map(is_value, cells))
 
 
 def aligned(header: Row, units: Row, body: Sequence[Row], first: int, decimal: str | None) -> Layout:
@@ -173,6 +189,8 @@ def aligned(header: Row, units: Row, body: Sequence[Row], first: int, decimal: s
         parted = next(
             (at for at in range(len(names)) if is_stamp(row[at]) and _CLOCK.fullmatch(row[at + 1])), None
         )
-        if parted is None:  # R writes no name over its row names.
+        if parted is None and _are_row_names(
+            [row[0] for row in body]
+        ):  # R writes no name over its row names.
             names, units = ["", *names], units and ["", *units]
-    return Layout(tuple(names), first, True, tuple(units), decimal, parted)
+    return Layout(tuple(names), first, True, tuple(units), decimal, split_stamp=parted)

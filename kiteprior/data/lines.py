@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from kiteprior.data.binding import (
+    BAD_QUALITY,
     Binding,
     bind,
     bind_keys,
@@ -15,6 +16,7 @@ from kiteprior.data.binding import (
     holds_variables,
     key_columns,
     long_columns,
+    quality_column,
 )
 from kiteprior.data.cells import CellReader, decimal_mark
 from kiteprior.data.layout import aligned, find_separator, is_value, split_line
@@ -97,7 +99,7 @@ class LineReader:
             try:
                 if spec.time and not holds_variables(spec, names) and (pair := long_columns(names)):
                     keys = bind_keys(spec, names, match_names(key_columns(spec), names, source), source)
-                    binding = Binding(*keys, (), *pair)
+                    binding = Binding(*keys, (), *pair, quality_column(names))
                 else:
                     binding = bind(spec, names, source)
             except DataError as error:
@@ -120,26 +122,25 @@ class LineReader:
         if any(cells[width:]) or any(dialect.names[len(cells) :]):
             raise DataError(f"it has {len(cells)} fields, not {width}")
         binding = self._binding(dialect.names)
-        if binding.tag is None:
-            own = {channel: at for channel, at in enumerate(binding.channels) if at is not None}
-        else:
-            tag = name_key(cells[binding.tag])
-            own = {
-                index: binding.value or 0
-                for index, channel in enumerate(self._channels)
-                if name_key(channel.column) == tag
-            }
-            if not own:
-                return None
+        if not (own := self._own_cells(binding, cells)):
+            return None
         key = "" if binding.series is None else cells[binding.series]
         if binding.series is not None and not key:
             raise DataError("it does not name its series")
         decimal = dialect.decimal or ("," if dialect.separator == ";" and "," in "".join(cells) else None)
-        read = {channel: self._readers[channel].read(cells[at], decimal) for channel, at in own.items()}
+        read = {channel: self._readers[channel].read(cell, decimal) for channel, cell in own.items()}
         readings = np.full(len(self._channels), np.nan)
         readings[list(read)] = np.array(list(read.values()), dtype=np.float64)
         unreadable = [
-            (self._channels[channel].name, cells[own[channel]]) for channel in read if read[channel] is None
+            (self._channels[channel].name, own[channel]) for channel in read if read[channel] is None
         ]
         time = pd.Series([" ".join(cells[at] for at in binding.time)], index=[number])
         return Line(key, time, readings, None if binding.tag is None else min(own), unreadable, dialect)
+
+    def _own_cells(self, binding: Binding, cells: list[str]) -> dict[int, str]:
+        """The cell of each channel that the line speaks of."""
+        if binding.tag is None or binding.value is None:
+            return {channel: cells[at] for channel, at in enumerate(binding.channels) if at is not None}
+        bad = binding.quality is not None and cells[binding.quality].lower().startswith(BAD_QUALITY)
+        tag, cell = name_key(cells[binding.tag]), "" if bad else cells[binding.value]
+        return {at: cell for at, channel in enumerate(self._channels) if name_key(channel.column) == tag}

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from kiteprior.data.binding import TAG_NAMES, UnrelatedTableError, declared_columns, key_columns
 from kiteprior.data.chains import Chain, check_grid_size, join_continuations, series_names, without_far_gaps
@@ -23,7 +26,7 @@ from kiteprior.language.spec import Spec
 
 __all__ = ["DataSource", "EventLog", "load_dataset"]
 
-EventLog = str | Path | pd.DataFrame
+EventLog: TypeAlias = str | Path | pd.DataFrame
 
 
 def load_dataset(
@@ -44,13 +47,14 @@ def load_dataset(
     if len(items) == 1 and isinstance(items[0], Dataset) and not (normal or unfailed or events is not None):
         return items[0]
     notebook = Notebook()
-    builtin = _builtin([*items, *normal, *unfailed], alone=len(items) == 1, notebook=notebook)
+    builtin = _builtin(items, [*normal, *unfailed], notebook)
     if builtin:
         chains = list(_builtin_chains(spec, builtin[0], notebook, allow_absent))
     else:
         sources = [source for source in gather(items, normal, unfailed) if not _is_log(source, events)]
         chains = join_continuations(spec, _user_chains(spec, sources, notebook, allow_absent), notebook)
     gridded = _on_grid(spec, chains, notebook)
+    _note_silent(spec, gridded, notebook)
     series = (
         apply_log(spec, gridded, events, notebook) if events is not None else [one.series for one in gridded]
     )
@@ -63,11 +67,11 @@ def load_dataset(
 
 
 def _builtin(
-    items: Sequence[OneSource], *, alone: bool, notebook: Notebook
+    items: Sequence[OneSource], marked: Sequence[OneSource], notebook: Notebook
 ) -> tuple[Entry, str | None] | None:
-    for item in items:
+    for item in (*items, *marked):
         if isinstance(item, str) and (found := parse_name(item)):
-            if len(items) > 1 or not alone:
+            if len(items) > 1 or marked:
                 raise DataError(
                     f"the built-in data set {item} cannot be marked, or combined with other data",
                     f"name its files instead (`kiteprior data {found[0].name}` says where they are), "
@@ -83,8 +87,9 @@ def _builtin(
 
 
 def _is_log(source: Source, events: EventLog | None) -> bool:
-    paths = isinstance(source.content, Path) and isinstance(events, str | Path)
-    return paths and not source.named and source.content.resolve() == Path(events).resolve()
+    if source.named or not isinstance(source.content, Path) or not isinstance(events, str | Path):
+        return False
+    return source.content.resolve() == Path(events).resolve()
 
 
 def _chains(
@@ -130,15 +135,23 @@ def _read(spec: Spec, source: Source, name: str) -> RawTable:
 
 def _on_grid(spec: Spec, chains: Sequence[Chain], notebook: Notebook) -> list[Gridded]:
     check_grid_size(spec, chains)
+    pa.default_memory_pool().release_unused()  # It held the tables' text, and would keep the space.
     gridded = []
     for chain, name in zip(chains, series_names(chains), strict=True):
         one = put_on_grid(spec, name, chain.runs, notebook)
         chain.runs.clear()  # The table's numbers are now on the grid; let them go.
         marked = replace(one.series, normal=chain.normal, ran_to_failure=not (chain.unfailed or chain.normal))
         gridded.append(replace(one, series=marked))
-    for index, variable in enumerate(spec.variables):
-        if all(np.isnan(one.series.values[:, index]).all() for one in gridded):
-            notebook.remark(
-                "no-readings", f"{variable.name} has no reading at all", warning=True, column=variable.name
-            )
     return gridded
+
+
+def _note_silent(spec: Spec, gridded: Sequence[Gridded], notebook: Notebook) -> None:
+    heard = np.any([np.isfinite(one.series.values).any(axis=0) for one in gridded], axis=0)
+    if not heard.any() and (
+        texts := [note.message for note in notebook.notes() if note.code == "not-a-number"]
+    ):
+        raise DataError(f"no variable has a single number. {texts[0]}")
+    for variable in compress(spec.variables, ~heard):
+        notebook.remark(
+            "no-readings", f"{variable.name} has no reading at all", warning=True, column=variable.name
+        )

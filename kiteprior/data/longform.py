@@ -1,15 +1,15 @@
 """Long tables, as historians export them: one reading a row, with its time and its tag."""
 
-import pandas as pd
-
 from kiteprior.data.binding import (
     Binding,
+    UnrelatedTableError,
     bind_channels,
     bind_keys,
     declared_columns,
     holds_variables,
     key_columns,
     long_columns,
+    quality_column,
 )
 from kiteprior.data.cells import as_text
 from kiteprior.data.names import match_names
@@ -34,7 +34,7 @@ def bind_long(spec: Spec, table: RawTable, *, allow_absent: bool) -> tuple[Bindi
         spec, tags, match_names(declared_columns(spec), tags, source), source, "tag", allow_absent
     )
     keys = bind_keys(spec, table.names, match_names(key_columns(spec), table.names, source), source)
-    return Binding(*keys, channels, *pair), tags
+    return Binding(*keys, channels, *pair, quality_column(table.names)), tags
 
 
 def _by_content(spec: Spec, table: RawTable) -> tuple[int, int] | None:
@@ -45,17 +45,9 @@ def _by_content(spec: Spec, table: RawTable) -> tuple[int, int] | None:
         if holds_variables(spec, as_text(table.frame.iloc[:10_000, tag]).unique().tolist()):
             rest = [position for position in others if position != tag]
             if len(rest) != 1:
-                raise DataError(
+                raise UnrelatedTableError(
                     f"{table.origin.name} has tags in {table.names[tag]!r}, but no column named 'value'",
                     "give that name to the column of readings",
                 )
             return tag, rest[0]
     return None
-
-
-def tag_cells(table: RawTable) -> dict[str, pd.Series]:
-    """The cells of each tag of a long table with the usual column names; empty for any other table."""
-    if (pair := long_columns(table.names)) is None:
-        return {}
-    tags, values = as_text(table.frame.iloc[:, pair[0]]), table.frame.iloc[:, pair[1]]
-    return {tag: cells for tag, cells in values.groupby(tags, sort=False) if tag}

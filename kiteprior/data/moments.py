@@ -30,6 +30,10 @@ def zone_of(spec: Spec) -> str | None:
     return spec.time.zone if spec.time and not spec.counted else None
 
 
+def format_of(spec: Spec) -> str | None:
+    return spec.time.format if spec.time else None
+
+
 def read_moments(
     spec: Spec,
     cells: pd.Series,
@@ -44,7 +48,7 @@ def read_moments(
         counts = read_numbers(cells, Column(name="time", column="time"), ".").values
         return Moments(np.where(np.abs(counts) < 2**52, counts, np.nan), np.full(len(cells), np.nan))
     try:
-        stamps = read_stamps(cells, spec.time and spec.time.format, step=spec.step, orders=orders)
+        stamps = read_stamps(cells, format_of(spec), step=spec.step, orders=orders)
     except DataError as error:
         raise DataError(f"{origin.name}: {error.message}", error.hint) from None
     return place_stamps(spec, stamps, cells, origin, groups, previous)

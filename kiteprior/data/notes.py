@@ -50,6 +50,9 @@ class Notebook:
         self._tallies: dict[tuple[str, str], _Tally] = {}
         self._remarks: list[Note] = []
 
+    def keep(self, notes: Iterable[Note]) -> None:
+        self._remarks += notes
+
     def remark(self, code: str, message: str, *, warning: bool = False, column: str = "") -> None:
         self._remarks.append(Note(code, message, warning=warning, column=column))
 

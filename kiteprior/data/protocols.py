@@ -13,12 +13,12 @@ from kiteprior.data.binding import declared_columns, key_columns
 from kiteprior.data.clock import FIRST_MONDAY, wall_clock
 from kiteprior.data.download import fetch, is_intact
 from kiteprior.data.names import natural_order
-from kiteprior.data.notes import Notebook, Origin
+from kiteprior.data.notes import Notebook
 from kiteprior.data.registry import PARTS, Entry, File
 from kiteprior.data.series import Dataset, Series, Span, Split
 from kiteprior.data.sources import without_suffix
 from kiteprior.data.stamps import read_stamps
-from kiteprior.data.tables import RawTable, read_table, table_from_frame
+from kiteprior.data.tables import RawTable, read_table
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
 
@@ -39,10 +39,8 @@ def builtin_tables(entry: Entry, spec: Spec, notebook: Notebook) -> Iterator[tup
 
 
 def _read(spec: Spec, file: File, path: Path) -> RawTable:
-    if file.transposed:
-        return table_from_frame(pd.DataFrame(read_table(path).frame.to_numpy().T), file.path, spec.columns)
     table = read_table(path, spec.columns, expected=declared_columns(spec), verbatim=key_columns(spec))
-    return replace(table, origin=Origin(file.path))
+    return replace(table, origin=replace(table.origin, name=file.path))
 
 
 def _labelled(label: Selector, name: str, table: RawTable) -> RawTable:
@@ -115,19 +113,18 @@ def _row_at(series: Series, stamp: object) -> int:
 
 def only_part(dataset: Dataset, part: str) -> Dataset:
     """The rows of one part as a data set of their own."""
-    cropped = []
-    for span in getattr(dataset.split, part):
-        series = dataset.series[span.series]
-        logged = series.logged_events
-        cropped.append(
-            replace(
-                series,
-                start=series.start + span.start * series.step,
-                values=series.values[span.rows],
-                labels=series.labels[span.rows],
-                observed=series.observed[span.rows],
-                ran_to_failure=series.ran_to_failure and span.stop == len(series),
-                logged_events=None if logged is None else logged[span.rows],
-            )
-        )
-    return Dataset(tuple(cropped), dataset.notes)
+    spans = getattr(dataset.split, part)
+    return Dataset(tuple(_cropped(dataset.series[span.series], span) for span in spans), dataset.notes)
+
+
+def _cropped(series: Series, span: Span) -> Series:
+    logged = series.logged_events
+    return replace(
+        series,
+        start=series.start + span.start * series.step,
+        values=series.values[span.rows],
+        labels=series.labels[span.rows],
+        observed=series.observed[span.rows],
+        ran_to_failure=series.ran_to_failure and span.stop == len(series),
+        logged_events=None if logged is None else logged[span.rows],
+    )

@@ -26,7 +26,6 @@ class File:
     url: str
     member: str | None = None  # Its name inside the zip archive at `url`.
     table: bool = True  # False for what only goes with the data, such as a licence.
-    transposed: bool = False
 
 
 @dataclass(frozen=True)

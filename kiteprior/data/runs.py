@@ -1,21 +1,24 @@
 """A table under a spec: the timed readings of each run or asset in it, not yet on the grid."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from kiteprior.data.binding import Binding, bind, channels_of
-from kiteprior.data.cells import as_text, read_numbers
+from kiteprior.data.binding import BAD_QUALITY, Binding, bind, channels_of
+from kiteprior.data.cells import as_text
+from kiteprior.data.dates import is_stamp
 from kiteprior.data.longform import bind_long
 from kiteprior.data.moments import read_moments, unreadable_time
-from kiteprior.data.notes import Notebook, Origin, quoted
+from kiteprior.data.notes import Notebook, Origin
+from kiteprior.data.screening import note_absent, note_units, read_channel
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
 from kiteprior.data.stamps import joined
 from kiteprior.data.tables import RawTable
 from kiteprior.errors import DataError
-from kiteprior.language.spec import Column, Spec, Variable
+from kiteprior.language.spec import Spec
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,14 @@ class Run:
     offsets: FloatArray
     columns: Sequence[FloatArray | None]  # One for each channel of a wide table; one in all for a long one.
     channels: IntArray | None = None  # For a long table, the channel of each row.
+
+    @cached_property
+    def begin(self) -> float:
+        return float(self.positions.min())
+
+    @cached_property
+    def end(self) -> float:
+        return float(self.positions.max())
 
     def select(self, rows: IntArray | slice) -> "Run":
         return Run(
@@ -50,12 +61,20 @@ def read_runs(spec: Spec, table: RawTable, notebook: Notebook, *, allow_absent: 
         binding = long[0]
         table, channels = _declared_tags(table, *long)
     else:
-        binding, channels = bind(spec, table.names, source, allow_absent=allow_absent), None
-    _note_absent(spec, binding, source, notebook)
+        dated_index = is_stamp(as_text(table.frame.iloc[:1, 0]).iloc[0])
+        binding, channels = (
+            bind(spec, table.names, source, allow_absent=allow_absent, dated_index=dated_index),
+            None,
+        )
+        note_units(spec, table, binding, notebook)
+    notebook.keep(table.notes)
+    note_absent(spec, binding, source, notebook)
     keys, names = _series_keys(table, binding)
     positions, offsets = _timing(spec, table, binding, keys, channels)
-    usable = _usable_rows(spec, table, binding, positions, np.array(names)[keys] != "", notebook)
+    usable = _usable_rows(spec, table, binding, positions, np.array(list(map(bool, names)))[keys], notebook)
     rows = slice(None) if usable.all() else np.flatnonzero(usable)
+    if spec.time is None:
+        _note_blank_lines(table, notebook)
     columns = list(_columns(spec, table, binding, channels, rows, notebook))
     lines = table.frame.index.to_numpy()[rows]
     whole = Run(
@@ -73,13 +92,23 @@ def read_runs(spec: Spec, table: RawTable, notebook: Notebook, *, allow_absent: 
     return [_numbered(spec, whole.select(_as_slice(own)), names[key]) for key, own in members.items()]
 
 
+def _note_blank_lines(table: RawTable, notebook: Notebook) -> None:
+    """Without a time column, a line that is left out moves every later row a step earlier."""
+    lines = table.frame.index.to_numpy()
+    blank = np.setdiff1d(np.arange(lines[0], lines[-1]), lines, assume_unique=True)
+    if len(blank):
+        advice = "write NA in one that stands for a step with no readings"
+        place = table.origin.among(blank)
+        notebook.count("blank-line", "blank line(s) not counted as steps", len(blank), place, advice=advice)
+
+
 def _as_slice(rows: IntArray) -> IntArray | slice:
     return slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] + 1 == len(rows) else rows
 
 
 def _numbered(spec: Spec, run: Run, key: str) -> Run:
-    positions = run.positions if spec.time else np.arange(len(run.lines)) * spec.step
-    return Run(run.origin, key, run.lines, positions, run.offsets, run.columns, run.channels)
+    positions = run.positions if spec.time else np.arange(len(run.lines), dtype=np.float64) * spec.step
+    return replace(run, key=key, positions=positions)
 
 
 def _declared_tags(table: RawTable, binding: Binding, tags: list[str]) -> tuple[RawTable, IntArray]:
@@ -91,21 +120,6 @@ def _declared_tags(table: RawTable, binding: Binding, tags: list[str]) -> tuple[
     channels = np.repeat(list(owned), [len(own) for own in owned.values()])
     order = np.argsort(rows, kind="stable")
     return RawTable(table.origin, table.frame.iloc[rows[order]], decimal=table.decimal), channels[order]
-
-
-def _note_absent(spec: Spec, binding: Binding, source: str, notebook: Notebook) -> None:
-    for channel, position in zip(channels_of(spec), binding.channels, strict=True):
-        if position is None:
-            variable = isinstance(channel, Variable)
-            notebook.count(
-                "absent-column" if variable else "absent-label",
-                f"table(s) with no column {channel.column!r}",
-                1,
-                source,
-                column=channel.name,
-                advice="" if variable else "the label is unknown there",
-                warning=variable,
-            )
 
 
 def _series_keys(table: RawTable, binding: Binding) -> tuple[IntArray, list[str]]:
@@ -169,40 +183,20 @@ def _columns(
             yield (
                 None
                 if position is None
-                else _read(table.frame.iloc[rows, position], channel, table, notebook)
+                else read_channel(table.frame.iloc[rows, position], channel, table, notebook)
             )
         return
     cells = table.frame.iloc[rows, binding.value]
+    if binding.quality is not None:
+        bad = (
+            as_text(table.frame.iloc[rows, binding.quality])
+            .str.lower()
+            .str.startswith(BAD_QUALITY)
+            .to_numpy(bool)
+        )
+        notebook.count("bad-quality", "reading(s) of bad quality, read as missing", int(bad.sum()))
+        cells = cells.mask(bad)
     values = np.empty(len(cells))
     for index, own in cells.groupby(channels[rows]).indices.items():
-        values[own] = _read(cells.iloc[own], declared[index], table, notebook)
+        values[own] = read_channel(cells.iloc[own], declared[index], table, notebook)
     yield values
-
-
-def _read(cells: pd.Series, channel: Column, table: RawTable, notebook: Notebook) -> FloatArray:
-    try:
-        numbers = read_numbers(cells, channel, table.decimal)
-    except DataError as error:
-        raise DataError(f"{table.origin.name}, {channel.column!r}: {error.message}", error.hint) from None
-
-    def report(code: str, what: str, where: BoolArray, *, advice: str = "", warning: bool = True) -> None:
-        if where.any():
-            place = table.origin.among(cells.index.to_numpy()[where])
-            if warning:
-                place = f"{quoted(as_text(cells[where].iloc[:1000]).unique()[:3])} at {place}"
-            notebook.count(
-                code, what, int(where.sum()), place, column=channel.name, advice=advice, warning=warning
-            )
-
-    values = numbers.values
-    report("blank", "blank or missing reading(s)", np.isnan(values) & ~numbers.unreadable, warning=False)
-    advice = "declare such text with `missing` or `map`"
-    report("not-a-number", "cell(s) of text read as missing", numbers.unreadable, advice=advice)
-    if isinstance(channel, Variable):
-        low, high = channel.range
-        report(
-            "out-of-range",
-            f"reading(s) outside the range {low:g} .. {high:g}, kept",
-            (values < low) | (values > high),
-        )
-    return values

@@ -27,6 +27,7 @@ class Series:
     logged_events: FloatArray | None = None  # Rows × events, from a log; it replaces their conditions.
     # For stamps that carry UTC offsets and no `zone`: (the time it starts to apply, offset), in seconds.
     utc_offsets: tuple[tuple[float, float], ...] = ()
+    numbered: bool = False  # The table has no time column, so results name its rows: 1, 2, 3…
 
     def __len__(self) -> int:
         return len(self.values)

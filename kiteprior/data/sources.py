@@ -43,6 +43,8 @@ def as_list(data: DataSource | None) -> list[OneSource]:
 
 def find_files(source: str | Path) -> list[Path]:
     """A file, the tables under a folder, or the matches of a pattern, in natural order."""
+    if not isinstance(source, str | os.PathLike) or source == "":
+        raise DataError("data must be a path, a pattern, a built-in name or a DataFrame, and not empty")
     path = Path(source).expanduser()
     if path.is_dir():
         files = [file for file in path.rglob("*") if _is_table(file.relative_to(path)) and file.is_file()]
@@ -55,7 +57,7 @@ def find_files(source: str | Path) -> list[Path]:
         files = list({file for match in matches for file in _matched(match)})
         if not files:
             raise _not_found(path)
-    return sorted(files, key=lambda file: natural_order(file.as_posix()))
+    return sorted(files, key=lambda file: natural_order(without_suffix(file.as_posix())))
 
 
 def _matched(match: Path) -> list[Path]:
@@ -68,7 +70,8 @@ def _matched(match: Path) -> list[Path]:
 
 def _is_table(relative: Path) -> bool:
     hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in relative.parts)
-    return relative.name.lower().endswith(_SUFFIXES) and not hidden
+    name = relative.name.lower()
+    return name.endswith(_SUFFIXES) and not hidden and not name.startswith(("readme", "licence", "license"))
 
 
 def _not_found(path: Path) -> DataError:
@@ -91,11 +94,10 @@ def gather(
         for item in items:
             if isinstance(item, Dataset):
                 raise DataError("a loaded Dataset cannot be combined with other data", "pass it alone")
-            frame = isinstance(item, pd.DataFrame)
-            for content in [item] if frame else find_files(item):
-                identity = id(content) if frame else content.resolve()
+            for content in [item] if isinstance(item, pd.DataFrame) else find_files(item):
+                identity = content.resolve() if isinstance(content, Path) else id(content)
                 source = sources.setdefault(identity, Source(content, named=False))
-                source.named |= frame or content == Path(item).expanduser()
+                source.named |= isinstance(item, pd.DataFrame) or content == Path(item).expanduser()
                 source.normal |= items is normal
                 source.unfailed |= items is unfailed
     return list(sources.values())

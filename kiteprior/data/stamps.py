@@ -17,6 +17,7 @@ from kiteprior.errors import DataError
 from kiteprior.language.spec import Column
 
 _SPREADSHEET_EPOCH = -25_569 * DAY  # 1899-12-30
+_JITTER = 30.0  # Seconds.
 _LATEST = 253_370_764_800.0  # The year 9999.
 
 
@@ -47,6 +48,8 @@ def read_stamps(
         local = to_seconds(stamps.tz_localize(None))
         utc = np.nan if stamps.tz is None else to_seconds(stamps.tz_convert(None))
         return Stamps(local, np.round(local - utc))
+    if cells.dtype.kind == "m":
+        return _naive(cells.dt.total_seconds().to_numpy())
     codes, distinct = pd.factorize(as_text(cells))
     texts = pd.Series(distinct)
     if pattern and pattern != "%s":
@@ -159,8 +162,8 @@ def to_utc(
 ) -> FloatArray:
     """Local time to UTC; NaN for a time that the clocks skipped.
 
-    In the hour that occurs twice, a row takes the moment nearer to one step after the row before it
-    in its group. `previous` stands for the row before the first.
+    In the hour that occurs twice, a row belongs to the second pass if the first would not put it after
+    the row before it in its group. `previous` stands for the row before the first.
     """
     stamps = to_stamps(local)
     summer, winter = (
@@ -170,10 +173,12 @@ def to_utc(
     utc, later = np.minimum(summer, winter), np.maximum(summer, winter)
     for group in np.unique(groups[later > utc]):
         rows = np.flatnonzero(groups == group)
-        if np.sum(np.sign(np.diff(local[rows]))) < 0:
+        if local[rows[0]] - local[rows[-1]] >= 3600:  # Newest first.
             rows = rows[::-1]
         for index in np.flatnonzero(later[rows] > utc[rows]):
-            row, expected = rows[index], (utc[rows[index - 1]] if index else previous) + step
-            if abs(later[row] - expected) < abs(utc[row] - expected):
+            row, before = rows[index], utc[rows[index - 1]] if index else previous
+            advance = utc[row] - before
+            # The same stamp twice is two hours only if a step is about that long.
+            if advance < -_JITTER or (advance <= _JITTER and later[row] - utc[row] < 2 * step):
                 utc[row] = later[row]
     return utc

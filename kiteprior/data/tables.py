@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kiteprior.data.cells import TEXT, as_text
-from kiteprior.data.delimited import HEAD_LINES, read_delimited
-from kiteprior.data.layout import Layout, find_layout
+from kiteprior.data.delimited import read_delimited
+from kiteprior.data.layout import Layout
 from kiteprior.data.limits import check_size
-from kiteprior.data.names import name_key
 from kiteprior.data.notes import Origin
+from kiteprior.data.series import Note
+from kiteprior.data.sheets import read_workbook
 from kiteprior.errors import DataError
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat")
@@ -33,6 +33,7 @@ class RawTable:
     has_header: bool = True  # Without one the names are those given, or column_1, column_2…
     units: dict[str, str] = field(default_factory=dict)  # From a row under the header.
     decimal: str | None = None  # For `cells.read_numbers`; None if the first lines do not show it.
+    notes: tuple[Note, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -56,8 +57,11 @@ def read_table(
         if path.suffix.lower() in PARQUET_SUFFIXES:
             return table_from_frame(_read_parquet(path), str(path), columns)
         if path.suffix.lower() in SHEET_SUFFIXES:
-            return _assembled(Origin(str(path), "row"), *_read_sheet(path, columns, expected))
-        return _assembled(Origin(str(path)), *read_delimited(path, columns, expected, verbatim))
+            return _assembled(Origin(str(path), "row"), *read_workbook(path, columns, expected))
+        layout, frame, notes = read_delimited(path, columns, expected, verbatim)
+    if layout.transposed:
+        return _turned(str(path), frame, columns)
+    return _assembled(Origin(str(path)), layout, frame, notes)
 
 
 def table_from_frame(
@@ -69,7 +73,7 @@ def table_from_frame(
         names = list(columns)
     frame = frame.set_axis(names, axis=1)
     if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name is None:
-        frame = frame.rename_axis("time")
+        frame = frame.rename_axis("")
     if kept := [level for level in frame.index.names if level is not None and level not in names]:
         frame = frame.reset_index(kept)
     return RawTable(Origin(name, "row"), frame.set_axis(np.arange(1, len(frame) + 1)))
@@ -96,39 +100,13 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     return pd.read_parquet(path)
 
 
-def _read_sheet(path: Path, columns: Sequence[str], expected: Sequence[str]) -> tuple[Layout, pd.DataFrame]:
-    """The sheet whose header has most of the expected names; among equals, the largest."""
-    try:
-        sheets = pd.read_excel(
-            path, sheet_name=None, header=None, dtype=object, engine="openpyxl", na_filter=False
-        )
-    except (KeyError, ValueError, SyntaxError) as error:
-        raise DataError(
-            f"cannot read {path} as a workbook: {error}", "save it again as xlsx or CSV"
-        ) from None
-    texts = {name: sheet.astype(TEXT).apply(as_text) for name, sheet in sheets.items() if sheet.size}
-    heads = {name: sheet.head(HEAD_LINES).to_numpy().tolist() for name, sheet in texts.items()}
-    if not texts:
-        raise DataError(f"{path} is empty", "export it again")
-    keys = set(map(name_key, expected))
-    merits = {
-        name: len(keys & {name_key(cell) for row in head for cell in row}) for name, head in heads.items()
-    }
-    chosen = max(texts, key=lambda name: (merits[name], texts[name].size))
-    layout = find_layout(heads[chosen], str(path), columns, expected)
-    frame = texts[chosen].iloc[layout.first_row :, : len(layout.names)]
-    frame = frame[(frame != "").any(axis=1)].replace("", None)
-    return layout, frame.apply(_numeric_if_all).set_axis(frame.index + 1)
-
-
-def _numeric_if_all(cells: pd.Series) -> pd.Series:
-    try:
-        return cells.astype(np.float64)
-    except ValueError:
-        return cells
-
-
-def _assembled(origin: Origin, layout: Layout, frame: pd.DataFrame) -> RawTable:
+def _assembled(origin: Origin, layout: Layout, frame: pd.DataFrame, notes: tuple[Note, ...]) -> RawTable:
     frame.columns = list(layout.names)
     units = {name: unit for name, unit in zip(layout.names, layout.units, strict=False) if unit}
-    return RawTable(origin, frame, layout.has_header, units, layout.decimal)
+    return RawTable(origin, frame, layout.has_header, units, layout.decimal, notes)
+
+
+def _turned(source: str, frame: pd.DataFrame, columns: Sequence[str]) -> RawTable:
+    turned = pd.DataFrame(frame.to_numpy().T, np.arange(1, frame.shape[1] + 1), list(columns))
+    note = Note("transposed", f"{source} has a line for each column, so it is read transposed")
+    return RawTable(Origin(source, "field"), turned, has_header=False, notes=(note,))

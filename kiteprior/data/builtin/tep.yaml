@@ -29,7 +29,6 @@ files:
     table: false
   d00.dat:
     sha256: 4c3c0b11eefacf93e5d2529e2866d7a625e37aa9153d0f95fae17a6c9e560deb
-    transposed: true
   d00_te.dat:
     sha256: 57d56da4199e3d73582855d810be1d13d931386fd728bf1694798c7b0a03678c
   d01.dat:
