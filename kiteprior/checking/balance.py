@@ -10,6 +10,7 @@ from kiteprior.data.series import FloatArray
 from kiteprior.language.spec import BASE_DIMENSIONS, Equation
 
 _FOLDS = 5
+_ROWS_FOR_FOLDS = 20_000
 _TEMPERATURE = tuple(float(name == "temperature") for name in BASE_DIMENSIONS)
 _LARGE_TEMPERATURE = 20.0
 
@@ -61,10 +62,11 @@ class Balance:
         """Each stretch of rows under a fit to the others. Two slow signals always seem related in sample."""
         if len(self.residual) < _FOLDS * self.regressors.shape[1] or not self.regressors.shape[1]:
             return self.rms
-        total, errors = self.terms.sum(axis=1), []
+        thinned = slice(None, None, len(self.residual) // _ROWS_FOR_FOLDS + 1)
+        total, columns, errors = self.terms[thinned].sum(axis=1), self.regressors[thinned], []
         for fold in np.array_split(np.arange(len(total)), _FOLDS):
-            solution = least_squares(np.delete(self.regressors, fold, axis=0), -np.delete(total, fold))
-            errors.append(total[fold] + self.regressors[fold] @ solution.coefficients)
+            solution = least_squares(np.delete(columns, fold, axis=0), -np.delete(total, fold))
+            errors.append(total[fold] + columns[fold] @ solution.coefficients)
         return root_mean_square(np.concatenate(errors))
 
     def refit(self, total: FloatArray, extra: FloatArray | None = None) -> tuple[float, float]:

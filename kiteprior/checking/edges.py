@@ -21,7 +21,8 @@ def check_edge(survey: Survey, edge: Edge) -> Support:
     source, target = (survey.everything.column(names.index(name)) for name in (edge.source, edge.target))
     for name, values in ((edge.source, source), (edge.target, target)):
         if not deviation(values[~np.isnan(values)]):
-            return Support(edge_name(edge), "cause", "untested", f"{name} never moves")
+            reason = "has no readings" if np.isnan(values).all() else "never moves"
+            return Support(edge_name(edge), "cause", "untested", f"{name} {reason}")
 
     def earlier(values: FloatArray, steps: int) -> FloatArray:
         return np.where(survey.follows(steps), lag(values, steps), np.nan)

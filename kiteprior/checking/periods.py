@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kiteprior.checking.results import Support
 from kiteprior.checking.survey import Survey
@@ -71,26 +72,28 @@ def _strongest(survey: Survey, period: Period) -> _Evidence | None:
     phasors = [np.exp(2j * np.pi * harmonic * turns) for harmonic in harmonics]
     trials = (len(survey.spec.variables) + 1) * period.harmonics
     follows = survey.follows()
-    found = []
+    best = None
     for name, values in _signals(survey):
         present = ~np.isnan(values)
         if not (spread := deviation(values[present])):
             continue
         standard = (values - values[present].mean()) / spread
+        filled = np.where(present, standard, 0.0)
+        share = sum(2 * abs(filled @ phasor / present.sum()) ** 2 for phasor in phasors)
+        if share <= (best.share if best else _SMALLEST_SHARE):
+            continue
         # Changes rather than levels, or a steady drift would point the same way in every cycle.
-        changes = np.where(follows, np.diff(standard, prepend=np.nan), np.nan)
-        known = ~np.isnan(changes)
+        changes = np.diff(standard, prepend=np.nan)
+        known = follows & ~np.isnan(changes)
         if not deviation(changes[known]):
             continue
         changes = changes[known] - changes[known].mean()
-        share = sum(2 * abs(np.mean(standard[present] * phasor[present])) ** 2 for phasor in phasors)
-        chance = min(_chance(changes * phasor[known], cycle[known]) for phasor in phasors)
-        if chance * trials < _CHANCE and share >= _SMALLEST_SHARE:
-            found.append(_Evidence(min(float(share), 1.0), name))
-    return max(found, default=None)
+        if trials * min(_chance(changes * phasor[known], cycle[known]) for phasor in phasors) < _CHANCE:
+            best = _Evidence(min(float(share), 1.0), name)
+    return best
 
 
-def _chance(products: np.ndarray, cycle: np.ndarray) -> float:
+def _chance(products: NDArray[np.complex128], cycle: NDArray[np.intp]) -> float:
     """How often coefficients with random phases would line up this well."""
     coefficients = np.bincount(cycle, products.real) + 1j * np.bincount(cycle, products.imag)
     cycles, power = np.count_nonzero(coefficients), np.sum(np.abs(coefficients) ** 2)

@@ -17,6 +17,7 @@ from kiteprior.language.units import parse_unit
 _GAIN = 2.0
 _TERM_EXPLAINS = 0.5
 _FACTOR_MATCH = 0.03
+_CHECK_THE_TERM = "check the constants in that term, and the units of its variables"
 # A factor, its usual cause, and a unit like one that the law must read for that cause to apply.
 _UNIT_FACTORS = (
     (1e6, "a prefix, such as mL against m3", ""),
@@ -84,16 +85,20 @@ def _rescalings(balance: Balance, dimensions: set[Dimension]) -> Iterator[Repair
             yield Repair(balance.refit(rest - values)[0], "wrong-sign", change, "is it on the wrong side?")
         change = f"`{term.text}` multiplied by {factor:.4g}"
         change += f", or `{partner}` by {1 / factor:.4g}" if partner else ""
-        yield Repair(rms, "wrong-factor", change, _cause_of(factor, dimensions))
+        # Noise biases the factor by about the share that stays unexplained.
+        precise = rms**2 <= _FACTOR_MATCH * without**2
+        hint = (
+            _cause_of(factor, dimensions) if precise else f"noise makes that factor rough; {_CHECK_THE_TERM}"
+        )
+        yield Repair(rms, "wrong-factor", change, hint if factor > 0 else f"the sign is wrong too; {hint}")
 
 
 def _cause_of(factor: float, dimensions: set[Dimension]) -> str:
-    hint = "check the constants in that term, and the units of its variables"
     for known, cause, like in _UNIT_FACTORS:
         matches = abs(abs(math.log(abs(factor))) - math.log(known)) < _FACTOR_MATCH
         if matches and (not like or parse_unit(like).dimension in dimensions):
-            hint = f"a factor of {known:g} suggests a wrong unit: {cause}"
-    return hint if factor > 0 else f"the sign is wrong too; {hint}"
+            return f"a factor of {known:g} suggests a wrong unit: {cause}"
+    return _CHECK_THE_TERM
 
 
 def _offset(balance: Balance) -> Iterator[Repair]:

@@ -61,7 +61,7 @@ def compile_spec(
 def _fit_spans(spec: Spec, dataset: Dataset, override: str | None) -> tuple[tuple[Span, ...], list[Note]]:
     from kiteprior.data.splitting import choose_split
 
-    events = [event_matrix(spec, series) for series in dataset.series]
+    events = [event_matrix(spec, series).astype(np.float64) for series in dataset.series]
     try:
         return choose_split(spec, dataset, events, override).fit, []
     except DataError as error:
