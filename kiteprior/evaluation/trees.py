@@ -88,13 +88,14 @@ class Trees:
         return expit(np.stack(logits, axis=1) + self.logit_offset)
 
 
-def _classifier(features: int, validated: bool, seed: int) -> HistGradientBoostingClassifier:
+def _classifier(cells: int, features: int, validated: bool, seed: int) -> HistGradientBoostingClassifier:
     return HistGradientBoostingClassifier(
         learning_rate=0.1,
         max_iter=_MOST_TREES if validated else _TREES_WITHOUT_VALIDATION,
-        max_leaf_nodes=12,
-        min_samples_leaf=40,
-        l2_regularization=5.0,
+        max_leaf_nodes=6,
+        # Neighbouring rows are near copies, so a leaf needs many before it means anything.
+        min_samples_leaf=int(np.clip(cells // 25, 20, 200)),
+        l2_regularization=30.0,
         max_features=0.3,
         max_bins=63,
         monotonic_cst=[1] + [0] * (features - 1),
@@ -119,12 +120,13 @@ def fit_trees(inputs: Inputs, event: int, seed: int) -> Trees | None:
 
     # Thinning validation in the same proportion keeps its loss comparable with the one being fitted.
     validation = draw_cells(problem, problem.split.validation, event, rng)
-    share = min(1 / rates.max(), budget / 2 / max(class_counts(validation) @ rates, 1))
+    share = min(1 / rates.max(), budget / 2 / max(float(class_counts(validation) @ rates), 1))
     validation = thin(validation, rates * share, rng)
     held_out = {}
     if class_counts(validation).all():
         held_features, held_answers = inputs.matrix(validation)
         held_out = {"X_val": held_features[:, used], "y_val": held_answers}
 
-    model = _classifier(used.sum(), bool(held_out), seed).fit(features[:, used], answers, **held_out)
+    model = _classifier(len(answers), used.sum(), bool(held_out), seed)
+    model.fit(features[:, used], answers, **held_out)
     return Trees(inputs, model, used, float(np.log(rates[0] / rates[1])))

@@ -74,7 +74,7 @@ def graph_plant(seed: int = 0, rows: int = 8000, graph: Graph = "true") -> Simul
     """
     rng = generator(seed, rows)
     table = _spells(rng, rows, 2, lambda raised: abs(raised[0] - raised[1]) in (1, len(_SENSORS) - 1))
-    graphs = {
+    graphs: dict[str, Sequence[tuple[str, ...]]] = {
         "true": _ring(_SENSORS),
         "shuffled": _ring(rng.permutation(_SENSORS).tolist()),
         "dense": list(permutations(_SENSORS, 2)),
