@@ -5,7 +5,10 @@ import math
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kiteprior.data.series import Note
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -22,6 +25,15 @@ def say(text: str = "") -> None:
 def tell(text: str) -> None:
     """Progress or a warning, on standard error."""
     print(printable(text), file=sys.stderr)
+
+
+def tell_notes(notes: Iterable["Note"], most: int = 12) -> None:
+    """What was counted or repaired in the data, warnings first."""
+    ordered = sorted(notes, key=lambda note: not note.warning)
+    for note in ordered[:most]:
+        tell(f"{'warning' if note.warning else 'note'}: {note.message}")
+    if len(ordered) > most:
+        tell(f"note: and {len(ordered) - most} more; `kiteprior check` lists them all")
 
 
 def say_json(document: Any) -> None:

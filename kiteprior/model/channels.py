@@ -19,12 +19,20 @@ class Channels(NamedTuple):
     roles: Tensor  # N×len(ROLES), one-hot
     signatures: Tensor  # N×SIGNATURE_SIZE
     adjacency: Tensor  # N×N; [a, b] is 1 iff b drives a
-    usual: Tensor  # N×statistics: the centre of each trailing statistic on the fit rows
-    spread: Tensor  # N×statistics
+    usual: Tensor  # statistics×N: the centre of each trailing statistic on the fit rows
+    spread: Tensor  # statistics×N
     future_signatures: Tensor  # F×SIGNATURE_SIZE
+    # The channels of each role. Finding them makes the host wait for the device, so it is done once.
+    by_role: tuple[Tensor, ...] = ()
+
+    def stored(self) -> dict[str, Tensor]:
+        return {name: value for name, value in self._asdict().items() if name != "by_role"}
 
     def to(self, device: torch.device) -> "Channels":
-        return Channels(*(tensor.to(device) for tensor in self))
+        """On the device, and ready for the direct path."""
+        by_role = tuple(role.nonzero()[:, 0].to(device) for role in self.roles.T)
+        moved = {name: tensor.to(device) for name, tensor in self.stored().items()}
+        return Channels(**moved, by_role=by_role)
 
     def select(self, chosen: Tensor) -> "Channels":
         return Channels(
@@ -32,8 +40,8 @@ class Channels(NamedTuple):
             self.roles[chosen],
             self.signatures[chosen],
             self.adjacency[chosen][:, chosen],
-            self.usual[chosen],
-            self.spread[chosen],
+            self.usual[:, chosen],
+            self.spread[:, chosen],
             self.future_signatures,
         )
 

@@ -17,7 +17,7 @@ class ModelConfig:
     )
     width: int = setting(32, "Size of a token and of the summary h.", minimum=4, maximum=2048)
     layers: int = setting(1, "Encoder layers.", minimum=1, maximum=24)
-    heads: int = setting(2, "Attention heads.", minimum=1, maximum=64)
+    heads: int = setting(1, "Attention heads.", minimum=1, maximum=64)
     feed_forward: int = setting(64, "Hidden size inside an encoder layer.", minimum=1, maximum=8192)
     patch: int = setting(
         16, "Steps in a patch; a short context takes a shorter one.", minimum=1, maximum=1024
@@ -32,11 +32,11 @@ class ModelConfig:
         enum=["predictor", "encoder"],
     )
     direct_path: bool = setting(True, "Give the predictor pooled trailing statistics beside h.")
-    hidden: int = setting(48, "Hidden size of the predictor.", minimum=1, maximum=8192)
+    hidden: int = setting(32, "Hidden size of the predictor.", minimum=1, maximum=8192)
     hazard_bins: int = setting(
-        24, "The most stretches of the horizon that get a hazard of their own.", minimum=1, maximum=100_000
+        16, "The most stretches of the horizon that get a hazard of their own.", minimum=1, maximum=100_000
     )
     readout: str = setting(
         "predictor", "Finetune the predictor, or fit a linear probe on h.", enum=["predictor", "probe"]
     )
-    copies: int = setting(2, "Hazard heads trained for each view of the inputs.", minimum=1, maximum=32)
+    copies: int = setting(1, "Hazard heads trained for each view of the inputs.", minimum=1, maximum=32)

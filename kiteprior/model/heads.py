@@ -4,26 +4,35 @@ With few events, a head that sees every sensor can memorise them, while one that
 Which is better depends on the plant, so all are trained and validation data weighs them.
 """
 
+from itertools import accumulate
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
 from kiteprior.model.config import ModelConfig
 from kiteprior.model.horizons import HorizonBins
-from kiteprior.model.predictor import HazardPredictor, LinearProbe
+from kiteprior.model.predictor import Future, HazardPredictor, LinearProbe
 from kiteprior.model.summaries import GROUP_SIZES
 
-VIEWS = {
-    "priors": ("laws", "margins"),
-    "encoder": ("summary", "laws", "margins"),
-    "pooled": ("summary", "laws", "margins", "sensors"),
-    "all": ("summary", "laws", "margins", "sensors", "signed"),
-}
+_UP_TO = dict(zip(GROUP_SIZES, accumulate(GROUP_SIZES.values()), strict=True))
+
+
+class View(NamedTuple):
+    name: str
+    sees_summary: bool
+    direct_size: int  # It sees this many of the direct path's features, from the first.
+
+
+VIEWS = (
+    View("priors", False, _UP_TO["margins"]),
+    View("movement", False, _UP_TO["movement"]),
+    View("encoder", True, _UP_TO["levels"]),
+    View("sensors", True, _UP_TO["signed"]),
+)
 
 
 class HazardHeads(nn.Module):
-    """Members are ordered by event, then view, then copy."""
-
-    visible: Tensor
     centre: Tensor
     scale: Tensor
     base_logit: Tensor
@@ -31,40 +40,38 @@ class HazardHeads(nn.Module):
 
     def __init__(self, config: ModelConfig, horizon: int, events: int) -> None:
         super().__init__()
-        sizes = {"summary": config.width, **(GROUP_SIZES if config.direct_path else {})}
-        self.views = [
-            view for view in (VIEWS if config.direct_path else ["encoder"]) for _ in range(config.copies)
-        ]
-        self.events = events
+        self.layout = VIEWS if config.direct_path else (View("encoder", True, 0),)
+        self.width, self.events = config.width, events
         self.bins = HorizonBins(horizon, config.hazard_bins)
-        self.cells_per_row = events * len(self.views) * len(self.bins) * config.hidden
-        members, features = events * len(self.views), sum(sizes.values())
-        self.members: HazardPredictor | LinearProbe = (
-            HazardPredictor(config, members, features - config.width)
+        members = self.members_per_view = events * config.copies
+        self.cells_per_row = members * len(self.bins) * config.hidden
+        self.views = nn.ModuleList(
+            HazardPredictor(config, members, view.direct_size)
             if config.readout == "predictor"
-            else LinearProbe(members, features, len(self.bins))
+            else LinearProbe(members, config.width + view.direct_size, len(self.bins))
+            for view in self.layout
         )
-        visible = [
-            [group in VIEWS[view] for group, size in sizes.items() for _ in range(size)]
-            for view in self.views
-        ]
-        self.register_buffer("visible", torch.tensor(visible * events).float()[:, None])
+        features, heads = config.width + self.layout[-1].direct_size, len(self.layout) * config.copies
         self.register_buffer("centre", torch.zeros(features))
         self.register_buffer("scale", torch.ones(features))
         self.register_buffer("base_logit", torch.zeros(events, 1, 1, len(self.bins)))
-        self.register_buffer("blend", torch.full((events, len(self.views)), 1 / len(self.views)))
+        self.register_buffer("blend", torch.full((events, heads), 1 / heads))
 
-    def member_logits(
-        self, features: Tensor, covariates: Tensor, signatures: Tensor, keep: Tensor | None = None
-    ) -> Tensor:
-        """(event, member, row, bin). `keep` is a dropout mask on the features."""
+    def logits(self, features: Tensor, future: Future, keep: Tensor | None = None) -> Tensor:
+        """(event, head, row, bin), with heads ordered by view. `keep` is a dropout mask on the features."""
         standard = (features - self.centre) / self.scale
-        seen = (standard if keep is None else standard * keep) * self.visible
-        logits = self.members(seen, self.bins.code, covariates, signatures).float()
-        return logits.unflatten(0, (self.events, -1)) + self.base_logit
+        if keep is not None:
+            standard = standard * keep
+        summary, direct = standard[:, : self.width], standard[:, self.width :]
+        by_view = [
+            members(summary * view.sees_summary, direct[:, : view.direct_size], self.bins.code, future)
+            for view, members in zip(self.layout, self.views, strict=True)
+        ]
+        return (
+            torch.cat([each.unflatten(0, (self.events, -1)) for each in by_view], 1).float() + self.base_logit
+        )
 
     def forward(self, features: Tensor, future: Tensor, signatures: Tensor) -> Tensor:
         """(row, feature) and (row, step ahead, covariate) to p(t, Δt): (row, event, horizon)."""
-        logits = self.member_logits(features, self.bins.covariates(future), signatures)
-        blended = (logits * self.blend[..., None, None]).sum(1)
-        return self.bins.cumulative(blended).transpose(0, 1)
+        logits = self.logits(features, Future(self.bins.covariates(future), signatures))
+        return self.bins.cumulative((logits * self.blend[..., None, None]).sum(1)).transpose(0, 1)

@@ -13,7 +13,7 @@ def horizon_code(ahead: Tensor, horizon: int) -> Tensor:
     """Δt as smooth features, on a logarithmic scale that ends at the horizon."""
     place = torch.log(ahead.float()) / torch.log(ahead.new_full((), horizon + 1.0, dtype=torch.float32))
     centres = torch.linspace(0, 1, HORIZON_CODE_SIZE - 2, device=ahead.device)
-    bumps = torch.exp(-((place[..., None] - centres) * len(centres)).square())
+    bumps = torch.exp(-((place[..., None] - centres) * len(centres)).square().clamp(max=20))
     return torch.cat([bumps, torch.stack([2 * place - 1, (ahead == 1).float()], dim=-1)], dim=-1)
 
 
@@ -43,7 +43,7 @@ class HorizonBins(nn.Module):
         return len(self.code)
 
     def covariates(self, future: Tensor) -> Tensor:
-        """(row, step ahead, covariate) to each bin's mean value and share unknown: (row, bin, 2·covariate)."""
+        """(row, step ahead, covariate) to each bin's mean and share unknown: (row, bin, 2·covariate)."""
         unknown = future.isnan()
         values = future.masked_fill(unknown, 0)
         # Clocks pass untouched; only a `known` variable far outside its usual range is tamed.

@@ -34,16 +34,6 @@ def survival_nll(logits: Tensor, edges: Tensor, quiet: Tensor, seen: Tensor) -> 
     return ((survived + struck) * functional.softplus(logits) - struck * logits).sum(-1)
 
 
-def curve_log_loss(logits: Tensor, edges: Tensor, quiet: Tensor, seen: Tensor) -> Tensor:
-    """The cross-entropy of p(t, Δt), averaged over the horizons. A censored horizon adds nothing."""
-    widths = edges.diff()
-    cumulative = (functional.softplus(logits) * widths).cumsum(-1).clamp(min=1e-7)
-    survived = quiet[..., None] >= edges[1:]
-    struck = seen[..., None] & ~survived
-    losses = survived * cumulative - struck * torch.log(-torch.expm1(-cumulative))
-    return (losses * widths).sum(-1) / edges[-1]
-
-
 def life_table_logits(edges: Tensor, quiet: Tensor, seen: Tensor) -> Tensor:
     """(..., row) outcomes to the (..., bin) hazard logits that ignore every input."""
     survived, struck = _by_bin(edges, quiet, seen)

@@ -42,8 +42,9 @@ class Network(nn.Module):
         if not self.config.direct_path:
             return summary.float()
         with torch.autocast(summary.device.type, enabled=False):
-            pooled = pool_statistics(channel_statistics(readings, self.shape.context, stride), channels)
-        return torch.cat([summary.float(), pooled.flatten(0, -2)], dim=-1)
+            statistics = channel_statistics(readings, self.shape.context, stride)
+            pooled = pool_statistics(statistics.flatten(1, -2), channels)
+        return torch.cat([summary.float(), pooled], dim=-1)
 
     def window_features(self, windows: Tensor, channels: Channels) -> Tensor:
         """For the last row of each of batch × context × channel."""

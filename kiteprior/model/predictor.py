@@ -1,5 +1,7 @@
 """The horizon-conditioned predictor. It holds several independent members, which run as one batch."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -7,6 +9,11 @@ from torch.nn import functional
 from kiteprior.model.channels import SIGNATURE_SIZE
 from kiteprior.model.config import ModelConfig
 from kiteprior.model.horizons import HORIZON_CODE_SIZE
+
+
+class Future(NamedTuple):
+    covariates: Tensor  # (row, bin, 2·covariate), from `HorizonBins.covariates`
+    signatures: Tensor
 
 
 class MemberLinear(nn.Module):
@@ -34,7 +41,7 @@ class Predictor(nn.Module):
     def forward(self, summary: Tensor, horizon_code: Tensor) -> Tensor:
         """Stage 1: the latent expected of each (row, Δt) pair."""
         hidden = self.from_summary(summary) + self.from_horizon(horizon_code)
-        return self.to_latent(functional.silu(hidden))[0]
+        return self.to_latent(functional.relu(hidden))[0]
 
 
 class HazardPredictor(nn.Module):
@@ -42,30 +49,30 @@ class HazardPredictor(nn.Module):
 
     def __init__(self, config: ModelConfig, members: int, direct_size: int) -> None:
         super().__init__()
-        self.width = config.width
         self.predictor = Predictor(config, members)
         self.direct = nn.Sequential(
             MemberLinear(members, direct_size, config.hidden),
             nn.SiLU(),
             MemberLinear(members, config.hidden, config.hidden, gain=0),
         )
-        self.direct_linear = MemberLinear(members, direct_size, config.hidden, gain=0)
         # A covariate's weights are a linear function of its signature, so any number of them fits.
         self.future = nn.Parameter(torch.zeros(members, 2, SIGNATURE_SIZE, config.hidden))
         self.head = MemberLinear(members, config.width, 1)
 
-    def forward(self, features: Tensor, code: Tensor, covariates: Tensor, signatures: Tensor) -> Tensor:
-        """(member, row, feature) and (row, bin, 2·covariate) to (member, row, bin) hazard logits."""
-        summary, direct = features[..., : self.width], features[..., self.width :]
-        by_row = self.predictor.from_summary(summary) + self.direct(direct) + self.direct_linear(direct)
+    def forward(self, summary: Tensor, direct: Tensor, code: Tensor, future: Future) -> Tensor:
+        """(member, row, bin) hazard logits."""
+        by_row = self.predictor.from_summary(summary)
+        if direct.shape[-1]:
+            by_row = by_row + self.direct(direct)
         hidden = by_row[:, :, None] + self.predictor.from_horizon(code)[:, None]
-        if len(signatures):
-            weights = (signatures @ self.future).flatten(1, 2)
-            hidden = hidden + (covariates.flatten(0, 1) @ weights).unflatten(1, hidden.shape[1:3])
+        if len(future.signatures):
+            weights = (future.signatures @ self.future).flatten(1, 2)
+            covariates = future.covariates.flatten(0, 1).expand(len(weights), -1, -1)
+            hidden = torch.baddbmm(hidden.flatten(1, 2), covariates, weights).view_as(hidden)
         # Both maps are linear, so they are multiplied first and no latent is built for each horizon.
         latent = self.predictor.to_latent
         weight, bias = latent.weight @ self.head.weight, self.head(latent.bias)
-        logits = torch.baddbmm(bias, functional.silu(hidden).flatten(1, 2), weight)
+        logits = torch.baddbmm(bias, weight.mT, functional.relu(hidden).flatten(1, 2).mT)
         return logits.view(hidden.shape[:3])
 
 
@@ -76,5 +83,5 @@ class LinearProbe(nn.Module):
         super().__init__()
         self.head = MemberLinear(members, features, bins, gain=0)
 
-    def forward(self, features: Tensor, code: Tensor, covariates: Tensor, signatures: Tensor) -> Tensor:
-        return self.head(features)
+    def forward(self, summary: Tensor, direct: Tensor, code: Tensor, future: Future) -> Tensor:
+        return self.head(torch.cat([summary, direct], dim=-1))

@@ -1,4 +1,4 @@
-"""The direct path's input: trailing statistics of each channel, pooled so that order and number do not matter.
+"""The direct path's input: trailing statistics of each channel, pooled without regard to order or number.
 
 The encoder's pooling dilutes one broken law among many channels; a maximum over the laws does not.
 """
@@ -6,19 +6,21 @@ The encoder's pooling dilutes one broken law among many channels; a maximum over
 import torch
 from torch import Tensor
 
-from kiteprior.model.channels import ROLES, SIGNATURE_SIZE, Channels
-from kiteprior.model.trailing import Trailing, squash
+from kiteprior.model.channels import SIGNATURE_SIZE, Channels
+from kiteprior.model.trailing import Trailing, squash, trailing_peaks
 
 _WINDOWS = 6
-LEVEL, CHANGE, WOBBLE, ENERGY = slice(0, 6), slice(6, 11), slice(11, 16), slice(16, 22)
+LEVEL, CHANGE, WOBBLE = slice(0, 6), slice(6, 11), slice(11, 16)
+RISE, DIP, ENERGY = slice(16, 21), slice(21, 26), slice(26, 32)
 STATISTICS = ENERGY.stop
-_SHAPE = WOBBLE.stop
+_SHAPE = slice(0, WOBBLE.stop)
 
 GROUP_SIZES = {
-    "laws": 4 * _WINDOWS,
-    "margins": _SHAPE + _WINDOWS,
-    "sensors": 3 * _SHAPE + 2,
-    "signed": _SHAPE * SIGNATURE_SIZE,
+    "laws": 34,
+    "margins": 22,
+    "movement": 32,
+    "levels": 18,
+    "signed": _SHAPE.stop * SIGNATURE_SIZE,
 }
 
 
@@ -28,59 +30,82 @@ def windows(context: int) -> list[int]:
 
 
 def channel_statistics(readings: Tensor, context: int, stride: int = 1) -> Tensor:
-    """(..., time, channel) to (..., row, channel, statistic), from the first row with a whole context.
+    """(..., time, channel) to (statistic, ..., row, channel), from the first row with a whole context.
 
     A window with no reading gives NaN.
     """
-    trailing = Trailing(readings)
+    trailing, lengths = Trailing(readings), windows(context)
     ends = slice(context - 1, readings.shape[-2], stride)
-    moments = [trailing.moments(ends, window) for window in windows(context)]
-    present, mean, std = (torch.stack(parts, dim=-1) for parts in zip(*moments, strict=True))
-    mean, std = (part.masked_fill(present == 0, torch.nan) for part in (mean, std))
-    change = mean[..., :-1] - mean[..., 1:]
-    return torch.cat([mean, change, torch.log(std[..., 1:] + 0.003), (mean * mean + std * std).sqrt()], -1)
+    moments = [trailing.moments(ends, length) for length in lengths]
+    present, mean, std = (torch.stack(parts) for parts in zip(*moments, strict=True))
+    mean = mean.masked_fill(present == 0, torch.nan)
+    # Zero, or NaN where the window is empty.
+    blank = 0 * mean[1:]
+    rise, dip = (
+        trailing_peaks(sign * readings, ends, lengths[1:]) - sign * mean[-1] + blank for sign in (1, -1)
+    )
+    wobble = torch.log(std[1:] + 0.003) + blank
+    return torch.cat([mean, mean[:-1] - mean[1:], wobble, rise, dip, (mean * mean + std * std).sqrt()])
 
 
-def usual_and_spread(statistics: Tensor, roles: Tensor) -> tuple[Tensor, Tensor]:
-    """How to standardise each (channel, statistic), from (row, channel, statistic) of normal operation."""
-    usual = statistics.nanmean(0).nan_to_num(0)
-    spread = (statistics - usual).square().nanmean(0).sqrt().nan_to_num(1).clamp(min=0.01)
+def usual_and_spread(statistics: Tensor) -> tuple[Tensor, Tensor]:
+    """How to standardise each (statistic, channel), from (statistic, row, channel) of normal operation.
+
+    Quantiles, because a few wild rows would otherwise hide every moderate one.
+    """
+    ordered = statistics.transpose(1, 2).contiguous().sort().values
+    last = ((~ordered.isnan()).sum(-1, keepdim=True) - 1).clamp(min=0)
+    shares = torch.tensor([0.05, 0.5, 0.95, 0.995])
+    low, usual, high, peak = ordered.gather(-1, (last * shares).long()).nan_to_num(0).unbind(-1)
+    usual, spread = usual.clone(), ((high - low) / 3.3).clamp(min=0.01)
     # Levels are scaled already, and zero means something for a residual or a margin.
-    usual[:, LEVEL], spread[:, LEVEL] = 0, 1
-    spread[:, WOBBLE] = spread[:, WOBBLE].clamp(min=0.2)
+    usual[LEVEL], spread[LEVEL] = 0, 1
+    spread[WOBBLE] = spread[WOBBLE].clamp(min=0.2)
+    # A signal that rests between rare jumps has no spread by quantiles, yet its jumps are normal.
+    for moves in (CHANGE, RISE, DIP):
+        spread[moves] = spread[moves].maximum((peak - usual)[moves] / 20)
     # Laws differ in how heavy their tails are, so each is measured against its own normal peak.
-    peaks = [statistics[:, channel, ENERGY].nanquantile(0.995, dim=0) for channel in range(len(roles))]
-    usual[:, ENERGY], spread[:, ENERGY] = 0, torch.stack(peaks).nan_to_num(1).clamp(min=1)
+    usual[ENERGY], spread[ENERGY] = 0, peak[ENERGY].clamp(min=1)
     return usual, spread
 
 
-def _largest(values: Tensor, among: Tensor) -> Tensor:
-    """Over the channels where `among` is 1; zero where there are none."""
-    return (values - 1e4 * (1 - among)).amax(-2) * among.amax()
+def _largest(values: Tensor) -> Tensor:
+    return values.amax(-1) if values.shape[-1] else values.new_zeros(values.shape[:-1])
 
 
-def _mean(values: Tensor, among: Tensor) -> Tensor:
-    return (values * among).sum(-2) / among.sum().clamp(min=1)
+def _mean(values: Tensor) -> Tensor:
+    return values.mean(-1) if values.shape[-1] else values.new_zeros(values.shape[:-1])
 
 
 def pool_statistics(statistics: Tensor, channels: Channels) -> Tensor:
-    """(..., channel, statistic) to the groups of GROUP_SIZES, side by side."""
-    sensor, equation, rule, event_margin, warn_margin = channels.roles.split(1, dim=-1)
-    assert len(ROLES) == channels.roles.shape[-1]
-    scaled = squash((statistics - channels.usual) / channels.spread).nan_to_num(0)
-    shape, energy = scaled[..., :_SHAPE], scaled[..., ENERGY]
-    absent = statistics[..., LEVEL].isnan().float()
+    """(statistic, row, channel) to (row, feature): the groups of GROUP_SIZES, side by side."""
+    scaled = squash((statistics - channels.usual[:, None]) / channels.spread[:, None]).nan_to_num(0)
+    sensor, equation, rule, event_margin, warn_margin = (scaled[..., chosen] for chosen in channels.by_role)
+    sensors = channels.by_role[0]
+    spikes = [torch.maximum(each[RISE], each[DIP]) for each in (equation, sensor)]
     groups = [
-        _largest(energy, equation),
-        _mean(energy, equation),
-        _largest(energy, rule),
-        _largest(scaled[..., LEVEL].abs(), equation),
-        _largest(shape, event_margin),
-        _largest(scaled[..., LEVEL].masked_fill(absent > 0, -3), warn_margin),
-        _largest(shape, sensor),
-        _largest(-shape, sensor),
-        _mean(shape.abs(), sensor),
-        _mean(absent[..., :2], sensor),
-        (shape.transpose(-1, -2) @ (channels.signatures * sensor)).flatten(-2),
+        _largest(equation[ENERGY]),
+        _mean(equation[ENERGY]),
+        _largest(equation[LEVEL].abs()),
+        _largest(spikes[0]),
+        _mean(spikes[0]),
+        _largest(rule[ENERGY]),
+        # Margins
+        _largest(event_margin[_SHAPE]),
+        _largest(warn_margin[LEVEL]),
+        # Movement
+        _largest(sensor[CHANGE].abs()),
+        _mean(sensor[CHANGE].abs()),
+        _largest(sensor[WOBBLE]),
+        _mean(sensor[WOBBLE]),
+        _largest(spikes[1]),
+        _mean(spikes[1]),
+        _mean(statistics[:2][..., sensors].isnan().float()),
+        # Levels
+        _largest(sensor[LEVEL]),
+        _largest(-sensor[LEVEL]),
+        _mean(sensor[LEVEL].abs()),
+        # Weighted by each sensor's signature, from which a head can pick single sensors out again.
+        (sensor[_SHAPE] @ channels.signatures[sensors]).transpose(1, 2).flatten(0, 1),
     ]
-    return torch.cat(groups, dim=-1)
+    return torch.cat(groups).T

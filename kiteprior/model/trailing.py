@@ -39,6 +39,18 @@ class Trailing:
         return Moments(count.float() / window, mean.float(), (variance - 1e-8).clamp(min=0).sqrt())
 
 
+def trailing_peaks(readings: Tensor, ends: slice, windows: list[int]) -> Tensor:
+    """(window, ..., end, channel): the highest reading in each of the rising `windows`."""
+    # Each pass doubles the rows covered; row i of `peaks` covers rows i to i + covered - 1.
+    peaks, covered, found = readings.nan_to_num(-1e9), 1, []
+    for window in windows:
+        while covered < window:
+            step = min(covered, window - covered)
+            peaks, covered = torch.maximum(peaks[..., step:, :], peaks[..., :-step, :]), covered + step
+        found.append(peaks[..., ends.start + 1 - window : ends.stop + 1 - window : ends.step, :])
+    return torch.stack(found)
+
+
 def squash(values: Tensor) -> Tensor:
     """Linear near zero and logarithmic far out, so that a wild reading stays in scale."""
     return torch.sign(values) * torch.log1p(values.abs())

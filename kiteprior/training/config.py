@@ -18,9 +18,9 @@ from kiteprior.model.config import ModelConfig, setting
 
 @dataclass(frozen=True)
 class PretrainConfig:
-    steps: int = setting(100, "Optimiser steps; 0 leaves the encoder untrained.", minimum=0, maximum=10**7)
-    batch: int = setting(8, "Stretches of data in a step.", minimum=2, maximum=65536)
-    channels: int = setting(16, "The most channels drawn for one step.", minimum=1)
+    steps: int = setting(60, "Optimiser steps; 0 leaves the encoder untrained.", minimum=0, maximum=10**7)
+    batch: int = setting(6, "Stretches of data in a step.", minimum=2, maximum=65536)
+    channels: int = setting(12, "The most channels drawn for one step.", minimum=1)
     rate: float = setting(3e-3, "Peak learning rate.", exclusiveMinimum=0)
     weight_decay: float = setting(0.01, "AdamW weight decay.", minimum=0)
     collapse: str = setting("vicreg", "The term that prevents collapse.", enum=["vicreg", "sigreg"])
@@ -29,14 +29,14 @@ class PretrainConfig:
 
 @dataclass(frozen=True)
 class FinetuneConfig:
-    steps: int = setting(400, "Optimiser steps.", minimum=1, maximum=10**7)
+    steps: int = setting(300, "Optimiser steps.", minimum=1, maximum=10**7)
     batch: int = setting(192, "Rows in a step.", minimum=2, maximum=65536)
     rate: float = setting(3e-3, "Peak learning rate.", exclusiveMinimum=0)
     weight_decay: float = setting(0.05, "AdamW weight decay.", minimum=0)
     dropout: float = setting(0.1, "Share of the features hidden in a step.", minimum=0, exclusiveMaximum=1)
     validate_every: int = setting(20, "Steps between validations.", minimum=1)
     max_rows: int = setting(20_000, "Training rows are thinned evenly to this many.", minimum=100)
-    max_validation_rows: int = setting(3000, "The same for validation rows.", minimum=100)
+    max_validation_rows: int = setting(2000, "The same for validation rows.", minimum=100)
     label_fraction: float = setting(
         1.0, "Share of the training labels to use.", exclusiveMinimum=0, maximum=1
     )
@@ -65,7 +65,7 @@ ConfigSource = Config | Mapping[str, Any] | str | Path | None
 
 _PUBLISHED_SHAPE = {
     "width": 256, "layers": 2, "heads": 4, "feed_forward": 256, "dropout": 0.1, "hidden": 256,
-    "signatures": False, "direct_path": False, "hazard_bins": 100_000, "copies": 1,
+    "signatures": False, "direct_path": False, "hazard_bins": 100_000,
 }  # fmt: skip
 _PUBLISHED_TRAINING = {
     "pretrain": {"batch": 64, "rate": 3e-4, "channels": 10_000},
@@ -147,6 +147,8 @@ def load_config(source: ConfigSource = None, preset: str | None = None) -> Confi
     if isinstance(source, Config):
         source = source.to_json()
     document = _read(Path(source)) if isinstance(source, str | Path) else dict(source or {})
+    if isinstance(document, dict):  # A section whose lines are all commented out reads as null.
+        document = {name: {} if section is None else section for name, section in document.items()}
     problems = sorted(map(_explain, jsonschema.Draft202012Validator(config_schema()).iter_errors(document)))
     if problems:
         raise ConfigError(

@@ -51,5 +51,7 @@ def gather_examples(
     )
     # The shared pass skips work only for a stride that shares factors with the patch.
     stride = 1 << (packed.stride_for(most_rows) - 1).bit_length()
+    # A longer stride than the horizon could step over an event altogether.
+    stride = min(stride, 1 << (spec.horizon.bit_length() - 1))
     quiet, seen = outcomes(problem, spans, stride)
     return Examples(packed, stride, packed.rows(stride), quiet.to(device), seen.to(device))

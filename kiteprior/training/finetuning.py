@@ -3,15 +3,17 @@
 import copy
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from kiteprior.model.channels import Channels
-from kiteprior.model.losses import curve_log_loss, life_table_logits, survival_nll
+from kiteprior.model.losses import life_table_logits, survival_nll
 from kiteprior.model.network import Network
+from kiteprior.model.predictor import Future
 from kiteprior.training import distributed
 from kiteprior.training.config import FinetuneConfig
 from kiteprior.training.examples import Examples
 from kiteprior.training.loop import Stage, Workplace
+from kiteprior.training.selection import blend_weights, validation_error
 
 _EVENT_SHARE = 0.25  # The least share of a batch that is followed by an event.
 _UNKNOWN_FUTURE_SHARE = (
@@ -31,7 +33,7 @@ def _sampling_chances(examples: Examples) -> Tensor:
 
 class HazardFitting(Stage):
     name = "finetune"
-    best_loss: Tensor
+    best_error: Tensor
 
     def __init__(
         self,
@@ -50,7 +52,7 @@ class HazardFitting(Stage):
         self._channels, self._known = channels, known
         self._train, self._validation = parts
         self._features = self._train.features(network, channels, workplace)
-        self._validation_features = self._validation and self._validation.features(network, channels)
+        self._validation_features: Tensor | None = None
         chances = _sampling_chances(self._train)
         self._thresholds = chances.cumsum(0)
         self._weights = torch.where(chances > 0, 1 / (chances * (chances > 0).sum()), 0).float()
@@ -61,7 +63,7 @@ class HazardFitting(Stage):
             life_table_logits(heads.bins.edges, self._train.quiet, self._train.seen)[:, None, None]
         )
         self.best = copy.deepcopy(network).requires_grad_(False)
-        self.register_buffer("best_loss", torch.full_like(heads.blend, torch.inf))
+        self.register_buffer("best_error", torch.full_like(heads.blend, torch.inf))
         network.encoder.train(settings.end_to_end)
 
     def draw(self, step: int) -> tuple[Tensor, ...]:
@@ -89,56 +91,54 @@ class HazardFitting(Stage):
     ) -> Tensor:
         heads = self.network.heads
         features = self.network.window_features(past, self._channels) if self._settings.end_to_end else past
-        logits = heads.member_logits(
-            features, heads.bins.covariates(future), self._channels.future_signatures, keep
-        )
+        covariates = Future(heads.bins.covariates(future), self._channels.future_signatures)
+        logits = heads.logits(features, covariates, keep)
         return (survival_nll(logits, heads.bins.edges, quiet, seen) * weights).mean(-1).sum()
 
-    def validation_logits(self, network: Network) -> Tensor:
-        """(event, member, row, bin)"""
-        validation, features, heads = self._validation, self._validation_features, network.heads
-        assert validation is not None and features is not None
-        if self._settings.end_to_end:
-            features = validation.features(network.eval(), self._channels)
-            self.network.encoder.train()
-        logits = [
-            heads.member_logits(
-                part,
-                heads.bins.covariates(validation.packed.ahead(rows, network.shape.horizon)),
-                self._channels.future_signatures,
-            )
-            for part, rows in zip(
-                features.split(_VALIDATION_CHUNK), validation.rows.split(_VALIDATION_CHUNK), strict=True
-            )
-        ]
-        return torch.cat(logits, dim=2)
-
-    def validation_loss(self, logits: Tensor) -> Tensor:
-        assert self._validation is not None
-        quiet, seen = self._validation.quiet[:, None], self._validation.seen[:, None]
-        return curve_log_loss(logits, self.network.heads.bins.edges, quiet, seen).mean(-1)
+    def _validation_error(self, validation: Examples) -> Tensor:
+        """Event × head."""
+        network, heads = self.network, self.network.heads
+        if self._validation_features is None or self._settings.end_to_end:
+            self._validation_features = validation.features(network.eval(), self._channels)
+            network.encoder.train(self._settings.end_to_end)
+        logits = []
+        for features, rows in zip(
+            *(each.split(_VALIDATION_CHUNK) for each in (self._validation_features, validation.rows)),
+            strict=True,
+        ):
+            covariates = heads.bins.covariates(validation.packed.ahead(rows, network.shape.horizon))
+            logits.append(heads.logits(features, Future(covariates, self._channels.future_signatures)))
+        return validation_error(
+            torch.cat(logits, dim=2), heads.bins.edges, validation.quiet[:, None], validation.seen[:, None]
+        )
 
     @torch.no_grad()
     def review(self, done: int) -> None:
-        if done == 0 or (done % self._settings.validate_every and done != self._settings.steps):
+        if done % self._settings.validate_every and done != self._settings.steps:
             return
-        loss = torch.full_like(self.best_loss, -done)
+        # An event that validation never shows cannot say when to stop: its heads train to the end, as equals.
+        error = torch.full_like(self.best_error, 1 / done)
         if self._validation is not None:
-            # An event that validation never shows cannot say when to stop, so its heads train to the end.
             judged = self._validation.seen.any(-1, keepdim=True)
-            loss = torch.where(judged, self.validation_loss(self.validation_logits(self.network)), loss)
+            error = torch.where(judged, self._validation_error(self._validation), error)
+        better = error < self.best_error
         if self._settings.end_to_end:
-            loss = loss.mean().expand_as(
-                loss
-            )  # The heads share an encoder that moves, so they stop together.
-            for kept, current in zip(
-                self.best.encoder.parameters(), self.network.encoder.parameters(), strict=True
-            ):
-                kept.copy_(torch.where(loss[0, 0] < self.best_loss[0, 0], current, kept))
-        better = loss < self.best_loss
-        self.best_loss.copy_(torch.where(better, loss, self.best_loss))
-        for kept, current in zip(self.best.heads.parameters(), self.network.heads.parameters(), strict=True):
-            kept.copy_(torch.where(better.view(-1, *[1] * (kept.dim() - 1)), current, kept))
+            # The heads share an encoder that moves, so they stop together.
+            better = (error.mean() < self.best_error.mean()).expand_as(error)
+            _keep(self.best.encoder, self.network.encoder, better[0, 0])
+        self.best_error.copy_(torch.where(better, error, self.best_error))
+        views = self.best.heads.views
+        for kept, current, members in zip(
+            views, self.network.heads.views, better.chunk(len(views), dim=1), strict=True
+        ):
+            _keep(kept, current, members.flatten())
 
     def finish(self) -> Network:
+        self.best.heads.blend.copy_(blend_weights(self.best_error))
         return self.best.eval()
+
+
+def _keep(kept: nn.Module, current: nn.Module, where: Tensor) -> None:
+    """Copy the weights of the members that `where` marks along the first axis, or all if it is one flag."""
+    for old, new in zip(kept.parameters(), current.parameters(), strict=True):
+        old.copy_(torch.where(where.view(where.shape + (1,) * (old.dim() - where.dim())), new, old))

@@ -29,13 +29,12 @@ def build_network(routing: Routing, channels: Channels, config: Config) -> Netwo
 
 
 def _start_from(network: Network, pretrained: Pretrained) -> None:
-    members = network.heads.members
     try:
         network.encoder.load_state_dict(section(pretrained.weights, "encoder"))
-        if isinstance(members, HazardPredictor):
-            count = network.heads.blend.numel()
-            weights = section(pretrained.weights, "predictor")
-            members.predictor.load_state_dict({key: v.expand(count, -1, -1) for key, v in weights.items()})
+        weights, count = section(pretrained.weights, "predictor"), network.heads.members_per_view
+        for view in network.heads.views:
+            if isinstance(view, HazardPredictor):
+                view.predictor.load_state_dict({key: v.expand(count, -1, -1) for key, v in weights.items()})
     except RuntimeError:
         raise ConfigError(
             "the pretrained encoder does not have the shape that these settings and this spec need",

@@ -15,7 +15,7 @@ from kiteprior.model.summaries import channel_statistics, usual_and_spread
 from kiteprior.training.problem import Problem
 from kiteprior.training.routing import Routing
 
-_STATISTICS_CELLS = 600_000  # Rows × channels that calibrate the trailing statistics.
+_STATISTICS_CELLS = 150_000  # Rows × channels that calibrate the trailing statistics.
 _CHUNK_CELLS = 200_000
 
 
@@ -79,7 +79,7 @@ def pack(
 def static_channels(routing: Routing, config: ModelConfig) -> Channels:
     """What the spec alone says. The trailing statistics are not calibrated yet."""
     roles = torch.tensor([ROLES.index(route.role) for route in routing.past])
-    uncalibrated = torch.zeros(len(roles), 0)
+    uncalibrated = torch.zeros(0, len(roles))
     return Channels(
         descriptors=torch.from_numpy(routing.descriptors()),
         roles=functional.one_hot(roles, len(ROLES)).float(),
@@ -96,11 +96,11 @@ def calibrated_channels(problem: Problem, routing: Routing, config: ModelConfig)
     context, spans = problem.spec.context, problem.split.fit
     packed = pack(problem, routing, spans, torch.device("cpu"), before=context - 1, after=0)
     count = len(routing.past)
-    stride = packed.stride_for(max(1000, min(10_000, _STATISTICS_CELLS // count)))
+    stride = packed.stride_for(max(1000, min(5000, _STATISTICS_CELLS // count)))
     stretches = packed.stretches(context, stride, max(context, _CHUNK_CELLS // count))
-    statistics = torch.cat([channel_statistics(stretch, context, stride) for stretch in stretches])
+    statistics = torch.cat([channel_statistics(stretch, context, stride) for stretch in stretches], dim=1)
     events = np.concatenate([problem.tensors[span.series].events[span.rows][::stride] for span in spans])
-    statistics[torch.from_numpy((events == 1).any(axis=1))] = torch.nan
+    statistics[:, torch.from_numpy((events == 1).any(axis=1))] = torch.nan
     channels = static_channels(routing, config)
-    usual, spread = usual_and_spread(statistics, channels.roles)
+    usual, spread = usual_and_spread(statistics)
     return channels._replace(usual=usual, spread=spread)

@@ -13,6 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from kiteprior.errors import KitepriorError
 from kiteprior.training import distributed
+from kiteprior.training.adamw import AdamW
 from kiteprior.training.checkpoints import Checkpoints, Weights
 from kiteprior.training.config import FinetuneConfig, PretrainConfig, RuntimeConfig
 from kiteprior.training.devices import CPU, mixed_precision
@@ -51,7 +52,7 @@ class Stage(nn.Module):
         raise NotImplementedError
 
     def review(self, done: int) -> None:
-        """Called before the first step and after each one."""
+        """Called after each step."""
 
 
 def _reseed(seed: int, purpose: str) -> None:
@@ -71,26 +72,18 @@ def _rate_factor(step: int, steps: int) -> float:
     return warm * (0.55 + 0.45 * math.cos(math.pi * step / steps))
 
 
-def _snapshot(stage: Stage, optimiser: torch.optim.Optimizer, done: int) -> Weights:
-    moments = optimiser.state_dict()["state"]
-    return {
-        "done": torch.tensor(done),
-        **{f"stage.{key}": value for key, value in stage.state_dict().items()},
-        **{f"moment.{index}.{key}": value for index in moments for key, value in moments[index].items()},
-    }
+def _snapshot(stage: Stage, optimiser: AdamW, done: int) -> Weights:
+    state = {f"stage.{key}": value for key, value in stage.state_dict().items()}
+    return {"done": torch.tensor(done), "moments": optimiser.moments, **state}
 
 
 def section(weights: Weights, prefix: str) -> Weights:
     return {key.removeprefix(f"{prefix}."): v for key, v in weights.items() if key.startswith(f"{prefix}.")}
 
 
-def _restore(stage: Stage, optimiser: torch.optim.Optimizer, saved: Weights) -> int:
+def _restore(stage: Stage, optimiser: AdamW, saved: Weights) -> int:
     stage.load_state_dict(section(saved, "stage"))
-    moments: dict[int, Weights] = {}
-    for name, value in section(saved, "moment").items():
-        index, key = name.split(".")
-        moments.setdefault(int(index), {})[key] = value
-    optimiser.load_state_dict({**optimiser.state_dict(), "state": moments})
+    optimiser.moments.copy_(saved["moments"])
     return int(saved["done"])
 
 
@@ -105,13 +98,9 @@ def _require_finite(loss: Tensor, stage: Stage, done: int) -> None:
 def optimise(stage: Stage, runtime: RuntimeConfig, seed: int, workplace: Workplace) -> None:
     settings, device, checkpoints = stage.settings, workplace.device, workplace.checkpoints
     weights = [weight for weight in stage.parameters() if weight.requires_grad]
-    optimiser = torch.optim.AdamW(weights, lr=settings.rate, weight_decay=settings.weight_decay, fused=True)
+    optimiser = AdamW(weights, settings.weight_decay)
     saved = checkpoints.load(stage.name) if checkpoints else None
-    if saved:
-        first = _restore(stage, optimiser, saved)
-    else:
-        first = 0
-        stage.review(0)
+    first = _restore(stage, optimiser, saved) if saved else 0
     loss_of: Callable[..., Tensor] = stage
     if distributed.world_size() > 1:
         loss_of = DistributedDataParallel(stage, broadcast_buffers=False, find_unused_parameters=True)
@@ -122,13 +111,11 @@ def optimise(stage: Stage, runtime: RuntimeConfig, seed: int, workplace: Workpla
         for step in range(first, settings.steps):
             # Each step has its own seed, so a resumed run draws what the interrupted one would have.
             _reseed(seed, f"{stage.name} {step}")
-            optimiser.param_groups[0]["lr"] = settings.rate * _rate_factor(step, settings.steps)
             batch = stage.draw(step)
             with mixed_precision(device, runtime.mixed_precision):
                 loss = loss_of(*batch)
-            optimiser.zero_grad()
             loss.backward()
-            optimiser.step()
+            optimiser.step(step + 1, settings.rate * _rate_factor(step, settings.steps))
             total += loss.detach()
             done = step + 1
             stage.review(done)

@@ -63,7 +63,7 @@ def list_priors(spec: Spec) -> tuple[Prior, ...]:
 
 
 def select_priors(spec: Spec, words: Iterable[str]) -> tuple[Prior, ...]:
-    """The priors that the words stand for. A word is a name, a kind, or `clock`, `residuals`, `graph`, `all`."""
+    """The priors that the words stand for. A word is a name, a kind or a group of kinds."""
     priors = list_priors(spec)
     chosen: set[Prior] = set()
     for word in words:

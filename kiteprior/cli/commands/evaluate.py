@@ -1,0 +1,34 @@
+from typing import Annotated, Literal
+
+import typer
+
+from kiteprior.cli.options import DataOption, EventsOption
+from kiteprior.cli.output import say, say_json, tell
+from kiteprior.cli.scores_text import alarms_text, strata_text
+from kiteprior.cli.training_options import DeviceOption, RunArgument
+
+
+def command(
+    run: RunArgument,
+    data: DataOption,
+    part: Annotated[
+        str | None,
+        typer.Option(
+            help="train, validation, test or all. By default: test of the run's own data, all of other data."
+        ),
+    ] = None,
+    events: EventsOption = None,
+    device: DeviceOption = "auto",
+    output_format: Annotated[Literal["text", "json"], typer.Option("--format")] = "text",
+) -> None:
+    """Score a run's forecasts and alarms against labelled data."""
+    from kiteprior.runs.scoring import evaluate
+
+    result = evaluate(run, data, part=part, events=events, device=device)
+    for warning in result.warnings:
+        tell(f"warning: {warning}")
+    if output_format == "json":
+        say_json(result.to_json())
+    else:
+        title = "All rows" if result.part == "all" else f"{result.part.capitalize()} part"
+        say(f"{title}\n{strata_text(result.scores)}\n\n{alarms_text(result.scores['alarms'])}")

@@ -1,0 +1,36 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kiteprior.cli.options import DataOption
+from kiteprior.cli.output import tell, tell_notes
+from kiteprior.cli.training_options import DeviceOption, RunArgument
+
+
+def command(
+    run: RunArgument,
+    data: DataOption,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", help="A .csv, .csv.gz or .parquet file; by default standard output."),
+    ] = None,
+    device: DeviceOption = "auto",
+) -> None:
+    """Write each row's probabilities, alarm and cause."""
+    from kiteprior.data.loading import load_dataset
+    from kiteprior.runs.folder import load_run
+    from kiteprior.runs.prediction import predict_blocks, write_csv, write_forecasts
+
+    if out and out.is_file() and any(Path(source).exists() and out.samefile(source) for source in data):
+        raise typer.BadParameter(f"{out} is the input data; choose another file", param_hint="-o")
+    loaded = load_run(run, device)
+    dataset = load_dataset(loaded.spec, data)
+    tell_notes(dataset.notes)
+    blocks = predict_blocks(loaded, dataset)
+    if out is None:
+        write_csv(blocks, sys.stdout)
+    else:
+        write_forecasts(blocks, out)
+        tell(f"Wrote {sum(map(len, dataset.series)):,} rows to {out}")

@@ -1,0 +1,93 @@
+"""A run's scores, for a person to read."""
+
+from typing import Any
+
+from kiteprior.cli.output import format_table
+
+BASELINE_TITLES = {
+    "base_rate": "base rate",
+    "priors_alone": "priors alone",
+    "trees": "boosted trees, no priors",
+    "trees_with_priors": "boosted trees with priors",
+}
+
+
+def strata_text(scores: dict[str, Any]) -> str:
+    blocks = []
+    for event, overall in scores["by_event"].items():
+        strata = {"overall": overall, **overall["strata"]}
+        rows = [
+            (
+                name.replace("_", " "),
+                entry["h_auroc"] if entry["reason"] is None else f"undefined: {entry['reason']}",
+                entry["rows"],
+                entry["events"],
+            )
+            for name, entry in strata.items()
+        ]
+        block = [format_table([event, "h-AUROC", "rows", "events"], rows)]
+        if overall["auprc"] is not None:
+            block.append(
+                f"AUPRC {overall['auprc']:.3f}, Brier {overall['brier']:.4f} (base rate {overall['brier_base_rate']:.4f})"
+            )
+        if filled := [entry for entry in overall["calibration"]["bins"] if entry["cells"]]:
+            pairs = ", ".join(f"{entry['forecast']:.2f}→{entry['observed']:.2f}" for entry in filled)
+            block.append(f"Calibration, forecast→observed: {pairs}")
+        blocks.append("\n".join(block))
+    return "\n\n".join(blocks or [f"No forecast scores: {scores['reason']}."])
+
+
+def alarms_text(alarms: dict[str, Any]) -> str:
+    if not alarms["events"] and alarms["true_negative_rate"] is None:
+        return f"Alarms: {alarms['alarms']} raised. They cannot be scored: {alarms['undefined']}."
+    parts = [f"{alarms['events_caught']} of {alarms['events']} events caught"]
+    if alarms["mean_lead_steps"] is not None:
+        parts.append(
+            f"{alarms['events_warned']} in advance (mean lead {alarms['mean_lead_steps']:.1f} steps)"
+        )
+    if alarms["mean_delay_steps"] is not None:
+        parts.append(f"mean delay {alarms['mean_delay_steps']:.1f} steps")
+    for key, unit in (("false_alarms_per_day", "a day"), ("false_alarms_per_1000_cycles", "in 1,000 cycles")):
+        if alarms.get(key) is not None:
+            parts.append(f"{alarms['false_alarms']} false alarms ({alarms[key]:.3f} {unit})")
+    if alarms["s"] is not None:
+        parts.append(f"S {alarms['s']:.3f}")
+    return f"Alarms: {', '.join(parts)}."
+
+
+def comparison_text(own: dict[str, Any], baselines: dict[str, Any]) -> str:
+    blocks = []
+    for event, scores in own["by_event"].items():
+        rivals = {BASELINE_TITLES[name]: result["by_event"][event] for name, result in baselines.items()}
+        rows = [
+            (name, entry["h_auroc"], entry["strata"]["onset"]["h_auroc"], entry["auprc"], _brier(entry))
+            for name, entry in {"KITE": scores, **rivals}.items()
+        ]
+        table = format_table([event, "h-AUROC", "onset", "AUPRC", "Brier"], rows)
+        blocks.append("\n".join([table, *_verdicts(scores, rivals)]))
+    return "\n\n".join(blocks)
+
+
+def _brier(scores: dict[str, Any]) -> str | None:
+    return None if scores["brier"] is None else f"{scores['brier']:.4f}"
+
+
+def _verdicts(own: dict[str, Any], rivals: dict[str, Any]) -> list[str]:
+    if own["h_auroc"] is None:
+        return [f"The test part cannot rank them: {own['reason']}."]
+    name, best = max(rivals.items(), key=lambda rival: rival[1]["h_auroc"])
+    lead = round(own["h_auroc"], 3) - round(best["h_auroc"], 3)
+    if lead < 0:
+        verdict = f"A baseline wins: {name} beats KITE by {-lead:.3f} h-AUROC"
+    else:
+        verdict = (
+            f"KITE beats the best baseline ({name}) by {lead:.3f} h-AUROC"
+            if lead
+            else f"KITE ties with {name}"
+        )
+    verdicts = [f"{verdict}, on {own['events']} test event{'s' * (own['events'] != 1)}."]
+    if own["brier"] > own["brier_base_rate"]:
+        verdicts.append(
+            "The base rate has a better Brier score: do not take KITE's probabilities at face value."
+        )
+    return verdicts

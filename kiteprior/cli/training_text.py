@@ -1,0 +1,32 @@
+"""What `train` prints before and after the work."""
+
+from kiteprior.cli.output import format_table, say, tell, tell_notes
+from kiteprior.cli.progress import is_leader
+from kiteprior.cli.scores_text import alarms_text, comparison_text, strata_text
+from kiteprior.runs.run import Run
+from kiteprior.runs.training import split_table
+from kiteprior.training.problem import Problem
+
+
+def announce(problem: Problem) -> None:
+    if not is_leader():
+        return
+    tell_notes((*problem.dataset.notes, *problem.state.notes))
+    table = split_table(problem)
+    say(format_table(list(table.columns), table.itertuples(index=False)) + "\n")
+
+
+def summarise(run: Run) -> None:
+    if not is_leader():
+        return
+    for warning in run.metrics["warnings"]:
+        tell(f"warning: {warning}")
+    test = run.metrics["test"]
+    if run.forecaster is None:
+        say("There is no event to learn from, so this run monitors the laws and forecasts nothing.\n")
+    else:
+        say(f"Test part\n{strata_text(test)}\n")
+    if run.metrics["baselines"]:
+        say(comparison_text(test, run.metrics["baselines"]) + "\n")
+    say("\n".join([*run.monitor.description, alarms_text(test["alarms"])]))
+    say(f"\nSaved to {run.path}")

@@ -1,0 +1,1 @@
+"""A run as one ONNX file, and serving it without torch."""

@@ -1,0 +1,132 @@
+"""Reserving an output folder for one training, and keeping its checkpoints beside it until it is done."""
+
+import hashlib
+import itertools
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from kiteprior.errors import FolderError, KitepriorError
+from kiteprior.runs.archive import Archive, write_json
+from kiteprior.storage import atomic_file
+from kiteprior.training import distributed
+from kiteprior.training.checkpoints import Checkpoints
+
+_CHECKPOINT_VERSION = 1
+
+
+def unfinished(target: Path) -> Path:
+    target = target.resolve() if target.name in ("", "..") else target
+    return target.with_name(f"{target.name}.partial")
+
+
+def next_folder(name: str, *, resume: bool = False) -> Path:
+    """The first free `runs/NAME-N`, or with `resume` the last unfinished one."""
+    candidates = (Path("runs") / f"{name}-{number}" for number in itertools.count(1))
+    taken = list(itertools.takewhile(lambda path: path.exists() or unfinished(path).exists(), candidates))
+    interrupted = [path for path in taken if unfinished(path).exists()]
+    return interrupted[-1] if resume and interrupted else Path("runs") / f"{name}-{len(taken) + 1}"
+
+
+@dataclass(frozen=True)
+class Destination:
+    archive: Archive
+    path: Path
+    resume: bool = False
+    force: bool = False
+
+    def require_free(self) -> None:
+        path = self.path
+        if not path.exists() or (path.is_dir() and not any(path.iterdir())):
+            return
+        if not self.archive.index(path).is_file():
+            raise FolderError(
+                f"{path} already exists and is no {self.archive.kind} folder", "choose another with -o"
+            )
+        if not self.force:
+            raise FolderError(
+                f"{path} already holds a finished {self.archive.kind}",
+                "choose another folder with -o, or add --force to replace it",
+            )
+
+    @contextmanager
+    def claimed(self, job: dict[str, Any]) -> Iterator[Checkpoints]:
+        """`job` names all that decides the result; checkpoints of any other job are refused."""
+        work = unfinished(self.path)
+        if distributed.rank() > 0:
+            yield Checkpoints(work)
+            return
+        with self._locked(work):
+            self._begin(
+                work, {key: hashlib.sha256(repr(value).encode()).hexdigest() for key, value in job.items()}
+            )
+            try:
+                self.require_free()
+                yield Checkpoints(work)
+            except (KeyboardInterrupt, OSError) as error:
+                reason = (
+                    "interrupted" if isinstance(error, KeyboardInterrupt) else error.strerror or str(error)
+                )
+                raise FolderError(
+                    f"training stopped: {reason}",
+                    f"{work} keeps its progress; repeat the command with --resume",
+                ) from None
+            except KitepriorError:
+                # Resuming would fail in the same way, and the mended job could not use these.
+                shutil.rmtree(work, ignore_errors=True)
+                raise
+        shutil.rmtree(work, ignore_errors=True)
+
+    @contextmanager
+    def _locked(self, work: Path) -> Iterator[None]:
+        if (
+            work.exists()
+            and not (work / "lock").exists()
+            and not (work / "job.json").exists()
+            and any(work.iterdir())
+        ):
+            raise FolderError(
+                f"{work} is in the way of this training's checkpoints", "choose another folder with -o"
+            )
+        work.mkdir(parents=True, exist_ok=True)
+        try:
+            held = filelock.FileLock(work / "lock", timeout=0).acquire()
+        except filelock.Timeout:
+            raise FolderError(
+                f"another training is writing {self.path}", "wait for it, or choose another folder with -o"
+            ) from None
+        with held:
+            yield
+
+    def _begin(self, work: Path, job: dict[str, str]) -> None:
+        record, checkpoints = work / "job.json", sorted(work.glob("[!.]*.safetensors"))
+        document = {"format_version": _CHECKPOINT_VERSION, **job}
+        if checkpoints and self.resume:
+            _require_same_job(record, document)
+            return
+        if checkpoints and not self.force:
+            raise FolderError(
+                f"{work} holds an unfinished training", "add --resume to finish it, or --force to start again"
+            )
+        for checkpoint in checkpoints:
+            checkpoint.unlink()
+        with atomic_file(record) as draft:
+            write_json(document, draft)
+
+
+def _require_same_job(record: Path, document: dict[str, Any]) -> None:
+    hint = "repeat the first command exactly, or replace --resume with --force to start again"
+    try:
+        earlier = dict(json.loads(record.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        raise FolderError(f"{record} is missing or damaged", hint) from None
+    if changed := [key for key in document if earlier.get(key) != document[key]]:
+        raise FolderError(
+            f"the unfinished training in {record.parent} differs in: {', '.join(changed)}", hint
+        )

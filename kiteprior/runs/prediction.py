@@ -1,0 +1,66 @@
+"""Forecasts and alarms for every row of some data."""
+
+import gzip
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TextIO
+
+import pandas as pd
+
+from kiteprior.data.loading import DataSource, load_dataset
+from kiteprior.runs.folder import as_run
+from kiteprior.runs.run import Run
+from kiteprior.runs.table import ForecastTable
+from kiteprior.storage import atomic_file
+from kiteprior.training.devices import memory_advice
+
+_FORMULA = re.compile(r"^(?=[=+\-@\t\r])(?!-?\d+$)")
+
+
+def predict(run: Run | str | Path, data: DataSource, *, device: str = "auto") -> pd.DataFrame:
+    """One row a step: `time`, `series` if any, `p_1`…`p_K`, `alarm`, `cause`, `law_broken`, `event_likely`."""
+    return pd.concat(predict_blocks(run, data, device=device), ignore_index=True)
+
+
+def predict_blocks(
+    run: Run | str | Path, data: DataSource, *, device: str = "auto"
+) -> Iterator[pd.DataFrame]:
+    """The rows of `predict`, a bounded number at a time."""
+    run = as_run(run, device)
+    table = ForecastTable(
+        run.spec, run.state, run.monitor, run.forecaster.surface if run.forecaster else None
+    )
+    with memory_advice():
+        yield from table.blocks(load_dataset(run.spec, data))
+
+
+def write_csv(blocks: Iterable[pd.DataFrame], file: TextIO) -> None:
+    for number, block in enumerate(blocks):
+        # Left to itself, pandas drops the time of day from a block in which it is always midnight.
+        block = block.assign(time=block["time"].map(str))
+        if "series" in block:
+            # A spreadsheet would run such a name as a formula.
+            block["series"] = block["series"].str.replace(_FORMULA, "'", regex=True)
+        block.to_csv(file, header=number == 0, index=False, lineterminator="\n")
+
+
+def write_forecasts(blocks: Iterable[pd.DataFrame], path: Path) -> None:
+    """CSV, gzipped if the name ends in `.gz`, or Parquet if it ends in `.parquet`."""
+    with atomic_file(path) as draft:
+        if path.suffix.lower() == ".parquet":
+            return _write_parquet(iter(blocks), draft)
+        opener = gzip.open if path.suffix.lower() == ".gz" else open
+        with opener(draft, "wt", encoding="utf-8", newline="") as file:
+            write_csv(blocks, file)
+
+
+def _write_parquet(blocks: Iterator[pd.DataFrame], path: Path) -> None:
+    import pyarrow
+    import pyarrow.parquet
+
+    first = pyarrow.Table.from_pandas(next(blocks), preserve_index=False)
+    with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
+        writer.write_table(first)
+        for block in blocks:
+            writer.write_table(pyarrow.Table.from_pandas(block, first.schema, preserve_index=False))

@@ -1,0 +1,65 @@
+"""What a run remembers of its data, so that it is not scored on its training rows unawares."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from kiteprior.data.series import Dataset, Span, Split
+from kiteprior.evaluation.baselines import base_rate
+from kiteprior.training.problem import Problem
+
+
+def fingerprint(dataset: Dataset) -> str:
+    """Of the readings and their places in time; labels and file names play no part."""
+    digest = hashlib.sha256()
+    for series in dataset.series:
+        digest.update(repr((float(series.start), series.values.shape)).encode())
+        for first in range(0, len(series), 10_000):
+            digest.update(np.nan_to_num(series.values[first : first + 10_000]).tobytes())
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Provenance:
+    fingerprint: str
+    split: Split
+    learned_times: list[list[float]]  # The first and last instant of each dated span outside the test part.
+    base_rates: list[list[float]]  # Event × horizon, on the training rows.
+
+    @classmethod
+    def of(cls, problem: Problem, *, labelled: bool) -> "Provenance":
+        split, series = problem.split, problem.dataset.series
+        times = [
+            [
+                float(series[span.series].start + row * problem.spec.step)
+                for row in (span.start, span.stop - 1)
+            ]
+            for span in dict.fromkeys([*split.fit, *split.train, *split.validation])
+            if series[span.series].dated
+        ]
+        rates = [base_rate(problem, event).tolist() for event in range(len(problem.spec.events)) if labelled]
+        return cls(fingerprint(problem.dataset), split, times, rates)
+
+    def overlaps(self, dataset: Dataset) -> bool:
+        return any(
+            series.dated and series.start <= last and first <= series.start + (len(series) - 1) * series.step
+            for series in dataset.series
+            for first, last in self.learned_times
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        split = {
+            part: [[int(n) for n in asdict(span).values()] for span in spans]
+            for part, spans in vars(self.split).items()
+        }
+        return {**vars(self), "split": split}
+
+    @classmethod
+    def from_json(cls, document: Mapping[str, Any]) -> "Provenance":
+        split = Split(
+            **{part: tuple(Span(*span) for span in spans) for part, spans in document["split"].items()}
+        )
+        return cls(document["fingerprint"], split, document["learned_times"], document["base_rates"])

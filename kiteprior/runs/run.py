@@ -1,0 +1,30 @@
+"""A trained run, in memory."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from kiteprior.compiler.state import FittedState
+from kiteprior.language.spec import Spec
+from kiteprior.monitoring.monitor import Monitor
+from kiteprior.runs.provenance import Provenance
+from kiteprior.runs.table import probability_columns
+from kiteprior.training.config import Config
+from kiteprior.training.forecaster import Forecaster
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    spec: Spec
+    state: FittedState
+    monitor: Monitor
+    forecaster: Forecaster | None  # None when there was no event to learn from: the run monitors laws only.
+    config: Config
+    seed: int
+    without: tuple[str, ...]
+    provenance: Provenance
+    metrics: dict[str, Any] = field(default_factory=dict, repr=False)
+    path: Path | None = None
+
+    def probability_columns(self) -> list[str]:
+        return probability_columns(self.spec) if self.forecaster else []

@@ -1,0 +1,131 @@
+"""Scoring a run's forecasts and alarms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kiteprior.compiler.tensors import Float32Array, SeriesTensors
+from kiteprior.compiler.transform import transform
+from kiteprior.data.loading import DataSource, load_dataset
+from kiteprior.data.series import Dataset, Span
+from kiteprior.errors import ConfigError
+from kiteprior.evaluation.scores import ScoredSpan, score_forecasts
+from kiteprior.monitoring.scores import score_alarms
+from kiteprior.runs.folder import as_run
+from kiteprior.runs.provenance import fingerprint
+from kiteprior.runs.run import Run
+from kiteprior.runs.table import slice_rows
+from kiteprior.training.devices import memory_advice
+from kiteprior.training.forecaster import Forecaster
+
+PARTS = ("train", "validation", "test", "all")
+
+
+def span_surfaces(
+    forecaster: Forecaster | None, tensors: Sequence[SeriesTensors], spans: Sequence[Span]
+) -> list[Float32Array] | None:
+    return [forecaster.surface(tensors[span.series], span.rows) for span in spans] if forecaster else None
+
+
+def score_spans(
+    run: Run, tensors: Sequence[SeriesTensors], spans: Sequence[Span], surfaces: list[Float32Array] | None
+) -> dict[str, Any]:
+    """The first event's scores, with those of every event under `by_event` and the alarms' under `alarms`."""
+    by_event = {}
+    for index, event in enumerate(run.spec.events):
+        if surfaces is not None:
+            parts = [
+                ScoredSpan(tensors[span.series].events[:, index], span, surface[:, index])
+                for span, surface in zip(spans, surfaces, strict=True)
+            ]
+            by_event[event.name] = score_forecasts(
+                parts, run.spec.context, np.array(run.provenance.base_rates[index])
+            )
+    first = next(
+        iter(by_event.values()), {"h_auroc": None, "reason": "this run monitors laws and forecasts no event"}
+    )
+    alarms = [
+        (tensors[span.series].events[span.rows], _alarm(run, tensors[span.series], span, surface))
+        for span, surface in zip(spans, surfaces or [None] * len(spans), strict=True)
+    ]
+    return {**first, "by_event": by_event, "alarms": score_alarms(run.spec, alarms)}
+
+
+def _alarm(run: Run, tensors: SeriesTensors, span: Span, surface: Float32Array | None) -> np.ndarray:
+    """The span's alarm column as `predict` gives it, so an alarm may carry over from just before."""
+    start, risk = max(0, span.start - run.monitor.memory), None
+    if run.forecaster and surface is not None:
+        risk = np.concatenate(
+            [run.forecaster.surface(tensors, slice(start, span.start))[..., -1], surface[..., -1]]
+        )
+    return run.monitor.judge(run.spec, slice_rows(tensors, slice(start, span.stop)), risk)["alarm"][
+        span.start - start :
+    ]
+
+
+def score_table(scores: dict[str, Any]) -> pd.DataFrame:
+    """One row for each event and stratum."""
+    columns = ["event", "stratum", "h_auroc", "auprc", "brier", "brier_base_rate", "rows", "events", "reason"]
+    rows = [
+        {**entry, "event": event, "stratum": stratum}
+        for event, overall in scores["by_event"].items()
+        for stratum, entry in {"overall": overall, **overall["strata"]}.items()
+    ]
+    return pd.DataFrame(rows, columns=columns)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    part: str
+    scores: dict[str, Any]
+    warnings: list[str]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return score_table(self.scores)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"part": self.part, **self.scores, "warnings": self.warnings}
+
+
+def choose_spans(run: Run, dataset: Dataset, part: str | None) -> tuple[str, Sequence[Span]]:
+    """By default the test part of the run's own data or of a built-in data set, and all of any other data."""
+    if part is not None and part not in PARTS:
+        raise ConfigError(f"there is no part called {part!r}", f"choose from {', '.join(PARTS)}")
+    split = run.provenance.split if fingerprint(dataset) == run.provenance.fingerprint else dataset.split
+    part = part or ("test" if split and split.test else "all")
+    if part == "all":
+        return part, [Span(index, 0, len(series)) for index, series in enumerate(dataset.series)]
+    if split is None:
+        raise ConfigError(
+            f"this is not the data that the run was trained on, so it has no {part} part", "leave out --part"
+        )
+    return part, getattr(split, part)
+
+
+@memory_advice()
+def evaluate(
+    run: Run | str | Path,
+    data: DataSource,
+    *,
+    part: str | None = None,
+    events: str | Path | pd.DataFrame | None = None,
+    device: str = "auto",
+) -> Evaluation:
+    run = as_run(run, device)
+    dataset = load_dataset(run.spec, data, events=events)
+    part, spans = choose_spans(run, dataset, part)
+    tensors = [transform(run.spec, run.state, series) for series in dataset.series]
+    seen = part == "all" and (
+        run.provenance.overlaps(dataset) or fingerprint(dataset) == run.provenance.fingerprint
+    )
+    warnings = (
+        ["these rows cover times that the run learned from, so the scores may flatter it"] if seen else []
+    )
+    return Evaluation(
+        part, score_spans(run, tensors, spans, span_surfaces(run.forecaster, tensors, spans)), warnings
+    )

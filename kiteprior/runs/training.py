@@ -1,0 +1,163 @@
+"""From a spec and data to a scored run."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from kiteprior.data.loading import DataSource, load_dataset
+from kiteprior.data.splitting import describe_split
+from kiteprior.evaluation.baselines import BASELINES, score_baselines
+from kiteprior.language import Spec, load_spec
+from kiteprior.monitoring.fitting import fit_monitor
+from kiteprior.runs.claim import Destination
+from kiteprior.runs.folder import RUN, save_run
+from kiteprior.runs.provenance import Provenance
+from kiteprior.runs.run import Run
+from kiteprior.runs.scoring import score_spans, span_surfaces
+from kiteprior.runs.transfer import job_of, with_encoder
+from kiteprior.training import distributed
+from kiteprior.training.config import Config, ConfigSource, load_config
+from kiteprior.training.devices import choose_device, memory_advice
+from kiteprior.training.fit import fit_forecaster
+from kiteprior.training.forecaster import Forecaster
+from kiteprior.training.labels import thin_labels
+from kiteprior.training.loop import Progress, Workplace, no_progress
+from kiteprior.training.priors import Arm, select_priors
+from kiteprior.training.problem import Problem, prepare
+
+METRICS_VERSION = 1
+
+
+@memory_advice()
+def train(
+    spec: Spec | str | Path,
+    data: DataSource,
+    out: str | Path | None = None,
+    *,
+    seed: int = 0,
+    config: ConfigSource = None,
+    preset: str | None = None,
+    without: Sequence[str] = (),
+    split: str | None = None,
+    events: str | Path | pd.DataFrame | None = None,
+    normal: DataSource = (),
+    unfailed: DataSource = (),
+    encoder: str | Path | None = None,
+    false_alarms_per_day: float | None = None,
+    baselines: bool = True,
+    device: str = "auto",
+    resume: bool = False,
+    force: bool = False,
+    progress: Progress = no_progress,
+    on_prepared: Callable[[Problem], None] | None = None,
+) -> Run:
+    """Train a forecaster and its alarms, score them, and write the run folder `out` if one is given.
+
+    With no event to learn from, the run monitors the laws alone. docs/training.md describes each option.
+    """
+    spec = spec if isinstance(spec, Spec) else load_spec(spec)
+    without = (without,) if isinstance(without, str) else tuple(without)
+    select_priors(spec, without)
+    settings, pretrained = with_encoder(load_config(config, preset), encoder)
+    workplace = Workplace(choose_device(device), progress)
+    destination = None if out is None else Destination(RUN, Path(out), resume, force)
+    if destination:
+        destination.require_free()
+    problem = prepare(spec, load_dataset(spec, data, events=events, normal=normal, unfailed=unfailed), split)
+    if on_prepared:
+        on_prepared(problem)
+    job = {
+        **job_of([problem], settings, seed),
+        "without": without,
+        "encoder": pretrained and pretrained.spread,
+    }
+    with (
+        distributed.process_group(workplace.device),
+        destination.claimed(job) if destination else nullcontext() as checkpoints,
+    ):
+        forecaster = None
+        if has_training_events(problem):
+            workplace = dataclasses.replace(workplace, checkpoints=checkpoints)
+            forecaster = fit_forecaster(
+                problem, settings, seed=seed, arm=Arm(absent=without), encoder=pretrained, workplace=workplace
+            )
+        # Scalers and laws saw every label, but thresholds and baselines get only those the forecaster had.
+        problem = thin_labels(problem, settings.finetune.label_fraction, seed)
+        run = _scored_run(problem, forecaster, settings, seed, without, false_alarms_per_day, progress)
+        if distributed.rank() > 0:
+            return run
+        if baselines and forecaster and problem.split.test:
+            run.metrics["baselines"] = _baselines(problem, seed, progress)
+        if destination:
+            save_run(run, destination.path, replace=force)
+    return dataclasses.replace(run, path=destination.path if destination else None)
+
+
+def has_training_events(problem: Problem) -> bool:
+    return any((problem.tensors[span.series].events[span.rows] == 1).any() for span in problem.split.train)
+
+
+def _scored_run(
+    problem: Problem,
+    forecaster: Forecaster | None,
+    config: Config,
+    seed: int,
+    without: tuple[str, ...],
+    false_alarms_per_day: float | None,
+    progress: Progress,
+) -> Run:
+    spec, dataset, split, tensors = problem.spec, problem.dataset, problem.split, problem.tensors
+    progress("score", 0, 2)
+    surfaces = span_surfaces(forecaster, tensors, split.validation)
+    monitor = fit_monitor(
+        spec,
+        dataset,
+        split,
+        tensors,
+        None if surfaces is None else [surface[..., -1] for surface in surfaces],
+        false_alarms_per_day=false_alarms_per_day,
+        muted=[prior.name for prior in select_priors(spec, without)],
+    )
+    provenance = Provenance.of(problem, labelled=forecaster is not None)
+    run = Run(spec, problem.state, monitor, forecaster, config, seed, without, provenance)
+    validation = score_spans(run, tensors, split.validation, surfaces)
+    del surfaces
+    progress("score", 1, 2)
+    test = score_spans(run, tensors, split.test, span_surfaces(forecaster, tensors, split.test))
+    progress("score", 2, 2)
+    metrics = {
+        "format_version": METRICS_VERSION,
+        "split": split_table(problem).map(_plain).to_dict("records"),
+        "notes": [dataclasses.asdict(note) for note in (*dataset.notes, *problem.state.notes)],
+        "warnings": forecaster.warnings if forecaster else [],
+        "validation": validation,
+        "test": test,
+        "baselines": {},
+    }
+    return dataclasses.replace(run, metrics=metrics)
+
+
+def split_table(problem: Problem) -> pd.DataFrame:
+    return describe_split(problem.dataset, problem.split, [tensors.events for tensors in problem.tensors])
+
+
+def _plain(value: Any) -> Any:
+    return value if isinstance(value, int | str) else str(value)
+
+
+def _baselines(problem: Problem, seed: int, progress: Progress) -> dict[str, Any]:
+    """Test scores by baseline, shaped like the run's own."""
+    result = {}
+    for done, name in enumerate(BASELINES):
+        progress("baselines", done, len(BASELINES))
+        by_event = {
+            event.name: score_baselines(problem, problem.split.test, seed, [name], index)[name]
+            for index, event in enumerate(problem.spec.events)
+        }
+        result[name] = {**next(iter(by_event.values())), "by_event": by_event}
+    progress("baselines", len(BASELINES), len(BASELINES))
+    return result

@@ -1,0 +1,92 @@
+"""Pretraining an encoder on some plants, to finetune it on another."""
+
+import dataclasses
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from kiteprior.data.loading import DataSource, load_dataset
+from kiteprior.errors import ConfigError
+from kiteprior.language import Spec, load_spec
+from kiteprior.runs.claim import Destination
+from kiteprior.runs.folder import ENCODER, load_encoder, save_encoder
+from kiteprior.runs.provenance import fingerprint
+from kiteprior.training import distributed
+from kiteprior.training.config import Config, ConfigSource, load_config
+from kiteprior.training.devices import choose_device, memory_advice
+from kiteprior.training.loop import Progress, Workplace, no_progress
+from kiteprior.training.pretraining import Pretrained, pretrain_encoder
+from kiteprior.training.problem import Problem, prepare
+
+_ENCODER_SHAPE = ("backbone", "width", "layers", "heads", "feed_forward", "patch", "hidden")
+
+
+def job_of(problems: Sequence[Problem], config: Config, seed: int) -> dict[str, Any]:
+    """What must stay the same for a training to be resumed."""
+    labels = hashlib.sha256()
+    for problem in problems:
+        for tensors in problem.tensors:
+            labels.update(tensors.events.tobytes())
+    return {
+        "spec": [list(problem.spec.sources.values()) for problem in problems],
+        "data": [fingerprint(problem.dataset) for problem in problems],
+        "labels": labels.hexdigest(),
+        "split": [problem.split for problem in problems],
+        "settings": (config.model, config.pretrain, config.finetune),
+        "seed": seed,
+    }
+
+
+def with_encoder(config: Config, folder: str | Path | None) -> tuple[Config, Pretrained | None]:
+    """A pretrained encoder brings the settings that fix its shape."""
+    if folder is None:
+        return config, None
+    encoder, trained_with = load_encoder(folder)
+    shape = {name: getattr(trained_with.model, name) for name in _ENCODER_SHAPE}
+    return dataclasses.replace(config, model=dataclasses.replace(config.model, **shape)), encoder
+
+
+@memory_advice()
+def pretrain(
+    plants: Sequence[tuple[Spec | str | Path, DataSource]],
+    out: str | Path,
+    *,
+    seed: int = 0,
+    config: ConfigSource = None,
+    preset: str | None = None,
+    split: str | None = None,
+    device: str = "auto",
+    resume: bool = False,
+    force: bool = False,
+    progress: Progress = no_progress,
+) -> Pretrained:
+    """Run Stage 1 on (spec, data) pairs and write an encoder folder for `train(encoder=…)`.
+
+    It learns from no label, and from no row that `train` would validate or test on.
+    """
+    if not plants:
+        raise ConfigError("there is no plant to pretrain on", "give at least one spec with its data")
+    settings, target = load_config(config, preset), choose_device(device)
+    destination = Destination(ENCODER, Path(out), resume, force)
+    destination.require_free()
+    problems = []
+    for source, data in plants:
+        spec = source if isinstance(source, Spec) else load_spec(source)
+        problems.append(prepare(spec, load_dataset(spec, data), split))
+    with (
+        distributed.process_group(target),
+        destination.claimed(job_of(problems, settings, seed)) as checkpoints,
+    ):
+        encoder = pretrain_encoder(
+            problems, settings, seed=seed, workplace=Workplace(target, progress, checkpoints)
+        )
+        if distributed.rank() == 0:
+            save_encoder(
+                encoder,
+                settings,
+                [problem.spec.name for problem in problems],
+                destination.path,
+                replace=force,
+            )
+    return encoder

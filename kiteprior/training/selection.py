@@ -1,0 +1,37 @@
+"""Judging hazard heads on validation rows, on the device."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+# A head that errs this much more than the best one gets 1/e of its weight.
+_TOLERATED_EXCESS = 0.2
+
+
+def validation_error(logits: Tensor, edges: Tensor, quiet: Tensor, seen: Tensor) -> Tensor:
+    """(..., row, bin) logits to the geometric mean of the Brier score and of one minus the h-AUROC.
+
+    The likelihood would serve badly here: with few events, a handful of confident misses decide it.
+    """
+    widths = edges.diff()
+    # The cumulative hazard ranks rows as the probability does, and does not saturate at 1.
+    cumulative = (functional.softplus(logits) * widths).cumsum(-1).mT.contiguous()
+    negative = (quiet[..., None] >= edges[1:]).mT.expand_as(cumulative)
+    positive = seen[..., None, :] & ~negative
+    errors = (-torch.expm1(-cumulative) - positive.float()).square() * (positive | negative)
+    brier = (errors.sum(-1) * widths).sum(-1) / ((positive | negative).sum(-1) * widths).sum(-1).clamp(min=1)
+    negatives = cumulative.masked_fill(~negative, torch.inf).sort().values
+    below = (
+        torch.searchsorted(negatives, cumulative) + torch.searchsorted(negatives, cumulative, right=True)
+    ) / 2
+    pairs = positive.sum(-1) * negative.sum(-1)
+    misranked = 1 - (below * positive).sum(-1) / pairs.clamp(min=1)
+    weights = widths * (pairs > 0)
+    # The floor lets the Brier score decide among heads that rank all but perfectly.
+    return (brier * (0.005 + (misranked * weights).sum(-1) / weights.sum(-1).clamp(min=1))).sqrt()
+
+
+def blend_weights(errors: Tensor) -> Tensor:
+    """(event, head) errors to weights that sum to one for each event."""
+    excess = errors / errors.amin(-1, keepdim=True).clamp(min=1e-9) - 1
+    return (-excess / _TOLERATED_EXCESS).softmax(-1)
