@@ -11,7 +11,8 @@ import pandas as pd
 from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.data.splitting import describe_split
 from kiteprior.evaluation.baselines import BASELINES, score_baselines
-from kiteprior.language import Spec, load_spec
+from kiteprior.language import load_spec
+from kiteprior.language.spec import Spec
 from kiteprior.monitoring.fitting import fit_monitor
 from kiteprior.runs.claim import Destination
 from kiteprior.runs.folder import RUN, save_run

@@ -8,7 +8,8 @@ from typing import Any
 
 from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.errors import ConfigError
-from kiteprior.language import Spec, load_spec
+from kiteprior.language import load_spec
+from kiteprior.language.spec import Spec
 from kiteprior.runs.claim import Destination
 from kiteprior.runs.folder import ENCODER, load_encoder, save_encoder
 from kiteprior.runs.provenance import fingerprint

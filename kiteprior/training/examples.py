@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from kiteprior.data.series import Span
+from kiteprior.errors import DataError
 from kiteprior.model.channels import Channels
 from kiteprior.model.network import Network
 from kiteprior.training.inputs import Packed, pack
@@ -43,15 +44,20 @@ def gather_examples(
     most_rows: int,
     device: torch.device,
     *,
-    look_back: bool = False,
+    training: bool,
 ) -> Examples:
     spec = problem.spec
     packed = pack(
-        problem, routing, spans, device, before=spec.context - 1, after=spec.horizon, look_back=look_back
+        problem, routing, spans, device, before=spec.context - 1, after=spec.horizon, look_back=not training
     )
     # The shared pass skips work only for a stride that shares factors with the patch.
     stride = 1 << (packed.stride_for(most_rows) - 1).bit_length()
     # A longer stride than the horizon could step over an event altogether.
     stride = min(stride, 1 << (spec.horizon.bit_length() - 1))
     quiet, seen = outcomes(problem, spans, stride)
+    if training and not seen.any():
+        raise DataError(
+            "no training row is followed by an event",
+            "label an event in the training part, or move the split with --split",
+        )
     return Examples(packed, stride, packed.rows(stride), quiet.to(device), seen.to(device))

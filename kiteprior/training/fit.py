@@ -2,7 +2,7 @@
 
 import torch
 
-from kiteprior.errors import ConfigError, DataError
+from kiteprior.errors import ConfigError
 from kiteprior.model.channels import Channels
 from kiteprior.model.network import Network, Shape
 from kiteprior.model.predictor import HazardPredictor
@@ -46,16 +46,11 @@ def finetuning_stage(
     problem: Problem, routing: Routing, config: Config, encoder: Pretrained, workplace: Workplace
 ) -> tuple[HazardFitting, Channels]:
     device, settings, split = workplace.device, config.finetune, problem.split
-    train = gather_examples(problem, routing, split.train, settings.max_rows, device)
-    if not train.seen.any():
-        raise DataError(
-            "no training row is followed by an event",
-            "label an event in the training part, or move the split with --split",
-        )
+    train = gather_examples(problem, routing, split.train, settings.max_rows, device, training=True)
     validation = None
     if split.validation:
         most = settings.max_validation_rows
-        validation = gather_examples(problem, routing, split.validation, most, device, look_back=True)
+        validation = gather_examples(problem, routing, split.validation, most, device, training=False)
     channels = calibrated_channels(problem, routing, config.model).to(device)
     network = build_network(routing, channels, config)
     _start_from(network, encoder)
