@@ -1,0 +1,60 @@
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kiteprior.cli.options import EventsOption
+from kiteprior.cli.output import say, tell_notes
+from kiteprior.errors import ConfigError
+from kiteprior.storage import atomic_file
+
+
+def command(
+    source: Annotated[
+        list[str],
+        typer.Argument(
+            help="Tables (files, a folder or a glob), an EPANET .inp model, or a built-in data set.",
+            show_default=False,
+        ),
+    ],
+    out: Annotated[Path, typer.Option("--out", "-o", help="Where to write the spec.")] = Path("plant.prior"),
+    data: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--data", "-d", metavar="SOURCE", help="A network's readings: draft only what they measure."
+        ),
+    ] = None,
+    events: EventsOption = None,
+    time_format: Annotated[
+        str | None, typer.Option(metavar="FORMAT", help='How times are written, such as "%d/%m/%Y %H:%M".')
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing spec.")] = False,
+) -> None:
+    """Draft a spec from a table, an EPANET model or a built-in data set."""
+    if out.is_dir():
+        raise ConfigError(f"{out} is a folder", f"name a file, as in -o {out / 'plant.prior'}")
+    if out.is_file() and not (force and out.suffix == ".prior"):
+        replace = ", or replace it with --force" if out.suffix == ".prior" else ""
+        raise ConfigError(f"{out} already exists", f"choose another name with -o{replace}")
+
+    from kiteprior.drafting.draft import draft_spec, is_network
+
+    draft = draft_spec(source, data, events=events, time_format=time_format)
+    with atomic_file(out) as target:
+        target.write_text(draft.text, encoding="utf-8")
+    tell_notes(draft.notes)
+    spec = draft.spec
+    counts = {"variable": spec.variables, "event": spec.events, "law": spec.constraints}
+    say(
+        f"Wrote {out}: "
+        + ", ".join(f"{len(n)} {what}{'s' * (len(n) != 1)}" for what, n in counts.items())
+        + "."
+    )
+    tables = [one for one in (*source, *(data or ())) if not is_network(one)] or ["YOUR_DATA.csv"]
+    options = [word for one in tables for word in ("--data", one)] + (
+        ["--events", str(events)] if events else []
+    )
+    say("Next:" if spec.constraints else "Next, open it and add what you know about the plant. Then:")
+    for step in ("check", "train"):
+        say(f"  kiteprior {step} {shlex.join([str(out), *options])}")

@@ -1,0 +1,1 @@
+"""Drafting the physics of a water network from its EPANET model."""
