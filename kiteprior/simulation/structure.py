@@ -37,15 +37,29 @@ event trip = tripped == 1
 """
 
 
+def _choose(rng: np.random.Generator, lengths: np.ndarray, raised_at_once: int) -> list[list[int]]:
+    """The sensors that read high in each spell, leaning towards those that have done so least.
+
+    Unequal totals would give each sensor its own mean and spread, by which a model could name it.
+    """
+    totals, chosen = np.zeros(len(_SENSORS)), []
+    for length in lengths:
+        raised = np.argsort(rng.normal(totals, 2 * _MEAN_SPELL))[:raised_at_once]
+        totals[raised] += length
+        chosen.append(raised.tolist())
+    return chosen
+
+
 def _spells(
     rng: np.random.Generator, rows: int, raised_at_once: int, is_telling: Callable[[list[int]], bool]
 ) -> pd.DataFrame:
     spell = np.cumsum(rng.random(rows) < 1 / _MEAN_SPELL) + 1
-    chosen = [rng.choice(len(_SENSORS), raised_at_once, replace=False).tolist() for _ in range(spell[-1] + 1)]
-    columns = {
-        name: 10 + 2.0 * np.array([index in raised for raised in chosen])[spell] + drift(rng, rows, 0.3, 2)
-        for index, name in enumerate(_SENSORS)
-    }
+    chosen = _choose(rng, np.bincount(spell), raised_at_once)
+    heights = rng.uniform(1.7, 2.7, len(chosen))
+    columns = {}
+    for index, name in enumerate(_SENSORS):
+        rise = heights * [index in raised for raised in chosen]
+        columns[name] = 10 + rise[spell] + drift(rng, rows, 0.3, 2) + drift(rng, rows, 0.1, 100)
     columns["tripped"] = np.array([is_telling(raised) for raised in chosen], dtype=int)[spell - 1]
     return timed_table(columns, "1min")
 

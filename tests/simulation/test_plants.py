@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from kiteprior.data.loading import load_dataset
 
 from kiteprior.compiler.static import static_tensors
+from kiteprior.data.loading import load_dataset
 from kiteprior.errors import ConfigError
 from kiteprior.evaluation.ranking import auroc, h_auroc
 from kiteprior.evaluation.strata import episode_starts
@@ -68,7 +68,7 @@ def test_only_the_kind_tells_which_high_reading_matters():
     temperatures = [variable.kind == "temperature" for variable in plant.spec.variables]
     assert onset_score(raised[:, temperatures].any(axis=1), truth, plant) > 0.8
     assert onset_score(raised.sum(axis=1), truth, plant) == pytest.approx(0.5, abs=0.02)
-    assert raised.mean(axis=0) == pytest.approx(np.full(8, 1 / 8), abs=0.05)
+    assert raised.mean(axis=0) == pytest.approx(np.full(8, 1 / 8), abs=0.01)
 
 
 def test_only_the_true_graph_tells_which_pair_matters():
