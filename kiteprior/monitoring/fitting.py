@@ -15,12 +15,11 @@ from kiteprior.monitoring.causes import duration_text
 from kiteprior.monitoring.episodes import Truth, any_event, runs, steps_per_day
 from kiteprior.monitoring.evidence import watched_priors, window_lengths
 from kiteprior.monitoring.limits import MOST_WINDOWS
-from kiteprior.monitoring.monitor import Monitor
+from kiteprior.monitoring.monitor import USUAL_HOLD, Monitor
 from kiteprior.monitoring.risk import Trial, choose_threshold
 from kiteprior.monitoring.tuning import LawAlarm, Search, Stretch, tune_laws
 
 DEFAULT_FALSE_ALARMS_PER_DAY = 1 / 30
-_USUAL_HOLD = 8
 _OTHER_HOLDS = (2, 4, 6, 12, 16, 24, 32, 48, 64, 96)
 _SAFETY_FACTOR = 1.25  # Unless a budget asks for keener limits, they stay this far above normal.
 
@@ -48,7 +47,7 @@ def fit_monitor(
     truths = [stretch.truth for stretch in stretches]
     search = Search(
         windows=sum(length <= max(spec.horizon, 9) for length in window_lengths(MOST_WINDOWS)),
-        holds=(_USUAL_HOLD, *(hold for hold in _OTHER_HOLDS if hold <= max(spec.horizon, _USUAL_HOLD))),
+        holds=(USUAL_HOLD, *(hold for hold in _OTHER_HOLDS if hold <= max(spec.horizon, USUAL_HOLD))),
         false_alarms=_budget(spec, truths, false_alarms_per_day),
         keenest=_SAFETY_FACTOR if false_alarms_per_day is None else 0,
         labelled=labelled,
@@ -77,7 +76,7 @@ def _with_forecasts(
             for (tensors, rows), risk, alarm in zip(validation, risks, law_alarms, strict=True)
         ]
         budget = _forecast_budget(spec, trials, per_day)
-        threshold, reason = choose_threshold(trials, monitor.hold, spec.horizon, budget)
+        threshold, reason = choose_threshold(trials, monitor.forecast_hold, spec.horizon, budget)
         thresholds[event.name] = threshold
         sentences.append(
             f"The event {event.name} counts as likely within {duration_text(spec, spec.horizon)} "

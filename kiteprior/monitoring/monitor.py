@@ -15,7 +15,7 @@ from kiteprior.monitoring.episodes import IntArray, held, trailing_total
 from kiteprior.monitoring.evidence import Watched, excess, watched_priors
 
 FORMAT_VERSION = 1
-ALARM_COLUMNS = ("alarm", "cause", "law_broken", "event_likely")
+USUAL_HOLD = 8
 
 
 @dataclass(frozen=True)
@@ -32,30 +32,38 @@ class Monitor:
     description: tuple[str, ...] = ()  # Sentences on the thresholds and where they came from.
 
     @property
+    def forecast_hold(self) -> int:
+        """A short hold may suit the laws, but a probability near its threshold would chatter."""
+        return max(self.hold, USUAL_HOLD)
+
+    @property
     def memory(self) -> int:
         """How many earlier rows a row's judgement depends on. Judging just those gives the same result."""
         longest_window = max((3 ** (len(limits) - 1) for limits in self.limits.values()), default=1)
-        return longest_window - 1 + self.hold
+        return max(longest_window - 1 + self.hold, self.forecast_hold)
 
     def judge(self, spec: Spec, tensors: SeriesTensors, risk: NDArray | None = None) -> dict[str, NDArray]:
-        """The ALARM_COLUMNS. `risk` is rows × events: the probability of each within the horizon."""
+        """The columns `alarm`, `cause`, `law_broken` and `event_likely`.
+
+        `risk` is rows × events: the probability of each within the horizon.
+        """
         rows = len(tensors.values)
         priors, weights = self._broken_priors(spec, tensors)
         likely = np.zeros((rows, len(spec.events)), dtype=bool)
         alarming = likely.copy()
         for column, event in enumerate(spec.events):
             if risk is not None and (threshold := self.thresholds.get(event.name)):
-                likely[:, column] = held(risk[:, column] >= threshold.probability, self.hold)
+                likely[:, column] = held(risk[:, column] >= threshold.probability, self.forecast_hold)
                 alarming[:, column] = likely[:, column] & threshold.raises_alarm
-        law_broken = weights.any(axis=1)
-        alarm = law_broken | alarming.any(axis=1)
+        law_broken = np.asarray(weights.any(axis=1))
+        alarm: NDArray = law_broken | alarming.any(axis=1)
         cause = np.full(rows, "", dtype=object)
         cause[alarm] = describe_causes(spec, priors, weights[alarm], alarming[alarm])
         return {
             "alarm": alarm.astype(np.int8),
             "cause": cause,
             "law_broken": law_broken.astype(np.int8),
-            "event_likely": likely.any(axis=1).astype(np.int8),
+            "event_likely": np.asarray(likely.any(axis=1), dtype=np.int8),
         }
 
     def _broken_priors(self, spec: Spec, tensors: SeriesTensors) -> tuple[list[Watched], NDArray]:

@@ -27,7 +27,7 @@ class Trial:
 def choose_threshold(
     trials: Sequence[Trial], hold: int, horizon: int, false_alarms: float
 ) -> tuple[RiskThreshold, str]:
-    """The threshold, and the reason why it does or does not raise the alarm."""
+    """The threshold, and why it does or does not raise the alarm. One that is unproven stays at even odds."""
     if not any(len(trial.truth.events) for trial in trials):
         return RiskThreshold(), "the validation rows hold no event to try it on"
     if not any(trial.truth.quiet.any() for trial in trials):
@@ -47,9 +47,9 @@ def choose_threshold(
     sooner, events = _caught_sooner(trials, likely)
     outcome = f"it came before any law alarm in {sooner} of {events} validation events"
     if _correlation(trials, likely, beyond_laws=True) < _LEAST_CORRELATION:
-        return RiskThreshold(probability), "on validation rows it added too little to the law alarm"
+        return RiskThreshold(), "on validation rows it added too little to the law alarm"
     if _chance_of(sooner, events, _blind_hit_rate(trials, likely, horizon)) > _MOST_CHANCE:
-        return RiskThreshold(probability), f"{outcome}, which could be chance"
+        return RiskThreshold(), f"{outcome}, which could be chance"
     return RiskThreshold(probability, raises_alarm=True), outcome
 
 

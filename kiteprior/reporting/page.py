@@ -45,7 +45,8 @@ def report(
     if data is None and (part is not None or events is not None):
         raise ConfigError("--part and --events apply to data, and none was given", "add --data")
     run = as_run(run, device)
-    content = _about_run(run) | {"ablation": None if ablation is None else _ablation_of(run, ablation)}
+    content = _about_run(run)
+    content["ablation"] = None if ablation is None else _ablation_of(run, ablation)
     if data is not None:
         content |= _about_data(run, load_dataset(run.spec, data, events=events), part)
     html = _template().render(content, headline=tables.headline(run.spec, content["scores"]))
@@ -70,7 +71,7 @@ def _about_run(run: Run) -> dict[str, Any]:
         "version": kiteprior.__version__,
         "step": duration_text(spec, 1),
         "horizon": duration_text(spec, spec.horizon),
-        "graph": to_svg(spec) if spec.edges else None,
+        "graph": to_svg(spec),
         "compared": tables.scores_beside_baselines(run.metrics),
         "part": "test",
         "scores": run.metrics["test"],
@@ -81,7 +82,7 @@ def _about_run(run: Run) -> dict[str, Any]:
 
 
 def _about_data(run: Run, dataset: Dataset, part: str | None) -> dict[str, Any]:
-    part, spans = choose_spans(run, dataset, part)
+    part, spans = choose_spans(run, dataset, part or (None if run.forecaster else "all"))
     if not spans:
         raise ConfigError(f"the {part} part of this data is empty", "try --part all")
     tensors = [transform(run.spec, run.state, series) for series in dataset.series]

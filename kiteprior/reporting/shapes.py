@@ -48,7 +48,5 @@ def surface_image(surface: NDArray) -> str:
     """Rows × horizons as a data address, with time across and the longest horizon on top."""
     pixels = pooled(pooled(surface, np.maximum).T, np.maximum, _TALLEST_SURFACE)
     colours, image = LinearSegmentedColormap.from_list("risk", RISK_COLOURS), io.BytesIO()
-    imsave(
-        image, pixels, vmin=0, vmax=1, cmap=colours, origin="lower", format="png", metadata={"Software": None}
-    )
+    imsave(image, pixels, vmin=0, vmax=1, cmap=colours, origin="lower", format="png")
     return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()

@@ -38,5 +38,5 @@ class Schedule:
             if self._spec.series_column is None or series.name == name:
                 rows = round((start - series.start) / series.step) + np.arange(count)
                 inside = (rows >= 0) & (rows < len(series))
-                values[np.ix_(inside, self._known)] = series.values[rows[inside]]
+                values[np.flatnonzero(inside)[:, None], self._known] = series.values[rows[inside]]
         return values

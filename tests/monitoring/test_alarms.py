@@ -143,8 +143,8 @@ def test_a_forecast_that_only_echoes_the_laws_stays_out_of_the_alarm():
     series = plant(EVENTS, EVENTS)
     risk = np.where(series.labels == 1, 0.9, 0.05)
     risk[3800:3820] = 0.95
-    _, _, columns = fitted(series, risk)
-    assert columns["event_likely"][3800:3820].all()
+    monitor, _, columns = fitted(series, risk)
+    assert runs(columns["event_likely"][3700:] == 1).tolist() == [[100, 120 + monitor.forecast_hold]]
     assert not columns["alarm"][3800:3820].any()
 
 

@@ -91,7 +91,7 @@ def test_users_text_stays_text(run):
 
 def test_a_law_monitor_with_no_labels_has_a_report():
     data = plant().drop(columns="fault")
-    page = Page(report(train(parse_spec(SPEC), data), data, part="all"))
+    page = Page(report(train(parse_spec(SPEC), data), data))
     assert page.sections == ["timeline", "residuals", "alarms", "graph", "quality"]
     assert "7 alarms" in page.text
     assert "makes no forecast" in page.text
