@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from kiteprior.data.cells import TRUTH_WORDS, as_text, is_number, read_numbers
+from kiteprior.data.dates import is_stamp
 from kiteprior.data.series import FloatArray
 from kiteprior.drafting.headers import read_header, words_of
 from kiteprior.drafting.text import Signal, number
@@ -42,6 +43,10 @@ class UnusableColumnError(Exception):
 
 def describe(column: str, cells: pd.Series, unit: str, decimal: str | None) -> tuple[Signal, bool]:
     """The column's declaration, still to be given a valid name, and whether it is a label."""
+    if cells.dtype.kind == "M" or any(
+        is_stamp(text) and not is_number(text) for text in as_text(cells.head(1))
+    ):
+        raise UnusableColumnError("it holds times")
     read = read_numbers(cells, Column(name=column, column=column), decimal)
     numbers, words = read.values[np.isfinite(read.values)], as_text(cells[read.unreadable])
     if not len(numbers) and not len(words):

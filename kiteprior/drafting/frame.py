@@ -75,9 +75,10 @@ def label_lines(frame: Frame, names: Names) -> list[str]:
     for label in frame.labels:
         declaration = " ".join(["label", label.name, *label.source, *label.options])
         event = f"event {names.new(_event_name(label.name))} = {label.name} {label.kind}"
-        lines += [with_remark(declaration, label.remark), f"# {event}" if lines else event]
+        prefix = "# " if lines else ""
+        lines += [prefix + with_remark(declaration, label.remark), prefix + event]
     return lines
 
 
 def _event_name(label: str) -> str:
-    return "fault" if label.startswith("logged") else f"{label.lower()}_event"
+    return "fault" if label.lower().startswith(("logged", "event", "label")) else f"{label.lower()}_event"

@@ -115,7 +115,8 @@ def _declared(channels: Iterator[Channel], sample: Sample) -> tuple[list[Signal]
             if column in sample.partial and not is_label:
                 raise UnusableColumnError("some files lack it")
         except UnusableColumnError as reason:
-            left_out.append(f"# {quote(column)} is left out: {reason}.")
+            nameless = column == "time" and column not in sample.header
+            left_out.append(f"# {'The first column' if nameless else quote(column)} is left out: {reason}.")
             continue
         except DataError as error:
             raise DataError(f"{sample.table.origin.name}, {column!r}: {error.message}", error.hint) from None
@@ -129,7 +130,7 @@ def _declared(channels: Iterator[Channel], sample: Sample) -> tuple[list[Signal]
 
 
 def _refuse_row_numbers(column: str, cells: pd.Series) -> None:
-    plain = set(words_of(column)) <= {"time", "no", "nr", "id", "index", "row", "number", "unnamed", "record"}
+    plain = set(words_of(column)) <= {"time", "no", "nr", "id", "index", "row", "number", "unnamed", "column"}
     if plain and cells.dtype.kind in "fiu" and len(cells) > 2 and (cells.diff() == 1).mean() > 0.6:
         raise UnusableColumnError("it numbers the rows")
 

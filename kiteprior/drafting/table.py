@@ -28,7 +28,7 @@ def draft_table(origin: str, name: str, frame: Frame) -> str:
     )
     return document(
         [
-            f"# Drafted from {quote(origin)}. Check each kind and unit, and add `range LOW .. HIGH` where known.",
+            f"# Drafted from {quote(origin)}. Check each unit, and add `range LOW .. HIGH` where known.",
             f"plant {identifier(name.lower()[:60])}",
             *frame_lines(frame),
             "",

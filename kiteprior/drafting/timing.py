@@ -21,7 +21,8 @@ _TIME_NAME = re.compile(
 )
 _COUNT_NAME = re.compile(r"t|(time )?(in )?(cycle|step|sample|tick)s?( no| number)?")
 _SERIES_NAME = re.compile(
-    r"(series|run|unit|asset|engine|machine|device|station|site|batch|turbine|meter|id)( id| no| nr| number| name)?"
+    r"(series|run|unit|asset|engine|machine|device|station|site|batch|turbine|meter|id)"
+    r"( id| no| nr| number| name)?"
 )
 _DATE_PARTS = {"year": "%Y", "month": "%m", "day": "%d", "hour": "%H", "minute": "%M", "second": "%S"}
 _TIME_OF_DAY = r"(?i)\d\d?:\d\d[\d:.,]*\s*([ap]m)?"

@@ -21,6 +21,7 @@ class Channels(NamedTuple):
     adjacency: Tensor  # N×N; [a, b] is 1 iff b drives a
     usual: Tensor  # statistics×N: the centre of each trailing statistic on the fit rows
     spread: Tensor  # statistics×N
+    quantiles: Tensor  # quantiles×N, of each level
     future_signatures: Tensor  # F×SIGNATURE_SIZE
     # The channels of each role. Finding them makes the host wait for the device, so it is done once.
     by_role: tuple[Tensor, ...] = ()
@@ -42,6 +43,7 @@ class Channels(NamedTuple):
             self.adjacency[chosen][:, chosen],
             self.usual[:, chosen],
             self.spread[:, chosen],
+            self.quantiles[:, chosen],
             self.future_signatures,
         )
 

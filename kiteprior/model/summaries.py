@@ -10,6 +10,7 @@ from kiteprior.model.channels import SIGNATURE_SIZE, Channels
 from kiteprior.model.trailing import Trailing, squash, trailing_peaks
 
 _WINDOWS = 6
+QUANTILES = 16
 LEVEL, CHANGE, WOBBLE = slice(0, 6), slice(6, 11), slice(11, 16)
 RISE, DIP, ENERGY = slice(16, 21), slice(21, 26), slice(26, 32)
 STATISTICS = ENERGY.stop
@@ -69,6 +70,23 @@ def usual_and_spread(statistics: Tensor) -> tuple[Tensor, Tensor]:
     return usual, spread
 
 
+def level_quantiles(statistics: Tensor) -> Tensor:
+    """Quantile × channel of the level over a short window, from (statistic, row, channel)."""
+    return (
+        statistics[LEVEL.start + 2].nanquantile(torch.linspace(0.005, 0.995, QUANTILES), dim=0).nan_to_num(0)
+    )
+
+
+def _ranks(levels: Tensor, quantiles: Tensor) -> Tensor:
+    """Where (..., channel) levels lie among the usual ones, from -1 to 1.
+
+    A plant with several operating points has a wide spread, which would hide a small shift at any of them.
+    """
+    gaps = quantiles.diff(dim=0).clamp(min=1e-3)
+    passed = sum(((levels - low) / gap).clamp(0, 1) for low, gap in zip(quantiles[:-1], gaps, strict=True))
+    return (2 * passed / len(gaps) - 1).nan_to_num(0)
+
+
 def _largest(values: Tensor) -> Tensor:
     return values.amax(-1) if values.shape[-1] else values.new_zeros(values.shape[:-1])
 
@@ -83,6 +101,8 @@ def pool_statistics(statistics: Tensor, channels: Channels) -> Tensor:
     sensor, equation, rule, event_margin, warn_margin = (scaled[..., chosen] for chosen in channels.by_role)
     sensors = channels.by_role[0]
     spikes = [torch.maximum(each[RISE], each[DIP]) for each in (equation, sensor)]
+    ranks = _ranks(statistics[LEVEL][..., sensors], channels.quantiles[:, sensors])
+    shape = torch.cat([2 * ranks + sensor[LEVEL] / 4, sensor[CHANGE], sensor[WOBBLE]])
     groups = [
         _largest(equation[ENERGY]),
         _mean(equation[ENERGY]),
@@ -106,6 +126,6 @@ def pool_statistics(statistics: Tensor, channels: Channels) -> Tensor:
         _largest(-sensor[LEVEL]),
         _mean(sensor[LEVEL].abs()),
         # Weighted by each sensor's signature, from which a head can pick single sensors out again.
-        (sensor[_SHAPE] @ channels.signatures[sensors]).transpose(1, 2).flatten(0, 1),
+        (shape @ channels.signatures[sensors]).transpose(1, 2).flatten(0, 1),
     ]
     return torch.cat(groups).T

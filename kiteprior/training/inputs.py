@@ -11,7 +11,7 @@ from torch.nn import functional
 from kiteprior.data.series import Span
 from kiteprior.model.channels import ROLES, Channels, signatures
 from kiteprior.model.config import ModelConfig
-from kiteprior.model.summaries import channel_statistics, usual_and_spread
+from kiteprior.model.summaries import channel_statistics, level_quantiles, usual_and_spread
 from kiteprior.training.problem import Problem
 from kiteprior.training.routing import Routing
 
@@ -86,21 +86,30 @@ def static_channels(routing: Routing, config: ModelConfig) -> Channels:
         signatures=signatures([route.name for route in routing.past]) * config.signatures,
         adjacency=torch.from_numpy(routing.adjacency()),
         usual=uncalibrated,
-        spread=uncalibrated.clone(),
+        spread=uncalibrated,
+        quantiles=uncalibrated,
         future_signatures=signatures([route.name for route in routing.future]),
     )
 
 
-def calibrated_channels(problem: Problem, routing: Routing, config: ModelConfig) -> Channels:
-    """Adds how each trailing statistic behaves on the fit rows that are outside any event."""
-    context, spans = problem.spec.context, problem.split.fit
+def _normal_statistics(problem: Problem, routing: Routing, spans: Sequence[Span]) -> Tensor:
+    """The trailing statistics of an even sample of rows, with NaN inside events."""
+    context, count = problem.spec.context, len(routing.past)
     packed = pack(problem, routing, spans, torch.device("cpu"), before=context - 1, after=0)
-    count = len(routing.past)
     stride = packed.stride_for(max(1000, min(5000, _STATISTICS_CELLS // count)))
     stretches = packed.stretches(context, stride, max(context, _CHUNK_CELLS // count))
     statistics = torch.cat([channel_statistics(stretch, context, stride) for stretch in stretches], dim=1)
     events = np.concatenate([problem.tensors[span.series].events[span.rows][::stride] for span in spans])
     statistics[:, torch.from_numpy((events == 1).any(axis=1))] = torch.nan
-    channels = static_channels(routing, config)
-    usual, spread = usual_and_spread(statistics)
-    return channels._replace(usual=usual, spread=spread)
+    return statistics
+
+
+def calibrated_channels(problem: Problem, routing: Routing, config: ModelConfig) -> Channels:
+    """Adds what is normal on the fit rows, and the levels at which the plant ran on the training rows."""
+    split = problem.split
+    fit = _normal_statistics(problem, routing, split.fit)
+    train = fit if split.train == split.fit else _normal_statistics(problem, routing, split.train)
+    usual, spread = usual_and_spread(fit)
+    return static_channels(routing, config)._replace(
+        usual=usual, spread=spread, quantiles=level_quantiles(train)
+    )

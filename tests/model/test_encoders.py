@@ -7,7 +7,7 @@ from kiteprior.model.banded import BandedStream
 from kiteprior.model.channels import ROLES, Channels, signatures
 from kiteprior.model.config import ModelConfig
 from kiteprior.model.network import Network, Shape
-from kiteprior.model.summaries import STATISTICS
+from kiteprior.model.summaries import QUANTILES, STATISTICS
 
 CONTEXT, HORIZON, DESCRIPTORS = 70, 6, 3
 SMALL = ModelConfig(width=16, feed_forward=16, hidden=8, copies=1)
@@ -51,6 +51,7 @@ def plant(count=5, covariates=2):
         adjacency=(torch.rand(count, count) < 0.4).float().fill_diagonal_(0),
         usual=0.1 * torch.randn(STATISTICS, count),
         spread=0.5 + torch.rand(STATISTICS, count),
+        quantiles=torch.randn(QUANTILES, count).sort(0).values,
         future_signatures=signatures([f"wave {index}" for index in range(covariates)]),
     ).to("cpu")
 

@@ -20,11 +20,12 @@ def command(
 ) -> None:
     """Write each row's probabilities, alarm and cause."""
     from kiteprior.data.loading import load_dataset
+    from kiteprior.data.sources import refuse_overwriting
     from kiteprior.runs.folder import load_run
     from kiteprior.runs.prediction import predict_blocks, write_csv, write_forecasts
 
-    if out and out.is_file() and any(Path(source).exists() and out.samefile(source) for source in data):
-        raise typer.BadParameter(f"{out} is the input data; choose another file", param_hint="-o")
+    if out:
+        refuse_overwriting(out, data)
     loaded = load_run(run, device)
     dataset = load_dataset(loaded.spec, data)
     tell_notes(dataset.notes)

@@ -1,13 +1,14 @@
 """What switches the pumps and valves, and what they drive in turn."""
 
 from kiteprior.drafting.epanet.layout import Layout
-from kiteprior.drafting.epanet.network import Link, Switch
+from kiteprior.drafting.epanet.network import Link, Switch, Tank
 from kiteprior.drafting.epanet.sensors import tag
 from kiteprior.drafting.text import number, wrapped
 from kiteprior.language.units import parse_unit
 from kiteprior.language.writing import quote
 
 _LEVEL_TOLERANCE = {"m": "0.02 m", "ft": "0.07 ft"}
+_RIM = 0.025  # Metres: just over the tolerance.
 _TRICKLE = "0.5 L/s"  # What a flow meter may show in a closed pipe.
 
 
@@ -29,14 +30,14 @@ def _controls_of(link: Link, layout: Layout) -> list[str]:
     if link.starts_closed and link.name not in network.controlled:
         return [f'rule {layout.names.new(f"standby_{label}")}: {shut} "no control in the model opens it"']
     switches = [one for one in network.switches if one.link == link.name and sensors.name("level", one.tank)]
+    switches = [one for one in switches if _can_act(one, network.tanks[one.tank])]
     tolerance = _LEVEL_TOLERANCE[network.length_unit]
     if status and _is_hysteresis(switches):
         on, off = sorted(switches, key=lambda switch: not switch.opens)
         level = sensors.name("level", on.tank)
+        limits = f"on {_limit(on, layout)} off {_limit(off, layout)}"
         layout.names.new(f"control_{status}")
-        return [
-            f"control {status} by {level} on {_limit(on, layout)} off {_limit(off, layout)} within {tolerance}"
-        ]
+        return [f"control {status} by {level} {limits} within {tolerance}"]
     # An open valve need not pass water, so without a status only a pump can be held to running.
     opened = status or (f"{flow} > {_TRICKLE}" if link.kind == "pump" else None)
     return [
@@ -46,6 +47,11 @@ def _controls_of(link: Link, layout: Layout) -> list[str]:
         for switch in switches
         if opened or not switch.opens
     ]
+
+
+def _can_act(switch: Switch, tank: Tank) -> bool:
+    """Models often park a level at or beyond the rim, where no reading can show the rule broken."""
+    return _RIM < switch.level < tank.highest - _RIM
 
 
 def _is_hysteresis(switches: list[Switch]) -> bool:
@@ -80,7 +86,7 @@ def tightness(layout: Layout) -> list[str]:
 
 
 def causes(layout: Layout) -> list[str]:
-    """A status drives its flow; a flow drives the tanks that it fills or draws on, and the gauges beside it."""
+    """A status drives its flow; a flow drives the tanks on both sides, and the gauges beside it."""
     sensors, zone = layout.sensors, layout.pressure_zone
     gauges = sensors.of("pressure", "head")
     lines = []

@@ -54,7 +54,7 @@ class Heads:
         return [f"# {law}  # nothing starts it" if idle and flow.values is None else law]
 
     def loss_laws(self) -> list[str]:
-        """Each gauge is held against the nearest head that is already accounted for, working out from tanks."""
+        """Each gauge is held against the nearest head that is already known, working out from the tanks."""
         layout = self.layout
         levels = {tank: signal.name for tank, signal in layout.sensors.of("level").items()}
         heads = levels | dict.fromkeys(layout.network.reservoirs, "") | self.gauges

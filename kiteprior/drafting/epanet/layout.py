@@ -56,11 +56,10 @@ class Layout:
         }
         everything = self.graph(pipes.__contains__)
         pumps = [link for link in self.network.links.values() if link.kind == "pump"]
-        in_stations = {
-            node for pump in pumps for end in (pump.start, pump.end) for node in _around(everything, end)
-        }
+        after_pumps = {node for pump in pumps for node in _around(everything, pump.end)}
+        own = after_pumps | {pump.start for pump in pumps}
         # A pump's own check valve is open whenever it matters. Any other holds two heads apart.
-        return self.graph(lambda link: link in pipes and (not link.one_way or link.start in in_stations))
+        return self.graph(lambda link: link in pipes and (not link.one_way or link.end in own))
 
     @cached_property
     def pressure_zone(self) -> dict[str, int]:

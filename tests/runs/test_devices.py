@@ -1,0 +1,103 @@
+"""Several processes, and CUDA, against one process on the CPU."""
+
+import socket
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from kiteprior import load_run, predict, pretrain, train
+from kiteprior.runs.folder import load_encoder
+from kiteprior.training.config import load_config
+from kiteprior.training.loop import Stage
+from tests import plants
+
+
+def on_two_processes(*arguments):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    command = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        *launch,
+        "-m",
+        "kiteprior",
+        *map(str, arguments),
+    ]
+    finished = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert finished.returncode == 0, finished.stderr
+    return finished.stdout
+
+
+def surface(run, device="cpu"):
+    return predict(run, plants.table(), device=device).filter(regex="^p_").to_numpy()
+
+
+def test_two_processes_train_as_one_does(training, run, tmp_path):
+    assert on_two_processes(*training, "-o", tmp_path / "run").count("Saved to") == 1
+    np.testing.assert_allclose(surface(tmp_path / "run"), surface(run), atol=1e-3)
+
+
+def test_two_processes_pretrain_as_one_does(plant, tmp_path):
+    spec, data = plant / "plant.prior", plant / "plant.csv"
+    on_two_processes(
+        "pretrain",
+        spec,
+        "--data",
+        data,
+        "--config",
+        plant / "quick.yaml",
+        "--device",
+        "cpu",
+        "-o",
+        tmp_path / "two",
+    )
+    one = pretrain([(spec, data)], tmp_path / "one", config=plants.QUICK, device="cpu")
+    two, _ = load_encoder(tmp_path / "two")
+    assert two.spread == pytest.approx(one.spread, rel=1e-3)
+    for name, weight in one.weights.items():
+        # Adam turns the rounding noise in a gradient that should be zero, as a key's bias has, into whole steps.
+        if not name.endswith("bias"):
+            torch.testing.assert_close(two.weights[name], weight, atol=1e-4, rtol=0)
+
+
+@pytest.mark.cuda
+def test_a_cpu_run_forecasts_alike_on_cuda(run):
+    assert load_run(run.path, "cuda").forecaster.device.type == "cuda"
+    np.testing.assert_allclose(surface(run.path, "cuda"), surface(run.path), atol=1e-3)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("runtime", [{"mixed_precision": False}, {}, {"compile": True}])
+def test_a_cuda_run_learns_and_moves_to_the_cpu(plant, run, tmp_path, runtime):
+    config = load_config(plants.quick(runtime=runtime))
+    on_cuda = train(
+        plant / "plant.prior",
+        plant / "plant.csv",
+        tmp_path / "run",
+        config=config,
+        device="cuda",
+        baselines=False,
+    )
+    assert on_cuda.metrics["test"]["h_auroc"] == pytest.approx(run.metrics["test"]["h_auroc"], abs=0.15)
+    np.testing.assert_allclose(surface(tmp_path / "run"), surface(on_cuda), atol=1e-3)
+
+
+@pytest.mark.cuda
+def test_no_cuda_step_waits_for_the_device(plant, monkeypatch):
+    def strictly(stage, *batch):
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            calls.append(stage.name)
+            return torch.nn.Module.__call__(stage, *batch)
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+
+    calls = []
+    monkeypatch.setattr(Stage, "__call__", strictly)
+    train(plant / "plant.prior", plant / "plant.csv", config=plants.QUICK, device="cuda", baselines=False)
+    assert set(calls) == {"pretrain", "finetune"}

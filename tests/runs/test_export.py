@@ -1,0 +1,53 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from kiteprior import ExportedModel, export, predict, train
+from kiteprior.errors import FolderError
+from kiteprior.language import parse_spec
+from tests import plants
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "serve_onnx.py"
+WITHOUT_TORCH = "import runpy, sys; sys.modules['torch'] = None; sys.argv[:1] = []; runpy.run_path(sys.argv[0], run_name='__main__')"
+
+
+def holed_table():
+    table = plants.table(200, seed=3)
+    table.loc[50:55, "level"] = None
+    return table.drop(index=range(100, 140))
+
+
+def test_the_export_serves_the_table_of_predict_without_torch(cli, run, plant, tmp_path):
+    model = tmp_path / "model.onnx"
+    assert cli("export", run.path, "-o", model).status == 0
+    assert cli("export", run.path, "-o", model).status == 2
+    pd.testing.assert_frame_equal(
+        ExportedModel(model).predict(holed_table()), predict(run, holed_table()), atol=1e-4, rtol=0
+    )
+    served = subprocess.run(
+        [sys.executable, "-c", WITHOUT_TORCH, EXAMPLE, model, plant / "plant.csv"],
+        capture_output=True,
+        check=True,
+    )
+    assert json.loads(served.stdout)["p_6"] == pytest.approx(
+        predict(run, plant / "plant.csv")["p_6"].iloc[-1], abs=1e-4
+    )
+
+
+def test_a_run_with_no_future_input_exports_too(tmp_path):
+    run = train(
+        parse_spec(plants.SPEC), plants.table(), config=plants.QUICK, without=["all"], baselines=False
+    )
+    export(run, tmp_path / "bare.onnx")
+    served = ExportedModel(tmp_path / "bare.onnx").predict(holed_table())
+    pd.testing.assert_frame_equal(served, predict(run, holed_table()), atol=1e-4, rtol=0)
+
+
+def test_another_file_is_refused(tmp_path):
+    (tmp_path / "model.onnx").write_bytes(b"not a model")
+    with pytest.raises(FolderError, match="damaged"):
+        ExportedModel(tmp_path / "model.onnx")
