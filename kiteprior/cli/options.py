@@ -11,7 +11,7 @@ DataOption = Annotated[
         "--data",
         "-d",
         metavar="SOURCE",
-        help="A file, folder, quoted glob or built-in data set (NAME, or NAME:test for one part). Repeatable.",
+        help="A file, folder, quoted glob or built-in data set (NAME:test for one part of it). Repeatable.",
     ),
 ]
 EventsOption = Annotated[

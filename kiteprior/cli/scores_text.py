@@ -27,9 +27,8 @@ def strata_text(scores: dict[str, Any]) -> str:
         ]
         block = [format_table([event, "h-AUROC", "rows", "events"], rows)]
         if overall["auprc"] is not None:
-            block.append(
-                f"AUPRC {overall['auprc']:.3f}, Brier {overall['brier']:.4f} (base rate {overall['brier_base_rate']:.4f})"
-            )
+            brier = f"Brier {overall['brier']:.4f} (base rate {overall['brier_base_rate']:.4f})"
+            block.append(f"AUPRC {overall['auprc']:.3f}, {brier}")
         if filled := [entry for entry in overall["calibration"]["bins"] if entry["cells"]]:
             pairs = ", ".join(f"{entry['forecast']:.2f}→{entry['observed']:.2f}" for entry in filled)
             block.append(f"Calibration, forecast→observed: {pairs}")

@@ -19,7 +19,7 @@ _FORMULA = re.compile(r"^(?=[=+\-@\t\r])(?!-?\d+$)")
 
 
 def predict(run: Run | str | Path, data: DataSource, *, device: str = "auto") -> pd.DataFrame:
-    """One row a step: `time`, `series` if any, `p_1`…`p_K`, `alarm`, `cause`, `law_broken`, `event_likely`."""
+    """A row a step: `time`, `series` if any, `p_1`…`p_K`, `alarm`, `cause`, `law_broken`, `event_likely`."""
     return pd.concat(predict_blocks(run, data, device=device), ignore_index=True)
 
 

@@ -34,9 +34,8 @@ def memory_advice() -> Iterator[None]:
         yield
     except (RuntimeError, MemoryError) as error:
         # The CPU allocator raises a plain RuntimeError.
-        if not isinstance(error, torch.OutOfMemoryError | MemoryError) and "allocate memory" not in str(
-            error
-        ):
+        on_cpu = "allocate memory" in str(error)
+        if not (on_cpu or isinstance(error, torch.OutOfMemoryError | MemoryError)):
             raise
         raise KitepriorError(
             "the device ran out of memory",

@@ -16,9 +16,8 @@ from kiteprior.training.loop import Stage, Workplace
 from kiteprior.training.selection import blend_weights, validation_error
 
 _EVENT_SHARE = 0.25  # The least share of a batch that is followed by an event.
-_UNKNOWN_FUTURE_SHARE = (
-    0.1  # Rows trained without their `known` variables' future, which may be missing later.
-)
+# Rows trained without their `known` variables' future, which may be missing later.
+_UNKNOWN_FUTURE_SHARE = 0.1
 _VALIDATION_CHUNK = 512
 
 

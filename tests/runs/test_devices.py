@@ -60,7 +60,7 @@ def test_two_processes_pretrain_as_one_does(plant, tmp_path):
     two, _ = load_encoder(tmp_path / "two")
     assert two.spread == pytest.approx(one.spread, rel=1e-3)
     for name, weight in one.weights.items():
-        # Adam turns the rounding noise in a gradient that should be zero, as a key's bias has, into whole steps.
+        # A key's bias has a gradient of rounding noise alone, which Adam turns into whole steps.
         if not name.endswith("bias"):
             torch.testing.assert_close(two.weights[name], weight, atol=1e-4, rtol=0)
 

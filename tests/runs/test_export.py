@@ -12,7 +12,12 @@ from kiteprior.language import parse_spec
 from tests import plants
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "serve_onnx.py"
-WITHOUT_TORCH = "import runpy, sys; sys.modules['torch'] = None; sys.argv[:1] = []; runpy.run_path(sys.argv[0], run_name='__main__')"
+WITHOUT_TORCH = """
+import runpy, sys
+sys.modules["torch"] = None
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
 
 
 def holed_table():

@@ -27,7 +27,8 @@ def command(
     spec, gains = result.run.spec, result.gains
     say(
         f"Simulated a pumped network with leaks and overflows, and compiled {folder / 'plant.prior'}: "
-        f"{len(spec.variables)} variables, {len(spec.constraints)} laws and rules, {len(spec.edges)} causal edges.\n"
+        f"{len(spec.variables)} variables, {len(spec.constraints)} laws and rules, "
+        f"{len(spec.edges)} causal edges.\n"
     )
     say(f"Test h-AUROC\n{format_table(list(gains.columns), gains.itertuples(index=False))}\n")
     say(alarms_text(result.run.metrics["test"]["alarms"]))
