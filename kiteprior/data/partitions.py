@@ -12,7 +12,7 @@ from kiteprior.errors import ConfigError
 Parts = tuple[tuple[Span, ...], tuple[Span, ...], tuple[Span, ...]]
 
 
-def onsets(events: FloatArray) -> BoolArray:
+def onsets(events: np.ndarray) -> BoolArray:
     """Rows × events: where an event starts. An unknown row inside an event does not start another."""
     holds = pd.DataFrame(events).ffill().to_numpy() == 1
     return np.diff(holds.astype(np.int8), axis=0, prepend=0) > 0
@@ -23,7 +23,7 @@ def whole(dataset: Dataset, chosen: Sequence[int]) -> tuple[Span, ...]:
 
 
 def by_series(
-    dataset: Dataset, events: Sequence[FloatArray], chosen: Sequence[int], shares: Sequence[float]
+    dataset: Dataset, events: Sequence[np.ndarray], chosen: Sequence[int], shares: Sequence[float]
 ) -> Parts:
     """Series with events and series without are each dealt out in order, so every part gets both."""
     eventful = [index for index in chosen if (events[index] == 1).any()]
@@ -83,7 +83,7 @@ class Timeline:
                     part.append(Span(index, start, stop))
         return tuple(parts[0]), tuple(parts[1]), tuple(parts[2])
 
-    def best_cuts(self, events: Sequence[FloatArray], usual: Sequence[float]) -> tuple[float, float]:
+    def best_cuts(self, events: Sequence[np.ndarray], usual: Sequence[float]) -> tuple[float, float]:
         """The cuts nearest the usual shares at which most events start in training, validation and test."""
         shares = np.arange(20, 97) / 100
         cuts = np.array([self.at_share(share) for share in shares])
@@ -101,7 +101,7 @@ class Timeline:
         best = np.unravel_index(np.argmax(merit), merit.shape)
         return float(cuts[best[0]]), float(cuts[best[1]])
 
-    def _event_starts(self, events: Sequence[FloatArray]) -> list[tuple[FloatArray, FloatArray]]:
+    def _event_starts(self, events: Sequence[np.ndarray]) -> list[tuple[FloatArray, FloatArray]]:
         """For each event, in order: where it starts, and the latest cut that leaves each start usable."""
         started = {index: onsets(events[index]) for index in self._axes}
         found = []

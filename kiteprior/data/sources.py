@@ -62,7 +62,7 @@ def find_files(source: str | Path) -> list[Path]:
 
 def refuse_overwriting(target: Path, data: DataSource) -> None:
     """Stop a result from being written over one of the files that it is made from."""
-    sources = [each for each in as_list(data) if isinstance(each, str | os.PathLike)]
+    sources = [each for each in as_list(data) if isinstance(each, str | Path)]
     paths = [each for each in sources if str(each).partition(":")[0] not in dataset_names()]
     if target.is_file() and any(target.samefile(file) for each in paths for file in find_files(each)):
         raise DataError(f"{target} is one of the input files", "write to another file with -o")

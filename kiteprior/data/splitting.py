@@ -9,7 +9,7 @@ from kiteprior.data.clock import time_text
 from kiteprior.data.notes import listing
 from kiteprior.data.partitions import Parts, Timeline, by_series, onsets, whole
 from kiteprior.data.registry import PARTS
-from kiteprior.data.series import Dataset, FloatArray, Span, Split
+from kiteprior.data.series import Dataset, Span, Split
 from kiteprior.data.split_syntax import SplitRequest, parse_split
 from kiteprior.errors import DataError
 from kiteprior.language.expressions import LastRow, walk
@@ -19,7 +19,7 @@ _SHARES = (0.6, 0.8)  # Where validation and test start.
 
 
 def choose_split(
-    spec: Spec, dataset: Dataset, events: Sequence[FloatArray], override: str | None = None
+    spec: Spec, dataset: Dataset, events: Sequence[np.ndarray], override: str | None = None
 ) -> Split:
     """`override` if given, else a built-in protocol, else a split that puts events in each part if it can.
 
@@ -41,7 +41,7 @@ def choose_split(
     return split
 
 
-def _parts(spec: Spec, dataset: Dataset, events: Sequence[FloatArray], request: SplitRequest | None) -> Parts:
+def _parts(spec: Spec, dataset: Dataset, events: Sequence[np.ndarray], request: SplitRequest | None) -> Parts:
     normal = [index for index, series in enumerate(dataset.series) if series.normal]
     others = [index for index, series in enumerate(dataset.series) if not series.normal]
     if not normal or not others:
@@ -70,7 +70,7 @@ def _too_few_failures() -> DataError:
 def _divide(
     spec: Spec,
     dataset: Dataset,
-    events: Sequence[FloatArray],
+    events: Sequence[np.ndarray],
     chosen: list[int],
     request: SplitRequest | None,
 ) -> Parts:
@@ -92,7 +92,7 @@ def _divide(
     return max(candidates, key=lambda parts: [_event_rows(part, events) > 0 for part in parts])
 
 
-def _event_rows(spans: Sequence[Span], events: Sequence[FloatArray]) -> int:
+def _event_rows(spans: Sequence[Span], events: Sequence[np.ndarray]) -> int:
     return sum(int((events[span.series][span.rows] == 1).any(axis=1).sum()) for span in spans)
 
 
@@ -101,7 +101,7 @@ def _extent(dataset: Dataset) -> str:
     return f"the data has {sum(map(len, dataset.series)):,} steps ({listing(spans, 3)})"
 
 
-def _require_training_events(dataset: Dataset, split: Split, events: Sequence[FloatArray]) -> None:
+def _require_training_events(dataset: Dataset, split: Split, events: Sequence[np.ndarray]) -> None:
     if _event_rows(split.train, events):
         return
     places = [
@@ -117,7 +117,7 @@ def _require_training_events(dataset: Dataset, split: Split, events: Sequence[Fl
         )
 
 
-def describe_split(dataset: Dataset, split: Split, events: Sequence[FloatArray]) -> pd.DataFrame:
+def describe_split(dataset: Dataset, split: Split, events: Sequence[np.ndarray]) -> pd.DataFrame:
     """One row a part. `fit` is listed only where it differs from `train`."""
     rows = []
     for part in PARTS[split.fit == split.train :]:

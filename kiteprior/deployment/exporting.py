@@ -38,6 +38,8 @@ def export(run: Run | str | Path, out: str | Path) -> None:
         raise KitepriorError(
             "this run only monitors laws, so it has no network to export", "use `predict` or `watch`"
         )
+    import onnx
+
     program = _trace(run.forecaster.to(CPU))
     document = {
         "format_version": FORMAT_VERSION,
@@ -51,6 +53,7 @@ def export(run: Run | str | Path, out: str | Path) -> None:
     for node in model.graph.node:
         del node.metadata_props[:]  # Stack traces, with the paths of the exporting machine.
     model.metadata_props.add(key=METADATA_KEY, value=json.dumps(document))
+    onnx.checker.check_model(model)
     with atomic_file(Path(out)) as draft:
         draft.write_bytes(model.SerializeToString())
 

@@ -15,8 +15,10 @@ from kiteprior.drafting.text import Signal, number
 from kiteprior.language.spec import Column
 from kiteprior.language.writing import quote
 
-_SENTINELS = (-999999, -99999, -32768, -32767, -9999, -999.99, -999.9, -999.25, -999, -99.9, -99)
-_SENTINELS += (999, 999.9, 9999, 32767, 65535, 99999, 999999)
+_SENTINELS = (
+    *(-999999, -99999, -32768, -32767, -9999, -999.99, -999.9, -999.25, -999, -99.9, -99),
+    *(999, 999.9, 9999, 32767, 65535, 99999, 999999),
+)
 _STATE_WORDS = TRUTH_WORDS | {
     **dict.fromkeys(("running", "run", "started", "start", "open", "opened", "active", "enabled"), 1.0),
     **dict.fromkeys(("stopped", "stop", "closed", "close", "shut", "inactive", "disabled"), 0.0),

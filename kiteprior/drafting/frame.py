@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from kiteprior.data.series import Note, Series
 from kiteprior.drafting.periods import DAY
-from kiteprior.drafting.text import Names, Signal, duration, with_remark
+from kiteprior.drafting.text import Names, Signal, with_remark
+from kiteprior.language.writing import duration
 
 _ROUND_LENGTHS = (
     *(1, 2, 5, 10, 15, 30),
@@ -71,7 +72,7 @@ def _round_steps(frame: Frame, most: int) -> int:
 
 def label_lines(frame: Frame, names: Names) -> list[str]:
     """The first label gives the event. Any others are kept from the model, and offered."""
-    lines = []
+    lines: list[str] = []
     for label in frame.labels:
         declaration = " ".join(["label", label.name, *label.source, *label.options])
         event = f"event {names.new(_event_name(label.name))} = {label.name} {label.kind}"

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kiteprior.data.series import FloatArray, Series
-from kiteprior.drafting.text import Names, duration, number
+from kiteprior.drafting.text import Names, number
+from kiteprior.language.writing import duration
 
 DAY = 86400.0
 _CALENDAR = {"daily": DAY, "weekly": 7 * DAY, "yearly": 365.25 * DAY}

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from kiteprior.errors import DataError
 
 _MOST_FILES = 50
 
-Content = Path | pd.DataFrame
+Content: TypeAlias = Path | pd.DataFrame
 
 
 @dataclass(frozen=True)

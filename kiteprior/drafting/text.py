@@ -11,7 +11,6 @@ from kiteprior.language.writing import identifier, quote
 
 _WIDTH = 100
 _LONGEST_NAME = 60
-_TIME_UNITS = (("d", 86400.0), ("h", 3600.0), ("min", 60.0), ("s", 1.0), ("ms", 1e-3))
 
 
 class Names:
@@ -70,17 +69,6 @@ def column_name(column: str) -> str:
 
 def number(value: float, digits: int = 6) -> str:
     return np.format_float_positional(value + 0.0, digits, fractional=False, trim="-")
-
-
-def duration(length: float, counted: bool = False) -> str:
-    """In the largest unit that divides it. One day stays `24 h`."""
-    if counted:
-        return number(length, 12)
-    for unit, seconds in _TIME_UNITS:
-        count = length / seconds
-        if count >= (1.5 if unit == "d" else 1) and abs(count - round(count)) < 1e-9:
-            return f"{round(count)} {unit}"
-    return f"{number(length, 12)} s"
 
 
 def wrapped(opening: str, items: Sequence[str]) -> str:

@@ -47,7 +47,8 @@ class HorizonBins(nn.Module):
         unknown = future.isnan()
         values = future.masked_fill(unknown, 0)
         # Clocks pass untouched; only a `known` variable far outside its usual range is tamed.
-        tamed = values.clamp(-3, 3) + squash(values - values.clamp(-3, 3))
+        usual = values.clamp(-3, 3)
+        tamed = usual + squash(values - usual)
         return self.averaging @ torch.cat([tamed, unknown.float()], dim=-1)
 
     def cumulative(self, logits: Tensor) -> Tensor:

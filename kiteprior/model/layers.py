@@ -5,6 +5,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
+def full_precision() -> torch.autocast:
+    """Suspends mixed precision, which only CUDA uses."""
+    return torch.autocast("cuda" if torch.is_autocast_enabled() else "cpu", enabled=False)
+
+
 def _angles(positions: Tensor, size: int, base: float) -> Tensor:
     rates = base ** (-torch.arange(0, size, 2, device=positions.device) / size)
     return positions[:, None] * rates

@@ -10,6 +10,7 @@ from kiteprior.model.channels import Channels, static_size
 from kiteprior.model.config import ModelConfig
 from kiteprior.model.encoder import Encoder
 from kiteprior.model.heads import HazardHeads
+from kiteprior.model.layers import full_precision
 from kiteprior.model.summaries import channel_statistics, pool_statistics
 from kiteprior.model.windowed import HepaEncoder, JointEncoder
 
@@ -41,7 +42,7 @@ class Network(nn.Module):
         """h and, beside it, the direct path's input for the same rows."""
         if not self.config.direct_path:
             return summary.float()
-        with torch.autocast(summary.device.type, enabled=False):
+        with full_precision():
             statistics = channel_statistics(readings, self.shape.context, stride)
             pooled = pool_statistics(statistics.flatten(1, -2), channels)
         return torch.cat([summary.float(), pooled], dim=-1)

@@ -83,7 +83,9 @@ def _ranks(levels: Tensor, quantiles: Tensor) -> Tensor:
     A plant with several operating points has a wide spread, which would hide a small shift at any of them.
     """
     gaps = quantiles.diff(dim=0).clamp(min=1e-3)
-    passed = sum(((levels - low) / gap).clamp(0, 1) for low, gap in zip(quantiles[:-1], gaps, strict=True))
+    passed = torch.zeros_like(levels)
+    for low, gap in zip(quantiles[:-1], gaps, strict=True):
+        passed += ((levels - low) / gap).clamp(0, 1)
     return (2 * passed / len(gaps) - 1).nan_to_num(0)
 
 

@@ -24,6 +24,14 @@ _OTHER_HOLDS = (2, 4, 6, 12, 16, 24, 32, 48, 64, 96)
 _SAFETY_FACTOR = 1.25  # Unless a budget asks for keener limits, they stay this far above normal.
 
 
+def require_valid_budget(false_alarms_per_day: float | None) -> None:
+    if false_alarms_per_day is not None and not 0 <= false_alarms_per_day < math.inf:
+        raise ConfigError(
+            f"the false-alarm budget must be zero or more, not {false_alarms_per_day}",
+            "0.1 allows one false alarm in ten days",
+        )
+
+
 def fit_monitor(
     spec: Spec,
     dataset: Dataset,
@@ -38,11 +46,7 @@ def fit_monitor(
 
     `muted` names constraints to leave out, and "bounds" leaves out the ranges.
     """
-    if false_alarms_per_day is not None and not 0 <= false_alarms_per_day < math.inf:
-        raise ConfigError(
-            f"the false-alarm budget must be zero or more, not {false_alarms_per_day}",
-            "0.1 allows one false alarm in ten days",
-        )
+    require_valid_budget(false_alarms_per_day)
     stretches, labelled = _stretches(spec, dataset, split, tensors)
     truths = [stretch.truth for stretch in stretches]
     search = Search(

@@ -71,7 +71,7 @@ def _about_run(run: Run) -> dict[str, Any]:
         "version": kiteprior.__version__,
         "step": duration_text(spec, 1),
         "horizon": duration_text(spec, spec.horizon),
-        "graph": to_svg(spec),
+        "graph": to_svg(spec, laws=False),
         "compared": tables.scores_beside_baselines(run.metrics),
         "part": "test",
         "scores": run.metrics["test"],

@@ -12,7 +12,7 @@ from typing import Any
 
 import filelock
 
-from kiteprior.errors import FolderError, KitepriorError
+from kiteprior.errors import ConfigError, DataError, FolderError
 from kiteprior.runs.archive import Archive, write_json
 from kiteprior.storage import atomic_file
 from kiteprior.training import distributed
@@ -77,7 +77,7 @@ class Destination:
                     f"training stopped: {reason}",
                     f"{work} keeps its progress; repeat the command with --resume",
                 ) from None
-            except KitepriorError:
+            except (ConfigError, DataError):
                 # Resuming would fail in the same way, and the mended job could not use these.
                 shutil.rmtree(work, ignore_errors=True)
                 raise

@@ -56,7 +56,7 @@ def load_run(path: str | Path, device: str = "cpu") -> Run:
         if _WEIGHTS in index["files"]:
             weights = load_weights(folder / _WEIGHTS)
             routing = Routing(spec, Arm(absent=without), clock=config.model.clock, seed=seed)
-            channels = Channels(**section(weights, "channels"))
+            channels = Channels(**section(weights, "channels"), by_role=())
             network = build_network(routing, channels, config)
             network.load_state_dict(section(weights, "network"))
             forecaster = Forecaster(network.eval().requires_grad_(False), channels, routing)

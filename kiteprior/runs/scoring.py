@@ -49,8 +49,11 @@ def score_spans(
         iter(by_event.values()), {"h_auroc": None, "reason": "this run monitors laws and forecasts no event"}
     )
     alarms = [
-        (tensors[span.series].events[span.rows], _alarm(run, tensors[span.series], span, surface))
-        for span, surface in zip(spans, surfaces or [None] * len(spans), strict=True)
+        (
+            tensors[span.series].events[span.rows],
+            _alarm(run, tensors[span.series], span, surfaces[index] if surfaces else None),
+        )
+        for index, span in enumerate(spans)
     ]
     return {**first, "by_event": by_event, "alarms": score_alarms(run.spec, alarms)}
 

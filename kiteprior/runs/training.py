@@ -13,7 +13,7 @@ from kiteprior.data.splitting import describe_split
 from kiteprior.evaluation.baselines import BASELINES, score_baselines
 from kiteprior.language import load_spec
 from kiteprior.language.spec import Spec
-from kiteprior.monitoring.fitting import fit_monitor
+from kiteprior.monitoring.fitting import fit_monitor, require_valid_budget
 from kiteprior.runs.claim import Destination
 from kiteprior.runs.folder import RUN, save_run
 from kiteprior.runs.provenance import Provenance
@@ -63,6 +63,7 @@ def train(
     spec = spec if isinstance(spec, Spec) else load_spec(spec)
     without = (without,) if isinstance(without, str) else tuple(without)
     select_priors(spec, without)
+    require_valid_budget(false_alarms_per_day)
     settings, pretrained = with_encoder(load_config(config, preset), encoder)
     workplace = Workplace(choose_device(device), progress)
     destination = None if out is None else Destination(RUN, Path(out), resume, force)

@@ -130,9 +130,10 @@ def _explain(error: jsonschema.ValidationError) -> str:
     if error.validator != "additionalProperties":
         return f"{where[:-1] or 'the file'}: {error.message}"
     known = [f"{name}.{key}" for name, section in Config().to_json().items() for key in section]
-    allowed = error.schema["properties"]  # type: ignore[index]
+    schema: Any = error.schema
+    given: Any = error.instance
     problems = []
-    for unknown in (f"{where}{key}" for key in error.instance if key not in allowed):  # type: ignore[attr-defined]
+    for unknown in (f"{where}{key}" for key in given if key not in schema["properties"]):
         nearest = difflib.get_close_matches(unknown, [*known, *Config().to_json()], n=2, cutoff=0.5)
         problems.append(
             f"{unknown} is not a setting" + (f" (nearest: {', '.join(nearest)})" if nearest else "")

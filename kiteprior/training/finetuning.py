@@ -25,7 +25,7 @@ def _sampling_chances(examples: Examples) -> Tensor:
     """Rows before a rare event are drawn more often; their weight undoes it, so probabilities stay honest."""
     eventful = examples.seen.any(0).double()
     labelled = ((examples.quiet > 0) | examples.seen).any(0).double()
-    share = _EVENT_SHARE if eventful.sum() < _EVENT_SHARE * labelled.sum() else 0
+    share = _EVENT_SHARE * (eventful.sum() < _EVENT_SHARE * labelled.sum()).double()
     chances = (1 - share) * labelled / labelled.sum() + share * eventful / eventful.sum().clamp(min=1)
     return chances / chances.sum()
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from kiteprior.errors import KitepriorError
+from kiteprior.errors import ConfigError
 from kiteprior.training import distributed
 from kiteprior.training.adamw import AdamW
 from kiteprior.training.checkpoints import Checkpoints, Weights
@@ -89,7 +89,7 @@ def _restore(stage: Stage, optimiser: AdamW, saved: Weights) -> int:
 
 def _require_finite(loss: Tensor, stage: Stage, done: int) -> None:
     if not loss.isfinite():
-        raise KitepriorError(
+        raise ConfigError(
             f"the {stage.name} loss stopped being a number by step {done}",
             f"lower {stage.name}.rate in --config, or run `kiteprior check` to look for wild readings",
         )

@@ -12,6 +12,7 @@ from torch.nn import functional
 from kiteprior.errors import ConfigError
 from kiteprior.model.channels import Channels
 from kiteprior.model.horizons import horizon_code
+from kiteprior.model.layers import full_precision
 from kiteprior.model.losses import sigreg, vicreg
 from kiteprior.model.network import Shape, build_encoder
 from kiteprior.model.predictor import Predictor
@@ -103,11 +104,12 @@ class LatentPrediction(Stage):
     def forward(self, segments: Tensor, ahead: Tensor, channels: Channels, directions: Tensor) -> Tensor:
         present, future = self.encoder.latent_pairs(segments, ahead, channels)
         predicted = self.predictor(present, horizon_code(ahead.flatten(), self.horizon)).float()
-        with torch.autocast(segments.device.type, enabled=False):
+        with full_precision():
             if self._settings.collapse == "sigreg":
                 collapse = sigreg(distributed.from_all_ranks(predicted), directions)
             else:
-                collapse = sum(vicreg(distributed.from_all_ranks(h.float())) for h in (present, future)) / 2
+                both = [distributed.from_all_ranks(h.float()) for h in (present, future)]
+                collapse = (vicreg(both[0]) + vicreg(both[1])) / 2
         weight = self._settings.collapse_weight
         return (1 - weight) * functional.l1_loss(predicted, future.float()) + weight * collapse
 

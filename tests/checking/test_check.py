@@ -162,7 +162,7 @@ def test_a_wrong_period_is_doubted_and_the_right_one_suggested(table, length):
     report = checked(table, "24 h", length)
     finding = only_finding(report)
     assert finding.code == "unsupported-period"
-    assert "every 1 d" in finding.hint
+    assert "every 24 h" in finding.hint
     assert report.passed()
     assert not report.passed(strict=True)
 

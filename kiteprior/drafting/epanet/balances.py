@@ -20,7 +20,8 @@ def balances(layout: Layout) -> list[str]:
 def _balance(layout: Layout, nodes: set[str]) -> list[str]:
     network = layout.network
     tanks = [tank for tank in network.tanks if tank in nodes]
-    inflows, outflows = [], []
+    inflows: list[str] = []
+    outflows: list[str] = []
     for station in layout.stations:
         link = station.links[0]
         if (link.end in nodes) != (link.start in nodes):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from kiteprior.language.expressions import readings
 from kiteprior.language.spec import Constraint, Equation, Spec, Variable
+from kiteprior.language.writing import duration
 
 _FILLS = ("#dbeafe", "#dcfce7", "#fef3c7", "#fce7f3", "#ede9fe", "#cffafe", "#ffedd5", "#ecfccb", "#e5e7eb")
 INK, EDGE_COLOUR, LAG_COLOUR = "#1f2937", "#64748b", "#c2410c"
@@ -67,14 +68,4 @@ def _law(constraint: Constraint) -> tuple[Box, list[str]]:
 
 
 def _lag_text(spec: Spec, lags: list[int]) -> str:
-    return ", ".join(_duration(spec, lag) for lag in lags) if any(lags) else ""
-
-
-def _duration(spec: Spec, steps: int) -> str:
-    if spec.counted or steps == 0:
-        return f"{steps * spec.step:.12g}"
-    seconds = steps * spec.step
-    size, unit = next(
-        (one for one in ((86400, "d"), (3600, "h"), (60, "min")) if seconds % one[0] == 0), (1, "s")
-    )
-    return f"{seconds / size:.12g} {unit}"
+    return ", ".join(duration(lag * spec.step, spec.counted) for lag in lags) if any(lags) else ""
