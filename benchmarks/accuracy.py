@@ -1,6 +1,6 @@
 """KITE and its baselines on the nine data sets: rebuilds the accuracy tables of docs/benchmarks.md.
 
-The outside models need: pip install transformers neuralforecast chronos-forecasting
+The outside models need: pip install '.[benchmark]'
 """
 
 from functools import partial

@@ -1,6 +1,6 @@
 """Outside models on a built-in data set's own split and strata.
 
-pip install transformers neuralforecast chronos-forecasting
+pip install '.[benchmark]'
 python -m benchmarks.external batadal [--model patchtst] [--seed 0] [--effort 1]
 """
 

@@ -20,7 +20,7 @@ from kiteprior.evaluation.ranking import Values, auroc
 from kiteprior.training.problem import Problem
 
 MODEL = "amazon/chronos-2"
-TOKENS = 8000
+TOKENS = 32_000
 _STEPS_A_TOKEN = 16
 
 

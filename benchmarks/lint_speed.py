@@ -1,15 +1,13 @@
 """Times `kiteprior lint` on BATADAL's spec and on generated plants: python -m benchmarks.lint_speed"""
 
 import compileall
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import kiteprior
+from benchmarks.timing import median_seconds
 from kiteprior.language.linting.running import lint_paths
 from kiteprior.resources import SPECS_DIR
 
@@ -36,15 +34,6 @@ def generated_plant(variables: int) -> str:
             f"cause pump{n} -> flow{n} -> level{n}, head{n}, level{max(n - 1, 0)}",
         ]
     return "\n".join(lines) + "\n"
-
-
-def median_seconds(action: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
 
 
 def as_process(spec: Path, repeats: int) -> float:

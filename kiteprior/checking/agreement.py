@@ -40,8 +40,12 @@ def check(
     periods = [check_period(survey, period) for period in spec.periods]
     edges = [check_edge(survey, edge) for edge in spec.edges]
 
-    # The sensors' findings judge the ranges; the reader's note only adds the lines of the file.
-    notes = [replace(note, warning=False) if note.code == "out-of-range" else note for note in dataset.notes]
+    # The sensors' findings judge these; the reader's note only adds lines of the file, or nearest names.
+    judged = {("out-of-range", sensor.name) for sensor in sensors}
+    judged |= {("absent-column", sensor.name) for sensor in sensors if not sensor.readings}
+    notes = [
+        replace(note, warning=False) if (note.code, note.column) in judged else note for note in dataset.notes
+    ]
     notes += survey.notes
     findings = [*survey.findings, *_reading_findings(notes, sensors)]
     return CheckReport(
@@ -61,6 +65,6 @@ def _reading_findings(notes: list[Note], sensors: tuple[SensorCheck, ...]) -> It
     """What the reader warned of. A variable with no reading at all has been reported already."""
     unread = {sensor.name for sensor in sensors if not sensor.readings}
     for note in notes:
-        if note.warning and not (note.column in unread and note.code in ("absent-column", "no-readings")):
+        if note.warning and not (note.column in unread and note.code == "no-readings"):
             severity: Severity = "error" if note.code == "absent-column" else "warning"
             yield Finding(note.code, severity, note.column, note.message, count=int(note.count))

@@ -28,6 +28,7 @@ class Binding:
     tag: int | None = None  # Set, with `value`, for a long table; `channels` then index its tags.
     value: int | None = None
     quality: int | None = None
+    unread: tuple[str, ...] = ()  # The columns or tags that the spec does not name.
 
 
 def channels_of(spec: Spec) -> tuple[Column, ...]:
@@ -65,7 +66,14 @@ def bind(
     """Bind a wide table. With `dated_index`, a first column that has no name may be the time."""
     found = match_names(declared_columns(spec), names, source)
     channels = bind_channels(spec, names, found, source, "column", allow_absent)
-    return Binding(*bind_keys(spec, names, found, source, dated_index), channels)
+    return Binding(
+        *bind_keys(spec, names, found, source, dated_index), channels, unread=unread_names(names, found)
+    )
+
+
+def unread_names(names: Sequence[str], found: dict[str, int]) -> tuple[str, ...]:
+    taken = set(found.values())
+    return tuple(name for position, name in enumerate(names) if position not in taken and name)
 
 
 def bind_keys(
@@ -102,8 +110,7 @@ def bind_channels(
 def _absence(
     source: str, noun: str, absent: Sequence[str], names: Sequence[str], found: dict[str, int]
 ) -> tuple[str, str]:
-    taken = set(found.values())
-    free = [name for position, name in enumerate(names) if position not in taken and name]
+    free = unread_names(names, found)
     described = [
         f"{name!r} (nearest: {quoted(near)})" if (near := nearest_names(name, free or names)) else repr(name)
         for name in absent[:8]

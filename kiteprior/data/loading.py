@@ -58,7 +58,9 @@ def load_dataset(
     series = (
         apply_log(spec, gridded, events, notebook) if events is not None else [one.series for one in gridded]
     )
-    dataset = Dataset(tuple(series), notebook.notes())
+    # A log stands in for the label columns.
+    notes = [note for note in notebook.notes() if events is None or note.code != "absent-label"]
+    dataset = Dataset(tuple(series), tuple(notes))
     if not builtin:
         return dataset
     entry, part = builtin

@@ -10,6 +10,7 @@ from kiteprior.data.binding import (
     key_columns,
     long_columns,
     quality_column,
+    unread_names,
 )
 from kiteprior.data.cells import as_text
 from kiteprior.data.names import match_names
@@ -30,11 +31,10 @@ def bind_long(spec: Spec, table: RawTable, *, allow_absent: bool) -> tuple[Bindi
             f"{source} has one reading a row, so it needs a time", "add `time COLUMN` to the spec"
         )
     tags = as_text(table.frame.iloc[:, pair[0]]).unique().tolist()
-    channels = bind_channels(
-        spec, tags, match_names(declared_columns(spec), tags, source), source, "tag", allow_absent
-    )
+    found = match_names(declared_columns(spec), tags, source)
+    channels = bind_channels(spec, tags, found, source, "tag", allow_absent)
     keys = bind_keys(spec, table.names, match_names(key_columns(spec), table.names, source), source)
-    return Binding(*keys, channels, *pair, quality_column(table.names)), tags
+    return Binding(*keys, channels, *pair, quality_column(table.names), unread_names(tags, found)), tags
 
 
 def _by_content(spec: Spec, table: RawTable) -> tuple[int, int] | None:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from kiteprior.data.binding import Binding, channels_of
 from kiteprior.data.cells import as_text, read_numbers
+from kiteprior.data.names import nearest_names
 from kiteprior.data.notes import Notebook, quoted
 from kiteprior.data.series import BoolArray, FloatArray
 from kiteprior.data.tables import RawTable
@@ -19,13 +20,16 @@ def note_absent(spec: Spec, binding: Binding, source: str, notebook: Notebook) -
     for channel, position in zip(channels_of(spec), binding.channels, strict=True):
         if position is None:
             variable = isinstance(channel, Variable)
+            advice = "" if variable else "the label is unknown there"
+            if nearest := nearest_names(channel.column, binding.unread):
+                advice = "; ".join(filter(None, [advice, f"nearest: {quoted(nearest)}"]))
             notebook.count(
                 "absent-column" if variable else "absent-label",
                 f"table(s) with no column {channel.column!r}",
                 1,
                 source,
                 column=channel.name,
-                advice="" if variable else "the label is unknown there",
+                advice=advice,
                 warning=variable,
             )
 

@@ -149,6 +149,11 @@ def test_an_absent_column_is_a_finding_and_the_rest_is_still_checked(table):
     assert [each.verdict for each in report.constraints] == ["untested", "agrees"]
 
 
+def test_a_renamed_column_is_offered(table):
+    report = checked(table.rename(columns={"draw": "draw_total"}))
+    assert any("no column 'draw'" in note and "nearest: 'draw_total'" in note for note in report.notes)
+
+
 def test_a_stuck_sensor_is_found_but_a_habit_of_resting_is_not(table):
     resting = table.assign(air=table["air"].where(table.index % 100 < 60, 0))
     assert checked(resting).findings == ()

@@ -3,8 +3,8 @@ import dataclasses
 import numpy as np
 import pandas as pd
 import pytest
-from kiteprior.data.loading import load_dataset
 
+from kiteprior.data.loading import load_dataset
 from kiteprior.data.series import Span
 from kiteprior.errors import ConfigError
 from kiteprior.evaluation import cells

@@ -1,0 +1,44 @@
+"""Stopwatches for the speed benchmarks."""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+
+class Cost(NamedTuple):
+    seconds: float
+    gigabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.gigabytes:.2f} GB"
+
+
+def median_seconds(action: Callable[[], object], repeats: int = 3) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+# A child's peak memory starts from its parent's, so a small process stands between.
+_MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def command_cost(*arguments: object) -> Cost:
+    """Wall time and peak resident memory of one `kiteprior` command, start-up included."""
+    command = [sys.executable, "-c", _MEASURE, sys.executable, "-m", "kiteprior", *map(str, arguments)]
+    start = time.perf_counter()
+    finished = subprocess.run(command, capture_output=True, text=True)
+    if finished.returncode:
+        raise RuntimeError(finished.stderr)
+    peak = int(finished.stdout) * (1 if sys.platform == "darwin" else 1024)
+    return Cost(time.perf_counter() - start, peak / 1e9)

@@ -1,0 +1,118 @@
+"""The package as a whole: its public names, the direction of its imports, and its installs."""
+
+import ast
+import inspect
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import kiteprior
+
+ROOT = Path(__file__).parents[1]
+# A package may import only from those before it.
+LAYERS = [
+    "errors", "resources", "storage", "language", "lsp", "data", "drafting", "simulation", "compiler",
+    "checking", "monitoring", "model", "training", "evaluation", "ablation", "runs", "streaming",
+    "reporting", "deployment", "demonstration", "cli", "__main__",
+]  # fmt: skip
+
+
+def imported_packages(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.ImportFrom | ast.Import):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names = [f"{prefix}{alias.name}".split(".") for alias in node.names]
+            yield from (
+                name[1] for name in names if name[0] == "kiteprior" and name[1:] not in ([], ["__version__"])
+            )
+
+
+def test_imports_point_one_way():
+    package = ROOT / "kiteprior"
+    for path in set(package.rglob("*.py")) - {package / "__init__.py"}:
+        own = path.relative_to(package).parts[0].removesuffix(".py")
+        later = set(imported_packages(path)) - set(LAYERS[: LAYERS.index(own) + 1])
+        assert not later, path
+
+
+def test_every_public_name_is_in_the_manual_with_its_arguments():
+    manual = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
+    listed = dict(re.findall(r"^\| `(\w+)(?:\((.*?)\))?` \|", manual, re.MULTILINE))
+    assert set(listed) == set(dir(kiteprior)) - {"__version__"}
+    for name, arguments in listed.items():
+        public = getattr(kiteprior, name)
+        if arguments:
+            shown = [word for word in arguments.split(", ") if word != "…"]
+            assert list(inspect.signature(public).parameters)[: len(shown)] == shown, name
+
+
+def test_links_between_the_docs_lead_somewhere():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):
+            linked = page.parent / target if target else page
+            assert linked.exists(), (page.name, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+                assert anchor in anchors, (page.name, target, anchor)
+
+
+def call(*command, **options):
+    finished = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert finished.returncode == 0, finished.stderr
+    return finished.stdout
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """The files that a build reads, as a git repository of their own."""
+    folder = tmp_path_factory.mktemp("repository")
+    for name in ("kiteprior", "grammar", "specs"):
+        shutil.copytree(
+            ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", "node_modules")
+        )
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, folder)
+    call("git", "init", cwd=folder)
+    call("git", "add", ".", cwd=folder)
+    call(
+        "git",
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.invalid",
+        "commit",
+        "-m",
+        "all",
+        cwd=folder,
+    )
+    return folder
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_works_outside_the_checkout(repository, tmp_path, source):
+    requirement = f"git+{repository.as_uri()}"
+    if source == "wheel":
+        call(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, repository)
+        (requirement,) = tmp_path.glob("*.whl")
+    site = tmp_path / "site"
+    offline = ["--no-deps", "--no-index", "--no-build-isolation"]
+    call(sys.executable, "-m", "pip", "install", *offline, "--target", site, requirement)
+    outside = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(site)}}
+    assert call(
+        sys.executable, "-c", "import kiteprior.resources as r; print(r.SPECS_DIR)", **outside
+    ).startswith(str(site))
+    shutil.copy(ROOT / "examples" / "ctown.prior", tmp_path)
+    for command in ("init batadal", "compile plant.prior", "lint ctown.prior"):
+        call(sys.executable, site / "bin" / "kiteprior", *command.split(), **outside)
+    assert (tmp_path / "compiled").is_dir()
+
+    def data_files(package):
+        return {p.relative_to(package) for p in package.rglob("*.*") if p.suffix not in (".py", ".pyc")}
+
+    assert data_files(ROOT / "kiteprior") <= data_files(site / "kiteprior")
