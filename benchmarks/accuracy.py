@@ -87,7 +87,7 @@ def tables() -> None:
         title = name if stratum == "overall" else f"{name}, {stratum.replace('_', ' ')}"
         own, cheap = results(f"{name}-kite"), results(f"{name}-cheap")
         rivals = [[each[key] for each in cheap] for key in ("trees_with_priors", "trees", "priors_alone")]
-        arms = [own, results(f"{name}-bare"), *rivals]
+        arms = [own, [each["last_head"] for each in own], results(f"{name}-bare"), *rivals]
         scores = [cell([h_auroc(each, stratum) for each in arm], spread=arm is own) for arm in arms]
         main_rows.append([title, own[0]["events"] if own else "", *scores])
         others = [[h_auroc(each, stratum) for each in results(f"{name}-{model}")] for model in OUTSIDE]
@@ -98,6 +98,7 @@ def tables() -> None:
         "Data set",
         "Test events",
         "KITE",
+        "KITE, one head",
         "KITE, no priors",
         "Trees with priors",
         "Trees",

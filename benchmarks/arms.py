@@ -34,10 +34,16 @@ def kite_scores(
     encoder: Pretrained | None = None,
     scored_as: Problem | None = None,
 ) -> dict[str, Any]:
-    """`scored_as` lends its strata, for an arm whose context differs."""
+    """`scored_as` lends its strata, for an arm whose context differs. `last_head` holds the unblended scores."""
     forecaster = fit_forecaster(
         problem, load_config(settings), seed=seed, arm=Arm(absent=without), encoder=encoder
     )
-    spans = problem.split.test
-    surfaces = [forecaster.surface(problem.tensors[span.series], span.rows)[:, 0] for span in spans]
-    return score_surfaces(scored_as or problem, spans, surfaces)
+
+    def scores() -> dict[str, Any]:
+        spans = problem.split.test
+        surfaces = [forecaster.surface(problem.tensors[span.series], span.rows)[:, 0] for span in spans]
+        return score_surfaces(scored_as or problem, spans, surfaces)
+
+    blended = scores()
+    forecaster.network.heads.blend.zero_()[:, -1] = 1
+    return blended | {"last_head": scores()}

@@ -20,16 +20,21 @@ from kiteprior.training.problem import Problem, prepare
 
 # Names would give the simulated sensors away.
 _NAMELESS = {"model": {"signatures": False}}
-_END_TO_END = {
+_END_TO_END: dict[str, dict[str, Any]] = {
     "model": {"signatures": False, "direct_path": False},
     "finetune": {
         "end_to_end": True,
         "batch": 64,
-        "steps": 400,
+        "steps": 800,
         "validate_every": 80,
         "max_validation_rows": 600,
     },
 }
+_STRONG_GRAPH = _END_TO_END | {
+    "model": _END_TO_END["model"] | {"graph_strength": 5.0, "learn_graph_strength": False}
+}
+# Those settings were found on the plants of seed 0, so they are scored on others.
+_PLANT_SEED = 1
 _LONG_CONTEXT = ("context 6 h", "context 48 h")
 
 
@@ -42,14 +47,13 @@ def office(seed: int, without: str, *edits: tuple[str, str], clock: str = "predi
     return kite_scores(problem, seed, (without,), settings, scored_as=built_in("occupancy"))
 
 
-def kinds(seed: int, *without: str) -> dict[str, Any]:
-    return kite_scores(simulated(descriptor_plant()), seed, without, _NAMELESS)
+def kinds(seed: int, without: tuple[str, ...], settings: dict[str, Any]) -> dict[str, Any]:
+    return kite_scores(simulated(descriptor_plant(_PLANT_SEED)), seed, without, settings)
 
 
 def ring(seed: int, graph: Graph | None, settings: dict[str, Any]) -> dict[str, Any]:
-    return kite_scores(
-        simulated(graph_plant(graph=graph or "true")), seed, () if graph else ("graph",), settings
-    )
+    problem = simulated(graph_plant(_PLANT_SEED, graph=graph or "true"))
+    return kite_scores(problem, seed, () if graph else ("graph",), settings)
 
 
 @functools.cache
@@ -108,8 +112,8 @@ def _water_trials() -> list[Trial]:
     ]
 
 
-def _simulated_trials() -> list[Trial]:
-    trials = [
+def _transfer_trials() -> list[Trial]:
+    return [
         Trial(
             f"balance-{source}-{len(without)}",
             f"Balance plant, pretrained on {source}, {'no priors' if without else 'all priors'}",
@@ -119,22 +123,43 @@ def _simulated_trials() -> list[Trial]:
         for without in (("all",), ())
         for source in ("nothing", "BATADAL", "itself")
     ]
-    trials.append(Trial("kinds-with", "Descriptor plant, with identity", kinds))
-    trials.append(
-        Trial("kinds-without", "Descriptor plant, no identity", lambda seed: kinds(seed, "identity"))
-    )
-    graphs: tuple[Graph | None, ...] = ("true", "shuffled", "dense", None)
-    for mode, settings in {"frozen": _NAMELESS, "end-to-end": _END_TO_END}.items():
-        for graph in graphs:
-            overlap = graph and graph_overlap(graph_plant().spec, graph_plant(graph=graph).spec)
-            title = f"Graph plant, {mode}, " + (f"{graph} graph (γ = {overlap:.2f})" if graph else "no graph")
-            trials.append(Trial(f"ring-{mode}-{graph}", title, partial(ring, graph=graph, settings=settings)))
-    return trials
+
+
+def _descriptor_trials() -> list[Trial]:
+    return [
+        Trial(
+            f"kinds-{mode}-{len(without)}",
+            f"Descriptor plant, {mode}, {'no' if without else 'with'} identity",
+            partial(kinds, without=without, settings=settings),
+        )
+        for mode, settings in {"frozen": _NAMELESS, "end-to-end": _END_TO_END}.items()
+        for without in ((), ("identity",))
+    ]
+
+
+def _graph_trials() -> list[Trial]:
+    def trial(name: str, mode: str, settings: dict[str, Any], graph: Graph | None) -> Trial:
+        given = "no graph"
+        if graph:
+            overlap = graph_overlap(graph_plant(_PLANT_SEED).spec, graph_plant(_PLANT_SEED, graph=graph).spec)
+            given = f"{graph} graph (γ = {overlap:.2f})"
+        title = f"Graph plant, {mode}, {given}"
+        return Trial(f"ring-{name}-{graph}", title, partial(ring, graph=graph, settings=settings))
+
+    graphs: tuple[Graph, ...] = ("true", "shuffled", "dense")
+    return [
+        trial("frozen", "frozen", _NAMELESS, None),
+        trial("frozen", "frozen", _NAMELESS, "true"),
+        trial("learned", "end-to-end", _END_TO_END, None),
+        trial("learned", "end-to-end, β learned from 2", _END_TO_END, "true"),
+        *(trial("strong", "end-to-end, β = 5", _STRONG_GRAPH, graph) for graph in graphs),
+    ]
 
 
 @functools.cache
 def trials() -> dict[str, Trial]:
-    return {trial.name: trial for trial in (*_office_trials(), *_water_trials(), *_simulated_trials())}
+    groups = (_office_trials, _water_trials, _transfer_trials, _descriptor_trials, _graph_trials)
+    return {trial.name: trial for group in groups for trial in group()}
 
 
 def score(name: str, seed: int) -> dict[str, Any]:
