@@ -34,7 +34,7 @@ def kite_scores(
     encoder: Pretrained | None = None,
     scored_as: Problem | None = None,
 ) -> dict[str, Any]:
-    """`scored_as` lends its strata, for an arm whose context differs. `last_head` holds the unblended scores."""
+    """`scored_as` lends its strata, for an arm whose context differs. `last_head` is without the blend."""
     forecaster = fit_forecaster(
         problem, load_config(settings), seed=seed, arm=Arm(absent=without), encoder=encoder
     )
