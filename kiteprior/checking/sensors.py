@@ -6,9 +6,9 @@ import numpy as np
 
 from kiteprior.checking.results import SensorCheck
 from kiteprior.checking.survey import Survey
-from kiteprior.compiler.wording import counted
 from kiteprior.data.series import FloatArray
 from kiteprior.language.spec import Variable
+from kiteprior.language.writing import counted
 
 _SHORTEST_STUCK_RUN = 12
 _RESTS_TO_BE_A_HABIT = 3

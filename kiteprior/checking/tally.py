@@ -4,9 +4,9 @@ import numpy as np
 
 from kiteprior.checking.results import ConstraintCheck, Severity
 from kiteprior.checking.survey import Survey
-from kiteprior.compiler.wording import counted
 from kiteprior.data.series import BoolArray, FloatArray
 from kiteprior.language.spec import Constraint, Equation
+from kiteprior.language.writing import counted
 
 
 def subject(constraint: Constraint) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 
 from kiteprior.checking.results import CheckReport, ConstraintCheck, Finding, Place, Support
 from kiteprior.cli.output import format_table
-from kiteprior.compiler.wording import counted
+from kiteprior.language.writing import counted
 
 _SHOWN_ROWS = 5
 

@@ -4,8 +4,9 @@ from typing import Any
 
 from kiteprior.cli.output import format_table
 from kiteprior.compiler.folder import Compiled
-from kiteprior.compiler.wording import counted, duration
+from kiteprior.compiler.wording import duration
 from kiteprior.data.series import Note
+from kiteprior.language.writing import counted
 
 
 def summary(compiled: Compiled) -> str:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from kiteprior.cli.output import format_table
+from kiteprior.language.writing import counted
 
 BASELINE_TITLES = {
     "base_rate": "base rate",
@@ -39,7 +40,7 @@ def strata_text(scores: dict[str, Any]) -> str:
 def alarms_text(alarms: dict[str, Any]) -> str:
     if not alarms["events"] and alarms["true_negative_rate"] is None:
         return f"Alarms: {alarms['alarms']} raised. They cannot be scored: {alarms['undefined']}."
-    parts = [f"{alarms['events_caught']} of {alarms['events']} events caught"]
+    parts = [f"{alarms['events_caught']} of {counted(alarms['events'], 'event')} caught"]
     if alarms["mean_lead_steps"] is not None:
         parts.append(
             f"{alarms['events_warned']} in advance (mean lead {alarms['mean_lead_steps']:.1f} steps)"
@@ -48,7 +49,7 @@ def alarms_text(alarms: dict[str, Any]) -> str:
         parts.append(f"mean delay {alarms['mean_delay_steps']:.1f} steps")
     for key, unit in (("false_alarms_per_day", "a day"), ("false_alarms_per_1000_cycles", "in 1,000 cycles")):
         if alarms.get(key) is not None:
-            parts.append(f"{alarms['false_alarms']} false alarms ({alarms[key]:.3f} {unit})")
+            parts.append(f"{counted(alarms['false_alarms'], 'false alarm')} ({alarms[key]:.3f} {unit})")
     if alarms["s"] is not None:
         parts.append(f"S {alarms['s']:.3f}")
     return f"Alarms: {', '.join(parts)}."
@@ -84,7 +85,7 @@ def _verdicts(own: dict[str, Any], rivals: dict[str, Any]) -> list[str]:
             if lead
             else f"KITE ties with {name}"
         )
-    verdicts = [f"{verdict}, on {own['events']} test event{'s' * (own['events'] != 1)}."]
+    verdicts = [f"{verdict}, on {counted(own['events'], 'test event')}."]
     if own["brier"] > own["brier_base_rate"]:
         verdicts.append(
             "The base rate has a better Brier score: do not take KITE's probabilities at face value."

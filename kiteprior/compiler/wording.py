@@ -1,10 +1,6 @@
-"""Counts and durations as they read in a message."""
+"""Durations as they read in a message."""
 
 from kiteprior.language import writing
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def duration(length: float, *, cycles: bool = False) -> str:

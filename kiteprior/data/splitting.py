@@ -14,6 +14,7 @@ from kiteprior.data.split_syntax import SplitRequest, parse_split
 from kiteprior.errors import DataError
 from kiteprior.language.expressions import LastRow, walk
 from kiteprior.language.spec import Spec
+from kiteprior.language.writing import counted
 
 _SHARES = (0.6, 0.8)  # Where validation and test start.
 
@@ -98,7 +99,7 @@ def _event_rows(spans: Sequence[Span], events: Sequence[np.ndarray]) -> int:
 
 def _extent(dataset: Dataset) -> str:
     spans = [f"{time_text(series, 0)} to {time_text(series, len(series) - 1)}" for series in dataset.series]
-    return f"the data has {sum(map(len, dataset.series)):,} steps ({listing(spans, 3)})"
+    return f"the data has {counted(sum(map(len, dataset.series)), 'step')} ({listing(spans, 3)})"
 
 
 def _require_training_events(dataset: Dataset, split: Split, events: Sequence[np.ndarray]) -> None:

@@ -22,7 +22,7 @@ from kiteprior.drafting.timing import Clock, cycle_clock, find_clock, find_serie
 from kiteprior.drafting.zones import likely_zone
 from kiteprior.errors import DataError
 from kiteprior.language import parse_spec
-from kiteprior.language.writing import quote
+from kiteprior.language.writing import counted, quote
 
 _NO_CLOCK = (
     "no time column was found, so each row is one step: correct `step`, `context` and `horizon` to times"
@@ -153,7 +153,8 @@ def _doubts(sample: Sample, clock: Clock | None, zone: str | None) -> Iterator[N
         yield Note("no-time", _NO_CLOCK, warning=True)
     if columns > rows and not sample.table.has_header:
         message = (
-            f"there are {columns} columns but only {rows} rows: if each line is a sensor, transpose the file"
+            f"there are {columns} columns but only {counted(rows, 'row')}: "
+            "if each line is a sensor, transpose the file"
         )
         yield Note("transposed", message, warning=True)
     if zone:

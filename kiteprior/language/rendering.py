@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from kiteprior.language.diagnostics import Diagnostic
 from kiteprior.language.spec import Location
 from kiteprior.language.syntax.tree import LINE_BREAK
+from kiteprior.language.writing import counted
 
 _WIDTH = 160  # Of the stretch of a very long line that is shown.
 
@@ -28,7 +29,7 @@ def summary(diagnostics: Sequence[Diagnostic], files: int, fixed: int) -> str:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number or 'no'} {noun}{'s' * (number != 1)}"
+    return counted(number, noun) if number else f"no {noun}s"
 
 
 def _render_one(diagnostic: Diagnostic, lines: Mapping[str, list[str]]) -> str:

@@ -36,3 +36,7 @@ def duration(length: float, counted: bool = False) -> str:
         if count >= (1.5 if unit == "d" else 1) and abs(count - round(count)) < 1e-9:
             return f"{round(count)} {unit}"
     return f"{length:.12g} s"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -11,6 +11,7 @@ from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.data.series import Dataset, Split
 from kiteprior.errors import ConfigError
 from kiteprior.language.spec import Spec
+from kiteprior.language.writing import counted
 from kiteprior.monitoring.causes import duration_text
 from kiteprior.monitoring.episodes import Truth, any_event, runs, steps_per_day
 from kiteprior.monitoring.evidence import watched_priors, window_lengths
@@ -147,16 +148,16 @@ def _describe_laws(
         "a rule or range, when it fails for longer than it did in normal operation. "
         f"An alarm clears {duration_text(spec, laws.hold)} after that ends.",
         f"The limits come from {quiet} of {'normal' if search.labelled else 'unlabelled'} data, where they "
-        f"raise {laws.false_alarms} false alarm{'' if laws.false_alarms == 1 else 's'} ({budget} allows "
+        f"raise {counted(laws.false_alarms, 'false alarm')} ({budget} allows "
         f"{math.floor(search.false_alarms)}).",
     ]
     if laws.s is not None:
         events = sum(len(truth.events) for truth in truths)
         sentences.append(
-            f"They were tuned on {events} training and validation events, where S is {laws.s:.3f}."
+            f"They were tuned on {counted(events, 'training or validation event')}, where S is {laws.s:.3f}."
         )
     if laws.set_aside:
-        sentences.append(f"{laws.set_aside:,} rows looked like faults and were not taken as normal.")
+        sentences.append(f"{counted(laws.set_aside, 'row')} looked faulty and did not count as normal.")
     if laws.relaxed:
         sentences.append(
             f"Often broken in normal data, so slow or unable to alarm: {', '.join(laws.relaxed)}."

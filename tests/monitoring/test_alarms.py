@@ -81,7 +81,7 @@ def test_leaks_in_unlabelled_training_data_are_not_learned_as_normal():
     whole = Split((Span(0, 0, ROWS),), (), (), ())
     monitor, _, columns = fitted(plant(EVENTS), split=whole)
     assert runs(columns["alarm"] == 1)[:, 0].tolist() == list(EVENTS)
-    assert "looked like faults" in " ".join(monitor.description)
+    assert "looked faulty" in " ".join(monitor.description)
 
 
 def test_a_leak_smaller_than_single_readings_can_show_is_found_by_the_windows():

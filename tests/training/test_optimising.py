@@ -35,7 +35,9 @@ def test_validation_error_joins_brier_and_auroc_over_the_uncensored_cells():
         errors.append((forecast - truth).square())
         aurocs.append(roc_auc_score(truth, forecast))
     expected = (torch.cat(errors).mean() * (0.005 + 1 - sum(aurocs) / 3)).sqrt()
-    assert validation_error(logits, torch.arange(4), quiet, seen).item() == pytest.approx(float(expected), rel=1e-4)
+    assert validation_error(logits, torch.arange(4), quiet, seen).item() == pytest.approx(
+        float(expected), rel=1e-4
+    )
 
 
 def test_the_blend_shares_a_tie_and_drops_a_poor_head():

@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from kiteprior.cli.output import say, tell
+from kiteprior.language.writing import counted
 
 
 def command(
@@ -28,9 +29,6 @@ def command(
         "already formatted": len(result.unchanged),
         "left untouched because of errors": len(result.refused),
     }
-    say(
-        ", ".join(f"{n} file{'s' * (n != 1)} {state}" for state, n in counts.items() if n)
-        or "No file to format"
-    )
+    say(", ".join(f"{counted(n, 'file')} {state}" for state, n in counts.items() if n) or "No file to format")
     statuses = [error.exit_status for error in result.refused.values()]
     raise typer.Exit(max([int(check and bool(result.changed)), *statuses]))

@@ -7,6 +7,7 @@ import typer
 from kiteprior.cli.options import EventsOption
 from kiteprior.cli.output import say, tell_notes
 from kiteprior.errors import ConfigError
+from kiteprior.language.writing import counted
 from kiteprior.storage import atomic_file
 
 
@@ -46,11 +47,7 @@ def command(
     tell_notes(draft.notes)
     spec = draft.spec
     counts = {"variable": spec.variables, "event": spec.events, "law": spec.constraints}
-    say(
-        f"Wrote {out}: "
-        + ", ".join(f"{len(n)} {what}{'s' * (len(n) != 1)}" for what, n in counts.items())
-        + "."
-    )
+    say(f"Wrote {out}: " + ", ".join(counted(len(n), what) for what, n in counts.items()) + ".")
     tables = [one for one in (*source, *(data or ())) if not is_network(one)] or ["YOUR_DATA.csv"]
     options = [word for one in tables for word in ("--data", one)] + (
         ["--events", str(events)] if events else []

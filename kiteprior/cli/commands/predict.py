@@ -7,6 +7,7 @@ import typer
 from kiteprior.cli.options import DataOption
 from kiteprior.cli.output import tell, tell_notes
 from kiteprior.cli.training_options import DeviceOption, RunArgument
+from kiteprior.language.writing import counted
 
 
 def command(
@@ -34,4 +35,4 @@ def command(
         write_csv(blocks, sys.stdout)
     else:
         write_forecasts(blocks, out)
-        tell(f"Wrote {sum(map(len, dataset.series)):,} rows to {out}")
+        tell(f"Wrote {counted(sum(map(len, dataset.series)), 'row')} to {out}")
