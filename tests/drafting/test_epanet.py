@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import wntr
 
 from kiteprior.compiler.transform import variables_of
 from kiteprior.data.loading import load_dataset
@@ -11,7 +12,6 @@ from kiteprior.data.registry import locate
 from kiteprior.errors import DataError, MissingExtraError
 from kiteprior.training.problem import prepare
 
-wntr = pytest.importorskip("wntr")
 NETWORKS = Path(wntr.__file__).parent / "library" / "networks"
 TWO_TANKS = """\
 [JUNCTIONS]

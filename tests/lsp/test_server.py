@@ -6,14 +6,12 @@ import sys
 from pathlib import Path
 
 import pytest
+import pytest_asyncio
+import pytest_lsp
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 
-pytest_lsp = pytest.importorskip("pytest_lsp")
-
-import pytest_asyncio  # noqa: E402
-from lsprotocol import types  # noqa: E402
-from pygls.exceptions import JsonRpcException  # noqa: E402
-
-from kiteprior.language import load_spec  # noqa: E402
+from kiteprior.language import load_spec
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
