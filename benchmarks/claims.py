@@ -56,17 +56,20 @@ def ring(seed: int, graph: Graph | None, settings: dict[str, Any]) -> dict[str, 
     return kite_scores(problem, seed, () if graph else ("graph",), settings)
 
 
+def _balance_plant() -> Problem:
+    # The default length leaves eight test events, too few to tell the encoders apart.
+    return simulated(mass_balance_plant(_PLANT_SEED, rows=24_000))
+
+
 @functools.cache
 def _encoder(source: str, seed: int, without: tuple[str, ...]) -> Pretrained:
-    problem = built_in("batadal") if source == "BATADAL" else simulated(mass_balance_plant())
+    problem = built_in("batadal") if source == "BATADAL" else _balance_plant()
     config = load_config({"pretrain": {"steps": 0}} if source == "nothing" else None)
     return pretrain_encoder([problem], config, seed=seed, arm=Arm(absent=without))
 
 
 def transfer(seed: int, source: str, without: tuple[str, ...]) -> dict[str, Any]:
-    return kite_scores(
-        simulated(mass_balance_plant()), seed, without, encoder=_encoder(source, seed, without)
-    )
+    return kite_scores(_balance_plant(), seed, without, encoder=_encoder(source, seed, without))
 
 
 @dataclasses.dataclass(frozen=True)
