@@ -59,11 +59,14 @@ def fit_monitor(
     )
     laws = tune_laws(watched_priors(spec, muted), stretches, search)
     description = _describe_laws(spec, laws, search, truths, false_alarms_per_day)
-    law_monitor = Monitor(laws.limits, laws.hold, {}, tuple(description))
-    if validation_risk is None:
-        return law_monitor
-    validation = [(tensors[span.series], span.rows) for span in split.validation]
-    return _with_forecasts(spec, law_monitor, validation, validation_risk, false_alarms_per_day)
+    monitor = Monitor(laws.limits, laws.hold, {}, tuple(description))
+    if validation_risk is not None:
+        validation = [(tensors[span.series], span.rows) for span in split.validation]
+        monitor = _with_forecasts(spec, monitor, validation, validation_risk, false_alarms_per_day)
+    if laws.limits or any(threshold.raises_alarm for threshold in monitor.thresholds.values()):
+        return monitor
+    advice = "Nothing can raise an alarm: add a law, a rule or a range to the spec."
+    return replace(monitor, description=(*monitor.description, advice))
 
 
 def _with_forecasts(

@@ -47,7 +47,7 @@ def choose_threshold(
     sooner, events = _caught_sooner(trials, likely)
     outcome = f"it came before any law alarm in {sooner} of {events} validation events"
     if _correlation(trials, likely, beyond_laws=True) < _LEAST_CORRELATION:
-        return RiskThreshold(), "on validation rows it added too little to the law alarm"
+        return RiskThreshold(), "it was wrong too often on the validation rows where no law is broken"
     if _chance_of(sooner, events, _blind_hit_rate(trials, likely, horizon)) > _MOST_CHANCE:
         return RiskThreshold(), f"{outcome}, which could be chance"
     return RiskThreshold(probability, raises_alarm=True), outcome

@@ -118,6 +118,18 @@ def test_muted_priors_are_not_watched():
     assert list(fitted(plant(), muted=("pipe", "bounds"))[0].limits) == ["standby"]
 
 
+def test_a_monitor_that_can_never_alarm_says_so():
+    series, everything = plant(events=EVENTS), ("pipe", "bounds", "standby")
+
+    def warned(risk, muted):
+        return "Nothing can raise an alarm" in fitted(series, risk, muted=muted)[0].description[-1]
+
+    assert warned(None, everything)
+    assert warned(np.full((ROWS, 1), 0.1), everything)
+    assert not warned(foresight(series), everything)
+    assert not warned(None, ())
+
+
 @pytest.mark.parametrize("per_day", [0, 0.05, 0.2])
 def test_a_stated_budget_is_used_and_kept(per_day):
     _, _, columns = fitted(plant(events=()), false_alarms_per_day=per_day)
