@@ -39,8 +39,12 @@ def export(run: Run | str | Path, out: str | Path) -> None:
             "this run only monitors laws, so it has no network to export", "use `predict` or `watch`"
         )
     import onnx
+    from onnxscript import optimizer
 
     program = _trace(run.forecaster.to(CPU))
+    # Not the whole optimiser, which drops the floor of 1e-8 under a variance as if it were zero.
+    optimizer.fold_constants(program.model)
+    optimizer.remove_unused_nodes(program.model)
     document = {
         "format_version": FORMAT_VERSION,
         "spec": {"path": run.spec.path, "sources": dict(run.spec.sources)},
@@ -73,6 +77,7 @@ def _trace(forecaster: Forecaster) -> torch.onnx.ONNXProgram:
             output_names=["probabilities"],
             dynamic_shapes=tuple({0: batch} for _ in inputs),
             dynamo=True,
+            optimize=False,
             verbose=False,
         )
     assert program is not None

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -33,11 +34,17 @@ def test_the_export_serves_the_table_of_predict_without_torch(cli, run, plant, t
     pd.testing.assert_frame_equal(
         ExportedModel(model).predict(holed_table()), predict(run, holed_table()), atol=1e-4, rtol=0
     )
+    # A spread this small is within reach of the floor under the variance.
+    still = plants.table(60).assign(
+        level=5 + 2e-4 * (np.arange(60) % 2), draw=30 + 2e-3 * (np.arange(60) % 2)
+    )
+    pd.testing.assert_frame_equal(ExportedModel(model).predict(still), predict(run, still), atol=1e-6, rtol=0)
     served = subprocess.run(
         [sys.executable, "-c", WITHOUT_TORCH, EXAMPLE, model, plant / "plant.csv"],
         capture_output=True,
         check=True,
     )
+    assert b"onnxruntime" not in served.stderr
     assert json.loads(served.stdout)["p_6"] == pytest.approx(
         predict(run, plant / "plant.csv")["p_6"].iloc[-1], abs=1e-4
     )
