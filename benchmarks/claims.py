@@ -115,6 +115,16 @@ def _water_trials() -> list[Trial]:
     ]
 
 
+def _untrained_trials() -> list[Trial]:
+    def untrained(name: str, seed: int) -> dict[str, Any]:
+        return kite_scores(built_in(name), seed, settings={"pretrain": {"steps": 0}})
+
+    return [
+        Trial(f"{name}-untrained", f"{title}, all priors, untrained encoder", partial(untrained, name))
+        for name, title in {"batadal": "BATADAL", "cmapss": "C-MAPSS", "ettm1": "ETTm1"}.items()
+    ]
+
+
 def _transfer_trials() -> list[Trial]:
     return [
         Trial(
@@ -161,7 +171,14 @@ def _graph_trials() -> list[Trial]:
 
 @functools.cache
 def trials() -> dict[str, Trial]:
-    groups = (_office_trials, _water_trials, _transfer_trials, _descriptor_trials, _graph_trials)
+    groups = (
+        _office_trials,
+        _water_trials,
+        _untrained_trials,
+        _transfer_trials,
+        _descriptor_trials,
+        _graph_trials,
+    )
     return {trial.name: trial for group in groups for trial in group()}
 
 
