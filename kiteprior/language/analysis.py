@@ -1,7 +1,9 @@
 """Runs the phases: text, syntax trees, expanded statements, names, checked spec, lint rules."""
 
+import gc
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from kiteprior.language import files
@@ -44,6 +46,19 @@ def analyse(text: str, path: str = DEFAULT_PATH, read: files.Reader | None = Non
     return _analyse(text, path, read, linting=True)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The cyclic collector rescans a growing tree again and again: a third of a large plant's time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def _analyse(text: str, path: str, read: files.Reader | None, *, linting: bool) -> Analysis:
     report = Report()
     importer = Importer(read, report)
