@@ -3,7 +3,6 @@
 They meet at a key-value store and form no process group, because training would split each batch over one.
 """
 
-import itertools
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,12 +12,12 @@ from typing import TypeVar
 from torch import distributed
 
 from kiteprior.errors import ConfigError
+from kiteprior.training.distributed import meet
 
 Item = TypeVar("Item")
 
 # A rank that finishes early waits for the slowest, which may take days.
 _PATIENCE = timedelta(days=20)
-_meetings = itertools.count()
 
 
 @dataclass(frozen=True)
@@ -55,9 +54,4 @@ def join_team() -> Team:
         raise ConfigError("an ablation cannot run inside a process group", "call it before making the group")
     if os.environ.get("WORLD_SIZE", "1") == "1":
         return Team()
-    try:
-        store, rank, size = next(distributed.rendezvous("env://"))
-    except (ValueError, distributed.DistError) as error:
-        raise ConfigError(f"WORLD_SIZE is set, but the ranks cannot meet: {error}", "use torchrun") from None
-    attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
-    return Team(distributed.PrefixStore(f"ablation/{attempt}/{next(_meetings)}", store), rank, size)
+    return Team(*meet())

@@ -1,14 +1,30 @@
 """Training across the processes that `torchrun` starts. With one process, each function is the identity."""
 
+import itertools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import TypeVar
 
 import torch
 from torch import Tensor, distributed
 
+from kiteprior.errors import ConfigError
+
 Value = TypeVar("Value")
+
+_meetings = itertools.count()
+
+
+def meet() -> tuple[distributed.Store, int, int]:
+    """A store with no keys of an earlier meeting, this process's rank, and the number of processes."""
+    try:
+        store, mine, size = next(distributed.rendezvous("env://"))
+    except (ValueError, distributed.DistError) as error:
+        raise ConfigError(f"WORLD_SIZE is set, but the ranks cannot meet: {error}", "use torchrun") from None
+    attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
+    return distributed.PrefixStore(f"kiteprior/{attempt}/{next(_meetings)}", store), mine, size
 
 
 @contextmanager
@@ -16,7 +32,12 @@ def process_group(device: torch.device) -> Iterator[None]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or distributed.is_initialized():
         yield
         return
-    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    # Imported later, as DDP would, it keeps the group in default arguments, and gloo's threads then
+    # outlive the group and can abort the process as it exits.
+    import_module("torch.distributed.nn")
+    store, mine, size = meet()
+    backend = "nccl" if device.type == "cuda" else "gloo"
+    distributed.init_process_group(backend, store=store, rank=mine, world_size=size)
     try:
         yield
     finally:

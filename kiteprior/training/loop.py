@@ -1,6 +1,7 @@
 """The optimiser loop that both stages share."""
 
 import math
+import warnings
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -103,7 +104,9 @@ def optimise(stage: Stage, runtime: RuntimeConfig, seed: int, workplace: Workpla
     first = _restore(stage, optimiser, saved) if saved else 0
     loss_of: Callable[..., Tensor] = stage
     if distributed.world_size() > 1:
-        loss_of = DistributedDataParallel(stage, broadcast_buffers=False, find_unused_parameters=True)
+        # The successor of `broadcast_buffers` is missing from the oldest torch that is accepted.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            loss_of = DistributedDataParallel(stage, broadcast_buffers=False, find_unused_parameters=True)
     if runtime.compile:
         loss_of = torch.compile(loss_of, mode="reduce-overhead" if device.type == "cuda" else None)
     total = torch.zeros((), device=device)

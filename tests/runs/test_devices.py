@@ -14,20 +14,21 @@ from kiteprior.training.config import load_config
 from kiteprior.training.loop import Stage
 from tests import plants
 
+TWO_TRAININGS = """
+import pathlib, sys, kiteprior
+plant, out = map(pathlib.Path, sys.argv[1:])
+spec, data, config = plant / "plant.prior", plant / "plant.csv", plant / "quick.yaml"
+kiteprior.pretrain([(spec, data)], out / "encoder", config=config, device="cpu")
+kiteprior.train(spec, data, out / "run", config=config, device="cpu", baselines=False)
+print("threads:", *(name.read_text() for name in pathlib.Path("/proc/self/task").glob("*/comm")))
+"""
 
-def on_two_processes(*arguments):
+
+def on_two_processes(*arguments, program=("-m", "kiteprior")):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     launch = ["--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
-    command = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        *launch,
-        "-m",
-        "kiteprior",
-        *map(str, arguments),
-    ]
+    command = [sys.executable, "-m", "torch.distributed.run", *launch, *program, *map(str, arguments)]
     finished = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert finished.returncode == 0, finished.stderr
     return finished.stdout
@@ -63,6 +64,13 @@ def test_two_processes_pretrain_as_one_does(plant, tmp_path):
         # A key's bias has a gradient of rounding noise alone, which Adam turns into whole steps.
         if not name.endswith("bias"):
             torch.testing.assert_close(two.weights[name], weight, atol=1e-4, rtol=0)
+
+
+def test_two_processes_can_train_twice_and_leave_no_thread_to_abort_their_exit(plant, tmp_path):
+    (tmp_path / "script.py").write_text(TWO_TRAININGS)
+    printed = on_two_processes(plant, tmp_path, program=[tmp_path / "script.py"])
+    assert printed.count("threads:") == 2
+    assert "gloo" not in printed
 
 
 @pytest.mark.cuda
