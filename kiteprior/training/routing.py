@@ -123,14 +123,14 @@ class Routing:
 
     def adjacency(self) -> Float32Array:
         """Past channels × past channels. A control that is left out takes its edge with it."""
+        # All that one `use` makes shares its location, so the edge is told by its target too.
         dropped = {
-            constraint.name
+            (constraint.location, constraint.name.removeprefix("control_"), 1)
             for constraint in self.spec.constraints
             if constraint.kind == "control"
             and self._treatments[Prior(constraint.name, "control")] == "absent"
         }
-        places = {constraint.location for constraint in self.spec.constraints if constraint.name in dropped}
-        edges = tuple(edge for edge in self.spec.edges if edge.location not in places)
+        edges = tuple(one for one in self.spec.edges if (one.location, one.target, one.lag) not in dropped)
         graph = self._treated("cause", static_tensors(dataclasses.replace(self.spec, edges=edges)).adjacency)
         return np.pad(graph, (0, len(self.past) - len(graph)))
 
