@@ -44,7 +44,8 @@ class Provenance:
         return cls(fingerprint(problem.dataset), split, times, rates)
 
     def overlaps(self, dataset: Dataset) -> bool:
-        return any(
+        """Whether it is the run's own data, or covers times that the run learned from."""
+        return fingerprint(dataset) == self.fingerprint or any(
             series.dated and series.start <= last and first <= series.start + (len(series) - 1) * series.step
             for series in dataset.series
             for first, last in self.learned_times

@@ -123,9 +123,7 @@ def evaluate(
     dataset = load_dataset(run.spec, data, events=events)
     part, spans = choose_spans(run, dataset, part)
     tensors = [transform(run.spec, run.state, series) for series in dataset.series]
-    seen = part == "all" and (
-        run.provenance.overlaps(dataset) or fingerprint(dataset) == run.provenance.fingerprint
-    )
+    seen = part == "all" and run.provenance.overlaps(dataset)
     warnings = (
         ["these rows cover times that the run learned from, so the scores may flatter it"] if seen else []
     )
