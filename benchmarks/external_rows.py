@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from kiteprior.data.series import Span
+from kiteprior.data.series import IntArray, Span
 from kiteprior.evaluation.cells import span_outcomes
 from kiteprior.evaluation.ranking import Values
 from kiteprior.evaluation.scores import score_outcomes
-from kiteprior.evaluation.strata import IntArray
 from kiteprior.training.problem import Problem
 
 

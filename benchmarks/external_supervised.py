@@ -13,9 +13,9 @@ import torch
 from torch import Tensor, nn
 
 from benchmarks.external_rows import evenly, places, score_test_rows, windows
+from kiteprior.data.series import IntArray
 from kiteprior.evaluation.cells import span_outcomes
 from kiteprior.evaluation.ranking import Values, h_auroc
-from kiteprior.evaluation.strata import IntArray
 from kiteprior.model.horizons import HorizonBins
 from kiteprior.model.losses import survival_nll
 from kiteprior.training.problem import Problem

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from kiteprior.data.series import FloatArray
+from kiteprior.data.series import FloatArray, IntArray
 from kiteprior.evaluation.ranking import Values, by_horizon
-from kiteprior.evaluation.strata import IntArray, Outcomes
+from kiteprior.evaluation.strata import Outcomes
 
 RESAMPLES = 300
 # Neighbouring events share a block beyond this, which bounds the cost and can only widen an interval.

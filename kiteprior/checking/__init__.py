@@ -1,0 +1,1 @@
+"""Whether data agrees with a spec."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from kiteprior.cli.output import say, say_json, tell
+from kiteprior.cli.words import words
 from kiteprior.language.linting.running import lint_paths
 from kiteprior.language.rendering import render, summary
 
@@ -17,7 +18,7 @@ def run_lint(
     fix: bool = False,
 ) -> int:
     """Print the findings and return the exit status."""
-    result = lint_paths(paths or ["."], select=_split(select), ignore=_split(ignore), strict=strict, fix=fix)
+    result = lint_paths(paths or ["."], select=words(select), ignore=words(ignore), strict=strict, fix=fix)
     tally = summary(result.diagnostics, len(result.files), result.fixed)
     if output == "text":
         say("\n\n".join(filter(None, [render(result.diagnostics, result.sources), tally])))
@@ -31,7 +32,3 @@ def run_lint(
         say_json((formats.as_json if output == "json" else formats.as_sarif)(result.diagnostics))
     tell(tally)
     return int(result.failed)
-
-
-def _split(lists: Sequence[str]) -> list[str]:
-    return [code for listed in lists for code in listed.replace(",", " ").split()]

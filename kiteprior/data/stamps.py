@@ -139,7 +139,7 @@ def _by_spelling(texts: pd.Series, orders: Sequence[str]) -> Stamps:
 def _settled(day: str, text: str, orders: Sequence[str]) -> float:
     readings = {number: order for order in orders if (number := day_number(day, order)) is not None}
     if len(readings) > 1:
-        patterns = [f'`format "{_pattern_for(text, day, order)}"`' for order in readings.values()]
+        patterns = [f'`format "{pattern_for(text, day, order)}"`' for order in readings.values()]
         raise DataError(
             f"the date {text!r} could be {' or '.join(map(spelled_out, readings))}",
             f"write dates as year-month-day, or add {' or '.join(patterns)} to the spec's `time` line",
@@ -147,7 +147,7 @@ def _settled(day: str, text: str, orders: Sequence[str]) -> float:
     return next(iter(readings), np.nan)
 
 
-def _pattern_for(text: str, day: str, order: str) -> str:
+def pattern_for(text: str, day: str, order: str) -> str:
     year = "%Y" if re.search(r"\d{4}", day) else "%y"
     twelve = re.search(r"[AP]M$", text, re.IGNORECASE)
     codes = iter(

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from kiteprior.data.clock import DAY
 from kiteprior.data.series import Note, Series
-from kiteprior.drafting.periods import DAY
 from kiteprior.drafting.text import Names, Signal, with_remark
 from kiteprior.language.writing import duration
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kiteprior.data.clock import DAY
 from kiteprior.data.series import FloatArray, Series
 from kiteprior.drafting.text import Names, number
 from kiteprior.language.writing import duration
 
-DAY = 86400.0
 _CALENDAR = {"daily": DAY, "weekly": 7 * DAY, "yearly": 365.25 * DAY}
 _MOST_ROWS = 200_000
 _MOST_SIGNALS = 200

@@ -9,7 +9,7 @@ import pandas as pd
 from kiteprior.data.cells import as_text, read_numbers
 from kiteprior.data.dates import is_stamp, split_stamp
 from kiteprior.data.series import FloatArray, IntArray
-from kiteprior.data.stamps import _pattern_for, joined, read_stamps
+from kiteprior.data.stamps import joined, pattern_for, read_stamps
 from kiteprior.drafting.frame import round_step
 from kiteprior.drafting.headers import read_header, words_of
 from kiteprior.errors import DataError
@@ -108,7 +108,7 @@ def _read_clock(frame: pd.DataFrame, columns: list[str], pattern: str | None) ->
     example = as_text(cells[np.isfinite(stamps.local)].head(1)).iloc[0]
     # Which of day and month comes first is written down, because a short file cannot settle it.
     if pattern is None and re.match(r"\d\d?[-/.]\d\d?[-/.]\d", example) and (stamp := split_stamp(example)):
-        pattern = _pattern_for(example, stamp.day, stamps.orders[0])
+        pattern = pattern_for(example, stamp.day, stamps.orders[0])
     positions = stamps.local - np.nan_to_num(stamps.offsets)
     return Clock(tuple(columns), positions, format=pattern, local=bool(np.isnan(stamps.offsets).all()))
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from kiteprior.compiler.tensors import Float32Array
-from kiteprior.data.series import Span
+from kiteprior.data.series import IntArray, Span
 from kiteprior.evaluation.ranking import Values
-from kiteprior.evaluation.strata import IntArray, Outcomes, outcomes
+from kiteprior.evaluation.strata import Outcomes, outcomes
 from kiteprior.training.problem import Problem
 from kiteprior.training.targets import targets
 

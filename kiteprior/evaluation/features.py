@@ -3,8 +3,8 @@
 import numpy as np
 
 from kiteprior.compiler.tensors import Float32Array, SeriesTensors
+from kiteprior.data.series import IntArray
 from kiteprior.evaluation.ranking import Values
-from kiteprior.evaluation.strata import IntArray
 from kiteprior.language.spec import Spec
 
 # A wild reading would otherwise swamp the running sums of every row after it.

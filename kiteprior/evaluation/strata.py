@@ -4,16 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kiteprior.data.series import BoolArray, Span
+from kiteprior.data.series import BoolArray, IntArray, Span
 from kiteprior.evaluation.ranking import Values
 from kiteprior.training.targets import targets
 
 OVERALL = "overall"
 STRATA = ("onset", "silent_onset", "ongoing")
-
-IntArray = NDArray[np.int64]
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,11 +8,10 @@ from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from kiteprior.compiler.tensors import Float32Array
-from kiteprior.data.series import BoolArray, Span
+from kiteprior.data.series import BoolArray, IntArray, Span
 from kiteprior.evaluation.cells import Cells, chunks, class_counts, draw_cells, keep_rates, thin
 from kiteprior.evaluation.features import future_features, past_features
 from kiteprior.evaluation.ranking import Values
-from kiteprior.evaluation.strata import IntArray
 from kiteprior.training.problem import Problem
 
 # Cells × features bounds both the time and the memory of a fit, whatever the size of the plant.

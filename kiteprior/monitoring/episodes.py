@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from kiteprior.data.series import BoolArray
+from kiteprior.data.series import BoolArray, IntArray
 from kiteprior.language.spec import Spec
 
-IntArray = NDArray[np.int64]
 CYCLES_PER_DAY = 1000  # Counted cycles have no days, so their rates are per thousand.
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kiteprior.data.series import BoolArray
+from kiteprior.data.series import BoolArray, IntArray
 from kiteprior.language.spec import Spec
-from kiteprior.monitoring.episodes import IntArray, Truth, first_true, runs, steps_per_day, touching
+from kiteprior.monitoring.episodes import Truth, first_true, runs, steps_per_day, touching
 
 Judged = tuple[Truth, BoolArray]
 

@@ -1,0 +1,1 @@
+"""Forecasts and alarms for rows as they arrive."""

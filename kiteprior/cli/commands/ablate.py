@@ -6,10 +6,7 @@ import typer
 from kiteprior.cli.options import DataOption, EventsOption, NormalOption, SplitOption, UnfailedOption
 from kiteprior.cli.output import say, say_json, tell
 from kiteprior.cli.training_options import ConfigOption, DeviceOption, PresetOption
-
-
-def _words(given: list[str] | None) -> list[str]:
-    return " ".join(given or ()).replace(",", " ").split()
+from kiteprior.cli.words import words
 
 
 def command(
@@ -59,8 +56,8 @@ def command(
         data,
         out,
         seeds=seeds,
-        priors=_words(prior),
-        arms=_words(arm),
+        priors=words(prior),
+        arms=words(arm),
         label_fractions=label_fraction or (),
         score_on=score_on,
         config=config,

@@ -12,6 +12,7 @@ from kiteprior.cli.training_options import (
     ResumeOption,
     SeedOption,
 )
+from kiteprior.cli.words import words
 
 
 def command(
@@ -63,11 +64,7 @@ def command(
             seed=seed,
             config=config,
             preset=preset,
-            without=[
-                word
-                for words in [*(without or ()), *(more_without or ())]
-                for word in words.replace(",", " ").split()
-            ],
+            without=words([*(without or ()), *(more_without or ())]),
             split=split,
             events=events,
             normal=normal or (),

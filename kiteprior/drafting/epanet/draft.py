@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from kiteprior.data.clock import DAY
 from kiteprior.drafting.epanet.balances import balances
 from kiteprior.drafting.epanet.controls import causes, controls, tightness
 from kiteprior.drafting.epanet.heads import Heads
@@ -9,7 +10,6 @@ from kiteprior.drafting.epanet.layout import Layout
 from kiteprior.drafting.epanet.network import Network
 from kiteprior.drafting.epanet.sensors import Sensors, measured_sensors, usual_sensors
 from kiteprior.drafting.frame import EVENT_ADVICE, Frame, frame_lines, label_lines
-from kiteprior.drafting.periods import DAY
 from kiteprior.drafting.text import Names, declarations, document, section
 from kiteprior.language.writing import identifier, quote
 
