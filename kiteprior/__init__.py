@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from kiteprior.runs.transfer import pretrain as pretrain
     from kiteprior.streaming.watcher import watch as watch
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "ablate": "ablation.study",

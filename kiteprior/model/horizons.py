@@ -53,4 +53,8 @@ class HorizonBins(nn.Module):
 
     def cumulative(self, logits: Tensor) -> Tensor:
         """Hazard logits (..., bin) to the probability of an event within each horizon, which never falls."""
-        return -torch.expm1(-functional.softplus(logits.float())[..., self.bin_of_step].cumsum(-1))
+        return self.within(functional.softplus(logits.float()))
+
+    def within(self, rates: Tensor) -> Tensor:
+        """The same from hazard rates, −log(1 − hazard)."""
+        return -torch.expm1(-rates[..., self.bin_of_step].cumsum(-1))

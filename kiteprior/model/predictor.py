@@ -16,6 +16,18 @@ class Future(NamedTuple):
     signatures: Tensor
 
 
+def with_future(hidden: Tensor, future: Future, by_signature: Tensor) -> Tensor:
+    """Adds the covariates to (member, row, bin, unit).
+
+    A covariate's weights are a linear function of its signature, so any number of them fits.
+    """
+    if not len(future.signatures):
+        return hidden
+    weights = (future.signatures @ by_signature).flatten(1, 2)
+    covariates = future.covariates.flatten(0, 1).expand(len(weights), -1, -1)
+    return torch.baddbmm(hidden.flatten(1, 2), covariates, weights).view_as(hidden)
+
+
 class MemberLinear(nn.Module):
     """A linear map for each member: (member, row, in) to (member, row, out)."""
 
@@ -55,7 +67,6 @@ class HazardPredictor(nn.Module):
             nn.SiLU(),
             MemberLinear(members, config.hidden, config.hidden, gain=0),
         )
-        # A covariate's weights are a linear function of its signature, so any number of them fits.
         self.future = nn.Parameter(torch.zeros(members, 2, SIGNATURE_SIZE, config.hidden))
         self.head = MemberLinear(members, config.width, 1)
 
@@ -65,10 +76,7 @@ class HazardPredictor(nn.Module):
         if direct.shape[-1]:
             by_row = by_row + self.direct(direct)
         hidden = by_row[:, :, None] + self.predictor.from_horizon(code)[:, None]
-        if len(future.signatures):
-            weights = (future.signatures @ self.future).flatten(1, 2)
-            covariates = future.covariates.flatten(0, 1).expand(len(weights), -1, -1)
-            hidden = torch.baddbmm(hidden.flatten(1, 2), covariates, weights).view_as(hidden)
+        hidden = with_future(hidden, future, self.future)
         # Both maps are linear, so they are multiplied first and no latent is built for each horizon.
         latent = self.predictor.to_latent
         weight, bias = latent.weight @ self.head.weight, self.head(latent.bias)

@@ -18,7 +18,7 @@ from kiteprior.storage import atomic_file
 from kiteprior.training import distributed
 from kiteprior.training.checkpoints import Checkpoints
 
-_CHECKPOINT_VERSION = 1
+_CHECKPOINT_VERSION = 2
 
 
 def unfinished(target: Path) -> Path:

@@ -7,11 +7,12 @@ from kiteprior.language import spec_from_sources
 from kiteprior.model.channels import Channels
 from kiteprior.monitoring.monitor import Monitor
 from kiteprior.runs.archive import Archive, read_json, write_json
+from kiteprior.runs.migration import stored_config
 from kiteprior.runs.provenance import Provenance
 from kiteprior.runs.run import Run
 from kiteprior.storage import atomic_folder
 from kiteprior.training.checkpoints import load_weights, save_weights
-from kiteprior.training.config import Config, load_config
+from kiteprior.training.config import Config
 from kiteprior.training.devices import choose_device
 from kiteprior.training.fit import build_network
 from kiteprior.training.forecaster import Forecaster
@@ -20,8 +21,8 @@ from kiteprior.training.pretraining import Pretrained
 from kiteprior.training.priors import Arm
 from kiteprior.training.routing import Routing
 
-RUN = Archive("run", version=1)
-ENCODER = Archive("encoder", version=1)
+RUN = Archive("run", version=2)
+ENCODER = Archive("encoder", version=2)
 _WEIGHTS = "model.safetensors"
 
 
@@ -51,7 +52,7 @@ def load_run(path: str | Path, device: str = "cpu") -> Run:
     folder, target = Path(path), choose_device(device)
     with RUN.opened(folder) as index:
         spec = spec_from_sources(index["spec"]["sources"], index["spec"]["path"])
-        config, seed, without = load_config(index["config"]), index["seed"], tuple(index["without"])
+        config, seed, without = stored_config(index), index["seed"], tuple(index["without"])
         forecaster = None
         if _WEIGHTS in index["files"]:
             weights = load_weights(folder / _WEIGHTS)
@@ -83,6 +84,4 @@ def load_encoder(path: str | Path) -> tuple[Pretrained, Config]:
     """The weights that `pretrain` wrote, and the settings they were trained with."""
     folder = Path(path)
     with ENCODER.opened(folder) as index:
-        return Pretrained(load_weights(folder / _WEIGHTS), float(index["spread"])), load_config(
-            index["config"]
-        )
+        return Pretrained(load_weights(folder / _WEIGHTS), float(index["spread"])), stored_config(index)

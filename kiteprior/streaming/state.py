@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kiteprior.errors import FolderError
+from kiteprior.runs.migration import lasting_settings
 from kiteprior.runs.run import Run
 from kiteprior.storage import atomic_file
 
@@ -27,7 +28,8 @@ class Snapshot:
 class StateFile:
     def __init__(self, path: Path, run: Run) -> None:
         self._path = path
-        learned = [run.state.to_json(), run.monitor.to_json(), run.config.to_json(), run.seed, run.without]
+        settings = lasting_settings(run.config)
+        learned = [run.state.to_json(), run.monitor.to_json(), settings, run.seed, run.without]
         texts = sorted(run.spec.sources.values())
         self._run = hashlib.sha256(json.dumps([learned, texts], sort_keys=True).encode()).hexdigest()
 

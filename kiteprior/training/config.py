@@ -33,7 +33,9 @@ class FinetuneConfig:
     batch: int = setting(192, "Rows in a step.", minimum=2, maximum=65536)
     rate: float = setting(3e-3, "Peak learning rate.", exclusiveMinimum=0)
     weight_decay: float = setting(0.05, "AdamW weight decay.", minimum=0)
-    dropout: float = setting(0.1, "Share of the features hidden in a step.", minimum=0, exclusiveMaximum=1)
+    dropout: float = setting(0.15, "Share of the features hidden in a step.", minimum=0, exclusiveMaximum=1)
+    noise: float = setting(0.7, "Noise added to the features, in their standard deviations.", minimum=0)
+    average: bool = setting(True, "Average the weights that validated well, instead of keeping the best.")
     validate_every: int = setting(20, "Steps between validations.", minimum=1)
     max_rows: int = setting(20_000, "Training rows are thinned evenly to this many.", minimum=100)
     max_validation_rows: int = setting(2000, "The same for validation rows.", minimum=100)
@@ -69,7 +71,14 @@ _PUBLISHED_SHAPE = {
 }  # fmt: skip
 _PUBLISHED_TRAINING = {
     "pretrain": {"batch": 64, "rate": 3e-4, "channels": 10_000},
-    "finetune": {"batch": 64, "rate": 1e-3, "weight_decay": 0.01, "dropout": 0.0},
+    "finetune": {
+        "batch": 64,
+        "rate": 1e-3,
+        "weight_decay": 0.01,
+        "dropout": 0.0,
+        "noise": 0.0,
+        "average": False,
+    },
 }
 PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "default": {},

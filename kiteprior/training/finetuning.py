@@ -1,4 +1,4 @@
-"""Stage 2: the hazard heads learn from censored labels. Each keeps the weights that validated best."""
+"""Stage 2: the hazard heads learn from censored labels. Each averages its weights that validated well."""
 
 import copy
 
@@ -13,7 +13,7 @@ from kiteprior.training import distributed
 from kiteprior.training.config import FinetuneConfig
 from kiteprior.training.examples import Examples
 from kiteprior.training.loop import Stage, Workplace
-from kiteprior.training.selection import blend_weights, validation_error
+from kiteprior.training.selection import blend_weights, step_merit, validation_error
 
 _EVENT_SHARE = 0.25  # The least share of a batch that is followed by an event.
 # Rows trained without their `known` variables' future, which may be missing later.
@@ -33,6 +33,7 @@ def _sampling_chances(examples: Examples) -> Tensor:
 class HazardFitting(Stage):
     name = "finetune"
     best_error: Tensor
+    merit: Tensor  # Of all the steps in `best`, as a logarithm.
 
     def __init__(
         self,
@@ -63,6 +64,7 @@ class HazardFitting(Stage):
         )
         self.best = copy.deepcopy(network).requires_grad_(False)
         self.register_buffer("best_error", torch.full_like(heads.blend, torch.inf))
+        self.register_buffer("merit", torch.full_like(heads.blend, -torch.inf))
         network.encoder.train(settings.end_to_end)
 
     def draw(self, step: int) -> tuple[Tensor, ...]:
@@ -70,6 +72,9 @@ class HazardFitting(Stage):
         batch = distributed.global_batch(self._settings.batch)
         draws = distributed.my_share(torch.rand(batch, 2, device=device))
         hidden = distributed.my_share(torch.rand(batch, self._features.shape[1], device=device))
+        noise = torch.zeros_like(hidden)
+        if self._settings.noise:
+            noise = distributed.my_share(torch.randn(batch, self._features.shape[1], device=device))
         picked = torch.searchsorted(self._thresholds, draws[:, 0].double(), right=True)
         picked = picked.clamp(max=len(train.rows) - 1)
         rows = train.rows[picked]
@@ -80,18 +85,26 @@ class HazardFitting(Stage):
             else self._features[picked],
             train.packed.ahead(rows, shape.horizon).masked_fill(withheld, torch.nan),
             (hidden >= self._settings.dropout) / (1 - self._settings.dropout),
+            noise * self._settings.noise,
             train.quiet[:, None, picked],
             train.seen[:, None, picked],
             self._weights[picked],
         )
 
     def forward(
-        self, past: Tensor, future: Tensor, keep: Tensor, quiet: Tensor, seen: Tensor, weights: Tensor
+        self,
+        past: Tensor,
+        future: Tensor,
+        keep: Tensor,
+        noise: Tensor,
+        quiet: Tensor,
+        seen: Tensor,
+        weights: Tensor,
     ) -> Tensor:
         heads = self.network.heads
         features = self.network.window_features(past, self._channels) if self._settings.end_to_end else past
         covariates = Future(heads.bins.covariates(future), self._channels.future_signatures)
-        logits = heads.logits(features, covariates, keep)
+        logits = heads.logits(features, covariates, keep, noise)
         return (survival_nll(logits, heads.bins.edges, quiet, seen) * weights).mean(-1).sum()
 
     def _validation_error(self, validation: Examples) -> Tensor:
@@ -120,24 +133,35 @@ class HazardFitting(Stage):
         if self._validation is not None:
             judged = self._validation.seen.any(-1, keepdim=True)
             error = torch.where(judged, self._validation_error(self._validation), error)
-        better = error < self.best_error
+        shares = self._shares(error)
         if self._settings.end_to_end:
-            # The heads share an encoder that moves, so they stop together.
-            better = (error.mean() < self.best_error.mean()).expand_as(error)
-            _keep(self.best.encoder, self.network.encoder, better[0, 0])
-        self.best_error.copy_(torch.where(better, error, self.best_error))
+            _mix_in(self.best.encoder, self.network.encoder, shares[0, 0])
         views = self.best.heads.views
         for kept, current, members in zip(
-            views, self.network.heads.views, better.chunk(len(views), dim=1), strict=True
+            views, self.network.heads.views, shares.chunk(len(views), dim=1), strict=True
         ):
-            _keep(kept, current, members.flatten())
+            _mix_in(kept, current, members.flatten())
+
+    def _shares(self, error: Tensor) -> Tensor:
+        """Notes this step's errors, and gives the share of each head's kept weights that it replaces."""
+        judged, best = error, self.best_error
+        if self._settings.end_to_end:
+            # The heads share an encoder that moves, so they are judged together.
+            judged, best = error.mean().expand_as(error), best.mean()
+        better = judged < best
+        self.best_error.copy_(torch.where(better, error, self.best_error))
+        if not self._settings.average:
+            return better.float()
+        merit = step_merit(judged)
+        self.merit.copy_(torch.logaddexp(self.merit, merit))
+        return (merit - self.merit).exp()
 
     def finish(self) -> Network:
         self.best.heads.blend.copy_(blend_weights(self.best_error))
         return self.best.eval()
 
 
-def _keep(kept: nn.Module, current: nn.Module, where: Tensor) -> None:
-    """Copy the weights of the members that `where` marks along the first axis, or all if it is one flag."""
+def _mix_in(kept: nn.Module, current: nn.Module, shares: Tensor) -> None:
+    """`shares` has one number for each member along the first axis, or one for all."""
     for old, new in zip(kept.parameters(), current.parameters(), strict=True):
-        old.copy_(torch.where(where.view(where.shape + (1,) * (old.dim() - where.dim())), new, old))
+        old.lerp_(new, shares.view(shares.shape + (1,) * (old.dim() - shares.dim())))

@@ -5,7 +5,9 @@ from torch import Tensor
 from torch.nn import functional
 
 # A head that errs this much more than the best one gets 1/e of its weight.
-_TOLERATED_EXCESS = 0.2
+_TOLERATED_EXCESS = 0.3
+# Among one head's weights at different steps, an error 7% higher halves the share.
+_STEP_SHARPNESS = 10
 
 
 def validation_error(logits: Tensor, edges: Tensor, quiet: Tensor, seen: Tensor) -> Tensor:
@@ -29,6 +31,11 @@ def validation_error(logits: Tensor, edges: Tensor, quiet: Tensor, seen: Tensor)
     weights = widths * (pairs > 0)
     # The floor lets the Brier score decide among heads that rank all but perfectly.
     return (brier * (0.005 + (misranked * weights).sum(-1) / weights.sum(-1).clamp(min=1))).sqrt()
+
+
+def step_merit(errors: Tensor) -> Tensor:
+    """The logarithm of what a head's weights at one step count for in their average."""
+    return -_STEP_SHARPNESS * errors.clamp(min=1e-9).log()
 
 
 def blend_weights(errors: Tensor) -> Tensor:

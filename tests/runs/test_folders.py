@@ -14,7 +14,7 @@ import pytest
 
 from kiteprior import load_run, predict, train
 from kiteprior.errors import FolderError
-from kiteprior.runs.folder import load_encoder
+from kiteprior.runs.folder import load_encoder, save_run
 from tests import plants
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -183,21 +183,30 @@ def test_a_newer_run_asks_for_an_upgrade(run, tmp_path):
         load_run(index.parent)
 
 
-def test_a_run_of_format_one_gives_the_forecasts_it_gave_when_written():
-    folder = FIXTURES / "run-v1"
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_run_of_each_format_gives_the_forecasts_it_gave_when_written(version):
+    folder = FIXTURES / f"run-v{version}"
     expected = pd.read_csv(folder / "forecasts.csv", parse_dates=["time"], keep_default_na=False)
-    found = predict(folder / "run", folder / "rows.csv", device="cpu")
+    found = predict(folder / "run", FIXTURES / "run-v1" / "rows.csv", device="cpu")
     pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-5)
 
 
-def test_an_encoder_of_format_one_still_serves(plant):
+def test_a_run_of_format_one_is_saved_again_with_the_settings_it_implied(tmp_path):
+    old, rows = load_run(FIXTURES / "run-v1" / "run"), FIXTURES / "run-v1" / "rows.csv"
+    save_run(old, tmp_path / "run")
+    pd.testing.assert_frame_equal(predict(tmp_path / "run", rows, device="cpu"), predict(old, rows))
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_encoder_of_each_format_still_serves(plant, version):
+    folder = FIXTURES / f"encoder-v{version}"
     run = train(
         plant / "plant.prior",
         plant / "plant.csv",
         config=plants.QUICK,
         baselines=False,
-        encoder=FIXTURES / "encoder-v1",
+        encoder=folder,
         device="cpu",
     )
-    stored = load_encoder(FIXTURES / "encoder-v1")[0].weights["encoder.tokens.embed.weight"]
+    stored = load_encoder(folder)[0].weights["encoder.tokens.embed.weight"]
     assert run.forecaster.network.encoder.tokens.embed.weight.equal(stored)

@@ -1,7 +1,9 @@
 import io
 import json
 import os
+import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -135,6 +137,14 @@ def test_a_restart_in_mid_alarm_carries_on_with_the_same_forecasts(watched, run,
     assert before.records[-1]["alarm"] == 1
     assert after.err == ("warning: passed over 63 row(s) from before the restart\n" if resent else "")
     assert_same(before.records + after.records, predict(run, table))
+
+
+def test_a_state_saved_with_a_run_of_format_one_carries_on(watched, tmp_path):
+    fixtures = Path(__file__).parents[1] / "fixtures"
+    folder, rows = fixtures / "run-v1" / "run", fixtures / "run-v1" / "rows.csv"
+    state = shutil.copy(fixtures / "watch-state-v1.npz", tmp_path)
+    after = watched(lines_of(rows), "--state", state, "--schedule", rows, folder=folder)
+    assert_same(after.records, predict(folder, rows)[50:].reset_index(drop=True))
 
 
 def test_what_is_kept_does_not_grow(watched, table, tmp_path):

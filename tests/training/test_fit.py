@@ -117,6 +117,21 @@ def test_a_label_fraction_keeps_an_event_and_touches_only_training_rows(problem)
     np.testing.assert_array_equal(after[span.stop :], before[span.stop :])
 
 
+@pytest.mark.parametrize(("average", "kept"), [(True, 2.0), (False, 1.0)])
+def test_a_head_keeps_the_mean_of_its_good_weights_or_the_best_alone(problem, monkeypatch, average, kept):
+    config = load_config(plants.quick(finetune={"average": average}))
+    encoder = pretrain_encoder([problem], config)
+    stage, _ = finetuning_stage(problem, Routing(problem.spec), config, encoder, Workplace(CPU))
+    for weight, error in [(50.0, 0.9), (1.0, 0.1), (3.0, 0.1), (70.0, 0.8)]:
+        for parameter in stage.network.heads.parameters():
+            parameter.data.fill_(weight)
+        errors = torch.full_like(stage.best_error, error)
+        monkeypatch.setattr(stage, "_validation_error", lambda _, errors=errors: errors)
+        stage.review(10)
+    weights = torch.cat([parameter.flatten() for parameter in stage.finish().heads.parameters()])
+    assert weights.tolist() == pytest.approx([kept] * len(weights), abs=1e-4)
+
+
 def test_a_diverging_loss_gives_advice(problem):
     with pytest.raises(KitepriorError, match=r"lower pretrain\.rate"):
         fit_forecaster(problem, load_config(plants.quick(pretrain={"rate": 1e30})))

@@ -1,0 +1,24 @@
+"""Settings as the earlier versions of the run and encoder formats recorded them."""
+
+from typing import Any
+
+from kiteprior.training.config import Config, load_config
+
+# Version 1 did not record these settings, and behaved as these values do.
+_IMPLIED_IN_VERSION_1: dict[str, dict[str, Any]] = {
+    "model": {"monotone": False, "direct_limit": 0.0, "blend": "logits"},
+    "finetune": {"noise": 0.0, "average": False},
+}
+
+
+def stored_config(index: dict[str, Any]) -> Config:
+    implied = _IMPLIED_IN_VERSION_1 if index["format_version"] == 1 else {}
+    return load_config({name: implied.get(name, {}) | given for name, given in index["config"].items()})
+
+
+def lasting_settings(config: Config) -> dict[str, Any]:
+    """Settings to take a digest of: a run's are the same under every later release."""
+    return {
+        name: dict(given.items() - _IMPLIED_IN_VERSION_1.get(name, {}).items())
+        for name, given in config.to_json().items()
+    }

@@ -1,0 +1,57 @@
+import dataclasses
+
+import pytest
+import torch
+
+from kiteprior.model.channels import signatures
+from kiteprior.model.config import ModelConfig
+from kiteprior.model.heads import VIEWS, HazardHeads
+from kiteprior.model.predictor import Future
+
+SMALL, HORIZON, ROWS = ModelConfig(width=8, hidden=8), 6, 200
+WAVES = signatures(["sine", "cosine"])
+
+
+@pytest.fixture(autouse=True)
+def seeded_and_without_gradients():
+    torch.manual_seed(0)
+    with torch.no_grad():
+        yield
+
+
+def scrambled(**settings):
+    heads = HazardHeads(dataclasses.replace(SMALL, **settings), HORIZON, 1)
+    for weight in heads.parameters():
+        weight += 0.1 * torch.randn_like(weight)
+    return heads
+
+
+def inputs(heads):
+    return torch.randn(ROWS, len(heads.centre)), torch.randn(ROWS, HORIZON, len(WAVES))
+
+
+@pytest.mark.parametrize("monotone", [True, False])
+def test_only_a_monotone_priors_head_never_gives_a_worse_reading_a_lower_risk(monotone):
+    heads = scrambled(monotone=monotone)
+    features, ahead = inputs(heads)
+    future = Future(heads.bins.covariates(ahead), WAVES)
+    worse = features + torch.rand_like(features) * (torch.rand_like(features) < 0.05)
+    rise = (heads.logits(worse, future) - heads.logits(features, future))[0, 0]
+    assert rise.max() > 0
+    assert bool(rise.min() > -1e-5) == monotone
+
+
+@pytest.mark.parametrize("limit", [3.0, 0.0])
+def test_a_reading_beyond_the_limit_counts_as_one_at_the_limit(limit):
+    heads = scrambled(direct_limit=limit)
+    features, ahead = inputs(heads)
+    at, beyond = (features.index_fill(1, torch.tensor(SMALL.width), value) for value in (3, 30))
+    assert heads(at, ahead, WAVES).equal(heads(beyond, ahead, WAVES)) == bool(limit)
+
+
+@pytest.mark.parametrize(("blend", "first_step"), [("hazards", 1 - 0.5**0.25), ("logits", 0.0)])
+def test_calm_heads_do_not_silence_a_warning_among_hazards(monkeypatch, blend, first_step):
+    heads = scrambled(blend=blend)
+    logits = torch.full((1, len(VIEWS), ROWS, len(heads.bins)), -30.0).index_fill(1, torch.tensor(0), 0)
+    monkeypatch.setattr(heads, "logits", lambda *_: logits)
+    assert heads(*inputs(heads), WAVES)[0, 0, 0].item() == pytest.approx(first_step, abs=1e-6)
