@@ -16,7 +16,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks.arms import built_in
 from benchmarks.jobs import publish
 from benchmarks.scale import scale_rows
-from benchmarks.timing import command_cost, median_seconds
+from benchmarks.timing import command_cost, median_seconds, seconds_in_turns
 from kiteprior.data.registry import spec_path
 from kiteprior.training.config import Config, load_config
 from kiteprior.training.fit import build_network, fit_forecaster
@@ -27,6 +27,7 @@ from kiteprior.training.problem import Problem
 
 Row = tuple[str, str]
 
+_WINDOWS, _PAPER_WINDOWS = 256, 8
 _CUDA_MODES = {
     "eager fp32": {"mixed_precision": False},
     "bf16": {},
@@ -52,44 +53,47 @@ def training_rows(problem: Problem) -> Iterator[Row]:
     def default() -> Forecaster:
         return fit_forecaster(problem, load_config())
 
-    ours = median_seconds(default)
-    hepa = median_seconds(lambda: fit_forecaster(problem, load_config(None, "hepa"), arm=Arm(("all",))), 1)
+    published = partial(fit_forecaster, problem, load_config(None, "hepa"), arm=Arm(("all",)))
+    ours, hepa = seconds_in_turns(default, published, rounds=3)
     yield "Both stages alone", f"{ours:.1f} s"
     yield "The same with `--preset hepa --without all`", f"{hepa:.1f} s, {hepa / ours:.1f}× as long"
     yield "Both stages, share of the matrix-multiply rate", _matmul_share(default, ours)
 
 
-@torch.inference_mode()
-def _seconds_a_window(model: Forecaster, problem: Problem, rows: int, batch: int) -> float:
+def _window_by_window(model: Forecaster, problem: Problem, rows: int, batch: int) -> Callable[[], None]:
     context, tensors = problem.spec.context, problem.tensors[0]
     windows = model.past(tensors, 0, context + rows - 1).unfold(0, context, 1).transpose(1, 2)
 
+    @torch.inference_mode()
     def one_by_one() -> None:
         for number, some in enumerate(windows.split(batch)):
             features = model.network.window_features(some, model.channels)
             model.probabilities(features, tensors, context - 1 + number * batch)
 
-    return median_seconds(one_by_one) / rows
+    return one_by_one
 
 
 def scoring_rows(problem: Problem) -> Iterator[Row]:
     model, tensors = fit_forecaster(problem, load_config()), problem.tensors[0]
-    whole = median_seconds(lambda: model.surface(tensors))
-    shared = whole / len(tensors.values)
-    yield "Scoring a row in the shared pass", f"{shared * 1e3:.3f} ms"
-    yield "Its share of the matrix-multiply rate", _matmul_share(lambda: model.surface(tensors), whole)
     # Speed does not depend on the weights, so the paper's shape is left untrained.
     published = build_network(model.routing, model.channels, load_config(None, "paper")).eval()
     paper = Forecaster(published, model.channels, model.routing)
-    for title, rival, rows, batches in (
-        ("the same weights", model, 256, (1, 8, 32)),
-        ("`--preset paper`", paper, 8, (1, 4)),
+    same_weights = [_window_by_window(model, problem, _WINDOWS, batch) for batch in (1, 8, 32)]
+    papers = [_window_by_window(paper, problem, _PAPER_WINDOWS, batch) for batch in (1, 4)]
+    whole, *rivals = seconds_in_turns(lambda: model.surface(tensors), *same_weights, *papers, rounds=9)
+    shared = whole / len(tensors.values)
+    yield "Scoring a row in the shared pass", f"{shared * 1e3:.3f} ms"
+    yield "Its share of the matrix-multiply rate", _matmul_share(lambda: model.surface(tensors), whole)
+    for title, best in (
+        ("the same weights", min(rivals[: len(same_weights)]) / _WINDOWS),
+        ("`--preset paper`", min(rivals[len(same_weights) :]) / _PAPER_WINDOWS),
     ):
-        best = min(_seconds_a_window(rival, problem, rows, batch) for batch in batches)
-        yield f"Window by window, {title}", f"{best * 1e3:.2f} ms, {best / shared:.0f}× as long"
+        yield f"Window by window, {title}", f"{best * 1e3:.2f} ms, {best / shared:.1f}× as long"
     stream = model.stream()
-    pushed = median_seconds(lambda: [stream.push(tensors, row) for row in range(200)]) / 200
-    again = _seconds_a_window(model, problem, 200, 1)
+    turns = seconds_in_turns(
+        lambda: [stream.push(tensors, row) for row in range(_WINDOWS)], same_weights[0], rounds=9
+    )
+    pushed, again = (seconds / _WINDOWS for seconds in turns)
     yield "The forecast of one new row in `watch`", f"{pushed * 1e3:.2f} ms"
     yield "The same, encoding its context again", f"{again * 1e3:.2f} ms, {again / pushed:.1f}× as long"
 

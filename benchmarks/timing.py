@@ -16,13 +16,20 @@ class Cost(NamedTuple):
         return f"{self.seconds:.1f} s, {self.gigabytes:.2f} GB"
 
 
+def _seconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
 def median_seconds(action: Callable[[], object], repeats: int = 3) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return statistics.median(_seconds(action) for _ in range(repeats))
+
+
+def seconds_in_turns(*actions: Callable[[], object], rounds: int) -> list[float]:
+    """The median time of each. They take turns, so that a machine whose speed drifts slows them alike."""
+    times = [[_seconds(action) for action in actions] for _ in range(rounds)]
+    return [statistics.median(each) for each in zip(*times, strict=True)]
 
 
 # A child's peak memory starts from its parent's, so a small process stands between.
