@@ -116,16 +116,20 @@ def test_a_covariate_acts_from_its_own_horizon_on():
     assert differ(before[..., 3], after[..., 3])
 
 
-def test_direct_path_is_the_identity_until_its_weights_move():
+@pytest.mark.parametrize("monotone", [False, True])
+def test_direct_path_is_the_identity_at_zero_weights(monotone):
+    config = dataclasses.replace(SMALL, monotone=monotone)
     features, clock, codes = (
         torch.randn(4, len(fresh().heads.centre)),
         torch.zeros(4, HORIZON, 2),
         signatures("ab"),
     )
     only_h = features * (torch.arange(features.shape[1]) < SMALL.width)
-    heads = fresh().heads
+    heads = fresh(config).heads
+    if monotone:
+        heads.views[0].slopes.zero_()  # The other heads start at zero.
     assert torch.equal(heads(features, clock, codes), heads(only_h, clock, codes))
-    heads = trained().heads
+    heads = trained(config).heads
     assert differ(heads(features, clock, codes), heads(only_h, clock, codes))
 
 
