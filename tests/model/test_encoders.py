@@ -23,13 +23,6 @@ def each(configs):
     return pytest.mark.parametrize("config", configs, ids=lambda config: f"{config.backbone}{config.layers}")
 
 
-@pytest.fixture(autouse=True)
-def seeded_and_without_gradients():
-    torch.manual_seed(0)
-    with torch.no_grad():
-        yield
-
-
 def fresh(config=SMALL, context=CONTEXT):
     return Network(config, Shape(context, HORIZON, 2, DESCRIPTORS, 5)).eval()
 

@@ -12,13 +12,6 @@ SMALL, HORIZON, ROWS = ModelConfig(width=8, hidden=8), 6, 200
 WAVES = signatures(["sine", "cosine"])
 
 
-@pytest.fixture(autouse=True)
-def seeded_and_without_gradients():
-    torch.manual_seed(0)
-    with torch.no_grad():
-        yield
-
-
 def scrambled(**settings):
     heads = HazardHeads(dataclasses.replace(SMALL, **settings), HORIZON, 1)
     for weight in heads.parameters():

@@ -42,4 +42,4 @@ def test_validation_error_joins_brier_and_auroc_over_the_uncensored_cells():
 
 def test_the_blend_shares_a_tie_and_drops_a_poor_head():
     weights = blend_weights(torch.tensor([[0.1, 0.1, 0.5]]))
-    assert weights[0].tolist() == pytest.approx([0.5, 0.5, 0], abs=1e-5)
+    assert weights[0].tolist() == pytest.approx([0.5, 0.5, 0], abs=1e-6)
