@@ -39,9 +39,9 @@ class ModelConfig:
     readout: str = setting(
         "predictor", "Finetune the predictor, or fit a linear probe on h.", enum=["predictor", "probe"]
     )
-    monotone: bool = setting(True, "The `priors` head's risk never falls as a residual or a margin grows.")
+    copies: int = setting(1, "Hazard heads trained for each view of the inputs.", minimum=1, maximum=32)
+    monotone: bool = setting(True, "The `priors` head's risk never falls as one of its summaries grows.")
     direct_limit: float = setting(
         3.0, "Cut the direct path's features off at this many standard deviations; 0 does not.", minimum=0
     )
     blend: str = setting("hazards", "What is averaged over the heads.", enum=["hazards", "logits"])
-    copies: int = setting(1, "Hazard heads trained for each view of the inputs.", minimum=1, maximum=32)

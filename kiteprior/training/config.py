@@ -34,8 +34,6 @@ class FinetuneConfig:
     rate: float = setting(3e-3, "Peak learning rate.", exclusiveMinimum=0)
     weight_decay: float = setting(0.05, "AdamW weight decay.", minimum=0)
     dropout: float = setting(0.15, "Share of the features hidden in a step.", minimum=0, exclusiveMaximum=1)
-    noise: float = setting(0.7, "Noise added to the features, in their standard deviations.", minimum=0)
-    average: bool = setting(True, "Average the weights that validated well, instead of keeping the best.")
     validate_every: int = setting(20, "Steps between validations.", minimum=1)
     max_rows: int = setting(20_000, "Training rows are thinned evenly to this many.", minimum=100)
     max_validation_rows: int = setting(2000, "The same for validation rows.", minimum=100)
@@ -43,6 +41,8 @@ class FinetuneConfig:
         1.0, "Share of the training labels to use.", exclusiveMinimum=0, maximum=1
     )
     end_to_end: bool = setting(False, "Train the encoder too, instead of freezing it.")
+    noise: float = setting(0.7, "Noise added to the features, in their standard deviations.", minimum=0)
+    average: bool = setting(True, "Average the weights that validated well, instead of keeping the best.")
 
 
 @dataclass(frozen=True)
