@@ -103,8 +103,9 @@ def _office_trials() -> list[Trial]:
 
 
 def _water_trials() -> list[Trial]:
+    strata = ("overall", "ongoing", "onset")
+
     def trial(name: str, title: str, *without: str) -> Trial:
-        strata = ("overall", "ongoing", "onset")
         return Trial(name, f"BATADAL, {title}", lambda seed: kite("batadal", seed, *without), strata)
 
     return [
@@ -112,6 +113,7 @@ def _water_trials() -> list[Trial]:
         trial("water-residuals", "no residuals", "residuals"),
         trial("water-static", "no identity or bounds", "identity", "bounds"),
         trial("water-graph", "no graph", "graph"),
+        Trial("gecco-kite", "GECCO, all priors", partial(kite, "gecco"), strata),
     ]
 
 

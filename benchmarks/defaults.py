@@ -1,15 +1,17 @@
 """Settings compared on folds that hold no test row: rebuilds the `defaults` table of docs/benchmarks.md."""
 
-import statistics
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from benchmarks.accuracy import DATA_SETS, STRATUM
 from benchmarks.arms import built_in, kite_scores
 from benchmarks.folds import inner_splits, under
 from benchmarks.jobs import Job, cell, h_auroc, publish, results, run_jobs
 from kiteprior.evaluation.baselines import score_baselines
+from kiteprior.evaluation.ranking import defined_mean
 
 Scores = Sequence[float | None]
 
@@ -39,11 +41,6 @@ def jobs() -> dict[str, Job]:
     return {f"{name}-folds-{arm}-0": partial(on_folds, name, arm) for arm in COLUMNS for name in DATA_SETS}
 
 
-def _mean(scores: Scores) -> float | None:
-    defined = [score for score in scores if score is not None]
-    return statistics.mean(defined) if defined else None
-
-
 def _cells(ranks: Sequence[Scores], briers: Sequence[Scores]) -> list[str]:
     return [f"{cell(rank)} ({cell(brier)})" for rank, brier in zip(ranks, briers, strict=True)]
 
@@ -55,7 +52,7 @@ def table() -> None:
         ranks = [[h_auroc(fold, STRATUM.get(name, "overall")) for fold in arm] for arm in arms]
         briers = [[fold["brier"] for fold in arm] for arm in arms]
         rows.append([name, len(arms[0]), *_cells(ranks, briers)])
-        means.append([_mean(scores) for scores in (*ranks, *briers)])
+        means.append([defined_mean(np.array(scores, dtype=float)) for scores in (*ranks, *briers)])
     overall = list(zip(*means, strict=True))
     rows.append(["**Mean**", "", *_cells(overall[: len(COLUMNS)], overall[len(COLUMNS) :])])
     publish("defaults", ["Data set", "Folds", *COLUMNS.values()], rows)
