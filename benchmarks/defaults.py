@@ -17,12 +17,18 @@ Scores = Sequence[float | None]
 
 SETTINGS: dict[str, dict[str, Any]] = {
     "default": {},
+    "hazards": {"model": {"blend": "hazards"}},
     "plain": {
         "model": {"monotone": False, "direct_limit": 0, "blend": "logits"},
         "finetune": {"noise": 0, "average": False},
     },
 }
-COLUMNS = {"default": "KITE", "plain": "KITE, plain heads", "trees_with_priors": "Trees with priors"}
+COLUMNS = {
+    "default": "KITE",
+    "hazards": "KITE, blending hazards",
+    "plain": "KITE, plain heads",
+    "trees_with_priors": "Trees with priors",
+}
 
 
 def on_folds(name: str, arm: str) -> dict[str, Any]:

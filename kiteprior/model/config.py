@@ -44,4 +44,6 @@ class ModelConfig:
     direct_limit: float = setting(
         3.0, "Cut the direct path's features off at this many standard deviations; 0 does not.", minimum=0
     )
-    blend: str = setting("hazards", "What is averaged over the heads.", enum=["hazards", "logits"])
+    blend: str = setting(
+        "probabilities", "What is averaged over the heads.", enum=["probabilities", "hazards", "logits"]
+    )

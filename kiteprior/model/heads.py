@@ -4,6 +4,7 @@ With few events, a head that sees every sensor can memorise them, while one that
 Which is better depends on the plant, so all are trained and validation data weighs them.
 """
 
+from functools import reduce
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -91,8 +92,15 @@ class HazardHeads(nn.Module):
     def forward(self, features: Tensor, future: Tensor, signatures: Tensor) -> Tensor:
         """(row, feature) and (row, step ahead, covariate) to p(t, Δt): (row, event, horizon)."""
         logits = self.logits(features, Future(self.bins.covariates(future), signatures))
+        return self._blended(logits).transpose(0, 1)
+
+    def _blended(self, logits: Tensor) -> Tensor:
+        """Only among probabilities can no head, however sure, move the forecast by more than its weight."""
         weights = self.blend[..., None, None]
         if self.config.blend == "logits":
-            return self.bins.cumulative((logits * weights).sum(1)).transpose(0, 1)
-        # Among logits, a head that is sure of calm would silence one that sees a warning.
-        return self.bins.within((functional.softplus(logits) * weights).sum(1)).transpose(0, 1)
+            return self.bins.cumulative((logits * weights).sum(1))
+        if self.config.blend == "hazards":
+            return self.bins.within((functional.softplus(logits) * weights).sum(1))
+        # Added head by head: `sum` may round two horizons differently, and let the curve fall.
+        shares = (self.bins.cumulative(logits) * weights).unbind(1)
+        return reduce(torch.add, shares).clamp(max=1)

@@ -42,9 +42,31 @@ def test_a_reading_beyond_the_limit_counts_as_one_at_the_limit(limit):
     assert heads(at, ahead, WAVES).equal(heads(beyond, ahead, WAVES)) == bool(limit)
 
 
-@pytest.mark.parametrize(("blend", "first_step"), [("hazards", 1 - 0.5**0.25), ("logits", 0.0)])
-def test_calm_heads_do_not_silence_a_warning_among_hazards(monkeypatch, blend, first_step):
-    heads = scrambled(blend=blend)
-    logits = torch.full((1, len(VIEWS), ROWS, len(heads.bins)), -30.0).index_fill(1, torch.tensor(0), 0)
+def blended(monkeypatch, first_head, other_heads, **settings):
+    """The curve of four heads of equal weight, each with one hazard logit throughout."""
+    heads = scrambled(**settings)
+    logits = torch.full((1, len(VIEWS), ROWS, len(heads.bins)), other_heads)
+    logits[:, 0] = first_head
     monkeypatch.setattr(heads, "logits", lambda *_: logits)
-    assert heads(*inputs(heads), WAVES)[0, 0, 0].item() == pytest.approx(first_step, abs=1e-6)
+    return heads(*inputs(heads), WAVES)[0, 0]
+
+
+@pytest.mark.parametrize(
+    ("blend", "first_step"), [("probabilities", 0.125), ("hazards", 1 - 0.5**0.25), ("logits", 0.0)]
+)
+def test_calm_heads_silence_a_warning_only_among_logits(monkeypatch, blend, first_step):
+    assert blended(monkeypatch, 0.0, -30.0, blend=blend)[0].item() == pytest.approx(first_step, abs=1e-6)
+
+
+def test_a_head_that_is_sure_of_the_event_moves_the_forecast_by_its_weight(monkeypatch):
+    assert blended(monkeypatch, 30.0, -30.0).tolist() == pytest.approx([0.25] * HORIZON)
+    assert blended(monkeypatch, 30.0, -30.0, blend="hazards").min() > 0.99
+
+
+def test_a_blend_of_saturated_heads_neither_falls_nor_passes_one():
+    heads = HazardHeads(dataclasses.replace(SMALL, copies=8), 203, 20)
+    heads.blend.copy_(torch.randn_like(heads.blend).softmax(-1))
+    heads.base_logit.fill_(2)
+    surface = heads(torch.randn(7, len(heads.centre)), torch.randn(7, 203, len(WAVES)), WAVES)
+    assert surface.diff().min() == 0
+    assert surface.max() == 1
