@@ -3,9 +3,8 @@
 import dataclasses
 from collections.abc import Sequence
 
-import numpy as np
-
 from kiteprior.data.series import Span, Split
+from kiteprior.evaluation.strata import episode_starts
 from kiteprior.training.problem import Problem, prepare
 
 FOLDS = 5
@@ -26,7 +25,8 @@ def _cut_in_time(spans: Sequence[Span], gap: int) -> list[list[Span]]:
 
 
 def _has_onset(problem: Problem, spans: Sequence[Span]) -> bool:
-    return any((np.diff(problem.tensors[span.series].events[span.rows, 0]) > 0).any() for span in spans)
+    """An event that holds on a span's first row began before it."""
+    return any(episode_starts(problem.tensors[span.series].events[span.rows, 0])[1:].any() for span in spans)
 
 
 def _blocks(problem: Problem) -> list[list[Span]]:

@@ -30,3 +30,12 @@ def test_folds_hold_no_test_row_and_score_no_row_that_they_learn_from(tanks, row
         assert rows_of(problem.split.test).isdisjoint(learned | scored)
     for first, second in itertools.combinations(folds, 2):
         assert rows_of(first.test).isdisjoint(rows_of(second.test))
+
+
+def test_an_event_that_begins_after_unknown_labels_is_scored():
+    spec = parse_spec(plants.SPEC + "series tank\n")
+    table = pd.concat(plants.table(100, seed).assign(tank=f"T{seed}") for seed in range(20))
+    table["leak"] = table["leak"].mask((table.index >= 40) & (table.index < 48))
+    problem = prepare(spec, load_dataset(spec, table))
+    scored = rows_of(*(fold.test for fold in inner_splits(problem)))
+    assert scored == rows_of(problem.split.train, problem.split.validation)
