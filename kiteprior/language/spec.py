@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
-from kiteprior.language.expressions import Expression
+from kiteprior.language.expressions import Constant, Expression
 
 BASE_DIMENSIONS = ("length", "mass", "time", "temperature", "current", "substance", "luminosity")
 Dimension = tuple[float, ...]  # One exponent for each of BASE_DIMENSIONS.
@@ -105,6 +105,16 @@ class Regressor:
     unit: Unit = Unit()  # In which to show the coefficient.
 
 
+@dataclass(frozen=True)
+class Measured:
+    """The side of an equation that is shown as measured. The rest of it says what to expect there."""
+
+    text: str
+    value: Expression
+    unit: Unit = Unit()  # As the user wrote it. It has an offset only if the side is an absolute value.
+    sign: int = 1  # The residual is sign · (measured - expected).
+
+
 @dataclass(frozen=True, kw_only=True)
 class Equation(Declaration):
     """A `law` or `conserve`. Its SI residual is Σ terms + Σ coefficient · regressor, where the guard holds.
@@ -118,6 +128,7 @@ class Equation(Declaration):
     guard: Expression | None = None
     unit: Unit = Unit()  # Of the residual. It is a difference, so the offset is zero.
     within: float = 0.0  # In `unit`.
+    measured: Measured = field(default=Measured("", Constant(0.0)), compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,11 +12,12 @@ from kiteprior.language.checker.values import Value
 from kiteprior.language.diagnostics import AlreadyReported, Fault
 from kiteprior.language.expressions import Constant, Expression, Operation, Wave, Window, readings
 from kiteprior.language.rules.physics import EmptyLaw, MisplacedFit
-from kiteprior.language.spec import Equation, Period, Regressor, Term, Unit
+from kiteprior.language.spec import Equation, Measured, Period, Regressor, Term, Unit
 from kiteprior.language.syntax.tree import Node
 from kiteprior.language.units import combine, difference_unit, si_unit
 
 _SignedValue = tuple[int, Value]
+_Sides = dict[int, list[_SignedValue]]  # The terms of each side, under the sign that it has in the residual.
 
 
 @dataclass
@@ -34,19 +35,20 @@ class Equations:
         fit = terms.single_fit(both)
         unknowns = attempt(terms.unknowns, fit[1], self.formulas, self.periods) if fit else []
         known = self._known(both)
-        like = self._residual_of_law(
-            statement, known, sum(not terms.is_fit(node) for _, node in left), bool(fit)
-        )
+        on_left = sum(not terms.is_fit(node) for _, node in left)
+        sides = {1: known[:on_left], -1: [(-sign, value) for sign, value in known[on_left:]]}
+        like = self._residual_of_law(statement, sides, bool(fit))
         within = terms.tolerance(options.get("within"), like, self.formulas)
         if unknowns is None or ("when" in options and guard is None):
             raise AlreadyReported
         return Equation(
             kind="law",
-            terms=tuple(Term(value.node.text, with_sign(sign, value.expression)) for sign, value in known),
+            terms=_terms(known),
             regressors=tuple(_regressors(fit[0], unknowns, like.unit)) if fit else (),
             guard=guard,
             unit=like.unit,
             within=values.tidy(within / like.unit.scale),
+            measured=_measured_side(statement, sides, like.unit, fit_on_left=on_left < len(left)),
             **identity_of(statement),
         )
 
@@ -55,18 +57,14 @@ class Equations:
         checked = terms.inputs((node for _, node in kept), self.formulas)
         return [(sign, value) for (sign, _), value in zip(kept, checked, strict=True)]
 
-    def _residual_of_law(
-        self, statement: Node, known: list[_SignedValue], on_left: int, fitted: bool
-    ) -> Value:
+    def _residual_of_law(self, statement: Node, known: _Sides, fitted: bool) -> Value:
         """A stand-in for left minus right, in the unit that it is reported in."""
-        first = next((value.variable for _, value in known if value.variable), None)
+        first = next((value.variable for _, value in known[1] + known[-1] if value.variable), None)
         if first is None:
             hint = "put a measured variable outside `fit`; the fit would otherwise match it exactly"
             raise Fault(EmptyLaw, statement.nodes[0], "this law holds no variable to its equation", hint)
-        parts = (known[:on_left], [(-sign, value) for sign, value in known[on_left:]])
-        sides = [
-            values.add_up(node, part) for node, part in zip(statement.nodes[1:3], parts, strict=True) if part
-        ]
+        parts = zip(statement.nodes[1:3], known.values(), strict=True)
+        sides = [values.add_up(node, part) for node, part in parts if part]
         dimension = (values.common_unit if fitted else values.comparable)(sides, "equate").dimension
         unit = first.unit if first.unit and first.unit.dimension == dimension else si_unit(dimension)
         return replace(sides[0], unit=difference_unit(unit), bare=False)
@@ -92,15 +90,15 @@ class Equations:
             regressors += _regressors(flow_fit[0], means, like.unit)
         if store_fit := terms.single_fit(stores):
             regressors += self._capacities(store_fit, fitted[1], like.unit)
+        flowing = [(sign, replace(value, expression=flow(value.expression))) for sign, value in flowing]
+        stored = [(sign, replace(value, expression=self._change(value))) for sign, value in stored]
         return Equation(
             kind="conserve",
-            terms=(
-                *(Term(value.node.text, with_sign(sign, flow(value.expression))) for sign, value in flowing),
-                *(Term(value.node.text, with_sign(sign, self._change(value))) for sign, value in stored),
-            ),
+            terms=_terms(flowing + stored),
             regressors=tuple(regressors),
             unit=like.unit,
             within=values.tidy(terms.tolerance(within, like, self.formulas) / like.unit.scale),
+            measured=_measured_flow(statement, flowing, stored, like.unit),
             **identity_of(statement),
         )
 
@@ -174,6 +172,40 @@ class Equations:
             )
             for one in unknowns
         ]
+
+
+def _terms(signed: list[_SignedValue]) -> tuple[Term, ...]:
+    return tuple(Term(value.node.text, with_sign(sign, value.expression)) for sign, value in signed)
+
+
+def _measured_side(statement: Node, sides: _Sides, residual: Unit, *, fit_on_left: bool) -> Measured:
+    """The left side, unless it reads no variable or holds the `fit`."""
+    order = (-1, 1) if fit_on_left else (1, -1)
+    sign = next(sign for sign in order if any(value.variable for _, value in sides[sign]))
+    side = values.add_up(statement, sides[sign])
+    text = " ".join(f"{'+' if own > 0 else '-'} {value.node.text}" for own, value in sides[sign])
+    unit = residual
+    # A difference of temperatures is shown in the degrees that its sensors use.
+    if scale := next((value.unit for _, value in sides[sign] if value.unit.offset), None):
+        unit = scale if side.points == 1 else replace(scale, offset=0.0)
+    return Measured(" ".join(text.removeprefix("+ ").split()), side.expression, unit, sign)
+
+
+def _measured_flow(
+    statement: Node, flows: list[_SignedValue], stores: list[_SignedValue], unit: Unit
+) -> Measured:
+    """The inflow, or else the first side that reads a variable."""
+    sides = [
+        ("inflow", 1, [value for sign, value in flows if sign > 0]),
+        ("outflow", -1, [value for sign, value in flows if sign < 0]),
+        (
+            "change in storage",
+            -1,
+            [value if sign < 0 else values.apply("neg", statement, [value]) for sign, value in stores],
+        ),
+    ]
+    text, sign, side = next(side for side in sides if any(value.variable for value in side[2]))
+    return Measured(text, Operation("+", tuple(value.expression for value in side)), unit, sign)
 
 
 def _plain(line: Node) -> list[Node]:
