@@ -1,10 +1,11 @@
-"""Runs of true rows, and where they stand in relation to events."""
+"""Where runs of rows stand in relation to events."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kiteprior.compiler.stretches import leading, runs
 from kiteprior.data.series import BoolArray, IntArray
 from kiteprior.language.spec import Spec
 
@@ -13,28 +14,6 @@ CYCLES_PER_DAY = 1000  # Counted cycles have no days, so their rates are per tho
 
 def steps_per_day(spec: Spec) -> float:
     return (CYCLES_PER_DAY if spec.counted else 86400) / spec.step
-
-
-def runs(flags: BoolArray) -> IntArray:
-    """One (start, stop) row for each run of true values."""
-    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
-
-
-def trailing_total(counts: NDArray, rows: int) -> IntArray:
-    """The sum of whole numbers over the last `rows` rows, this one included."""
-    total = np.cumsum(counts, axis=0, dtype=np.int64)
-    total[rows:] -= total[:-rows].copy()
-    return total
-
-
-def held(flags: BoolArray, hold: int) -> BoolArray:
-    """True on each true row and on the `hold` rows after it."""
-    return trailing_total(flags, hold + 1) > 0
-
-
-def leading(flags: BoolArray, rows: int) -> BoolArray:
-    """True on each true row and on the `rows` rows before it."""
-    return held(flags[::-1], rows)[::-1]
 
 
 def touching(intervals: IntArray, flags: BoolArray) -> BoolArray:

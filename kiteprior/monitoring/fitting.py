@@ -7,13 +7,14 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from kiteprior.compiler.stretches import runs
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.data.series import Dataset, Split
 from kiteprior.errors import ConfigError
 from kiteprior.language.spec import Spec
 from kiteprior.language.writing import counted
 from kiteprior.monitoring.causes import duration_text
-from kiteprior.monitoring.episodes import Truth, any_event, runs, steps_per_day
+from kiteprior.monitoring.episodes import Truth, any_event, steps_per_day
 from kiteprior.monitoring.evidence import watched_priors, window_lengths
 from kiteprior.monitoring.limits import MOST_WINDOWS
 from kiteprior.monitoring.monitor import USUAL_HOLD, Monitor

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from kiteprior.compiler.stretches import held, leading, trailing_total
 from kiteprior.data.series import BoolArray, FloatArray
-from kiteprior.monitoring.episodes import held, leading, trailing_total
 from kiteprior.monitoring.evidence import Watched, typical_departures
 
 _QUANTILE = 0.9999

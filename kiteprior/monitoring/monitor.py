@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kiteprior.compiler.stretches import held, trailing_total
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.data.series import IntArray
 from kiteprior.errors import FolderError
 from kiteprior.language.spec import Spec
 from kiteprior.monitoring.causes import describe_causes
-from kiteprior.monitoring.episodes import held, trailing_total
 from kiteprior.monitoring.evidence import Watched, excess, watched_priors
 
 FORMAT_VERSION = 1

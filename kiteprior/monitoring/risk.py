@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from kiteprior.compiler.stretches import held
 from kiteprior.data.series import BoolArray
-from kiteprior.monitoring.episodes import Truth, first_true, held
+from kiteprior.monitoring.episodes import Truth, first_true
 from kiteprior.monitoring.monitor import RiskThreshold
 
 _LEAST_CORRELATION = 0.3

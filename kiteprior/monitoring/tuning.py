@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kiteprior.compiler.stretches import held
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.data.series import BoolArray, FloatArray
-from kiteprior.monitoring.episodes import Truth, held
+from kiteprior.monitoring.episodes import Truth
 from kiteprior.monitoring.evidence import Watched, excess
 from kiteprior.monitoring.limits import lowest_limit, normal_limits, sustained_faults
 from kiteprior.monitoring.scores import s_score

@@ -8,8 +8,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.image import imsave
 from numpy.typing import NDArray
 
+from kiteprior.compiler.stretches import runs
 from kiteprior.data.series import BoolArray, FloatArray
-from kiteprior.monitoring.episodes import runs
 
 WIDTH = 1000
 RISK_COLOURS = ("#f6f8fb", "#a9c7e8", "#3f7fc1", "#16305e")

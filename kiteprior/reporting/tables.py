@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from kiteprior.compiler.stretches import runs
 from kiteprior.data.series import FloatArray
 from kiteprior.language.spec import Spec, Variable
 from kiteprior.monitoring.causes import duration_text, leading_cause
-from kiteprior.monitoring.episodes import runs, touching
+from kiteprior.monitoring.episodes import touching
 from kiteprior.reporting.judged import JudgedSpan
 
 _BASELINE_TITLES = {

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from kiteprior.compiler.fitting import fit_state
+from kiteprior.compiler.stretches import leading, runs
 from kiteprior.compiler.transform import transform
 from kiteprior.data.series import Dataset, Series, Span, Split
 from kiteprior.errors import ConfigError, FolderError
 from kiteprior.language import parse_spec
-from kiteprior.monitoring.episodes import leading, runs
 from kiteprior.monitoring.fitting import fit_monitor
 from kiteprior.monitoring.monitor import Monitor
 

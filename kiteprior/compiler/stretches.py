@@ -1,0 +1,28 @@
+"""Runs of true rows."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kiteprior.data.series import BoolArray, IntArray
+
+
+def runs(flags: BoolArray) -> IntArray:
+    """One (start, stop) row for each run of true values."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+
+
+def trailing_total(counts: NDArray, rows: int) -> IntArray:
+    """The sum of whole numbers over the last `rows` rows, this one included."""
+    total = np.cumsum(counts, axis=0, dtype=np.int64)
+    total[rows:] -= total[:-rows].copy()
+    return total
+
+
+def held(flags: BoolArray, hold: int) -> BoolArray:
+    """True on each true row and on the `hold` rows after it."""
+    return trailing_total(flags, hold + 1) > 0
+
+
+def leading(flags: BoolArray, rows: int) -> BoolArray:
+    """True on each true row and on the `rows` rows before it."""
+    return held(flags[::-1], rows)[::-1]
