@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kiteprior.compiler.events import event_matrix
-from kiteprior.compiler.fitting import fit_state
 from kiteprior.compiler.folder import Compiled, checksum, require_replaceable, save_compiled
 from kiteprior.compiler.manifest import describe_data, describe_spec, describe_tensors
 from kiteprior.compiler.state import FittedState
@@ -41,6 +40,7 @@ def compile_spec(
         require_replaceable(Path(out))
     manifest, tensors = describe_spec(spec), dict(vars(static_tensors(spec)))
     if any(source is not None for source in (data, normal, unfailed)):
+        from kiteprior.compiler.fitting import fit_state
         from kiteprior.data.loading import load_dataset
 
         sources = () if data is None else data

@@ -8,18 +8,22 @@ import numpy as np
 from kiteprior.compiler.evaluator import Evaluator
 from kiteprior.compiler.events import normal_rows, span_masks
 from kiteprior.compiler.margins import margin_distances
-from kiteprior.compiler.regression import ROUNDING, deviation, least_squares, root_mean_square
+from kiteprior.compiler.regression import ROUNDING, deviation
+from kiteprior.compiler.robust import robust_least_squares
+from kiteprior.compiler.set_aside import scattered, screen, set_aside_notes, spans_of, times_text
 from kiteprior.compiler.state import EquationFit, FittedState, Scaler
 from kiteprior.data.series import BoolArray, Dataset, FloatArray, Note, Span
 from kiteprior.errors import DataError
 from kiteprior.language.expressions import Expression, readings
 from kiteprior.language.spec import Equation, Spec, Variable
+from kiteprior.language.writing import counted
 
 
 class Sample:
     """Chosen rows of several series, end to end. Windows still see the rows that were not chosen."""
 
     def __init__(self, spec: Spec, dataset: Dataset, masks: Mapping[int, BoolArray]) -> None:
+        self.dataset, self.masks = dataset, masks
         self._parts = [(Evaluator(spec, dataset.series[index]), mask) for index, mask in masks.items()]
 
     def __len__(self) -> int:
@@ -46,12 +50,18 @@ class Sample:
 
 
 def fit_state(spec: Spec, dataset: Dataset, spans: Sequence[Span]) -> FittedState:
-    """Fit the scalers on the rows of `spans`, and the equations on the normal ones among them."""
+    """Fit the scalers on the rows of `spans`, and the equations on the normal ones among them.
+
+    Impossible readings, and rows far off an equation's fit, teach nothing. The notes name them.
+    """
     masks = span_masks(dataset, spans)
     if not any(mask.any() for mask in masks.values()):
         raise DataError("there are no rows to fit on", "give more data, or choose another split")
     normal_masks, notes = normal_rows(spec, dataset, masks)
-    rows, normal = Sample(spec, dataset, masks), Sample(spec, dataset, normal_masks)
+    screened = screen(spec, dataset, masks)
+    notes += set_aside_notes(dataset, screened.by_sensor(spec))
+    sound = screened.sound(spec)
+    rows, normal = Sample(spec, sound, masks), Sample(spec, sound, normal_masks)
 
     scalers = _fit_scalers(spec, rows, notes)
     equations = {
@@ -87,20 +97,24 @@ def fit_equation(equation: Equation, normal: Sample, notes: list[Note]) -> Equat
         notes.append(Note("unfitted", message, rows, warning=True))
         return EquationFit(None, rows, 0.0, equation.within or 1.0)
 
-    coefficients = np.zeros(0)
-    if equation.regressors:
-        solution = least_squares(columns, -residual)
-        coefficients = solution.coefficients
-        residual = residual + columns @ coefficients
-        if solution.rank < len(coefficients):
-            message = (
-                f"{subject}: the normal rows settle only {solution.rank} of its {len(coefficients)} "
-                "unknowns, because some terms are constant or move together"
-            )
-            notes.append(Note("underdetermined", message, rows, warning=True))
+    rounding = ROUNDING * (float(np.quantile(size[usable], 0.9)) if rows else 0.0)
+    floor = max(equation.within * equation.unit.scale, 1000 * rounding)
+    solution, kept = robust_least_squares(columns, -residual, floor)
+    coefficients = solution.coefficients
+    if solution.rank < len(coefficients):
+        message = (
+            f"{subject}: the normal rows settle only {solution.rank} of its {len(coefficients)} "
+            "unknowns, because some terms are constant or move together"
+        )
+        notes.append(Note("underdetermined", message, rows, warning=True))
+    if count := int((~kept).sum()):
+        usable[usable] = ~kept
+        when = times_text(normal.dataset, spans_of(scattered(normal.masks, usable)))
+        message = f"{subject}: its fit leaves out {counted(count, 'row')} far off it, at {when}"
+        notes.append(Note("outliers", message, count, column=equation.name))
 
-    spread = deviation(residual)
-    spread = spread / equation.unit.scale if spread > ROUNDING * root_mean_square(size[usable]) else 0.0
+    spread = deviation((residual + columns @ coefficients)[kept])
+    spread = spread / equation.unit.scale if spread > rounding else 0.0
     if not spread and not equation.within:
         cause = "has no spread on the normal rows" if rows else "cannot be checked on any normal row"
         divisor = f"1 {equation.unit.text}".strip()
@@ -117,7 +131,7 @@ def _fit_scalers(spec: Spec, rows: Sample, notes: list[Note]) -> dict[str, Scale
     measured = {}
     empty = []
     for index, variable in enumerate(spec.variables):
-        values = _plausible(variable, _present(rows.column(index)))
+        values = _present(rows.column(index))
         if len(values):
             measured[variable.name] = Scaler(float(np.sum(values / len(values))), deviation(values))
         else:
@@ -136,12 +150,6 @@ def _fit_scalers(spec: Spec, rows: Sample, notes: list[Note]) -> dict[str, Scale
     return measured | {
         each.name: Scaler(measured[each.name].centre, _assumed_spread(each, spec, measured)) for each in still
     }
-
-
-def _plausible(variable: Variable, values: FloatArray) -> FloatArray:
-    """One impossible reading must not flatten all the others."""
-    inside = values[(values >= variable.range[0]) & (values <= variable.range[1])]
-    return inside if 2 * len(inside) > len(values) and not variable.counter else values
 
 
 def _assumed_spread(variable: Variable, spec: Spec, measured: Mapping[str, Scaler]) -> float:

@@ -1,0 +1,142 @@
+"""Readings that no sensor gave: a logger's code, a drop to zero, a wild spike, or one outside `range`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kiteprior.compiler.outliers import RECURRING, tail_end
+from kiteprior.compiler.stretches import held, leading, runs
+from kiteprior.data.series import BoolArray, FloatArray, Series
+from kiteprior.language.spec import UNBOUNDED, Variable
+
+# What loggers and registers write in place of a reading.
+_CODES = np.array(
+    [-999, -999.9, -999.25, -9999, -99999, -6999, -7999, 9999, 99999, 999999]
+    + [2**bits - 1 for bits in (15, 16, 31, 32)]
+    + [1 - 2**15, -(2**15), -(2**31)]
+)
+_OVERFLOW = 1e19
+_BRIEF_ROWS = 3
+_FEWEST_READINGS = 20
+_RARE = 0.05  # A share of the readings.
+_ABSURD = 1000  # Times the usual distance from the median.
+
+
+@dataclass(frozen=True)
+class Extent:
+    """Where a sensor's sound readings lay in training."""
+
+    low: float
+    high: float
+    ranged: bool  # False if most readings were outside `range`: then the spec is wrong, not the sensor.
+
+    @classmethod
+    def of(cls, variable: Variable, values: FloatArray) -> "Extent":
+        """`values` hold no gross reading."""
+        values = values[~np.isnan(values)]
+        outside = out_of_range(variable, values)
+        ranged = 2 * int(outside.sum()) <= len(values)
+        sound = values[~outside] if ranged else values
+        return cls(float(sound.min()), float(sound.max()), ranged) if len(sound) else cls(0.0, 0.0, ranged)
+
+    def void(self, variable: Variable, values: FloatArray) -> BoolArray:
+        return void_cells([variable], [self], values[:, None])[:, 0]
+
+
+def out_of_range(variable: Variable, values: FloatArray) -> BoolArray:
+    return _outside(values, *np.array(variable.range))
+
+
+def code_cells(extents: Sequence[Extent], table: FloatArray) -> BoolArray:
+    """A number that the sensor could really read is not taken for a code."""
+    found = (table < [extent.low for extent in extents]) | (table > [extent.high for extent in extents])
+    found[found] = _is_code(table[found])
+    return found
+
+
+def void_cells(variables: Sequence[Variable], extents: Sequence[Extent], table: FloatArray) -> BoolArray:
+    """The readings that count as missing. Each is judged by itself, so this serves a live feed too."""
+    ranges = [each.range if own.ranged else UNBOUNDED for each, own in zip(variables, extents, strict=True)]
+    return code_cells(extents, table) | _outside(table, *np.array(ranges).T)
+
+
+def blanked(series: Series, cells: BoolArray) -> Series:
+    return replace(series, values=np.where(cells, np.nan, series.values)) if cells.any() else series
+
+
+def _outside(values: FloatArray, low: FloatArray, high: FloatArray) -> BoolArray:
+    # A bound that was written in another unit has been through a conversion.
+    return (values < low - 1e-10 * np.abs(low)) | (values > high + 1e-10 * np.abs(high))
+
+
+def gross_readings(variable: Variable, values: FloatArray, in_event: BoolArray) -> BoolArray:
+    """Judged with hindsight, so for training only. An event may drive a sensor far, and that is kept."""
+    gross = np.zeros(len(values), dtype=bool)
+    present = np.flatnonzero(~np.isnan(values))
+    coded = _is_code(values[present])
+    if len(plain := present[~coded]) < _FEWEST_READINGS:
+        return gross
+    readings = values[plain]
+    gross[plain] = _spikes(variable, readings, in_event[plain])
+    readings = values[plain := plain[~gross[plain]]]
+    gross[plain] = _dropouts(variable, readings)
+    extent = Extent.of(variable, values[plain[~gross[plain]]])
+    return gross | code_cells([extent], values[:, None])[:, 0]
+
+
+def lone_zeros(readings: FloatArray) -> BoolArray:
+    """Exact zeros that last only a row or two."""
+    return _brief(readings == 0, _BRIEF_ROWS - 1)
+
+
+def _brief(flags: BoolArray, longest: int) -> BoolArray:
+    lengths = np.diff(runs(flags))[:, 0]
+    found = flags.copy()
+    found[flags] = np.repeat(lengths <= longest, lengths)
+    return found
+
+
+def _is_code(values: FloatArray) -> BoolArray:
+    return np.isin(values, _CODES) | (np.abs(values) >= _OVERFLOW)
+
+
+def _dropouts(variable: Variable, readings: FloatArray) -> BoolArray:
+    """Lone zeros between readings that are well clear of zero."""
+    lone, zero = lone_zeros(readings), readings == 0
+    # A sensor that comes to rest at zero may do so for a moment too.
+    if variable.kind == "status" or 2 * lone.sum() <= zero.sum() or lone.mean() >= _RARE:
+        return np.zeros_like(lone)
+    sizes = np.abs(readings[~zero])
+    if sizes.min() > np.median(sizes) / 4:
+        return lone
+    near = ~zero & (np.abs(readings) <= 3 * np.quantile(np.abs(np.diff(readings[~zero])), 0.9))
+    return lone & ~held(leading(near, _BRIEF_ROWS - 1), _BRIEF_ROWS - 1)
+
+
+def _spikes(variable: Variable, readings: FloatArray, in_event: BoolArray) -> BoolArray:
+    """Far from all other readings, and either brief or absurd. Zero may be a stop, and is judged apart."""
+    usual = readings[~in_event] if np.count_nonzero(~in_event) >= _FEWEST_READINGS else readings
+    centre = float(np.median(usual))
+    distances = np.abs(readings - centre)
+    # Each value counts once, so that neither an idle pump's zero nor one repeated code sets the scale.
+    scale = float(np.quantile(np.abs(np.unique(usual) - centre), 0.9, method="lower"))
+    scale = max(scale, 1.0 if variable.kind == "status" else abs(centre) / 100)
+    if not scale:
+        return np.zeros(len(readings), dtype=bool)
+    far = (distances > tail_end(distances, 2 * scale, gap=3)) & (readings != 0)
+    brief = _brief(far, _BRIEF_ROWS)
+    if brief.mean() >= _RARE or (not variable.counter and _is_habit(readings[far & ~in_event])):
+        brief[:] = False
+    # A gas detector may read a thousand times its noise, but not the same number for hours.
+    repeated = leading(np.append(False, readings[1:] == readings[:-1]), 1)
+    absurd = far & (distances > _ABSURD * max(scale, abs(centre)))
+    return (brief & ~in_event) | (absurd & (repeated | brief))
+
+
+def _is_habit(far: FloatArray) -> bool:
+    """Many different readings around one level, as of a pump that seldom runs."""
+    if len(distinct := np.unique(far)) <= RECURRING:
+        return False
+    low, middle, high = np.quantile(distinct, [0.25, 0.5, 0.75])
+    return bool(high - low < abs(middle))
