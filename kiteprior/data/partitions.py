@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from kiteprior.data.clock import FIRST_MONDAY, positions, wall_clock
+from kiteprior.data.episodes import episode_starts
 from kiteprior.data.series import BoolArray, Dataset, FloatArray, Span
 from kiteprior.errors import ConfigError
 
@@ -13,9 +13,8 @@ Parts = tuple[tuple[Span, ...], tuple[Span, ...], tuple[Span, ...]]
 
 
 def onsets(events: np.ndarray) -> BoolArray:
-    """Rows × events: where an event starts. An unknown row inside an event does not start another."""
-    holds = pd.DataFrame(events).ffill().to_numpy() == 1
-    return np.diff(holds.astype(np.int8), axis=0, prepend=0) > 0
+    """Rows × events: where an event starts."""
+    return np.array([episode_starts(holds) for holds in events.T], dtype=bool).reshape(events.T.shape).T
 
 
 def whole(dataset: Dataset, chosen: Sequence[int]) -> tuple[Span, ...]:

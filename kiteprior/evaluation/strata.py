@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kiteprior.data.episodes import episode_starts
 from kiteprior.data.series import BoolArray, IntArray, Span
 from kiteprior.evaluation.ranking import Values
 from kiteprior.training.targets import targets
@@ -35,14 +36,6 @@ class Outcomes:
         # `ongoing` ranks rows whose event goes on against rows with none now and none ahead.
         kept = {"onset": self.now == 0, "silent_onset": self.silent, "ongoing": self.now == target}[stratum]
         return np.where(kept, target, np.nan)
-
-
-def episode_starts(events: Values) -> BoolArray:
-    """Where a run of event rows begins. Unknown rows inside a run do not cut it in two."""
-    known = np.flatnonzero(~np.isnan(events))
-    starts = np.zeros(len(events), dtype=bool)
-    starts[known] = np.diff(events[known], prepend=0) > 0
-    return starts
 
 
 def _next_episode(events: Values, first_number: int) -> IntArray:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kiteprior.compiler.stretches import leading, runs
+from kiteprior.data.episodes import episodes
 from kiteprior.data.series import BoolArray, IntArray
 from kiteprior.language.spec import Spec
 
@@ -52,12 +53,7 @@ class Truth:
     def of(cls, events: NDArray, horizon: int) -> "Truth":
         state = any_event(events)
         during, outside = state == 1, state == 0
-        joined = during.copy()
-        for start, stop in runs(np.isnan(state)):
-            # A few lost rows do not make two events of one.
-            if start > 0 and stop < len(state) and stop - start <= horizon:
-                joined[start:stop] = during[start - 1] and during[stop]
-        intervals = runs(joined)
+        intervals = episodes(state)
         starts, previous_stops = intervals[:, 0], np.append(0, intervals[:, 1])[:-1]
         approaches = np.column_stack([np.maximum(starts - horizon, previous_stops), starts])
         due = leading(during, horizon)
