@@ -1,24 +1,25 @@
-"""Each variable on its own: absent, blank, out of range, constant or stuck."""
+"""Each variable on its own: absent, blank, out of range, impossible, constant or stuck."""
 
 import math
+from collections import Counter
 
 import numpy as np
 
 from kiteprior.checking.results import SensorCheck
 from kiteprior.checking.survey import Survey
+from kiteprior.compiler.rests import SHORTEST_STUCK_RUN, Rests, may_rest
+from kiteprior.compiler.screening import out_of_range
 from kiteprior.data.series import FloatArray
 from kiteprior.language.spec import Variable
 from kiteprior.language.writing import counted
 
-_SHORTEST_STUCK_RUN = 12
-_RESTS_TO_BE_A_HABIT = 3
-
 
 def check_sensor(survey: Survey, index: int) -> SensorCheck:
-    variable, values = survey.spec.variables[index], survey.everything.column(index)
+    variable, values = survey.spec.variables[index], survey.recorded.column(index)
     present = values[~np.isnan(values)]
     blank = _blanks(survey, variable, values)
     outside = _out_of_range(survey, variable, values)
+    _gross(survey, index, values)
     stuck = _stuck_rows(survey, variable, values) if len(present) else 0
     beyond_warn = int(((present < variable.warn[0]) | (present > variable.warn[1])).sum())
     low, high = (float(present.min()), float(present.max())) if len(present) else (None, None)
@@ -44,9 +45,7 @@ def _blanks(survey: Survey, variable: Variable, values: FloatArray) -> int:
 
 
 def _out_of_range(survey: Survey, variable: Variable, values: FloatArray) -> int:
-    low, high = variable.range
-    # A bound that was written in another unit has been through a conversion.
-    positions = np.flatnonzero((values < low - 1e-10 * abs(low)) | (values > high + 1e-10 * abs(high)))
+    positions = np.flatnonzero(out_of_range(variable, values))
     if not len(positions):
         return 0
     bounds = " .. ".join(f"{bound:g}" if math.isfinite(bound) else "" for bound in variable.range)
@@ -66,12 +65,26 @@ def _out_of_range(survey: Survey, variable: Variable, values: FloatArray) -> int
     return len(positions)
 
 
+def _gross(survey: Survey, index: int, values: FloatArray) -> None:
+    variable = survey.spec.variables[index]
+    set_aside = np.isnan(survey.everything.column(index)) & ~np.isnan(values)
+    if not len(positions := np.flatnonzero(set_aside & ~out_of_range(variable, values))):
+        return
+    message = (
+        f"'{variable.name}' has {counted(len(positions), 'impossible reading')}"
+        f"{survey.lines(positions)}; the laws are judged without {'them' if len(positions) > 1 else 'it'}"
+    )
+    common = Counter(values[positions].tolist()).most_common(1)[0][0]
+    hint = f"if {common:g} stands for no reading, add `missing {common:g}`" if common else "check the logger"
+    survey.report(
+        "gross-reading", "warning", variable, message, hint, len(positions), survey.places(positions, values)
+    )
+
+
 def _stuck_rows(survey: Survey, variable: Variable, values: FloatArray) -> int:
     """A run of equal readings far longer than this sensor's habit. States and set-points may rest."""
     positions = np.flatnonzero(~np.isnan(values))
-    if variable.kind == "status" or variable.known or variable.text_values:
-        return 0
-    if len(positions) < _SHORTEST_STUCK_RUN:
+    if may_rest(variable) or len(positions) < SHORTEST_STUCK_RUN:
         return 0
     readings, series = values[positions], survey.series_index[positions]
     if readings.min() == readings.max():
@@ -79,16 +92,11 @@ def _stuck_rows(survey: Survey, variable: Variable, values: FloatArray) -> int:
         survey.report("constant", "warning", variable, message, "it is stuck, or not in use", len(readings))
         return len(readings)
 
-    starts = np.flatnonzero(np.r_[True, (readings[1:] != readings[:-1]) | (series[1:] != series[:-1])])
-    lengths, levels = np.diff(np.r_[starts, len(readings)]), readings[starts]
-    # Zero and the two extremes are where a stopped pump, a full tank or a saturated valve comes to rest.
-    rests = [0.0, readings.min(), readings.max()]
-    habits = [level for level in rests if (lengths[levels == level] > 1).sum() >= _RESTS_TO_BE_A_HABIT]
-    ordinary = ~np.isin(levels, habits)
-    if ordinary.sum() < _SHORTEST_STUCK_RUN:
+    rests = Rests.of(readings, series)
+    if not (usual := rests.usual):
         return 0
-    usual = np.quantile(lengths[ordinary], 0.99, method="lower")
-    stuck = np.flatnonzero(ordinary & (lengths >= usual * max(_SHORTEST_STUCK_RUN, 3 * usual)))
+    starts, lengths, levels = rests.starts, rests.lengths, rests.levels
+    stuck = np.flatnonzero(rests.ordinary & (lengths >= usual * max(SHORTEST_STUCK_RUN, 3 * usual)))
     if not len(stuck):
         return 0
 
@@ -99,7 +107,7 @@ def _stuck_rows(survey: Survey, variable: Variable, values: FloatArray) -> int:
         + (f" (the longest of {len(stuck)} such runs)" if len(stuck) > 1 else "")
         + f", and usually changes within {counted(usual, 'row')}"
     )
-    unexplained = ~np.isin(levels[stuck], rests) & ~survey.in_event[first + lengths[stuck] // 2]
+    unexplained = ~np.isin(levels[stuck], rests.natural) & ~survey.in_event[first + lengths[stuck] // 2]
     severity = survey.severity(int(lengths[stuck][unexplained].sum()), len(readings))
     hint = "check the sensor and its logger, or declare a set-point as `known`"
     survey.report("stuck", severity, variable, message, hint, count, survey.places(first, values))

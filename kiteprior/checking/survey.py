@@ -7,8 +7,9 @@ import numpy as np
 from kiteprior.checking.results import Finding, Place, Severity
 from kiteprior.compiler.events import event_matrix, normal_rows, span_masks
 from kiteprior.compiler.fitting import Sample
+from kiteprior.compiler.set_aside import screen
 from kiteprior.data.clock import time_text
-from kiteprior.data.series import BoolArray, Dataset, FloatArray, Span
+from kiteprior.data.series import BoolArray, Dataset, FloatArray, IntArray, Span
 from kiteprior.language.spec import Declaration, Edge, Spec
 
 LISTED_ROWS = 10
@@ -22,7 +23,10 @@ class Survey:
         whole = [Span(index, 0, len(series)) for index, series in enumerate(dataset.series)]
         masks = span_masks(dataset, whole)
         normal, self.notes = normal_rows(spec, dataset, masks)
-        self.everything, self.normal_sample = Sample(spec, dataset, masks), Sample(spec, dataset, normal)
+        sound = screen(spec, dataset, masks).sound(spec)
+        self.recorded = Sample(spec, dataset, masks)
+        # A bad reading is its sensor's fault, so laws, periods and edges are judged without it.
+        self.everything, self.normal_sample = Sample(spec, sound, masks), Sample(spec, sound, normal)
         self.normal: BoolArray = np.concatenate([normal[index][mask] for index, mask in masks.items()])
         self.in_event: BoolArray = ~self.normal & np.concatenate(
             [
@@ -50,6 +54,9 @@ class Survey:
             value = None if values is None else float(values[position])
             found.append(Place(series.name, row, time_text(series, row), value))
         return tuple(found)
+
+    def lines(self, positions: IntArray) -> str:
+        return ""
 
     def severity(self, count: int, among: int) -> Severity:
         return "error" if count > self.allowed_share * among else "warning"
