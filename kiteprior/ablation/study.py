@@ -179,7 +179,7 @@ def ablate(
     inputs = fingerprint(problem, settings, score_on)
     path = Path(out or f"ablations/{spec.name}-{digest(list(inputs.values()))[:8]}")
     study = _Study(problem, settings, plan, Examiner(problem, score_on), AblationFolder(path, inputs))
-    for note in (*problem.dataset.notes, *problem.state.notes):
+    for note in problem.notes:
         if note.warning:
             report(f"warning: {note.message}")
     if dry_run:

@@ -41,6 +41,10 @@ def alarms_text(alarms: dict[str, Any]) -> str:
     if not alarms["events"] and alarms["true_negative_rate"] is None:
         return f"Alarms: {alarms['alarms']} raised. They cannot be scored: {alarms['undefined']}."
     parts = [f"{alarms['events_caught']} of {counted(alarms['events'], 'event')} caught"]
+    if len(kinds := alarms.get("by_event", {})) > 1:
+        each = ", ".join(f"{name} {own['events_caught']} of {own['events']}" for name, own in kinds.items())
+        overlap = sum(own["events"] for own in kinds.values()) > alarms["events"]
+        parts[0] += f" ({each}{'; events that overlap count as one' * overlap})"
     if alarms["mean_lead_steps"] is not None:
         parts.append(
             f"{alarms['events_warned']} in advance (mean lead {alarms['mean_lead_steps']:.1f} steps)"

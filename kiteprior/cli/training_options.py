@@ -12,3 +12,6 @@ PresetOption = Annotated[str | None, typer.Option(help="Start from the settings 
 DeviceOption = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
 ResumeOption = Annotated[bool, typer.Option("--resume", help="Finish a training that was interrupted.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace an earlier result in the output folder.")]
+DetailsOption = Annotated[
+    bool, typer.Option("--details", help="Add each law's residual, measured and expected value, and limit.")
+]

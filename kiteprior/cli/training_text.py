@@ -3,6 +3,7 @@
 from kiteprior.cli.output import format_table, say, tell, tell_notes
 from kiteprior.cli.progress import is_leader
 from kiteprior.cli.scores_text import alarms_text, comparison_text, strata_text
+from kiteprior.monitoring.sensitivity import EXPLANATION, sensitivities
 from kiteprior.runs.run import Run
 from kiteprior.runs.training import split_table
 from kiteprior.training.problem import Problem
@@ -11,7 +12,7 @@ from kiteprior.training.problem import Problem
 def announce(problem: Problem) -> None:
     if not is_leader():
         return
-    tell_notes((*problem.dataset.notes, *problem.state.notes))
+    tell_notes(problem.notes)
     table = split_table(problem)
     say(format_table(list(table.columns), table.itertuples(index=False)) + "\n")
 
@@ -28,5 +29,8 @@ def summarise(run: Run) -> None:
         say(f"Test part\n{strata_text(test)}\n")
     if run.metrics["baselines"]:
         say(comparison_text(test, run.metrics["baselines"]) + "\n")
+    if laws := sensitivities(run.spec, run.state, run.monitor):
+        header = ["law", "measured", "smallest sudden fault", "smallest lasting fault"]
+        say(f"{format_table(header, (law.cells() for law in laws))}\n{EXPLANATION}\n")
     say("\n".join([*run.monitor.description, alarms_text(test["alarms"])]))
     say(f"\nSaved to {run.path}")

@@ -33,6 +33,9 @@ class SeriesTensors:
     clock: Float32Array  # (T+K)×2H
     calendar: Float32Array  # (T+K)×(number of calendars)
 
+    def rows(self, rows: slice) -> "SeriesTensors":
+        return SeriesTensors(*(tensor[rows] for tensor in vars(self).values()))
+
 
 @dataclass(frozen=True)
 class Margin:

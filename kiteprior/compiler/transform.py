@@ -1,5 +1,8 @@
 """Replaying a fitted state on a series. Nothing is learned here, and a column is worked on at a time."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from kiteprior.compiler.clocks import calendar_channels, clock_channels, local_time
@@ -7,6 +10,7 @@ from kiteprior.compiler.evaluator import Evaluator, finite, reach
 from kiteprior.compiler.events import event_matrix
 from kiteprior.compiler.margins import margin_distances
 from kiteprior.compiler.residuals import equation_residual, rule_residual
+from kiteprior.compiler.screening import Extent, blanked, code_cells, void_cells
 from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.tensors import Float32Array, SeriesTensors
 from kiteprior.data.series import FloatArray, Series
@@ -47,6 +51,19 @@ def transform(spec: Spec, state: FittedState, series: Series) -> SeriesTensors:
         clock=clock_channels(spec, ahead),
         calendar=calendar_channels(spec, ahead),
     )
+
+
+def sound_transform(
+    spec: Spec, state: FittedState, extents: Sequence[Extent], series: Series
+) -> SeriesTensors:
+    """As the model and the laws read it: only `values` still holds the impossible readings."""
+    sound = blanked(series, void_cells(spec.variables, extents, series.values))
+    tensors = transform(spec, state, sound)
+    if sound is series:
+        return tensors
+    # An event may be what drove a sensor past its `range`, but a logger's code is no event.
+    events = event_matrix(spec, blanked(series, code_cells(extents, series.values)))
+    return replace(tensors, values=series.values, events=events)
 
 
 def lookback(spec: Spec) -> int:

@@ -17,7 +17,7 @@ from kiteprior.runs.table import ForecastTable
 from kiteprior.training.priors import Arm
 from kiteprior.training.routing import Routing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "kiteprior"
 _BATCH_CELLS = 2**20
 
@@ -41,9 +41,11 @@ class ExportedModel:
         state, monitor = FittedState.from_json(document["state"]), Monitor.from_json(document["monitor"])
         self._table = ForecastTable(self.spec, state, monitor, self._surface)
 
-    def predict(self, data: DataSource) -> pd.DataFrame:
+    def predict(self, data: DataSource, *, details: bool = False) -> pd.DataFrame:
         """The table that `kiteprior.predict` gives."""
-        return pd.concat(self._table.blocks(load_dataset(self.spec, data)), ignore_index=True)
+        return pd.concat(
+            self._table.blocks(load_dataset(self.spec, data), details=details), ignore_index=True
+        )
 
     def _surface(self, tensors: SeriesTensors, rows: slice) -> Float32Array:
         start, stop, _ = rows.indices(len(tensors.values))

@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 import numpy as np
 
+from kiteprior.compiler.screening import out_of_range
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.compiler.transform import variables_of
 from kiteprior.data.series import FloatArray
@@ -43,8 +44,8 @@ class Watched:
         """The size of the scaled residual, or 1 where broken; NaN where it cannot be checked."""
         if not isinstance(self.subject, Variable):
             return np.abs(tensors.scaled_residuals[:, self.column], dtype=np.float64)
-        values, (low, high) = tensors.values[:, self.column], self.subject.range
-        return np.where(np.isnan(values), np.nan, (values < low) | (values > high))
+        values = tensors.values[:, self.column]
+        return np.where(np.isnan(values), np.nan, out_of_range(self.subject, values))
 
 
 def watched_priors(spec: Spec, muted: Collection[str] = ()) -> list[Watched]:
@@ -81,6 +82,12 @@ def typical_departures(departure: FloatArray, windows: int) -> FloatArray:
     return result
 
 
-def excess(departure: FloatArray, limits: Sequence[float] | FloatArray) -> FloatArray:
-    """How many times over its limit the worst window is. Above 1, the prior is broken on that row."""
-    return (typical_departures(departure, len(limits)) / np.asarray(limits)[:, None]).max(axis=0)
+def excess(departure: FloatArray, limits: Sequence[float] | FloatArray, calm: float = -1.0) -> FloatArray:
+    """How many times over its limit the worst window is. Above 1, the prior is broken on that row.
+
+    A long window counts only while this row and most of the last three are above `calm`.
+    """
+    typical = typical_departures(departure, len(limits))
+    ratios = typical / np.asarray(limits)[:, None]
+    ratios[1:] *= (typical[:2] > calm).all(axis=0)
+    return ratios.max(axis=0)

@@ -4,26 +4,27 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-import numpy as np
 from numpy.typing import NDArray
 
-from kiteprior.compiler.stretches import runs
+from kiteprior.compiler.set_aside import times_text
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.data.series import Dataset, Split
 from kiteprior.errors import ConfigError
 from kiteprior.language.spec import Spec
 from kiteprior.language.writing import counted
 from kiteprior.monitoring.causes import duration_text
-from kiteprior.monitoring.episodes import Truth, any_event, steps_per_day
+from kiteprior.monitoring.clearing import CALM_ROWS, LONGEST_HOLD
+from kiteprior.monitoring.episodes import Truth, steps_per_day
 from kiteprior.monitoring.evidence import watched_priors, window_lengths
+from kiteprior.monitoring.law_limits import LawLearner, LawLimits
 from kiteprior.monitoring.limits import MOST_WINDOWS
-from kiteprior.monitoring.monitor import USUAL_HOLD, Monitor
+from kiteprior.monitoring.monitor import Monitor
 from kiteprior.monitoring.risk import Trial, choose_threshold
-from kiteprior.monitoring.tuning import LawAlarm, Search, Stretch, tune_laws
+from kiteprior.monitoring.seen import SeenRows
+from kiteprior.monitoring.sensors import Habit
+from kiteprior.monitoring.tuning import SAFETY_FACTOR
 
 DEFAULT_FALSE_ALARMS_PER_DAY = 1 / 30
-_OTHER_HOLDS = (2, 4, 6, 12, 16, 24, 32, 48, 64, 96)
-_SAFETY_FACTOR = 1.25  # Unless a budget asks for keener limits, they stay this far above normal.
 
 
 def require_valid_budget(false_alarms_per_day: float | None) -> None:
@@ -49,18 +50,19 @@ def fit_monitor(
     `muted` names constraints to leave out, and "bounds" leaves out the ranges.
     """
     require_valid_budget(false_alarms_per_day)
-    stretches, labelled = _stretches(spec, dataset, split, tensors)
-    truths = [stretch.truth for stretch in stretches]
-    search = Search(
-        windows=sum(length <= max(spec.horizon, 9) for length in window_lengths(MOST_WINDOWS)),
-        holds=(USUAL_HOLD, *(hold for hold in _OTHER_HOLDS if hold <= max(spec.horizon, USUAL_HOLD))),
-        false_alarms=_budget(spec, truths, false_alarms_per_day),
-        keenest=_SAFETY_FACTOR if false_alarms_per_day is None else 0,
-        labelled=labelled,
-    )
-    laws = tune_laws(watched_priors(spec, muted), stretches, search)
-    description = _describe_laws(spec, laws, search, truths, false_alarms_per_day)
-    monitor = Monitor(laws.limits, laws.hold, {}, tuple(description))
+    windows = sum(length <= max(spec.horizon, 9) for length in window_lengths(MOST_WINDOWS))
+    seen = SeenRows(dataset, split, tensors, spec.horizon, gap=window_lengths(windows)[-1] + LONGEST_HOLD)
+    budget = _budget(spec, [seen.truth], false_alarms_per_day)
+    keenest = SAFETY_FACTOR if false_alarms_per_day is None else 0
+    laws = LawLearner(spec, seen, tensors, windows).learn(watched_priors(spec, muted), budget, keenest)
+    habits = {
+        variable.name: Habit.learn(
+            variable, [tensors[span.series].values[span.rows, column] for span in seen.spans]
+        )
+        for column, variable in enumerate(spec.variables)
+    }
+    description = _describe_laws(spec, laws, seen, windows, budget, false_alarms_per_day)
+    monitor = Monitor(laws.limits, LONGEST_HOLD, {}, tuple(description), laws.usual, habits)
     if validation_risk is not None:
         validation = [(tensors[span.series], span.rows) for span in split.validation]
         monitor = _with_forecasts(spec, monitor, validation, validation_risk, false_alarms_per_day)
@@ -95,29 +97,6 @@ def _with_forecasts(
     return replace(monitor, thresholds=thresholds, description=(*monitor.description, *sentences))
 
 
-def _stretches(
-    spec: Spec, dataset: Dataset, split: Split, tensors: Sequence[SeriesTensors]
-) -> tuple[list[Stretch], bool]:
-    """The rows that may be seen, each once, and whether any of them is known to be normal."""
-    seen = [np.zeros(len(series), dtype=bool) for series in dataset.series]
-    for span in (*split.fit, *split.train, *split.validation):
-        seen[span.series][span.rows] = True
-    places = [(index, slice(*run)) for index, rows in enumerate(seen) for run in runs(rows).tolist()]
-    states = [
-        np.where(dataset.series[index].observed[rows], 0.0, np.nan)
-        if dataset.series[index].normal
-        else any_event(tensors[index].events[rows])
-        for index, rows in places
-    ]
-    labelled = any(Truth.of(state, spec.horizon).quiet.any() for state in states)
-    if not labelled:
-        states = [np.where(dataset.series[index].observed[rows], 0.0, np.nan) for index, rows in places]
-    return [
-        Stretch(tensors[index], rows, Truth.of(state, spec.horizon))
-        for (index, rows), state in zip(places, states, strict=True)
-    ], labelled
-
-
 def _quiet_days(spec: Spec, truths: Sequence[Truth]) -> float:
     return sum(int(truth.quiet.sum()) for truth in truths) / steps_per_day(spec)
 
@@ -139,29 +118,27 @@ def _forecast_budget(spec: Spec, trials: Sequence[Trial], per_day: float | None)
 
 
 def _describe_laws(
-    spec: Spec, laws: LawAlarm, search: Search, truths: Sequence[Truth], per_day: float | None
+    spec: Spec, laws: LawLimits, seen: SeenRows, windows: int, budget: float, per_day: float | None
 ) -> list[str]:
     if not laws.limits:
         return ["No law, rule or range is watched."]
-    *shorter, longest = window_lengths(search.windows)
-    quiet = duration_text(spec, sum(int(truth.quiet.sum()) for truth in truths) - laws.set_aside)
-    budget = "the default budget" if per_day is None else f"the budget of {per_day:g} a day"
+    *shorter, longest = window_lengths(windows)
+    named = "The default budget" if per_day is None else f"The budget of {per_day:g} a day"
     sentences = [
         f"A law counts as broken when its typical residual over the last "
-        f"{', '.join(map(str, shorter))} or {longest} rows is over {laws.factor:.3g} times its normal limit; "
+        f"{', '.join(map(str, shorter))} or {longest} rows is over its own limit; "
         "a rule or range, when it fails for longer than it did in normal operation. "
-        f"An alarm clears {duration_text(spec, laws.hold)} after that ends.",
-        f"The limits come from {quiet} of {'normal' if search.labelled else 'unlabelled'} data, where they "
-        f"raise {counted(laws.false_alarms, 'false alarm')} ({budget} allows "
-        f"{math.floor(search.false_alarms)}).",
+        f"An alarm clears after {CALM_ROWS['law']} healthy rows ({CALM_ROWS['rule']} for a rule or range), "
+        f"or after {duration_text(spec, LONGEST_HOLD)} if the fault comes and goes.",
+        f"The limits come from {duration_text(spec, int(laws.normal.sum()))} of "
+        f"{'normal' if seen.labelled else 'unlabelled'} data. "
+        f"{named} allows {counted(math.floor(budget), 'alarm')} there.",
     ]
-    if laws.s is not None:
-        events = sum(len(truth.events) for truth in truths)
+    if laws.faulty.any():
         sentences.append(
-            f"They were tuned on {counted(events, 'training or validation event')}, where S is {laws.s:.3f}."
+            f"{counted(int(laws.faulty.sum()), 'row')} looked faulty and did not count as normal: "
+            f"{times_text(seen.dataset, seen.spans_of(laws.faulty))}."
         )
-    if laws.set_aside:
-        sentences.append(f"{counted(laws.set_aside, 'row')} looked faulty and did not count as normal.")
     if laws.relaxed:
         sentences.append(
             f"Often broken in normal data, so slow or unable to alarm: {', '.join(laws.relaxed)}."

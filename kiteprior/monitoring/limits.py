@@ -1,18 +1,36 @@
-"""How far each prior strays in normal operation."""
+"""How far one prior strays in normal operation, and where that puts its limits."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from kiteprior.compiler.stretches import held, leading, trailing_total
 from kiteprior.data.series import BoolArray, FloatArray
+from kiteprior.monitoring.clearing import CALM_ROWS, standing
+from kiteprior.monitoring.drift import DriftLimit
 from kiteprior.monitoring.evidence import Watched, typical_departures
+from kiteprior.monitoring.extrapolation import LearnedRange
 
 _QUANTILE = 0.9999
+_CALM_QUANTILE = 0.95
 _GAUSSIAN_LIMITS = np.array([3.9, 2.8, 2.0, 1.5, 1.2])  # That quantile for unit noise, by window.
 MOST_WINDOWS = len(_GAUSSIAN_LIMITS)
 _HEADROOM = 1.5  # Several sensors, each at its resolution, add up to more than one `within`.
-_SUSTAINED_ROWS = 9
+
+
+@dataclass(frozen=True)
+class Usual:
+    """What else is known of a prior's normal rows, beside its limits."""
+
+    calm: float  # A departure up to this is no evidence of a fault.
+    drift: DriftLimit | None = None
+    inputs: tuple[LearnedRange, ...] = ()
+
+    @classmethod
+    def from_json(cls, document: Mapping[str, Any]) -> "Usual":
+        drift = document["drift"] and DriftLimit(**document["drift"])
+        return cls(float(document["calm"]), drift, tuple(LearnedRange(**each) for each in document["inputs"]))
 
 
 def lowest_limit(prior: Watched) -> float:
@@ -20,31 +38,20 @@ def lowest_limit(prior: Watched) -> float:
     return 1.0 if prior.graded else 0.1
 
 
-def normal_limits(
-    prior: Watched, departures: Sequence[FloatArray], normal: Sequence[BoolArray], windows: int
-) -> FloatArray:
-    """For each window, the departure that the prior passes on one normal row in ten thousand."""
-    samples = np.concatenate(
-        [
-            typical_departures(departure, windows)[:, rows & ~np.isnan(departure)]
-            for departure, rows in zip(departures, normal, strict=True)
-        ],
-        axis=1,
-    )
+def normal_limits(prior: Watched, departure: FloatArray, windows: int) -> tuple[FloatArray, float]:
+    """For each window, the departure that one checked row in ten thousand passes; and the calm level."""
+    samples = typical_departures(departure, windows)[:, ~np.isnan(departure)]
     limits = np.quantile(samples, _QUANTILE, axis=1) if samples.size else np.zeros(windows)
+    calm = lowest_limit(prior)
     if prior.graded:
         # Few rows understate the tail, so it is taken to be no lighter than a Gaussian's.
         spread = np.median(samples[0]) / 0.6745 if samples.size else 1.0
         limits = np.maximum(limits, spread * _GAUSSIAN_LIMITS[:windows])
-    return np.maximum(limits, _HEADROOM * lowest_limit(prior))
+        calm = max(calm, float(np.quantile(samples[0], _CALM_QUANTILE)) if samples.size else 0.0)
+    limits = np.maximum(limits, _HEADROOM * lowest_limit(prior))
+    return limits, min(calm, float(limits.min()))
 
 
-def sustained_faults(prior: Watched, departures: Sequence[FloatArray], reach: int) -> list[BoolArray]:
-    """Rows near a long and gross departure. Unlabelled data must not teach that these are normal."""
-    checked = np.concatenate([departure[~np.isnan(departure)] for departure in departures])
-    usual = np.quantile(checked, 0.8) if len(checked) else 0.0
-    gross = max(3 * usual, lowest_limit(prior))
-    lasting = [
-        trailing_total(departure > gross, _SUSTAINED_ROWS) > _SUSTAINED_ROWS // 2 for departure in departures
-    ]
-    return [held(leading(rows, _SUSTAINED_ROWS), reach) for rows in lasting]
+def alarm_rows(prior: Watched, departure: FloatArray, broken: BoolArray, calm: float, hold: int) -> BoolArray:
+    """Where the prior's alarm stands. An unchecked row is not a healthy one, so it clears nothing."""
+    return standing(broken, (departure <= calm) & ~broken, CALM_ROWS["law" if prior.graded else "rule"], hold)

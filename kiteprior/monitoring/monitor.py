@@ -1,21 +1,25 @@
 """A fitted monitor: from residuals and forecasts to the alarm columns."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kiteprior.compiler.screening import Extent
 from kiteprior.compiler.stretches import held, trailing_total
 from kiteprior.compiler.tensors import SeriesTensors
-from kiteprior.data.series import IntArray
+from kiteprior.data.series import BoolArray, IntArray, Note
 from kiteprior.errors import FolderError
 from kiteprior.language.spec import Spec
 from kiteprior.monitoring.causes import describe_causes
+from kiteprior.monitoring.clearing import rows_recalled
 from kiteprior.monitoring.evidence import Watched, excess, watched_priors
+from kiteprior.monitoring.limits import Usual, alarm_rows
+from kiteprior.monitoring.sensors import Habit
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 USUAL_HOLD = 8
 
 
@@ -25,31 +29,63 @@ class RiskThreshold:
     raises_alarm: bool = False
 
 
+@dataclass(frozen=True, eq=False)
+class Breach:
+    """A prior that is over a limit on some of the rows being judged."""
+
+    prior: Watched
+    broken: BoolArray
+    weight: IntArray  # The evidence that stands against it on each row; zero once its alarm has cleared.
+
+
 @dataclass(frozen=True)
 class Monitor:
     limits: Mapping[str, tuple[float, ...]]  # By prior: the highest normal departure over 1, 3, 9… rows.
-    hold: int  # Rows for which an alarm stands after its last evidence.
+    hold: int  # The most rows for which an alarm stands after its last evidence.
     thresholds: Mapping[str, RiskThreshold]  # By event; empty with no forecaster.
     description: tuple[str, ...] = ()  # Sentences on the thresholds and where they came from.
+    usual: Mapping[str, Usual] = field(default_factory=dict)  # By prior.
+    habits: Mapping[str, Habit] = field(default_factory=dict)  # By variable.
+
+    @property
+    def is_first_format(self) -> bool:
+        """Such a monitor knows only its limits, and each of its alarms stands for the whole hold."""
+        return not self.habits
+
+    @property
+    def notes(self) -> list[Note]:
+        """What whoever reads its columns should know."""
+        message = "this run is from an earlier release and cannot see stuck sensors or drift; train it again"
+        return [Note("earlier-monitor", message, warning=True)] if self.is_first_format else []
 
     @property
     def forecast_hold(self) -> int:
         """A short hold may suit the laws, but a probability near its threshold would chatter."""
-        return max(self.hold, USUAL_HOLD)
+        return max(self.hold, USUAL_HOLD) if self.is_first_format else USUAL_HOLD
 
     @property
     def memory(self) -> int:
-        """How many earlier rows a row's judgement depends on. Judging just those gives the same result."""
+        """How many earlier rows a row's alarm depends on. Judging just those gives the same result."""
         longest_window = max((3 ** (len(limits) - 1) for limits in self.limits.values()), default=1)
-        return max(longest_window - 1 + self.hold, self.forecast_hold)
+        held_rows = self.hold if self.is_first_format else rows_recalled(self.hold)
+        return max(longest_window - 1 + held_rows, self.forecast_hold)
+
+    def extents(self, spec: Spec) -> list[Extent]:
+        unknown = Habit(Extent(-np.inf, np.inf, ranged=False))
+        return [self.habits.get(variable.name, unknown).extent for variable in spec.variables]
 
     def judge(self, spec: Spec, tensors: SeriesTensors, risk: NDArray | None = None) -> dict[str, NDArray]:
         """The columns `alarm`, `cause`, `law_broken` and `event_likely`.
 
         `risk` is rows × events: the probability of each within the horizon.
         """
-        rows = len(tensors.values)
-        priors, weights = self._broken_priors(spec, tensors)
+        return self.alarm_columns(spec, self.breaches(spec, tensors), risk, len(tensors.values))
+
+    def alarm_columns(
+        self, spec: Spec, breaches: Sequence[Breach], risk: NDArray | None, rows: int
+    ) -> dict[str, NDArray]:
+        priors = [breach.prior for breach in breaches]
+        weights = np.array([breach.weight for breach in breaches], np.int32).reshape(len(breaches), rows).T
         likely = np.zeros((rows, len(spec.events)), dtype=bool)
         alarming = likely.copy()
         for column, event in enumerate(spec.events):
@@ -67,26 +103,38 @@ class Monitor:
             "event_likely": np.asarray(likely.any(axis=1), dtype=np.int8),
         }
 
-    def _broken_priors(self, spec: Spec, tensors: SeriesTensors) -> tuple[list[Watched], NDArray]:
-        """The priors that are ever broken, and rows × priors of the evidence that stands against each."""
-        priors, columns = [], []
+    def breaches(self, spec: Spec, tensors: SeriesTensors) -> list[Breach]:
+        found = []
         for prior in watched_priors(spec):
             if prior.name not in self.limits:
                 continue
             departure, limits = prior.departure(tensors), self.limits[prior.name]
-            if (departure > min(limits)).any():
-                priors.append(prior)
-                weight = trailing_total(_weight(excess(departure, limits)), self.hold + 1)
-                columns.append(weight.astype(np.int32))
-        return priors, np.column_stack(columns) if columns else np.zeros((len(tensors.values), 0), np.int32)
+            if not (departure > min(limits)).any():
+                continue
+            usual = self.usual.get(prior.name)
+            times_over = excess(departure, limits, usual.calm) if usual else excess(departure, limits)
+            broken = times_over > 1
+            weight = trailing_total(broken * _weight(times_over), self.hold + 1)
+            if usual:
+                weight *= alarm_rows(prior, departure, broken, usual.calm, self.hold)
+            found.append(Breach(prior, broken, weight))
+        return found
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "format_version": FORMAT_VERSION,
+        document = {
+            "format_version": 1,
             "limits": {name: list(limits) for name, limits in self.limits.items()},
             "hold": self.hold,
             "thresholds": {name: asdict(threshold) for name, threshold in self.thresholds.items()},
             "description": list(self.description),
+        }
+        # A saved `watch` knows its run by this document, so an old one is written as it was read.
+        if self.is_first_format:
+            return document
+        return document | {
+            "format_version": FORMAT_VERSION,
+            "usual": {name: asdict(usual) for name, usual in self.usual.items()},
+            "habits": {name: asdict(habit) for name, habit in self.habits.items()},
         }
 
     @classmethod
@@ -94,11 +142,14 @@ class Monitor:
         try:
             if document["format_version"] > FORMAT_VERSION:
                 raise FolderError("the alarm thresholds are from a newer release", "upgrade kiteprior")
+            later = document if document["format_version"] > 1 else {"usual": {}, "habits": {}}
             return cls(
                 {name: tuple(map(float, limits)) for name, limits in document["limits"].items()},
                 int(document["hold"]),
                 {name: RiskThreshold(**fields) for name, fields in document["thresholds"].items()},
                 tuple(document["description"]),
+                {name: Usual.from_json(fields) for name, fields in later["usual"].items()},
+                {name: Habit.from_json(fields) for name, fields in later["habits"].items()},
             )
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise FolderError(f"the alarm thresholds are damaged ({error!r})", "train again") from error
@@ -106,4 +157,4 @@ class Monitor:
 
 def _weight(times_over: NDArray) -> IntArray:
     """Evidence grows with the logarithm of the excess. Whole numbers add up the same in any order."""
-    return np.where(times_over > 1, 16 * np.log2(2 * np.clip(times_over, 1, 1024)), 0).astype(np.int64)
+    return (16 * np.log2(2 * np.clip(times_over, 1, 1024))).astype(np.int64)

@@ -10,18 +10,27 @@ from kiteprior.compiler.tensors import Float32Array, SeriesTensors
 from kiteprior.data.clock import times
 from kiteprior.data.series import Series, Span
 from kiteprior.monitoring.episodes import Truth
+from kiteprior.monitoring.lookout import Lookout
+from kiteprior.monitoring.observation import Observation
 from kiteprior.runs.run import Run
 
 
 @dataclass(frozen=True, eq=False)
 class JudgedSpan:
-    series: Series
+    observation: Observation  # Of the whole series; the fields below cover the span alone.
     span: Span
-    tensors: SeriesTensors  # Of the whole series; the fields below cover the span alone.
     times: pd.Index
     truth: Truth
     surface: Float32Array | None
     columns: dict[str, NDArray]
+
+    @property
+    def series(self) -> Series:
+        return self.observation.series
+
+    @property
+    def tensors(self) -> SeriesTensors:
+        return self.observation.tensors
 
     def when(self, row: int) -> str:
         moment = self.times[row]
@@ -30,7 +39,8 @@ class JudgedSpan:
         return f"{moment:%Y-%m-%d %H:%M}" if self.series.step >= 60 else f"{moment:%Y-%m-%d %H:%M:%S}"
 
 
-def judge_span(run: Run, series: Series, tensors: SeriesTensors, span: Span) -> JudgedSpan:
+def judge_span(run: Run, observation: Observation, span: Span) -> JudgedSpan:
+    series, tensors = observation.series, observation.tensors
     surface, risk = None, np.zeros((len(series), len(run.spec.events)), dtype=np.float32)
     if run.forecaster:
         # An alarm may carry over from the rows just before the span.
@@ -38,6 +48,7 @@ def judge_span(run: Run, series: Series, tensors: SeriesTensors, span: Span) -> 
         surface = run.forecaster.surface(tensors, recalled)
         risk[recalled] = surface[..., -1]
         surface = surface[span.start - recalled.start :]
-    columns = {name: column[span.rows] for name, column in run.monitor.judge(run.spec, tensors, risk).items()}
+    judged = Lookout(run.spec, run.monitor).judge(observation, risk, slice(span.stop))
+    columns = {name: column[span.rows] for name, column in judged.items()}
     truth = Truth.of(tensors.events[span.rows], run.spec.horizon)
-    return JudgedSpan(series, span, tensors, times(series)[span.rows], truth, surface, columns)
+    return JudgedSpan(observation, span, times(series)[span.rows], truth, surface, columns)

@@ -8,14 +8,15 @@ import pandas as pd
 
 import kiteprior
 from kiteprior.ablation.folder import load_ablation
-from kiteprior.compiler.transform import transform
 from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.data.series import Dataset
 from kiteprior.errors import ConfigError
 from kiteprior.language.drawing import to_svg
+from kiteprior.monitoring import sensitivity
 from kiteprior.monitoring.causes import duration_text
 from kiteprior.reporting import shapes, tables
 from kiteprior.reporting.judged import judge_span
+from kiteprior.reporting.stretches import alarm_rows, longest, stretches
 from kiteprior.reporting.timeline import timeline
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.run import Run
@@ -25,6 +26,7 @@ from kiteprior.training.devices import memory_advice
 
 _MOST_TIMELINES = 6
 _MOST_ALARMS = 100
+_MOST_STRETCHES = 20
 
 
 @memory_advice()
@@ -76,7 +78,9 @@ def _about_run(run: Run) -> dict[str, Any]:
         "part": "test",
         "scores": run.metrics["test"],
         "notes": run.metrics["notes"],
-        "warnings": run.metrics["warnings"],
+        "warnings": [*run.metrics["warnings"], *(note.message for note in run.monitor.notes)],
+        "smallest_faults": [law.cells() for law in sensitivity.sensitivities(spec, run.state, run.monitor)],
+        "about_smallest_faults": sensitivity.EXPLANATION,
         "shown": None,
     }
 
@@ -85,22 +89,26 @@ def _about_data(run: Run, dataset: Dataset, part: str | None) -> dict[str, Any]:
     part, spans = choose_spans(run, dataset, part or (None if run.forecaster else "all"))
     if not spans:
         raise ConfigError(f"the {part} part of this data is empty", "try --part all")
-    tensors = [transform(run.spec, run.state, series) for series in dataset.series]
-    judged = [judge_span(run, dataset.series[span.series], tensors[span.series], span) for span in spans]
+    observed = [run.observe(series) for series in dataset.series]
+    judged = [judge_span(run, observed[span.series], span) for span in spans]
     surfaces = [each.surface for each in judged if each.surface is not None]
-    alarms = [row for each in judged for row in tables.alarm_rows(run.spec, each)]
-    longest = sorted(range(len(alarms)), key=lambda index: -alarms[index].rows)[:_MOST_ALARMS]
+    alarms = [row for each in judged for row in alarm_rows(each)]
+    blind, partial = (stretches(judged, "health", state) for state in ("blind", "partial"))
     busiest = sorted(judged, key=lambda each: -int(each.columns["alarm"].sum()))[:_MOST_TIMELINES]
     return {
         "part": part,
-        "scores": score_spans(run, tensors, spans, surfaces or None),
+        "scores": score_spans(run, observed, spans, surfaces),
         "notes": dataset.notes,
         "shown": {
             "rows": sum(map(len, spans)),
             "spans": len(spans),
             "seen": part in ("train", "validation") or (part == "all" and run.provenance.overlaps(dataset)),
             "timelines": [timeline(run, each) for each in judged if each in busiest],
-            "alarms": [alarms[index] for index in sorted(longest)],
+            "alarms": longest(alarms, _MOST_ALARMS),
+            "drifts": longest(stretches(judged, "drifting", 1), _MOST_STRETCHES),
+            "blind_rows": sum(each.rows for each in blind),
+            "partial_rows": sum(each.rows for each in partial),
+            "unseen": [*longest(blind, _MOST_STRETCHES), *longest(partial, _MOST_STRETCHES // 2)],
             "sensors": tables.sensor_rows(run.spec, judged),
         },
     }

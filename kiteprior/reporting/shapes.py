@@ -14,6 +14,7 @@ from kiteprior.data.series import BoolArray, FloatArray
 WIDTH = 1000
 RISK_COLOURS = ("#f6f8fb", "#a9c7e8", "#3f7fc1", "#16305e")
 _TALLEST_SURFACE = 100
+_TICKS = 6
 
 
 def pooled(values: NDArray, reduce: np.ufunc, most: int = WIDTH) -> NDArray:
@@ -42,6 +43,23 @@ def envelope(heights: FloatArray) -> str:
         points += [(across[column], low[column]) for column in reversed(range(start, stop))]
         outlines.append("M" + " ".join(f"{x:.0f},{y:.0f}" for x, y in points) + "z")
     return "".join(outlines)
+
+
+def line(heights: FloatArray) -> str:
+    """An SVG path through the heights, broken where there is none. A crowded column keeps its extremes."""
+    low, high = pooled(heights, np.fmin, WIDTH // 2), pooled(heights, np.fmax, WIDTH // 2)
+    across = (np.arange(len(low)) + 0.5) * WIDTH / len(low)
+    strokes = []
+    for start, stop in runs(~np.isnan(low)):
+        points = (f"{across[at]:.0f},{y[at]:.0f}" for at in range(start, stop) for y in (low, high))
+        strokes.append(f"M{' '.join(dict.fromkeys(points))}h0")
+    return "".join(strokes)
+
+
+def ticks(rows: int) -> list[tuple[float, int]]:
+    """Per cent across, and the row that stands there."""
+    chosen = np.unique(((np.arange(_TICKS) + 0.5) * rows / _TICKS).astype(int)).tolist()
+    return [(100 * (row + 0.5) / rows, row) for row in chosen]
 
 
 def surface_image(surface: NDArray) -> str:

@@ -1,6 +1,5 @@
 """The rows of the report's tables."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +9,7 @@ import numpy as np
 from kiteprior.compiler.stretches import runs
 from kiteprior.data.series import FloatArray
 from kiteprior.language.spec import Spec, Variable
-from kiteprior.monitoring.causes import duration_text, leading_cause
-from kiteprior.monitoring.episodes import touching
+from kiteprior.monitoring.causes import duration_text
 from kiteprior.reporting.judged import JudgedSpan
 
 _BASELINE_TITLES = {
@@ -20,16 +18,6 @@ _BASELINE_TITLES = {
     "trees": "Boosted trees on the sensors",
     "trees_with_priors": "Boosted trees on sensors and priors",
 }
-
-
-@dataclass(frozen=True)
-class AlarmRow:
-    series: str
-    start: str
-    length: str
-    outcome: str  # "event", "false" or "unlabelled".
-    cause: str  # The one that led on most of its rows.
-    rows: int
 
 
 @dataclass(frozen=True)
@@ -42,26 +30,6 @@ class SensorRow:
     median: float | None
     highest: float | None
     longest_flat: str
-
-
-def alarm_rows(spec: Spec, judged: JudgedSpan) -> list[AlarmRow]:
-    alarms = runs(judged.columns["alarm"] == 1)
-    outcomes = np.select(
-        [touching(alarms, judged.truth.due), touching(alarms, judged.truth.quiet)],
-        ["event", "false"],
-        "unlabelled",
-    )
-    return [
-        AlarmRow(
-            judged.series.name,
-            judged.when(start),
-            duration_text(spec, stop - start),
-            str(outcome),
-            Counter(map(leading_cause, judged.columns["cause"][start:stop])).most_common(1)[0][0],
-            stop - start,
-        )
-        for (start, stop), outcome in zip(alarms.tolist(), outcomes, strict=True)
-    ]
 
 
 def sensor_rows(spec: Spec, spans: Sequence[JudgedSpan]) -> list[SensorRow]:

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from kiteprior.data.clock import DAY
+from kiteprior.data.series import BoolArray
 from kiteprior.language.spec import Equation
-from kiteprior.monitoring.evidence import Watched, excess, watched_priors
+from kiteprior.monitoring.evidence import Watched, watched_priors
 from kiteprior.reporting.judged import JudgedSpan
-from kiteprior.reporting.shapes import bands, envelope, surface_image
+from kiteprior.reporting.shapes import bands, envelope, surface_image, ticks
 from kiteprior.runs.run import Run
 
 _MOST_LANES = 40
-_TICKS = 6
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Timeline:
     events: str
     unlabelled: str
     flags: dict[str, str]  # By alarm column.
+    health: dict[str, str]  # Where it is `partial`, and where `blind`.
     surfaces: dict[str, str]  # By event.
     laws: list[LawLane]  # The most often broken first.
     laws_left_out: int
@@ -39,18 +40,24 @@ class Timeline:
 
 def timeline(run: Run, judged: JudgedSpan) -> Timeline:
     priors = [prior for prior in watched_priors(run.spec) if prior.name in run.monitor.limits]
-    lanes = [_law_lane(run, judged, prior) for prior in priors]
+    broken = {
+        each.prior.name: each.broken for each in run.monitor.breaches(run.spec, judged.observation.excused)
+    }
+    never = np.zeros(len(judged.series), dtype=bool)
+    lanes = [
+        _law_lane(run, judged, prior, broken.get(prior.name, never)[judged.span.rows]) for prior in priors
+    ]
     lanes = sorted((lane for lane in lanes if lane.trace or lane.broken), key=lambda lane: -lane.broken_rows)
     rows, surface = len(judged.span), judged.surface
-    tick_rows = np.unique(((np.arange(_TICKS) + 0.5) * rows / _TICKS).astype(int)).tolist()
     shown = len("2000-01-01") if judged.series.dated and rows * judged.series.step > 30 * DAY else None
-    flags = ["alarm", "law_broken", *(["event_likely"] if surface is not None else [])]
+    flags = ["alarm", "law_broken", "drifting", *(["event_likely"] if surface is not None else [])]
     return Timeline(
         name=judged.series.name,
-        ticks=[(100 * (row + 0.5) / rows, judged.when(row)[:shown]) for row in tick_rows],
+        ticks=[(across, judged.when(row)[:shown]) for across, row in ticks(rows)],
         events=bands(judged.truth.during),
         unlabelled=bands(~judged.truth.during & ~judged.truth.outside),
         flags={name: bands(judged.columns[name] == 1) for name in flags},
+        health={state: bands(judged.columns["health"] == state) for state in ("partial", "blind")},
         surfaces={
             event.name: surface_image(surface[:, index])
             for index, event in enumerate(run.spec.events)
@@ -61,9 +68,8 @@ def timeline(run: Run, judged: JudgedSpan) -> Timeline:
     )
 
 
-def _law_lane(run: Run, judged: JudgedSpan, prior: Watched) -> LawLane:
+def _law_lane(run: Run, judged: JudgedSpan, prior: Watched, broken: BoolArray) -> LawLane:
     limits, rows = run.monitor.limits[prior.name], judged.span.rows
-    broken = excess(prior.departure(judged.tensors), limits)[rows] > 1
     trace = limit = ""
     if isinstance(law := prior.subject, Equation):
         scaled = judged.tensors.scaled_residuals[rows, prior.column].astype(np.float64)

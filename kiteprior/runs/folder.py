@@ -21,7 +21,7 @@ from kiteprior.training.pretraining import Pretrained
 from kiteprior.training.priors import Arm
 from kiteprior.training.routing import Routing
 
-RUN = Archive("run", version=2)
+RUN = Archive("run", version=3)
 ENCODER = Archive("encoder", version=2)
 _WEIGHTS = "model.safetensors"
 

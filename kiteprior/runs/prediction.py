@@ -18,13 +18,18 @@ from kiteprior.training.devices import memory_advice
 _FORMULA = re.compile(r"^(?=[=+\-@\t\r])(?!-?\d+$)")
 
 
-def predict(run: Run | str | Path, data: DataSource, *, device: str = "auto") -> pd.DataFrame:
-    """A row a step: `time`, `series` if any, `p_1`…`p_K`, `alarm`, `cause`, `law_broken`, `event_likely`."""
-    return pd.concat(predict_blocks(run, data, device=device), ignore_index=True)
+def predict(
+    run: Run | str | Path, data: DataSource, *, device: str = "auto", details: bool = False
+) -> pd.DataFrame:
+    """A row a step: `time`, `series` if any, `p_1`…`p_K`, and the columns of docs/alarms.md.
+
+    `details` adds each law's residual, measured and expected value, and limit.
+    """
+    return pd.concat(predict_blocks(run, data, device=device, details=details), ignore_index=True)
 
 
 def predict_blocks(
-    run: Run | str | Path, data: DataSource, *, device: str = "auto"
+    run: Run | str | Path, data: DataSource, *, device: str = "auto", details: bool = False
 ) -> Iterator[pd.DataFrame]:
     """The rows of `predict`, a bounded number at a time."""
     run = as_run(run, device)
@@ -32,7 +37,7 @@ def predict_blocks(
         run.spec, run.state, run.monitor, run.forecaster.surface if run.forecaster else None
     )
     with memory_advice():
-        yield from table.blocks(load_dataset(run.spec, data))
+        yield from table.blocks(load_dataset(run.spec, data), details=details)
 
 
 def write_csv(blocks: Iterable[pd.DataFrame], file: TextIO) -> None:

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from kiteprior.compiler.state import FittedState
+from kiteprior.data.series import Series
 from kiteprior.language.spec import Spec
 from kiteprior.monitoring.monitor import Monitor
+from kiteprior.monitoring.observation import Observation
 from kiteprior.runs.provenance import Provenance
 from kiteprior.runs.table import probability_columns
 from kiteprior.training.config import Config
@@ -25,6 +27,9 @@ class Run:
     provenance: Provenance
     metrics: dict[str, Any] = field(default_factory=dict, repr=False)
     path: Path | None = None
+
+    def observe(self, series: Series) -> Observation:
+        return Observation(self.spec, self.state, self.monitor, series)
 
     def probability_columns(self) -> list[str]:
         return probability_columns(self.spec) if self.forecaster else []

@@ -9,16 +9,15 @@ import numpy as np
 import pandas as pd
 
 from kiteprior.compiler.tensors import Float32Array, SeriesTensors
-from kiteprior.compiler.transform import transform
 from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.data.series import Dataset, Span
 from kiteprior.errors import ConfigError
 from kiteprior.evaluation.scores import ScoredSpan, score_forecasts
+from kiteprior.monitoring.observation import Observation
 from kiteprior.monitoring.scores import score_alarms
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.provenance import fingerprint
 from kiteprior.runs.run import Run
-from kiteprior.runs.table import slice_rows
 from kiteprior.training.devices import memory_advice
 from kiteprior.training.forecaster import Forecaster
 
@@ -32,9 +31,17 @@ def span_surfaces(
 
 
 def score_spans(
-    run: Run, tensors: Sequence[SeriesTensors], spans: Sequence[Span], surfaces: list[Float32Array] | None
+    run: Run,
+    observed: Sequence[Observation],
+    spans: Sequence[Span],
+    surfaces: list[Float32Array] | None = None,
 ) -> dict[str, Any]:
-    """The first event's scores, with those of every event under `by_event` and the alarms' under `alarms`."""
+    """The first event's scores, with those of every event under `by_event` and the alarms' under `alarms`.
+
+    `surfaces` spares working out the spans' forecasts again.
+    """
+    tensors = [observation.tensors for observation in observed]
+    surfaces = surfaces or span_surfaces(run.forecaster, tensors, spans)
     by_event = {}
     for index, event in enumerate(run.spec.events):
         if surfaces is not None:
@@ -51,23 +58,29 @@ def score_spans(
     alarms = [
         (
             tensors[span.series].events[span.rows],
-            _alarm(run, tensors[span.series], span, surfaces[index] if surfaces else None),
+            span_alarm(run, observed[span.series], span, surfaces[index] if surfaces else None),
         )
         for index, span in enumerate(spans)
     ]
-    return {**first, "by_event": by_event, "alarms": score_alarms(run.spec, alarms)}
+    caught = {
+        event.name: score_alarms(run.spec, [(events[:, index], alarm) for events, alarm in alarms])
+        for index, event in enumerate(run.spec.events)
+    }
+    counts = {name: {key: own[key] for key in ("events", "events_caught")} for name, own in caught.items()}
+    return {**first, "by_event": by_event, "alarms": score_alarms(run.spec, alarms) | {"by_event": counts}}
 
 
-def _alarm(run: Run, tensors: SeriesTensors, span: Span, surface: Float32Array | None) -> np.ndarray:
+def span_alarm(
+    run: Run, observation: Observation, span: Span, surface: Float32Array | None = None
+) -> np.ndarray:
     """The span's alarm column as `predict` gives it, so an alarm may carry over from just before."""
     start, risk = max(0, span.start - run.monitor.memory), None
-    if run.forecaster and surface is not None:
-        risk = np.concatenate(
-            [run.forecaster.surface(tensors, slice(start, span.start))[..., -1], surface[..., -1]]
-        )
-    return run.monitor.judge(run.spec, slice_rows(tensors, slice(start, span.stop)), risk)["alarm"][
-        span.start - start :
-    ]
+    if run.forecaster and any(threshold.raises_alarm for threshold in run.monitor.thresholds.values()):
+        lacking = slice(start, span.stop if surface is None else span.start)
+        risk = run.forecaster.surface(observation.tensors, lacking)[..., -1]
+        risk = risk if surface is None else np.concatenate([risk, surface[..., -1]])
+    recalled = observation.excused.rows(slice(start, span.stop))
+    return run.monitor.judge(run.spec, recalled, risk)["alarm"][span.start - start :]
 
 
 def score_table(scores: dict[str, Any]) -> pd.DataFrame:
@@ -122,11 +135,9 @@ def evaluate(
     run = as_run(run, device)
     dataset = load_dataset(run.spec, data, events=events)
     part, spans = choose_spans(run, dataset, part)
-    tensors = [transform(run.spec, run.state, series) for series in dataset.series]
+    observed = [run.observe(series) for series in dataset.series]
     seen = part == "all" and run.provenance.overlaps(dataset)
     warnings = (
         ["these rows cover times that the run learned from, so the scores may flatter it"] if seen else []
     )
-    return Evaluation(
-        part, score_spans(run, tensors, spans, span_surfaces(run.forecaster, tensors, spans)), warnings
-    )
+    return Evaluation(part, score_spans(run, observed, spans), warnings)

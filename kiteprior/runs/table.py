@@ -1,6 +1,5 @@
 """The table of forecasts and alarms. It needs no torch, so an exported model gives the same table."""
 
-import dataclasses
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -9,11 +8,12 @@ import pandas as pd
 
 from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.tensors import Float32Array, SeriesTensors
-from kiteprior.compiler.transform import transform
 from kiteprior.data.clock import times
 from kiteprior.data.series import Dataset, Series
 from kiteprior.language.spec import Spec
+from kiteprior.monitoring.lookout import Lookout
 from kiteprior.monitoring.monitor import Monitor
+from kiteprior.monitoring.observation import Observation
 
 _BLOCK_CELLS = 2**21
 
@@ -24,10 +24,6 @@ def probability_columns(spec: Spec) -> list[str]:
     return [f"{prefix}p_{ahead}" for prefix in prefixes for ahead in range(1, spec.horizon + 1)]
 
 
-def slice_rows(tensors: SeriesTensors, rows: slice) -> SeriesTensors:
-    return SeriesTensors(*(getattr(tensors, field.name)[rows] for field in dataclasses.fields(tensors)))
-
-
 @dataclass(frozen=True)
 class ForecastTable:
     spec: Spec
@@ -35,26 +31,22 @@ class ForecastTable:
     monitor: Monitor
     surface: Callable[[SeriesTensors, slice], Float32Array] | None  # Gives rows × events × horizons.
 
-    def blocks(self, dataset: Dataset) -> Iterator[pd.DataFrame]:
+    def blocks(self, dataset: Dataset, *, details: bool = False) -> Iterator[pd.DataFrame]:
         named = self.spec.series_column is not None or len(dataset.series) > 1
         for series in dataset.series:
-            yield from self._series_blocks(series, named)
+            yield from self._series_blocks(series, named, details)
 
-    def _series_blocks(self, series: Series, named: bool) -> Iterator[pd.DataFrame]:
-        tensors, stamps = transform(self.spec, self.state, series), times(series)
-        columns = probability_columns(self.spec)
+    def _series_blocks(self, series: Series, named: bool, details: bool) -> Iterator[pd.DataFrame]:
+        observation, stamps = Observation(self.spec, self.state, self.monitor, series), times(series)
+        lookout, columns = Lookout(self.spec, self.monitor), probability_columns(self.spec)
         risk = np.zeros((len(series), len(self.spec.events)), dtype=np.float32)
         size = max(1024, _BLOCK_CELLS // max(len(columns), 64))
         for start in range(0, len(series), size):
             rows = slice(start, start + size)
             parts = [pd.DataFrame({"time": stamps[rows], **({"series": series.name} if named else {})})]
             if self.surface:
-                surface = self.surface(tensors, rows)
+                surface = self.surface(observation.tensors, rows)
                 risk[rows] = surface[..., -1]
                 parts.append(pd.DataFrame(surface.reshape(len(surface), -1), columns=columns))
-            recalled = slice(max(0, start - self.monitor.memory), rows.stop)
-            judged = self.monitor.judge(self.spec, slice_rows(tensors, recalled), risk[recalled])
-            parts.append(
-                pd.DataFrame({name: column[start - recalled.start :] for name, column in judged.items()})
-            )
+            parts.append(pd.DataFrame(lookout.judge(observation, risk, rows, trends=details)))
             yield pd.concat(parts, axis=1)

@@ -14,6 +14,9 @@ from kiteprior.evaluation.baselines import BASELINES, score_baselines
 from kiteprior.language import load_spec
 from kiteprior.language.spec import Spec
 from kiteprior.monitoring.fitting import fit_monitor, require_valid_budget
+from kiteprior.monitoring.observation import Observation
+from kiteprior.monitoring.sensitivity import sensitivities
+from kiteprior.runs.accounts import seen_alarms_text, set_aside_table
 from kiteprior.runs.claim import Destination
 from kiteprior.runs.folder import RUN, save_run
 from kiteprior.runs.provenance import Provenance
@@ -126,21 +129,31 @@ def _scored_run(
     )
     provenance = Provenance.of(problem, labelled=forecaster is not None)
     run = Run(spec, problem.state, monitor, forecaster, config, seed, without, provenance)
-    validation = score_spans(run, tensors, split.validation, surfaces)
+    # Scores and counts are of the data as it was recorded, which is what `predict` reads.
+    observed = [
+        Observation(spec, problem.state, monitor, series, own if own.values is series.values else None)
+        for series, own in zip(dataset.series, tensors, strict=True)
+    ]
+    validation = score_spans(run, observed, split.validation, None if problem.set_aside else surfaces)
     del surfaces
     progress("score", 1, 2)
-    test = score_spans(run, tensors, split.test, span_surfaces(forecaster, tensors, split.test))
+    test = score_spans(run, observed, split.test)
+    monitor = dataclasses.replace(
+        monitor, description=(*monitor.description, seen_alarms_text(run, observed, problem))
+    )
     progress("score", 2, 2)
     metrics = {
         "format_version": METRICS_VERSION,
         "split": split_table(problem).map(_plain).to_dict("records"),
-        "notes": [dataclasses.asdict(note) for note in (*dataset.notes, *problem.state.notes)],
+        "notes": [dataclasses.asdict(note) for note in problem.notes],
         "warnings": forecaster.warnings if forecaster else [],
         "validation": validation,
         "test": test,
         "baselines": {},
+        "set_aside": set_aside_table(problem),
+        "smallest_faults": [dataclasses.asdict(each) for each in sensitivities(spec, problem.state, monitor)],
     }
-    return dataclasses.replace(run, metrics=metrics)
+    return dataclasses.replace(run, monitor=monitor, metrics=metrics)
 
 
 def split_table(problem: Problem) -> pd.DataFrame:

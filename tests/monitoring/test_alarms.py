@@ -98,8 +98,8 @@ def test_an_intermittent_fault_does_not_chatter_and_a_glitch_does_not_linger():
     series.values[300, 0] = 1e9
     columns = monitor.judge(SPEC, transform(SPEC, state, series))
     (first, last), (glitch, cleared) = runs(columns["alarm"] == 1)
-    assert (first, last, glitch) == (100, 196 + monitor.hold, 300)
-    assert cleared == 301 + monitor.hold
+    assert (first, last, glitch) == (100, 200, 300)
+    assert cleared == 305
     assert columns["cause"][100] == "standby broken (=line.prior:13: spare)"
     assert columns["cause"][300] == (
         "pipe broken (=line.prior:9: inlet, outlet); inlet out of range (=line.prior:7)"

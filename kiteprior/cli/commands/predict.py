@@ -6,7 +6,7 @@ import typer
 
 from kiteprior.cli.options import DataOption
 from kiteprior.cli.output import tell, tell_notes
-from kiteprior.cli.training_options import DeviceOption, RunArgument
+from kiteprior.cli.training_options import DetailsOption, DeviceOption, RunArgument
 from kiteprior.language.writing import counted
 
 
@@ -18,8 +18,9 @@ def command(
         typer.Option("--out", "-o", help="A .csv, .csv.gz or .parquet file; by default standard output."),
     ] = None,
     device: DeviceOption = "auto",
+    details: DetailsOption = False,
 ) -> None:
-    """Write each row's probabilities, alarm and cause."""
+    """Write each row's probabilities, alarm, cause and health."""
     from kiteprior.data.loading import load_dataset
     from kiteprior.data.sources import refuse_overwriting
     from kiteprior.runs.folder import load_run
@@ -29,8 +30,8 @@ def command(
         refuse_overwriting(out, data)
     loaded = load_run(run, device)
     dataset = load_dataset(loaded.spec, data)
-    tell_notes(dataset.notes)
-    blocks = predict_blocks(loaded, dataset)
+    tell_notes([*dataset.notes, *loaded.monitor.notes])
+    blocks = predict_blocks(loaded, dataset, details=details)
     if out is None:
         write_csv(blocks, sys.stdout)
     else:

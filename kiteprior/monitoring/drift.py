@@ -1,0 +1,97 @@
+"""Small, lasting shifts of a residual, found by a two-sided cumulative sum (CUSUM).
+
+All sizes are in units of the residual's divisor.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kiteprior.data.series import FloatArray, IntArray
+
+FOUND_WITHIN = 500  # Checked rows.
+_LARGEST_STEP = 2.5  # One wild row adds no more than this.
+_LEAST_SLACK = 0.25  # Half of the shift to be found.
+_SURE_SLACK = 0.2  # What is left of it if the centre was learned three standard errors off.
+_LEAST_LIMIT = 20.0
+_STRICTNESS = 3.5  # A healthy sum is over its limit about exp(-2 · this) of the time.
+_CEILING = 1.5  # Times the limit. A sum that could grow for ever would take for ever to clear.
+_FEWEST_BLOCKS = 10
+
+
+@dataclass(frozen=True)
+class DriftLimit:
+    centre: float  # Of the normal residual.
+    slack: float  # What each row may stray without adding to the sum.
+    limit: float
+
+    @classmethod
+    def learn(cls, residuals: FloatArray) -> "DriftLimit | None":
+        """From normal rows in order of time; None if they are too few."""
+        if len(residuals) < 4 * _FEWEST_BLOCKS:
+            return None
+        centre = float(np.median(residuals))
+        for _ in range(3):
+            centre += float(_steps(residuals, centre).mean())
+        variance = _long_run_variance(_steps(residuals, centre))
+        # A residual that wanders leaves its own centre in doubt.
+        slack = max(_LEAST_SLACK, _SURE_SLACK + 3 * (variance / len(residuals)) ** 0.5)
+        return cls(centre, slack, max(_LEAST_LIMIT, _STRICTNESS * variance / slack))
+
+    @property
+    def smallest_shift(self) -> float:
+        """One that takes a third of FOUND_WITHIN on average, and so nearly always less than all of it."""
+        shift = self.slack + 3 * self.limit / FOUND_WITHIN
+        return shift if shift < _LARGEST_STEP - 0.5 else np.inf
+
+
+def _steps(residuals: FloatArray, centres: FloatArray | float) -> FloatArray:
+    return np.clip(residuals - centres, -_LARGEST_STEP, _LARGEST_STEP)
+
+
+def _long_run_variance(steps: FloatArray) -> float:
+    """What each row adds to the variance of a long sum: with autocorrelation, more than its own."""
+    total = np.append(0, np.cumsum(steps))
+    variance, rows = 0.0, 1
+    while rows * _FEWEST_BLOCKS <= len(steps):
+        sums = total[rows:] - total[:-rows]
+        # By a quantile, so that a slow fault in the training rows does not pass for wandering.
+        own = float(np.quantile(np.abs(sums), 0.75) / 1.15) ** 2 / rows
+        variance = max(variance, own * _persistence(sums, rows))
+        rows *= 2
+    return variance
+
+
+def _persistence(sums: FloatArray, rows: int) -> float:
+    """How much more a longer sum would vary, if neighbouring sums of `rows` rows are clearly alike."""
+    blocks = len(sums) / rows
+    alike = float(sums[rows:] @ sums[:-rows] / (sums @ sums or 1.0))
+    if alike < 3 / blocks**0.5:
+        return 1.0
+    alike = min(alike + (1 + 3 * alike) / blocks, 1 - 2 / blocks)  # A short record understates it.
+    return (1 + alike) / (1 - alike)
+
+
+class DriftWatch:
+    """Follows the residuals of one series. `sums` is all that it remembers of earlier rows."""
+
+    def __init__(self, limits: Sequence[DriftLimit], sums: FloatArray | None) -> None:
+        table = np.array([(each.centre, each.slack, each.limit) for each in limits]).reshape(-1, 3)
+        self._centres, self._slacks, self._limits = table.T
+        self.sums = np.zeros((2, len(limits))) if sums is None else sums
+
+    def judge(self, residuals: FloatArray, allowances: FloatArray) -> tuple[FloatArray, IntArray]:
+        """For the next rows × laws: how many times its limit the larger sum is, and its sign.
+
+        A blank residual leaves the sums as they are. Its allowance is taken off the size of each.
+        """
+        shifts = residuals - self._centres
+        steps = _steps(shifts, np.clip(shifts, -allowances, allowances))
+        sums = np.nan_to_num(np.stack([steps, -steps], axis=1) - self._slacks)
+        before, ceiling = self.sums, _CEILING * self._limits
+        for row in sums:
+            row += before
+            before = np.minimum(np.maximum(row, 0, out=row), ceiling, out=row)
+        self.sums = before.copy()
+        return sums.max(axis=1) / self._limits, np.where(sums[:, 0] >= sums[:, 1], 1, -1)

@@ -1,0 +1,102 @@
+"""Learning each prior's limits from its own normal rows. Labels say which rows those are, and no more."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from kiteprior.compiler.evaluator import Evaluator
+from kiteprior.compiler.stretches import held
+from kiteprior.compiler.tensors import SeriesTensors
+from kiteprior.data.series import BoolArray, FloatArray
+from kiteprior.language.spec import Equation, Spec
+from kiteprior.monitoring.drift import DriftLimit
+from kiteprior.monitoring.evidence import Watched
+from kiteprior.monitoring.extrapolation import LearnedRange, fitted_inputs
+from kiteprior.monitoring.faulty_rows import glitches, lasting_faults
+from kiteprior.monitoring.limits import Usual, normal_limits
+from kiteprior.monitoring.seen import SeenRows
+from kiteprior.monitoring.tuning import History, choose_factors
+
+
+@dataclass(frozen=True, eq=False)
+class LawLimits:
+    limits: dict[str, tuple[float, ...]]
+    usual: dict[str, Usual]
+    relaxed: tuple[str, ...]  # Priors so often broken in normal rows that they got wider limits.
+    normal: BoolArray  # Of the seen rows, as is `faulty`.
+    faulty: BoolArray
+
+
+class LawLearner:
+    def __init__(self, spec: Spec, seen: SeenRows, tensors: Sequence[SeriesTensors], windows: int) -> None:
+        self._seen, self._tensors, self._windows = seen, tensors, windows
+        self._columns = {variable.name: column for column, variable in enumerate(spec.variables)}
+        self._evaluators = [
+            Evaluator(spec, replace(series, values=own.values))
+            for series, own in zip(seen.dataset.series, tensors, strict=True)
+        ]
+        self._longest = 3 ** (windows - 1)
+        # A window may still hold an event's after-effects.
+        self._quiet = seen.truth.quiet & ~held(seen.truth.during, self._longest)
+
+    def learn(self, priors: Sequence[Watched], false_alarms: float, keenest: float) -> LawLimits:
+        normal = self._quiet & ~self._lasting_faults(priors)
+        faulty = self._quiet & ~normal
+        histories, usual = [], {}
+        for prior in priors:
+            departure = self._departure(prior, normal)
+            bad = glitches(prior, departure, [self._readings(name) for name in prior.sensors if prior.graded])
+            faulty |= bad
+            departure[bad] = np.nan
+            inputs, outside = self._learned_inputs(prior, ~np.isnan(departure))
+            departure[outside] = np.nan
+            limits, calm = normal_limits(prior, departure, self._windows)
+            histories.append(History(prior, departure, limits, calm))
+            usual[prior.name] = Usual(calm, self._drift_limit(prior, ~np.isnan(departure)), inputs)
+        factors = list(
+            zip(histories, choose_factors(histories, self._seen.truth, false_alarms, keenest), strict=True)
+        )
+        return LawLimits(
+            {each.prior.name: tuple(each.limits(factor).tolist()) for each, factor in factors},
+            usual,
+            tuple(each.prior.name for each, factor in factors if each.is_relaxed(factor)),
+            normal,
+            faulty,
+        )
+
+    def _departure(self, prior: Watched, rows: BoolArray) -> FloatArray:
+        return np.where(rows, self._seen.values(lambda index: prior.departure(self._tensors[index])), np.nan)
+
+    def _readings(self, name: str) -> FloatArray:
+        return self._seen.values(lambda index: self._tensors[index].values[:, self._columns[name]])
+
+    def _lasting_faults(self, priors: Sequence[Watched]) -> BoolArray:
+        """What is grossly wrong in one law is likely to be slightly wrong in its neighbours."""
+        found = np.zeros_like(self._quiet)
+        for prior in priors:
+            found |= lasting_faults(prior, self._departure(prior, self._quiet), labelled=self._seen.labelled)
+        found = held(found, self._longest) & self._quiet
+        # What most rows do is normal, whatever it looks like.
+        return found & (2 * found.sum() <= self._quiet.sum())
+
+    def _learned_inputs(self, prior: Watched, sound: BoolArray) -> tuple[tuple[LearnedRange, ...], BoolArray]:
+        """The range of each input where the law was fitted, and the rows that lie outside one of them."""
+        ranges, outside, fitted = [], np.zeros_like(sound), sound & self._seen.fitted
+        if isinstance(law := prior.subject, Equation) and fitted.any():
+            for regressor in fitted_inputs(law):
+                values = self._input(law, regressor)
+                ranges.append(
+                    LearnedRange(regressor, float(values[fitted].min()), float(values[fitted].max()))
+                )
+                outside |= ranges[-1].beyond(values) != 0
+        return tuple(ranges), outside
+
+    def _input(self, law: Equation, regressor: int) -> FloatArray:
+        return self._seen.values(lambda index: self._evaluators[index].value(law.regressors[regressor].value))
+
+    def _drift_limit(self, prior: Watched, sound: BoolArray) -> DriftLimit | None:
+        if not prior.graded:
+            return None
+        residuals = self._seen.values(lambda index: self._tensors[index].scaled_residuals[:, prior.column])
+        return DriftLimit.learn(residuals[sound])

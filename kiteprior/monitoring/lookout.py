@@ -1,0 +1,141 @@
+"""Every column that a monitor writes. However a series is cut into blocks, each row gets the same values."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kiteprior.compiler.screening import Extent
+from kiteprior.data.series import BoolArray, FloatArray, IntArray
+from kiteprior.language.spec import Spec, Variable
+from kiteprior.monitoring import details
+from kiteprior.monitoring.causes import SEPARATOR
+from kiteprior.monitoring.clearing import latest
+from kiteprior.monitoring.drift import DriftWatch
+from kiteprior.monitoring.evidence import excess, watched_priors
+from kiteprior.monitoring.health import health_columns
+from kiteprior.monitoring.monitor import Breach, Monitor
+from kiteprior.monitoring.observation import Observation
+from kiteprior.monitoring.sensors import MISSING, Habit, SensorWatch
+
+
+class Lookout:
+    """Follows one series. Give it each row once, in order."""
+
+    def __init__(self, spec: Spec, monitor: Monitor, saved: Mapping[str, NDArray] | None = None) -> None:
+        self._spec, self._monitor, saved = spec, monitor, saved or {}
+        self._laws = [
+            prior
+            for prior in watched_priors(spec)
+            if prior.name in monitor.limits and not isinstance(prior.subject, Variable)
+        ]
+        self._columns = [law.column for law in self._laws]
+        self._reads = np.array(
+            [[variable.name in law.sensors for law in self._laws] for variable in spec.variables], np.float32
+        )
+        # A rule that was always broken in training has limits that nothing can pass.
+        self._deaf = np.array(
+            [not law.graded and min(monitor.limits[law.name]) >= 1 for law in self._laws], bool
+        )
+        unknown = Habit(Extent(-np.inf, np.inf, ranged=True))
+        habits = [monitor.habits.get(variable.name, unknown) for variable in spec.variables]
+        self._sensors = SensorWatch(spec.variables, habits, saved.get("sensor_counts"))
+        drifts = {
+            law.column: usual.drift
+            for law in self._laws
+            if (usual := monitor.usual.get(law.name)) and usual.drift
+        }
+        self._drifting = list(drifts)
+        self._drift = DriftWatch(list(drifts.values()), saved.get("drift_sums"))
+
+    def arrays(self) -> dict[str, NDArray]:
+        """All that it remembers, beside the monitor's `memory` rows."""
+        return {"sensor_counts": self._sensors.counts, "drift_sums": self._drift.sums}
+
+    def judge(
+        self, observation: Observation, risk: NDArray | None, rows: slice, *, trends: bool = False
+    ) -> dict[str, NDArray]:
+        """The columns of the next `rows`. `risk` covers the observation: rows × events of p(t, K)."""
+        monitor, (start, stop, _) = self._monitor, rows.indices(len(observation.series))
+        rows, recalled = slice(start, stop), slice(max(0, start - monitor.memory), stop)
+        new = slice(start - recalled.start, None)
+        breaches = monitor.breaches(self._spec, observation.excused.rows(recalled))
+        alarms = monitor.alarm_columns(
+            self._spec, breaches, None if risk is None else risk[recalled], stop - recalled.start
+        )
+        alarmed = np.zeros((stop - start, len(self._spec.constraints)), dtype=bool)
+        for breach in breaches:
+            if not isinstance(breach.prior.subject, Variable):
+                alarmed[:, breach.prior.column] = breach.weight[new] > 0
+
+        faults, frozen = self._sensors.judge(observation.series.values[rows])
+        trusted = self._trusted(observation, rows, faults, frozen)
+        # A law that holds proves nothing if it reads a faulty sensor. One that is broken has been heard.
+        heard = alarmed & ~np.isnan(observation.tensors.residuals[rows])
+        checked = ((trusted & ~self._excused(observation, recalled)[new]) | heard)[:, self._columns]
+        applies = observation.applies[rows][:, self._columns]
+        drift, signs = self._drift_levels(observation, rows, trusted & ~alarmed)
+        return {
+            **{name: column[new] for name, column in alarms.items()},
+            **health_columns(self._spec.variables, faults, frozen, applies, checked),
+            "drifting": np.asarray((drift > 1).any(axis=1), dtype=np.int8),
+            "detail": self._details(observation, rows, recalled.start, breaches, drift, signs),
+            **(details.trend_columns(observation, rows) if trends else {}),
+        }
+
+    def _trusted(
+        self, observation: Observation, rows: slice, faults: IntArray, frozen: BoolArray
+    ) -> BoolArray:
+        """Rows × constraints: it has a residual, and reads no stuck or impossible sensor."""
+        trusted = ~np.isnan(observation.tensors.residuals[rows]) & ~frozen[:, None]
+        trusted[:, self._columns] &= ((faults > MISSING) @ self._reads == 0) & ~self._deaf
+        return trusted
+
+    def _excused(self, observation: Observation, rows: slice) -> BoolArray:
+        """Rows × constraints: it passes only for being extrapolated, so nobody can say if it holds."""
+        sizes = np.abs(observation.tensors.scaled_residuals[rows], dtype=np.float64)
+        excused = np.zeros(sizes.shape, dtype=bool)
+        for column, outside in observation.extrapolations.items():
+            limits = self._monitor.limits[self._spec.constraints[column].name]
+            excused[:, column] = (outside.farthest[rows] >= 0) & (excess(sizes[:, column], limits) > 1)
+        return excused
+
+    def _drift_levels(
+        self, observation: Observation, rows: slice, usable: BoolArray
+    ) -> tuple[FloatArray, IntArray]:
+        """A sudden fault has its own alarm, and must not leave a drift behind it."""
+        residuals = np.where(usable, observation.tensors.scaled_residuals[rows], np.nan).astype(np.float64)
+        allowances = np.zeros_like(residuals)
+        for column, outside in observation.extrapolations.items():
+            allowances[:, column] = outside.allowance[rows]
+        return self._drift.judge(residuals[:, self._drifting], allowances[:, self._drifting])
+
+    def _details(
+        self,
+        observation: Observation,
+        rows: slice,
+        first: int,
+        breaches: Sequence[Breach],
+        drift: FloatArray,
+        signs: IntArray,
+    ) -> NDArray:
+        """`breaches` begin at row `first` of the series. A broken law comes before a drifting one."""
+        texts: dict[int, str] = {}
+        if breaches:
+            weights = np.array([breach.weight[rows.start - first :] for breach in breaches])
+            last_broken = [latest(breach.broken) + first for breach in breaches]
+            for row in (np.flatnonzero(weights.any(axis=0)) + rows.start).tolist():
+                leader = int(weights[:, row - rows.start].argmax())
+                then = int(last_broken[leader][row - first])
+                texts[row] = details.broken_detail(observation, breaches[leader].prior, then, row - then)
+        for at in np.flatnonzero((drift > 1).any(axis=1)).tolist():
+            if (row := rows.start + at) not in texts:
+                leader = int(drift[at].argmax())
+                texts[row] = details.drifting_detail(
+                    observation, self._drifting[leader], row, signs[at, leader]
+                )
+        for row, note in details.extrapolation_notes(observation, rows).items():
+            texts[row] = f"{texts[row]}{SEPARATOR}{note}" if row in texts else note
+        column = np.full(rows.stop - rows.start, "", dtype=object)
+        column[np.array(list(texts), dtype=int) - rows.start] = list(texts.values())
+        return column

@@ -1,0 +1,93 @@
+"""One series as a monitor sees it. Impossible readings are blanked before a law or a forecast reads them."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from kiteprior.compiler.evaluator import Evaluator
+from kiteprior.compiler.screening import blanked, void_cells
+from kiteprior.compiler.state import FittedState
+from kiteprior.compiler.tensors import SeriesTensors
+from kiteprior.compiler.transform import sound_transform
+from kiteprior.data.series import BoolArray, FloatArray, Series
+from kiteprior.language.spec import Equation, Spec
+from kiteprior.monitoring.extrapolation import Extrapolation, extrapolation
+from kiteprior.monitoring.monitor import Monitor
+
+
+class Observation:
+    """Arrays have one entry a row of the series. A law is known by its column in the residuals."""
+
+    def __init__(
+        self,
+        spec: Spec,
+        state: FittedState,
+        monitor: Monitor,
+        series: Series,
+        tensors: SeriesTensors | None = None,
+    ) -> None:
+        """`tensors` spares transforming the series again."""
+        self.spec, self.state, self.monitor, self.series = spec, state, monitor, series
+        self.tensors = tensors or sound_transform(spec, state, monitor.extents(spec), series)
+        self._measured: dict[int, FloatArray] = {}
+
+    @cached_property
+    def applies(self) -> BoolArray:
+        """Rows × laws. Where a guard is unknown, its law may apply."""
+        applies = np.ones(self.tensors.residuals.shape, dtype=bool)
+        for column, law in enumerate(self.spec.constraints):
+            if law.guard is not None:
+                applies[:, column] = self._evaluator.condition(law.guard) != 0
+        return applies
+
+    @cached_property
+    def extrapolations(self) -> dict[int, Extrapolation]:
+        found = {}
+        for column, law in enumerate(self.spec.constraints):
+            usual = self.monitor.usual.get(law.name)
+            if isinstance(law, Equation) and usual and usual.inputs:
+                checked = ~np.isnan(self.tensors.residuals[:, column])
+                fit = self.state.equations[law.name]
+                if outside := extrapolation(law, fit, usual.inputs, self._evaluator, checked):
+                    found[column] = outside
+        return found
+
+    @cached_property
+    def excused(self) -> SeriesTensors:
+        """The tensors, with what extrapolation allows for taken off each scaled residual."""
+        if not self.extrapolations:
+            return self.tensors
+        scaled = self.tensors.scaled_residuals.copy()
+        for column, outside in self.extrapolations.items():
+            scaled[:, column] -= np.clip(scaled[:, column], -outside.allowance, outside.allowance)
+        return replace(self.tensors, scaled_residuals=scaled)
+
+    def measured(self, column: int, rows: slice) -> FloatArray:
+        """In the unit of the equation's measured side, as is `expected`."""
+        side = self.equation(column).measured
+        if column not in self._measured:
+            self._measured[column] = (self._evaluator.value(side.value) - side.unit.offset) / side.unit.scale
+        return self._measured[column][rows]
+
+    def expected(self, column: int, rows: slice) -> FloatArray:
+        law = self.equation(column)
+        factor = law.measured.sign * law.unit.scale / law.measured.unit.scale
+        return self.measured(column, rows) - factor * self.tensors.residuals[rows, column]
+
+    def limit(self, column: int, rows: slice) -> FloatArray:
+        """What one row's residual may be, in its own unit; blank where the law is not checked."""
+        name, outside = self.equation(column).name, self.extrapolations.get(column)
+        scaled = self.monitor.limits[name][0] + (outside.allowance[rows] if outside else 0.0)
+        limit = scaled * self.state.equations[name].divisor
+        return np.where(np.isnan(self.tensors.residuals[rows, column]), np.nan, limit)
+
+    def equation(self, column: int) -> Equation:
+        law = self.spec.constraints[column]
+        assert isinstance(law, Equation)
+        return law
+
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        void = void_cells(self.spec.variables, self.monitor.extents(self.spec), self.series.values)
+        return Evaluator(self.spec, blanked(self.series, void))

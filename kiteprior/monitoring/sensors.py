@@ -1,0 +1,107 @@
+"""Missing, stuck and impossible readings, each judged against what is usual for its sensor."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kiteprior.compiler.outliers import RECURRING
+from kiteprior.compiler.rests import SHORTEST_STUCK_RUN, Rests, may_rest
+from kiteprior.compiler.screening import Extent, void_cells
+from kiteprior.compiler.stretches import runs
+from kiteprior.data.series import BoolArray, FloatArray, IntArray
+from kiteprior.language.spec import Variable
+
+FAULTS = ("", "missing", "stuck", "impossible")
+MISSING, STUCK, IMPOSSIBLE = 1, 2, 3
+_STEPPED_ROWS = 6  # A signal that mostly rests this long is set by someone, not measured.
+_WILD = 100  # Times the size of the readings seen in training.
+
+
+@dataclass(frozen=True)
+class Habit:
+    extent: Extent
+    stuck_after: int = 0  # So many equal readings on end; 0 for never.
+    rests: tuple[float, ...] = ()  # Levels where it may stay for any time.
+    usual_gap: int = 0  # Blank rows on end, for a sensor that reports more slowly than the step.
+
+    @classmethod
+    def learn(cls, variable: Variable, stretches: Sequence[FloatArray]) -> "Habit":
+        values = np.concatenate(stretches)
+        extent, gap = Extent.of(variable, values), _usual_gap(stretches)
+        sound = ~np.isnan(values) & ~extent.void(variable, values)
+        if may_rest(variable) or not sound.any():
+            return cls(extent, usual_gap=gap)
+        series = np.repeat(np.arange(len(stretches)), [len(stretch) for stretch in stretches])
+        rests = Rests.of(values[sound], series[sound])
+        # One stop is enough to show that this sensor can be idle.
+        idle = (rests.levels == 0) & (rests.lengths > 2)
+        levels = np.unique(rests.levels[~rests.ordinary | idle])
+        return cls(extent, _stuck_after(rests), tuple(levels.tolist()), gap)
+
+    @classmethod
+    def from_json(cls, document: Mapping[str, Any]) -> "Habit":
+        extent, rests = Extent(**document["extent"]), tuple(map(float, document["rests"]))
+        return cls(extent, int(document["stuck_after"]), rests, int(document["usual_gap"]))
+
+
+def _stuck_after(rests: Rests) -> int:
+    if not (usual := rests.usual):
+        return 0
+    lengths = np.sort(rests.lengths[rests.ordinary])
+    patience = max(SHORTEST_STUCK_RUN, 3 * usual if np.median(lengths) >= _STEPPED_ROWS else 0)
+    return int(max(usual * patience, 3 * lengths[-RECURRING - 1]))
+
+
+def _usual_gap(stretches: Sequence[FloatArray]) -> int:
+    gaps = np.concatenate([np.diff(runs(np.isnan(stretch)))[:, 0] for stretch in stretches])
+    if len(gaps) <= RECURRING:
+        return 0
+    gap = int(np.quantile(gaps, 0.9, method="lower"))
+    often_blank = gaps[gaps <= gap].sum() > sum(map(len, stretches)) / 4
+    return gap + gap // 2 if often_blank else 0
+
+
+class SensorWatch:
+    """Follows every sensor of one series. `counts` is all that it remembers of earlier rows."""
+
+    def __init__(self, variables: Sequence[Variable], habits: Sequence[Habit], counts: FloatArray | None):
+        self._variables, self._extents = variables, [habit.extent for habit in habits]
+        self._stuck_after = np.array([habit.stuck_after or np.inf for habit in habits])
+        self._usual_gap = np.array([habit.usual_gap for habit in habits])
+        self._rests = np.full((max((len(habit.rests) for habit in habits), default=0), len(habits)), np.nan)
+        for column, habit in enumerate(habits):
+            self._rests[: len(habit.rests), column] = habit.rests
+        low, high = np.array([(habit.extent.low, habit.extent.high) for habit in habits]).T
+        size = np.maximum(np.abs(low), np.abs(high))
+        self._wild = np.where(size > 0, _WILD * size, np.inf)
+        # The last reading, how often it has come, and the blank rows since. A counter starts with a blank.
+        first_blank = [-float(variable.counter) for variable in variables]
+        fresh = np.array([np.full(len(habits), np.nan), np.zeros(len(habits)), first_blank])
+        self.counts = fresh if counts is None else counts
+
+    def judge(self, values: FloatArray) -> tuple[IntArray, BoolArray]:
+        """For the next rows: each sensor's index in FAULTS, and whether the whole feed is frozen."""
+        latest, repeats, blanks = self.counts
+        present = ~np.isnan(values)
+        known = np.vstack([latest, values])
+        source = np.maximum.accumulate(np.where(present, np.arange(1, len(values) + 1)[:, None], 0), axis=0)
+        carried = np.vstack([latest, np.take_along_axis(known, source, axis=0)])
+        repeats = _count_since(present & (values != carried[:-1]), present, repeats)
+        blanks = _count_since(present, ~present, blanks)
+        self.counts = np.array([carried[-1], repeats[-1], blanks[-1]])
+
+        stuck = present & (repeats >= self._stuck_after) & ~(values == self._rests[:, None]).any(axis=0)
+        impossible = void_cells(self._variables, self._extents, values) | (np.abs(values) > self._wild)
+        faults = np.select([impossible, stuck, blanks > self._usual_gap], [IMPOSSIBLE, STUCK, MISSING])
+        # When the rest of the feed stands still, an idle pump's zero is no evidence either.
+        still = (~present | (repeats >= SHORTEST_STUCK_RUN)).all(axis=1)
+        return faults, still & (stuck.sum(axis=1) > 1)
+
+
+def _count_since(restart: BoolArray, counted: BoolArray, before: FloatArray) -> FloatArray:
+    """Down each column, the `counted` rows from the last `restart` on, carrying on from `before`."""
+    total = np.cumsum(counted, axis=0)
+    offset = np.maximum.accumulate(np.where(restart, total - counted, -1), axis=0)
+    return np.where(offset < 0, before + total, total - offset)
