@@ -8,16 +8,19 @@ import numpy as np
 from kiteprior.checking.balance import Balance
 from kiteprior.checking.repairs import best_repair
 from kiteprior.checking.results import Coefficient, ConstraintCheck, Severity
+from kiteprior.checking.sensors import report_gross
 from kiteprior.checking.survey import Survey
 from kiteprior.checking.tally import report_broken, subject, tally
 from kiteprior.compiler.fitting import fit_equation
 from kiteprior.compiler.residuals import equation_residual
+from kiteprior.compiler.screening import blamed_zeros
 from kiteprior.compiler.transform import variables_of
 from kiteprior.data.series import BoolArray, FloatArray, Note
 from kiteprior.language.spec import Equation
 
 _NEGLIGIBLE = 0.05  # A residual this small beside the terms says nothing against a law.
 _NOISE_WIDTHS = 6.0
+_DROPOUT_SPREADS = 10.0
 _MANY_ROWS = 0.05
 _EPISODE_ROWS = 6
 _EPISODE_SHARE = 0.02
@@ -35,6 +38,7 @@ def check_equation(survey: Survey, equation: Equation) -> ConstraintCheck:
     notes: list[Note] = []
     fit = fit_equation(equation, survey.normal_sample, notes)
     residual = survey.everything.gather(lambda each: equation_residual(equation, fit.coefficients, each))
+    residual[_dropouts(survey, equation, np.abs(residual) > _DROPOUT_SPREADS * fit.divisor)] = np.nan
     usable = survey.normal & ~np.isnan(residual)
     if fit.coefficients is None or not usable.any():
         return tally(survey, equation, residual, np.zeros(len(residual), dtype=bool))
@@ -74,6 +78,22 @@ def check_equation(survey: Survey, equation: Equation) -> ConstraintCheck:
     ):
         report_broken(survey, equation, result, severity)
     return result
+
+
+def _dropouts(survey: Survey, equation: Equation, far_off: BoolArray) -> BoolArray:
+    """The rows that a lone zero spoils. Its sensor gets the finding, and the law does not."""
+    own = variables_of(equation)
+    sensors = {
+        variable: survey.everything.column(index)
+        for index, variable in enumerate(survey.spec.variables)
+        if variable.name in own
+    }
+    blamed = blamed_zeros(equation, list(sensors.values()), far_off & survey.normal)
+    for (variable, values), rows in zip(sensors.items(), blamed, strict=True):
+        if len(positions := np.flatnonzero(rows & (values == 0))):
+            reason = f"it drops to 0 for a moment, against {subject(equation)}"
+            report_gross(survey, variable, positions, values, reason)
+    return np.asarray(blamed.any(axis=0))
 
 
 def _is_exact_claim(equation: Equation) -> bool:

@@ -9,7 +9,7 @@ from kiteprior.checking.results import SensorCheck
 from kiteprior.checking.survey import Survey
 from kiteprior.compiler.rests import SHORTEST_STUCK_RUN, Rests, may_rest
 from kiteprior.compiler.screening import out_of_range
-from kiteprior.data.series import FloatArray
+from kiteprior.data.series import FloatArray, IntArray
 from kiteprior.language.spec import Variable
 from kiteprior.language.writing import counted
 
@@ -55,7 +55,7 @@ def _out_of_range(survey: Survey, variable: Variable, values: FloatArray) -> int
     if 2 * len(positions) > readings:
         hint = "most readings are outside it: is the unit right?"
     elif len(np.unique(values[positions])) == 1:
-        hint = f"if that value stands for no reading, add `missing {values[positions[0]]:g}`"
+        hint = _missing_hint(values[positions[0]])
     else:
         hint = "check the sensor, or widen the range"
     # An event may well push a sensor out of range, and then the spec is not at fault.
@@ -68,17 +68,23 @@ def _out_of_range(survey: Survey, variable: Variable, values: FloatArray) -> int
 def _gross(survey: Survey, index: int, values: FloatArray) -> None:
     variable = survey.spec.variables[index]
     set_aside = np.isnan(survey.everything.column(index)) & ~np.isnan(values)
-    if not len(positions := np.flatnonzero(set_aside & ~out_of_range(variable, values))):
-        return
-    message = (
-        f"'{variable.name}' has {counted(len(positions), 'impossible reading')}"
-        f"{survey.lines(positions)}; the laws are judged without {'them' if len(positions) > 1 else 'it'}"
-    )
+    if len(positions := np.flatnonzero(set_aside & ~out_of_range(variable, values))):
+        report_gross(survey, variable, positions, values, "the laws are judged without such readings")
+
+
+def report_gross(
+    survey: Survey, variable: Variable, positions: IntArray, values: FloatArray, remark: str
+) -> None:
+    readings = counted(len(positions), "impossible reading")
+    message = f"'{variable.name}' has {readings} ({survey.lines(positions)}): {remark}"
     common = Counter(values[positions].tolist()).most_common(1)[0][0]
-    hint = f"if {common:g} stands for no reading, add `missing {common:g}`" if common else "check the logger"
-    survey.report(
-        "gross-reading", "warning", variable, message, hint, len(positions), survey.places(positions, values)
-    )
+    hint = _missing_hint(common) if common else "check the sensor and its logger"
+    rows = survey.places(positions, values)
+    survey.report("gross-reading", "warning", variable, message, hint, len(positions), rows)
+
+
+def _missing_hint(value: float) -> str:
+    return f"if that value stands for no reading, add `missing {str(value).removesuffix('.0')}`"
 
 
 def _stuck_rows(survey: Survey, variable: Variable, values: FloatArray) -> int:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kiteprior.compiler.evaluator import reach
 from kiteprior.compiler.outliers import RECURRING, tail_end
 from kiteprior.compiler.stretches import held, leading, runs
 from kiteprior.data.series import BoolArray, FloatArray, Series
-from kiteprior.language.spec import UNBOUNDED, Variable
+from kiteprior.language.spec import UNBOUNDED, Equation, Variable
 
 # What loggers and registers write in place of a reading.
 _CODES = np.array(
@@ -85,7 +86,13 @@ def gross_readings(variable: Variable, values: FloatArray, in_event: BoolArray) 
     return gross | code_cells([extent], values[:, None])[:, 0]
 
 
-def lone_zeros(readings: FloatArray) -> BoolArray:
+def blamed_zeros(law: Equation, sensors: Sequence[FloatArray], far_off: BoolArray) -> BoolArray:
+    """Sensors × rows: where the law is far off while it reads a lone zero, which may else be a short stop."""
+    rows = max(map(reach, [*(term.value for term in law.terms), *(each.value for each in law.regressors)]))
+    return np.array([held(_lone_zeros(readings), rows) & far_off for readings in sensors])
+
+
+def _lone_zeros(readings: FloatArray) -> BoolArray:
     """Exact zeros that last only a row or two."""
     return _brief(readings == 0, _BRIEF_ROWS - 1)
 
@@ -103,7 +110,7 @@ def _is_code(values: FloatArray) -> BoolArray:
 
 def _dropouts(variable: Variable, readings: FloatArray) -> BoolArray:
     """Lone zeros between readings that are well clear of zero."""
-    lone, zero = lone_zeros(readings), readings == 0
+    lone, zero = _lone_zeros(readings), readings == 0
     # A sensor that comes to rest at zero may do so for a moment too.
     if variable.kind == "status" or 2 * lone.sum() <= zero.sum() or lone.mean() >= _RARE:
         return np.zeros_like(lone)

@@ -5,7 +5,7 @@ import numpy as np
 from kiteprior.compiler.stretches import held
 from kiteprior.data.series import BoolArray, IntArray
 
-LONGEST_HOLD = 12
+HOLDS = (12, 24, 48)  # The first, unless labelled faults pause for longer.
 # Healthy rows on end that clear an alarm. A rule shows no near misses, so it takes more of them.
 CALM_ROWS = {"law": 2, "rule": 5}
 

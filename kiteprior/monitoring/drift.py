@@ -41,8 +41,8 @@ class DriftLimit:
 
     @property
     def smallest_shift(self) -> float:
-        """One that takes a third of FOUND_WITHIN on average, and so nearly always less than all of it."""
-        shift = self.slack + 3 * self.limit / FOUND_WITHIN
+        """One that takes a quarter of FOUND_WITHIN on average, and so nearly always less than all of it."""
+        shift = self.slack + 4 * self.limit / FOUND_WITHIN
         return shift if shift < _LARGEST_STEP - 0.5 else np.inf
 
 

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kiteprior.compiler.evaluator import reach
 from kiteprior.compiler.outliers import RECURRING, lasting_departures, tail_end
-from kiteprior.compiler.screening import lone_zeros
-from kiteprior.compiler.stretches import held, runs
-from kiteprior.compiler.transform import expressions_of
+from kiteprior.compiler.screening import blamed_zeros
+from kiteprior.compiler.stretches import runs
 from kiteprior.data.series import BoolArray, FloatArray
 from kiteprior.language.spec import Equation, Rule
 from kiteprior.monitoring.evidence import Watched
@@ -31,8 +29,7 @@ def glitches(prior: Watched, departure: FloatArray, sensors: Sequence[FloatArray
         return np.zeros(len(departure), dtype=bool)
     if not isinstance(subject, Equation):
         return _if_few(departure > 0)
-    suspect = np.any([lone_zeros(values) for values in sensors], axis=0)
-    dropouts = held(suspect, max(map(reach, expressions_of(subject)))) & (departure > _FAR_OFF)
+    dropouts = blamed_zeros(subject, sensors, departure > _FAR_OFF).any(axis=0)
     rest = departure[~np.isnan(departure) & ~dropouts]
     end = tail_end(rest, max(float(np.quantile(checked, 0.9)), 1.0), gap=3)
     return dropouts | _if_few((departure > end) & ~dropouts)

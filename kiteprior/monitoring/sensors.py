@@ -51,7 +51,8 @@ def _stuck_after(rests: Rests) -> int:
         return 0
     lengths = np.sort(rests.lengths[rests.ordinary])
     patience = max(SHORTEST_STUCK_RUN, 3 * usual if np.median(lengths) >= _STEPPED_ROWS else 0)
-    return int(max(usual * patience, 3 * lengths[-RECURRING - 1]))
+    recurring = lengths[-max(RECURRING + 1, len(lengths) // 500)]
+    return int(max(usual * patience, 3 * recurring))
 
 
 def _usual_gap(stretches: Sequence[FloatArray]) -> int:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from kiteprior.data.series import BoolArray, FloatArray
-from kiteprior.monitoring.clearing import LONGEST_HOLD
+from kiteprior.monitoring.clearing import HOLDS
 from kiteprior.monitoring.episodes import Truth
 from kiteprior.monitoring.evidence import Watched, excess
 from kiteprior.monitoring.limits import alarm_rows, lowest_limit
@@ -48,7 +48,7 @@ class History:
         return float(self._level.max(initial=0))
 
     def alarm(self, factor: float) -> BoolArray:
-        return alarm_rows(self.prior, self.departure, self._level > factor, self.calm, LONGEST_HOLD)
+        return alarm_rows(self.prior, self.departure, self._level > factor, self.calm, HOLDS[0])
 
 
 def choose_factors(

@@ -1,6 +1,8 @@
 import sys
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -8,6 +10,9 @@ from kiteprior.cli.options import DataOption
 from kiteprior.cli.output import tell, tell_notes
 from kiteprior.cli.training_options import DetailsOption, DeviceOption, RunArgument
 from kiteprior.language.writing import counted
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def command(
@@ -31,9 +36,21 @@ def command(
     loaded = load_run(run, device)
     dataset = load_dataset(loaded.spec, data)
     tell_notes([*dataset.notes, *loaded.monitor.notes])
-    blocks = predict_blocks(loaded, dataset, details=details)
+    health: Counter[str] = Counter()
+    blocks = _tallied(predict_blocks(loaded, dataset, details=details), health)
     if out is None:
         write_csv(blocks, sys.stdout)
     else:
         write_forecasts(blocks, out)
         tell(f"Wrote {counted(sum(map(len, dataset.series)), 'row')} to {out}")
+    if unseen := health["partial"] + health["blind"]:
+        tell(
+            f"note: the monitor could not see everything on {unseen:,} of {counted(health.total(), 'row')}, "
+            f"and was blind on {health['blind']:,}; see `health` and `sensor_faults`"
+        )
+
+
+def _tallied(blocks: Iterator["pd.DataFrame"], health: Counter[str]) -> Iterator["pd.DataFrame"]:
+    for block in blocks:
+        health.update(block["health"].tolist())
+        yield block
