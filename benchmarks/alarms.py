@@ -1,6 +1,6 @@
-"""Alarms on BATADAL, from `train` and `predict` with default settings: S, and the causes.
+"""Alarms with default settings: S and the causes on BATADAL, garbage in training, and slow drift.
 
-python -m benchmarks.alarms [--seed N] [--run FOLDER]
+python -m benchmarks.alarms [--seed N] [--run FOLDER] [--only score|garbage|drift]
 """
 
 import argparse
@@ -9,12 +9,14 @@ from collections import Counter
 
 import numpy as np
 
+from benchmarks import drift, garbage
 from kiteprior.cli.output import format_table
 from kiteprior.data.registry import entry, locate, spec_path
 from kiteprior.monitoring.causes import leading_cause
 from kiteprior.monitoring.scores import score_alarms
 from kiteprior.runs.folder import load_run
 from kiteprior.runs.prediction import predict
+from kiteprior.runs.run import Run
 from kiteprior.runs.training import train
 
 FILES = {"file 04 (tuned on)": "BATADAL_dataset04.csv", "test file": "BATADAL_test_dataset.csv"}
@@ -29,11 +31,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--run", help="score this run folder instead of training one")
+    parser.add_argument("--only", choices=["score", "garbage", "drift"])
     options = parser.parse_args()
-    if options.run:
-        run = load_run(options.run)
-    else:
-        run = train(spec_path("batadal"), "batadal", seed=options.seed, baselines=False)
+    if options.only in (None, "score"):
+        if options.run:
+            print_scores(load_run(options.run))
+        else:
+            print_scores(train(spec_path("batadal"), "batadal", seed=options.seed, baselines=False))
+    if options.only in (None, "garbage"):
+        print("\n" + format_table(garbage.HEADER, map(garbage.agreement, garbage.PLANTS)))
+    if options.only in (None, "drift"):
+        print("\n" + format_table(drift.HEADER, (drift.figures(*case) for case in drift.cases())))
+
+
+def print_scores(run: Run) -> None:
     print(*run.monitor.description, sep="\n")
 
     paths = locate("batadal")

@@ -15,6 +15,14 @@ from kiteprior.monitoring.lookout import Lookout
 from kiteprior.monitoring.observation import Observation
 from kiteprior.runs.run import Run
 
+HEADER = (
+    "data",
+    "trials",
+    "half a spread found",
+    "median delay, rows",
+    "one spread found",
+    "healthy rows flagged",
+)
 _SIMULATED_LAWS, _SIMULATED_ROWS = 20, 5000
 
 

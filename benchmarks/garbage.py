@@ -12,8 +12,9 @@ from kiteprior.data.registry import spec_path
 from kiteprior.data.series import Dataset
 from kiteprior.language.spec import Spec
 from kiteprior.monitoring.seen import seen_spans
-from kiteprior.runs.run import Run
 
+PLANTS = ("walk-through", "batadal", "tep")
+HEADER = ("data", "alarm rows", "mean F1", "lowest F1")
 GARBAGE = (0, -999, 32767, 1e20)
 SHARE = 0.01
 WALKTHROUGH = ROOT / "examples" / "walkthrough"
@@ -55,10 +56,10 @@ def f1(found: np.ndarray, expected: np.ndarray) -> float:
     return float(2 * (found & expected).sum() / (found.sum() + expected.sum()))
 
 
-def agreement(name: str, clean: Run | None = None) -> list[object]:
+def agreement(name: str) -> list[object]:
     """F1 of the alarm rows on the clean data, between a clean training and spoiled ones."""
     spec, dataset = plant(name)
-    expected = predict(clean or train(spec, dataset, baselines=False), dataset)["alarm"].to_numpy() == 1
+    expected = predict(train(spec, dataset, baselines=False), dataset)["alarm"].to_numpy() == 1
     scores = []
     for seed in SEEDS:
         run = train(*plant(name, np.random.default_rng(seed)), baselines=False)

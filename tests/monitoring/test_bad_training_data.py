@@ -32,7 +32,9 @@ def test_one_bad_cell_changes_nothing_and_is_named(rig, run, sensor, value):
     assert_as_keen(spoiled, run, rel=0.02)
     assert spoiled.state.scalers[sensor].spread == pytest.approx(run.state.scalers[sensor].spread, rel=0.01)
     when = "2025-03-06 03:00:00"
-    assert spoiled.metrics["set_aside"] == [{"variable": sensor, "series": "table 1", "from": when, "to": when}]
+    assert spoiled.metrics["set_aside"] == [
+        {"variable": sensor, "series": "table 1", "from": when, "to": when}
+    ]
     (finding,) = check(rig.spec, table).findings
     assert (finding.subject, finding.rows[0].time) == (sensor, when)
 

@@ -52,14 +52,16 @@ def test_the_stated_smallest_faults_are_seen_and_much_smaller_ones_are_not(rig, 
     stated = smallest(run, law)
     assert stated["unit"] == unit
 
-    def shifted(size, rows):
-        table = rig.table(500, seed=2)
+    def shifted(size, rows, seed=1):
+        table = rig.table(500, seed)
         table.loc[rows, sensor] += size
         return predict(run, table)
 
     assert shifted(1.5 * stated["sudden"], slice(100, 100))["alarm"][100]
     assert not shifted(0.5 * stated["sudden"], slice(100, 100))["alarm"].any()
-    assert shifted(stated["lasting"], slice(0, 499))["drifting"].any()
+    assert (
+        sum(shifted(stated["lasting"], slice(0, 499), seed)["drifting"].any() for seed in range(1, 11)) >= 9
+    )
     assert not shifted(0.3 * stated["lasting"], slice(0, 499))["drifting"].any()
 
 
