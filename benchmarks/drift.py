@@ -64,7 +64,8 @@ def delays(run: Run, healthy: Observation, column: int, shift: float) -> Iterato
     for trial, start in enumerate(range(0, len(healthy.series) - FOUND_WITHIN + 1, FOUND_WITHIN)):
         scaled = healthy.tensors.scaled_residuals.copy()
         scaled[start:, column] += (-1) ** trial * shift * fit.spread / fit.divisor
-        monitor = dataclasses.replace(run.monitor, limits={law.name: run.monitor.limits[law.name]})
+        own = {field: {law.name: getattr(run.monitor, field)[law.name]} for field in ("limits", "usual")}
+        monitor = dataclasses.replace(run.monitor, **own)
         tensors = dataclasses.replace(healthy.tensors, scaled_residuals=scaled)
         shifted = Observation(run.spec, run.state, monitor, healthy.series, tensors)
         drifting = Lookout(run.spec, monitor).judge(shifted, None, slice(0, start + FOUND_WITHIN))["drifting"]
