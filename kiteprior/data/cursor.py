@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 
 from kiteprior.data.binding import channels_of
-from kiteprior.data.grid import increments
+from kiteprior.data.counters import Counter
 from kiteprior.data.moments import is_dated, zone_of
 from kiteprior.data.series import FloatArray, Series
 from kiteprior.language.spec import Spec
@@ -40,6 +40,7 @@ class Cursor:
     segment: int = 1
     open: Row | None = None  # In a long table, the step that more tags may still add to.
     doubted: Row | None = None  # A row far ahead, which the next row must confirm.
+    counters: dict[int, Counter] = field(default_factory=dict)  # By variable.
 
     @classmethod
     def begin(cls, spec: Spec, name: str, start: float) -> "Cursor":
@@ -58,22 +59,37 @@ class Cursor:
         self.latest_step = np.where(present, step, self.latest_step)
         self.previous = self._held(spec, np.array([step]))[0]
         self.next_step = step + 1
-        return copy(self)._blocks(spec, before)
+        return copy(self)._blocks(spec, before, self._count(spec, before))
+
+    def _count(self, spec: Spec, before: "Cursor") -> dict[int, dict[int, float]]:
+        """The increments of each counter, in those steps since `before` that can have a reading."""
+        last, added = self.next_step - 1, {}
+        for index, variable in enumerate(spec.variables):
+            if variable.counter:
+                # A state of format 1 kept only the last total.
+                known = Counter(variable.wraps, float(before.previous[index]), before.next_step - 1)
+                counter = self.counters.setdefault(index, known)
+                steps = np.arange(before.next_step, min(last, before.next_step + spec.hold))
+                totals = [*before._held(spec, steps)[:, index].tolist(), float(self.previous[index])]
+                added[index] = {
+                    step: counter.add(step, total)[0]
+                    for step, total in zip([*steps.tolist(), last], totals, strict=True)
+                    if np.isfinite(total)
+                }
+        return added
 
     def _held(self, spec: Spec, steps: np.ndarray) -> FloatArray:
         return np.where(steps[:, None] - self.latest_step <= spec.hold, self.latest, np.nan)
 
-    def _blocks(self, spec: Spec, before: "Cursor") -> Iterator[Series]:
-        previous, count = before.previous, len(spec.variables)
+    def _blocks(self, spec: Spec, before: "Cursor", added: dict[int, dict[int, float]]) -> Iterator[Series]:
+        count = len(spec.variables)
         for first in range(before.next_step, self.next_step, _BLOCK_ROWS):
             steps = np.arange(first, min(first + _BLOCK_ROWS, self.next_step))
             arrived = steps == self.next_step - 1
             held = np.where(arrived[:, None], self.previous, before._held(spec, steps))
-            values, earlier = held[:, :count].copy(), np.vstack([previous, held[:-1]])
-            for index, variable in enumerate(spec.variables):
-                if variable.counter:
-                    values[:, index] = increments(held[:, index], earlier[:, index], variable.wraps)
-            previous = held[-1]
+            values = held[:, :count].copy()
+            for index, increments in added.items():
+                values[:, index] = [increments.get(step, np.nan) for step in steps.tolist()]
             yield Series(
                 self.name if self.segment == 1 else f"{self.name} ({self.segment})",
                 self.start + first * spec.step,
@@ -90,8 +106,10 @@ class Cursor:
 
 def to_plain(value: Any) -> Any:
     """A cursor as strict JSON holds it, with null for NaN."""
-    if isinstance(value, Cursor | Row):
-        return {field.name: to_plain(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, Cursor | Row | Counter):
+        return {part.name: to_plain(getattr(value, part.name)) for part in fields(value)}
+    if isinstance(value, dict):
+        return {str(key): to_plain(item) for key, item in value.items()}
     if isinstance(value, np.ndarray):
         return [to_plain(number) for number in value.tolist()]
     return None if isinstance(value, float) and np.isnan(value) else value
@@ -103,7 +121,15 @@ def cursor_from_plain(document: dict[str, Any]) -> Cursor:
         values[key] = np.array(values[key], dtype=np.float64)
     for key in ("open", "doubted"):
         values[key] = values[key] and _row_from_plain(**values[key])
+    values["counters"] = {
+        int(index): _counter_from_plain(**counter) for index, counter in values.get("counters", {}).items()
+    }
     return Cursor(**values)
+
+
+def _counter_from_plain(wraps: float | None, **rest: Any) -> Counter:
+    numbers: dict[str, Any] = {name: np.nan if value is None else value for name, value in rest.items()}
+    return Counter(wraps, **numbers)
 
 
 def _row_from_plain(offset: float | None, readings: list[float | None], **rest: Any) -> Row:

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from kiteprior.data.binding import channels_of
-from kiteprior.data.clock import DAY, utc_offsets
+from kiteprior.data.clock import DAY, time_text, utc_offsets
+from kiteprior.data.counters import count_up
 from kiteprior.data.moments import is_dated, zone_of
-from kiteprior.data.notes import Notebook
+from kiteprior.data.notes import Notebook, listing
 from kiteprior.data.runs import Run
 from kiteprior.data.series import BoolArray, FloatArray, IntArray, Series
 from kiteprior.language.spec import Spec, Variable
+
+_TIMES_SHOWN = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +45,7 @@ def nearest_steps(positions: FloatArray, start: float, step: float) -> IntArray:
 
 
 def increments(now: FloatArray, before: FloatArray, wraps: float | None) -> FloatArray:
-    """What a totaliser added. A fall is a reset, unless wrapping explains it with under half a turn."""
+    """The difference of two totals, both taken as right. Data is read by `counters.Counter`, which doubts."""
     change = now - before
     if wraps is not None:
         change = np.where(change < -wraps / 2, change + wraps, change)
@@ -65,9 +68,6 @@ def put_on_grid(spec: Spec, name: str, runs: Sequence[Run], notebook: Notebook) 
         _note_repeats(spec, run, repeated, notebook)
     covered = _hold(spec, columns, observed, runs[0].channels is not None, notebook)
     _note_holes(name, covered, notebook)
-    for variable, column in zip(spec.variables, columns, strict=False):
-        if variable.counter:
-            _count_up(variable, column, notebook)
     offsets = _offset_changes(runs, steps, start, spec.step)
     series = Series(
         name,
@@ -81,6 +81,9 @@ def put_on_grid(spec: Spec, name: str, runs: Sequence[Run], notebook: Notebook) 
         utc_offsets=offsets,
         numbered=spec.time is None,
     )
+    for variable, column in zip(spec.variables, columns, strict=False):
+        if variable.counter:
+            _count_up(variable, column, series, notebook)
     return Gridded(
         series, tuple((run.origin.name, own) for run, own in zip(runs, steps, strict=True)), runs[0].key
     )
@@ -139,12 +142,15 @@ def _hold(
     return covered
 
 
-def _count_up(variable: Variable, column: FloatArray, notebook: Notebook) -> None:
-    before = np.concatenate([[np.nan], column[:-1]])
-    added = increments(column, before, variable.wraps)
-    resets = int((np.isnan(added) & np.isfinite(column - before)).sum())
-    notebook.count("counter-reset", "reset(s) of the counter, read as missing", resets, column=variable.name)
-    column[:] = added
+def _count_up(variable: Variable, column: FloatArray, series: Series, notebook: Notebook) -> None:
+    column[:], resets, glitches = count_up(column, variable.wraps)
+    for code, what, steps in (
+        ("counter-reset", "reset(s) of the counter, read as missing", resets),
+        ("counter-glitch", "reading(s) where the counter dips or leaps, read as missing", glitches),
+    ):
+        times = [time_text(series, step) if at < _TIMES_SHOWN else "" for at, step in enumerate(steps)]
+        place = f"{series.name} at {listing(times, _TIMES_SHOWN)}"
+        notebook.count(code, what, len(steps), place, column=variable.name, warning=steps is glitches)
 
 
 def _offset_changes(

@@ -34,7 +34,7 @@ from kiteprior.language.spec import Spec
 
 __all__ = ["HeaderError", "LateRowError", "RowStream"]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _TRUSTED_JUMP = 1000  # Steps. One mistyped date would otherwise make every later row late.
 
 
@@ -45,7 +45,7 @@ class LateRowError(DataError):
 class RowStream:
     def __init__(self, spec: Spec, saved: Mapping[str, Any] | None = None, *, name: str = "input") -> None:
         """`saved` is from `to_json`. `name` stands in messages, and names the series if no column does."""
-        if saved and saved.get("format_version") != FORMAT_VERSION:
+        if saved and saved.get("format_version") not in (1, FORMAT_VERSION):
             raise DataError(
                 "the saved stream is from another release of kiteprior", "upgrade, or start afresh"
             )
