@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, field, fields
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from kiteprior.data.binding import channels_of
+from kiteprior.data.clock import time_text
 from kiteprior.data.counters import Counter
+from kiteprior.data.grid import grid_start, nearest_steps
 from kiteprior.data.moments import is_dated, zone_of
 from kiteprior.data.series import FloatArray, Series
 from kiteprior.language.spec import Spec
@@ -25,6 +28,7 @@ class Row:
     readings: FloatArray
     line: int
     long: bool
+    tag: int = 0  # In a long table, the first channel that the row is for.
 
 
 @dataclass
@@ -46,6 +50,39 @@ class Cursor:
     def begin(cls, spec: Spec, name: str, start: float) -> "Cursor":
         latest, latest_step, previous, moments = np.full((4, len(channels_of(spec))), np.nan)
         return cls(name, start, latest, latest_step, previous, moments, offsets=[])
+
+    @classmethod
+    def at(cls, spec: Spec, name: str, first: Row) -> "Cursor":
+        return cls.begin(spec, name, grid_start(spec, first.position, first.offset))
+
+    @property
+    def series_name(self) -> str:
+        return self.name if self.segment == 1 else f"{self.name} ({self.segment})"
+
+    def step_of(self, spec: Spec, row: Row) -> int:
+        return int(nearest_steps(np.array([row.position]), self.start, spec.step)[0])
+
+    def first_free_step(self, spec: Spec) -> int:
+        """The earliest step that a row can still go to."""
+        return self.step_of(spec, self.open) if self.open else self.next_step
+
+    def last_time(self, spec: Spec) -> float:
+        """Of the last step that has had a row."""
+        return self.start + (self.first_free_step(spec) - (not self.open)) * spec.step
+
+    def time_text(self, spec: Spec, position: float) -> str:
+        nothing = np.empty((0, 0))
+        return time_text(self._series(spec, position, nothing, nothing, nothing), 0)
+
+    def close(self, spec: Spec) -> Iterator[Series]:
+        row, self.open = self.open, None
+        return self.emit(spec, row, self.step_of(spec, row)) if row else iter(())
+
+    def emit_blanks(self, spec: Spec, count: int) -> Iterator[Series]:
+        """The open step, and what the next `count` would be if each had a row of blanks."""
+        blank = Row(np.nan, np.nan, np.full_like(self.latest, np.nan), 0, long=False)
+        blanks = (self.emit(spec, blank, self.next_step) for _ in range(count))
+        return chain(self.close(spec), chain.from_iterable(blanks))
 
     def emit(self, spec: Spec, row: Row, step: int) -> Iterator[Series]:
         """Move past `step` at once, and give the steps up to it lazily, so that a gap takes no memory."""
@@ -90,18 +127,24 @@ class Cursor:
             values = held[:, :count].copy()
             for index, increments in added.items():
                 values[:, index] = [increments.get(step, np.nan) for step in steps.tolist()]
-            yield Series(
-                self.name if self.segment == 1 else f"{self.name} ({self.segment})",
-                self.start + first * spec.step,
-                spec.step,
-                values,
-                held[:, count:],
-                arrived | (steps < before.next_step + spec.hold),
-                is_dated(spec),
-                zone_of(spec),
-                utc_offsets=tuple((since, offset) for since, offset in self.offsets),
-                numbered=spec.time is None,
-            )
+            observed = arrived | (steps < before.next_step + spec.hold)
+            yield self._series(spec, self.start + first * spec.step, values, held[:, count:], observed)
+
+    def _series(
+        self, spec: Spec, start: float, values: FloatArray, labels: FloatArray, observed: np.ndarray
+    ) -> Series:
+        return Series(
+            self.series_name,
+            start,
+            spec.step,
+            values,
+            labels,
+            observed,
+            is_dated(spec),
+            zone_of(spec),
+            utc_offsets=tuple((since, offset) for since, offset in self.offsets),
+            numbered=spec.time is None,
+        )
 
 
 def to_plain(value: Any) -> Any:
@@ -120,7 +163,7 @@ def cursor_from_plain(document: dict[str, Any]) -> Cursor:
     for key in ("latest", "latest_step", "previous", "moments"):
         values[key] = np.array(values[key], dtype=np.float64)
     for key in ("open", "doubted"):
-        values[key] = values[key] and _row_from_plain(**values[key])
+        values[key] = values[key] and row_from_plain(**values[key])
     values["counters"] = {
         int(index): _counter_from_plain(**counter) for index, counter in values.get("counters", {}).items()
     }
@@ -132,7 +175,7 @@ def _counter_from_plain(wraps: float | None, **rest: Any) -> Counter:
     return Counter(wraps, **numbers)
 
 
-def _row_from_plain(offset: float | None, readings: list[float | None], **rest: Any) -> Row:
+def row_from_plain(offset: float | None, readings: list[float | None], **rest: Any) -> Row:
     return Row(
         offset=np.nan if offset is None else offset, readings=np.array(readings, dtype=np.float64), **rest
     )

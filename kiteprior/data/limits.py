@@ -19,6 +19,16 @@ def longest_gap(step: float, *, dated: bool) -> float:
     return min(_FAR_STEPS * step, max(_FAR_SECONDS, 10 * step)) if dated else _FAR_STEPS * step
 
 
+def trusted_jump(step: float, hold: int, *, dated: bool) -> int:
+    """The most steps that a stream's row may skip without the next row's word: less than a wrong date."""
+    return min(1000, max(8 + hold, int(23 * 3600 / step))) if dated else 1000
+
+
+def patience(hold: int) -> int:
+    """The steps for which a live sensor may say nothing."""
+    return 3 + hold
+
+
 def check_size(what: str, rows: int, columns: int) -> None:
     for size, limit, things in (
         (columns, MAX_COLUMNS, "columns"),

@@ -23,6 +23,7 @@ from kiteprior.data.layout import aligned, find_separator, is_value, split_line
 from kiteprior.data.limits import MAX_LINE_LENGTH
 from kiteprior.data.names import match_names, name_key
 from kiteprior.data.series import FloatArray
+from kiteprior.data.tags import TagCensus
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
 
@@ -60,6 +61,7 @@ class LineReader:
         self._declared = set(map(name_key, [*declared_columns(spec), *spec.columns]))
         self._bindings: dict[tuple[str, ...], Binding] = {}
         self.dialect = dialect or Dialect(list(spec.columns))
+        self.census = TagCensus(spec, source)
 
     def read(self, text: str, number: int) -> Line | None:
         """None for a line that holds no reading: a title, header, units, comment, blank or another tag."""
@@ -122,6 +124,9 @@ class LineReader:
         if any(cells[width:]) or any(dialect.names[len(cells) :]):
             raise DataError(f"it has {len(cells)} fields, not {width}")
         binding = self._binding(dialect.names)
+        stamp = " ".join(cells[at] for at in binding.time)
+        if binding.tag is not None:
+            self.census.hear(cells[binding.tag], stamp)
         if not (own := self._own_cells(binding, cells)):
             return None
         key = "" if binding.series is None else cells[binding.series]
@@ -134,7 +139,7 @@ class LineReader:
         unreadable = [
             (self._channels[channel].name, own[channel]) for channel in read if read[channel] is None
         ]
-        time = pd.Series([" ".join(cells[at] for at in binding.time)], index=[number])
+        time = pd.Series([stamp], index=[number])
         return Line(key, time, readings, None if binding.tag is None else min(own), unreadable, dialect)
 
     def _own_cells(self, binding: Binding, cells: list[str]) -> dict[int, str]:

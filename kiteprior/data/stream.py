@@ -15,31 +15,45 @@ for rows in stream.finish():
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from kiteprior.data.binding import channels_of
+from kiteprior.data.clock import utc_offsets
 from kiteprior.data.cursor import Cursor, Row, cursor_from_plain, to_plain
 from kiteprior.data.dates import ORDERS
-from kiteprior.data.grid import grid_start, nearest_steps
-from kiteprior.data.limits import longest_gap
+from kiteprior.data.grid import grid_start
+from kiteprior.data.limits import longest_gap, trusted_jump
 from kiteprior.data.lines import Dialect, HeaderError, Line, LineReader
-from kiteprior.data.moments import is_dated, read_moments, unreadable_time
+from kiteprior.data.moments import Moments, is_dated, read_moments, unreadable_time, zone_of
 from kiteprior.data.notes import Origin
 from kiteprior.data.series import Series
+from kiteprior.data.tags import TagCensus
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
 
-__all__ = ["HeaderError", "LateRowError", "RowStream"]
+__all__ = ["Arrival", "HeaderError", "LateRowError", "RowStream"]
 
 FORMAT_VERSION = 2
-_TRUSTED_JUMP = 1000  # Steps. One mistyped date would otherwise make every later row late.
+_LONGEST_CLOCK_CHANGE = 2 * 3600.0
 
 
 class LateRowError(DataError):
     """The row's step has already been given out."""
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A line that has been read, and not yet put on the grid."""
+
+    key: str
+    row: Row
+    first_pass: float  # The row's time if it is from before the clocks went back; mostly its own.
+    line: Line
+    orders: tuple[str, ...]
 
 
 class RowStream:
@@ -50,10 +64,10 @@ class RowStream:
                 "the saved stream is from another release of kiteprior", "upgrade, or start afresh"
             )
         saved = saved or {}
-        self._spec, self._origin = spec, Origin(name)
+        self._spec, self.origin = spec, Origin(name)
         self._reader = LineReader(spec, name, Dialect(**saved["dialect"]) if saved else None)
         self._orders = tuple(saved.get("orders", ORDERS))
-        self._cursors = {key: cursor_from_plain(cursor) for key, cursor in saved.get("series", {}).items()}
+        self.cursors = {key: cursor_from_plain(cursor) for key, cursor in saved.get("series", {}).items()}
         self._warned: set[str] = set()
         self._warnings: list[str] = []
         self.line_number = 0
@@ -63,7 +77,7 @@ class RowStream:
             "format_version": FORMAT_VERSION,
             "dialect": asdict(self._reader.dialect),
             "orders": list(self._orders),
-            "series": {key: to_plain(cursor) for key, cursor in self._cursors.items()},
+            "series": {key: to_plain(cursor) for key, cursor in self.cursors.items()},
         }
 
     def take_warnings(self) -> list[str]:
@@ -73,35 +87,87 @@ class RowStream:
 
     def push(self, text: str | bytes) -> Iterator[Series]:
         """The steps that this line completes. A line that raises a DataError changes nothing."""
+        arrival = self.read(text)
+        if arrival is None:
+            return iter(())
+        done = self.take(arrival.key, arrival.row)
+        self.adopt(arrival)
+        return done
+
+    def read(self, text: str | bytes) -> Arrival | None:
+        """The first part of `push`, for a caller that decides whether to `take` and `adopt` the row."""
         self.line_number += 1
         line = self._read(text)
-        if line is None:
-            return iter(())
-        cursor = self._cursors.get(line.key)
-        row, orders = self._timed(line, cursor)
-        if cursor is None:
-            start = grid_start(self._spec, row.position, row.offset)
-            cursor = self._cursors[line.key] = Cursor.begin(self._spec, line.key or self._origin.name, start)
-        done = self._accept(line.key, row)
-        self._cursors[line.key].moments[line.tag or 0] = row.position
-        self._reader.dialect, self._orders = line.dialect, orders
-        for name, cell in line.unreadable:
+        return self._timed(line, self.cursors.get(line.key)) if line else None
+
+    def take(self, key: str, row: Row) -> Iterator[Series]:
+        if reason := self.lateness(key, row):
+            raise LateRowError(f"{self.origin.at(row.line)}: {reason}")
+        if key not in self.cursors:
+            self.cursors[key] = Cursor.at(self._spec, key or self.origin.name, row)
+        done = self._accept(key, row)
+        self.cursors[key].moments[row.tag] = row.position
+        return done
+
+    def adopt(self, arrival: Arrival) -> None:
+        """Learn the table's spelling from a line that has proved good."""
+        self._reader.dialect, self._orders = arrival.line.dialect, arrival.orders
+        for name, cell in arrival.line.unreadable:
             if name not in self._warned:
                 self._warned.add(name)
-                self._warn(self.line_number, f"{name} is {cell[:60]!r}; such text is read as missing")
-        return done
+                self._warn(arrival.row.line, f"{name} is {cell[:60]!r}; such text is read as missing")
+
+    def lateness(self, key: str, row: Row) -> str:
+        """Why `take` would refuse the row, if it would."""
+        spec, cursor = self._spec, self.cursors.get(key)
+        if cursor is None:
+            return ""
+        step = cursor.step_of(spec, row)
+        if step < cursor.first_free_step(spec):
+            return "it is late: its step has already passed"
+        if cursor.doubted and not row.long and step == cursor.step_of(spec, cursor.doubted):
+            return "its step already has a row"
+        return ""
+
+    def set_clock(self, key: str, row: Row) -> Iterator[Series]:
+        """Move the grid so that `row` falls in its next step. The step that was open is given out."""
+        spec, cursor = self._spec, self.cursors[key]
+        closed = cursor.close(spec)
+        cursor.start = grid_start(spec, row.position, row.offset) - cursor.next_step * spec.step
+        cursor.offsets, cursor.moments = [], np.full_like(cursor.moments, np.nan)
+        return closed
+
+    def drop_doubted(self, key: str) -> None:
+        cursor = self.cursors[key]
+        if cursor.doubted:
+            self._warn(cursor.doubted.line, "skipped, because its time is far ahead of the rows around it")
+        cursor.doubted = None
+
+    def return_to_top(self) -> None:
+        """The next line is the first of a file, so titles and units may come again."""
+        self.line_number = 0
+        self._reader.dialect = replace(self._reader.dialect, settled=False)
+
+    @property
+    def census(self) -> TagCensus:
+        return self._reader.census
+
+    def absent_tags(self) -> DataError | None:
+        """What a file would be refused for, leaving out the tags that spoke before a restart."""
+        spoke = np.isfinite([cursor.moments for cursor in self.cursors.values()]).any(axis=0)
+        return self.census.absence([channels_of(self._spec)[at].column for at in np.flatnonzero(spoke)])
 
     def finish(self) -> Iterator[Series]:
         """The steps that were waiting for a later line. Call it when no more will come."""
         done = []
-        for key, cursor in list(self._cursors.items()):
+        for key, cursor in list(self.cursors.items()):
             if cursor.doubted and self._is_far(cursor, cursor.doubted):
-                self._drop_doubted(cursor)
-            done += [self._confirm(key), self._close(self._cursors[key])]
+                self.drop_doubted(key)
+            done += [self._confirm(key), self.cursors[key].close(self._spec)]
         return chain(*done)
 
     def _read(self, text: str | bytes) -> Line | None:
-        place = self._origin.at(self.line_number)
+        place = self.origin.at(self.line_number)
         try:
             return self._reader.read(text if isinstance(text, str) else text.decode(), self.line_number)
         except UnicodeDecodeError:
@@ -111,81 +177,65 @@ class RowStream:
         except DataError as error:
             raise DataError(f"{place}: {error.message}", error.hint) from None
 
-    def _timed(self, line: Line, cursor: Cursor | None) -> tuple[Row, tuple[str, ...]]:
-        spec, long = self._spec, line.tag is not None
+    def _timed(self, line: Line, cursor: Cursor | None) -> Arrival:
+        spec, long, tag = self._spec, line.tag is not None, line.tag or 0
         if spec.time is None:
             position = cursor.next_step * spec.step if cursor else 0.0
-            return Row(position, np.nan, line.readings, self.line_number, long), self._orders
-        previous = cursor.moments[line.tag or 0] if cursor else np.nan
-        group = np.zeros(1, dtype=np.int64)
-        moments = read_moments(spec, line.time, self._origin, group, previous=previous, orders=self._orders)
-        if np.isnan(moments.positions[0]):
-            raise unreadable_time(spec, line.time, np.array([True]), self._origin)
-        row = Row(
-            float(moments.positions[0]), float(moments.offsets[0]), line.readings, self.line_number, long
-        )
-        return row, min(moments.orders, self._orders, key=len)
+            row = Row(position, np.nan, line.readings, self.line_number, long)
+            return Arrival(line.key, row, position, line, self._orders)
+        moments = self._moments(line, cursor.moments[tag] if cursor else np.nan)
+        position = first_pass = float(moments.positions[0])
+        if np.isnan(position):
+            raise unreadable_time(spec, line.time, np.array([True]), self.origin)
+        before, now = utc_offsets(np.array([position - _LONGEST_CLOCK_CHANGE, position]), zone_of(spec))
+        if now < before:
+            first_pass = float(self._moments(line, np.nan).positions[0])
+        row = Row(position, float(moments.offsets[0]), line.readings, self.line_number, long, tag)
+        return Arrival(line.key, row, first_pass, line, min(moments.orders, self._orders, key=len))
 
-    def _step(self, cursor: Cursor, row: Row) -> int:
-        return int(nearest_steps(np.array([row.position]), cursor.start, self._spec.step)[0])
+    def _moments(self, line: Line, previous: float) -> Moments:
+        group = np.zeros(1, dtype=np.int64)
+        return read_moments(self._spec, line.time, self.origin, group, previous=previous, orders=self._orders)
 
     def _is_far(self, cursor: Cursor, row: Row) -> bool:
-        last = (
-            cursor.open.position if cursor.open else cursor.start + (cursor.next_step - 1) * self._spec.step
-        )
-        return row.position - last > longest_gap(self._spec.step, dated=is_dated(self._spec))
+        spec = self._spec
+        return row.position - cursor.last_time(spec) > longest_gap(spec.step, dated=is_dated(spec))
 
     def _accept(self, key: str, row: Row) -> Iterator[Series]:
-        cursor = self._cursors[key]
-        step = self._step(cursor, row)
-        if step < (self._step(cursor, cursor.open) if cursor.open else cursor.next_step):
-            raise LateRowError(f"{self._origin.at(row.line)}: it is late: its step has already passed")
-        confirmed: Iterator[Series] = iter(())
-        if cursor.doubted and step < self._step(cursor, cursor.doubted):
-            self._drop_doubted(cursor)
-        elif cursor.doubted:
-            if step == self._step(cursor, cursor.doubted) and not row.long:
-                raise LateRowError(f"{self._origin.at(row.line)}: its step already has a row")
-            confirmed = self._confirm(key)
-            cursor = self._cursors[key]
-        if self._step(cursor, row) - cursor.next_step > _TRUSTED_JUMP or self._is_far(cursor, row):
+        spec, cursor = self._spec, self.cursors[key]
+        if cursor.doubted and cursor.step_of(spec, row) < cursor.step_of(spec, cursor.doubted):
+            self.drop_doubted(key)
+        confirmed = self._confirm(key)
+        cursor = self.cursors[key]
+        jump = cursor.step_of(spec, row) - cursor.first_free_step(spec)
+        if jump > trusted_jump(spec.step, spec.hold, dated=is_dated(spec)) or self._is_far(cursor, row):
             cursor.doubted = row
             return confirmed
         return chain(confirmed, self._place(cursor, row))
 
-    def _drop_doubted(self, cursor: Cursor) -> None:
-        if cursor.doubted:
-            self._warn(cursor.doubted.line, "skipped, because its time is far ahead of the rows around it")
-        cursor.doubted = None
-
     def _confirm(self, key: str) -> Iterator[Series]:
-        cursor = self._cursors[key]
+        cursor = self.cursors[key]
         row, cursor.doubted = cursor.doubted, None
         if row is None:
             return iter(())
         if not self._is_far(cursor, row):
             return self._place(cursor, row)
         self._warn(row.line, "the gap before it is so long that a new series starts")
-        fresh = Cursor.begin(self._spec, cursor.name, grid_start(self._spec, row.position, row.offset))
+        fresh = self.cursors[key] = Cursor.at(self._spec, cursor.name, row)
         fresh.segment = cursor.segment + 1
-        self._cursors[key] = fresh
-        return chain(self._close(cursor), self._place(fresh, row))
+        return chain(cursor.close(self._spec), self._place(fresh, row))
 
     def _place(self, cursor: Cursor, row: Row) -> Iterator[Series]:
-        step = self._step(cursor, row)
-        if cursor.open and self._step(cursor, cursor.open) == step:
+        spec, step = self._spec, cursor.step_of(self._spec, row)
+        if cursor.open and cursor.step_of(spec, cursor.open) == step:
             first = cursor.open.readings
             cursor.open.readings = np.where(np.isnan(first), row.readings, first)
             return iter(())
-        closed = self._close(cursor)
+        closed = cursor.close(spec)
         if not row.long:
-            return chain(closed, cursor.emit(self._spec, row, step))
-        cursor.open = row
+            return chain(closed, cursor.emit(spec, row, step))
+        cursor.open = replace(row)  # Later tags add to the copy, and the caller's row stays as it came.
         return closed
 
-    def _close(self, cursor: Cursor) -> Iterator[Series]:
-        row, cursor.open = cursor.open, None
-        return cursor.emit(self._spec, row, self._step(cursor, row)) if row else iter(())
-
     def _warn(self, line: int, text: str) -> None:
-        self._warnings.append(f"{self._origin.at(line)}: {text}")
+        self._warnings.append(f"{self.origin.at(line)}: {text}")

@@ -3,7 +3,8 @@
 import hashlib
 import json
 import zipfile
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,17 @@ from kiteprior.storage import atomic_file
 FORMAT_VERSION = 2
 _AFRESH = "give --state another file to start afresh"
 
+Arrays = dict[str, NDArray]
+
 
 @dataclass(frozen=True)
 class Snapshot:
     stream: dict[str, Any]
-    tracks: dict[str, dict[str, NDArray]]  # By series.
+    tracks: dict[str, Arrays]  # By series.
+    # Format 1 has none of these.
+    timelines: dict[str, Any] = field(default_factory=dict)
+    kept: dict[int, Arrays] = field(default_factory=dict)  # Tracks as they were, by bookmark.
+    unanswered: Sequence[str | bytes] = ()  # Lines that were read after all the above.
 
 
 class StateFile:
@@ -39,10 +46,16 @@ class StateFile:
             "run": self._run,
             "stream": snapshot.stream,
             "series": [[name, list(arrays)] for name, arrays in snapshot.tracks.items()],
+            "timelines": snapshot.timelines,
+            "kept": [[number, list(arrays)] for number, arrays in snapshot.kept.items()],
+            # Latin-1 spells any bytes, and the list tells them from text.
+            "unanswered": [
+                line if isinstance(line, str) else [line.decode("latin-1")] for line in snapshot.unanswered
+            ],
         }
         members: dict[str, Any] = {
             f"{number}.{key}": array
-            for number, arrays in enumerate(snapshot.tracks.values())
+            for number, arrays in enumerate([*snapshot.tracks.values(), *snapshot.kept.values()])
             for key, array in arrays.items()
         }
         with atomic_file(self._path) as draft, draft.open("wb") as file:
@@ -56,11 +69,16 @@ class StateFile:
             with self._path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 index = json.loads(archive["index"].tobytes())
                 self._check(index)
-                tracks = {
-                    name: {key: archive[f"{number}.{key}"] for key in keys}
-                    for number, (name, keys) in enumerate(index["series"])
-                }
-                return Snapshot(index["stream"], tracks)
+                groups = [
+                    (name, {key: archive[f"{number}.{key}"] for key in keys})
+                    for number, (name, keys) in enumerate([*index["series"], *index.get("kept", [])])
+                ]
+                lines = [
+                    line if isinstance(line, str) else line[0].encode("latin-1")
+                    for line in index.get("unanswered", [])
+                ]
+                tracks, kept = dict(groups[: len(index["series"])]), dict(groups[len(index["series"]) :])
+                return Snapshot(index["stream"], tracks, index.get("timelines", {}), kept, lines)
         except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError, NotImplementedError):
             raise FolderError(f"{self._path} is damaged, or is not a state of `watch`", _AFRESH) from None
 

@@ -1,24 +1,25 @@
 """Lines of a table in, the rows of `predict` out, as they come."""
 
+import sys
+import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from kiteprior.data.series import Series
-from kiteprior.data.stream import HeaderError, LateRowError, RowStream
+from kiteprior.data.stream import HeaderError, RowStream
 from kiteprior.errors import DataError
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.run import Run
 from kiteprior.streaming.schedule import Schedule
+from kiteprior.streaming.silence import Silence, silence_limit
+from kiteprior.streaming.sources import TopOfFile, standard_input, with_pauses
 from kiteprior.streaming.state import Snapshot, StateFile
-from kiteprior.streaming.track import Track
+from kiteprior.streaming.timekeeper import Event, Timekeeper
+from kiteprior.streaming.tracks import Record, Tracks
 
-Record = dict[str, Any]
-_BLOCK_ROWS = 128
+__all__ = ["Record", "Watcher", "watch"]
+
+_REMEMBERED_COMPLAINTS = 1024
 
 
 def watch(
@@ -29,13 +30,20 @@ def watch(
     schedule: str | Path | None = None,
     warn: Callable[[str], None] = warnings.warn,
     device: str = "cpu",
+    silence: float | str | bool | None = None,
 ) -> Iterator[Record]:
     """One record for each step, with the columns of `predict`, as soon as its line has been read.
 
     `lines` start with the table's header. A bad or late line goes to `warn` and is skipped.
+    `silence` is how long a series may send no row: seconds, a text such as "10 min", or True for three
+    steps. With it, `lines` are read in a thread of their own.
     """
-    watcher = Watcher(as_run(run, device), state=state, schedule=schedule, warn=warn)
-    return watcher.records([line] for line in lines)
+    watcher = Watcher(as_run(run, device), state=state, schedule=schedule, warn=warn, silence=silence)
+    batches: Iterable[Sequence[str | bytes]] = ([line] for line in lines)
+    if silence:
+        is_stdin = lines is sys.stdin or lines is getattr(sys.stdin, "buffer", None)
+        batches = with_pauses(standard_input() if is_stdin else batches)
+    return watcher.records(batches)
 
 
 class Watcher:
@@ -47,83 +55,123 @@ class Watcher:
         schedule: str | Path | None,
         warn: Callable[[str], None],
         source: str = "input",
+        silence: float | str | bool | None = None,
+        clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._run, self._warn = run, warn
-        self._schedule = None if schedule is None else Schedule(run.spec, Path(schedule))
+        spec, limit = run.spec, silence_limit(run.spec, silence)
+        self._warn, self._clock = warn, clock
+        self._schedule = None if schedule is None else Schedule(spec, Path(schedule))
         self._state = None if state is None else StateFile(Path(state), run)
-        saved = self._state.load() if self._state else None
-        self._stream = RowStream(run.spec, saved.stream if saved else None, name=source)
-        self._tracks = {
-            name: Track(run, self._schedule, arrays)
-            for name, arrays in (saved.tracks if saved else {}).items()
-        }
-        # After a restart, rows that were already judged may come again; they are counted, not listed.
-        self._catching_up, self._repeats = saved is not None, 0
+        saved = (self._state and self._state.load()) or Snapshot({}, {})
+        self._unanswered = saved.unanswered
+        self._stream = RowStream(spec, saved.stream, name=source)
+        self._keeper = Timekeeper(spec, self._stream, saved.timelines, warn, clock)
+        self._tracks = Tracks(run, self._schedule, saved)
+        self._silence = (
+            Silence(spec, limit, self._stream.cursors, self._tracks, source, warn) if limit else None
+        )
+        self._complaints: dict[int, None] = {}
+        self._in_file = self._told_of_tags = self._usable = False
 
     def records(self, batches: Iterable[Iterable[str | bytes]]) -> Iterator[Record]:
-        """Each batch is the lines that arrived together."""
+        """Each batch is the lines that arrived together. An empty one says that none has come."""
+        if self._unanswered:
+            lines, self._unanswered = self._unanswered, ()
+            yield from self._answers(lines)
+            self._stream.line_number = 0
+            self._keeper.expect_repeats()
+        # Only waiting is silence: while a backlog is worked off, a series' next row may be in it.
+        asked = self._clock()
         for batch in batches:
-            if self._schedule:
-                self._schedule.refresh(self._warn)
-            yield from self._judged(self._steps(batch))
-        self._report_repeats()
-        # With a state, a step that more lines could still add to waits for the restart.
-        if not self._state:
-            yield from self._judged(self._stream.finish())
-            self._report_repairs()
+            arrived, lines = self._clock(), list(batch)
+            if isinstance(batch, TopOfFile):
+                self._in_file = True
+                self._stream.return_to_top()
+                self._keeper.expect_repeats()
+            self._usable = False
+            yield from self._answers(lines) if lines else self._settled()
+            self._check_tags(idle=not lines)
+            if self._silence:
+                self._silence.wait((arrived if self._usable else self._clock()) - asked)
+                while self._keeper.spoke:
+                    self._silence.hear(self._keeper.spoke.pop())
+                yield from self._silence.records()
+            asked = self._clock()
+        yield from self._finish()
 
-    def _steps(self, lines: Iterable[str | bytes]) -> Iterator[Series]:
+    def _answers(self, lines: Sequence[str | bytes]) -> Iterator[Record]:
+        """The lines stay in the state until all their records have been taken, so a stop loses none."""
+        if self._schedule:
+            self._schedule.refresh(self._warn)
+        self._save(lines)
+        fatal: list[HeaderError] = []
+        yield from self._tracks.judged(self._events(lines, fatal))
+        self._save(())
+        if fatal:
+            raise fatal[0]
+
+    def _settled(self) -> Iterator[Record]:
+        if events := list(self._keeper.settle()):
+            yield from self._tracks.judged(events)
+            self._save(())
+
+    def _events(self, lines: Sequence[str | bytes], fatal: list[HeaderError]) -> Iterator[Event]:
         for line in lines:
             try:
-                steps = self._stream.push(line)
-            except HeaderError:
-                raise
+                arrival = self._stream.read(line)
+            except HeaderError as error:
+                fatal.append(error)  # The rows before it are still answered.
+                return
             except DataError as error:
-                if self._catching_up and isinstance(error, LateRowError):
-                    self._repeats += 1
-                else:
-                    self._warn(f"skipped {error.message}" + (f" ({error.hint})" if error.hint else ""))
+                self._complain(line, error)
                 continue
-            self._report_repairs()
-            for rows in steps:
-                self._report_repeats()
-                yield rows
+            if arrival:
+                self._usable = True
+                yield from self._keeper.accept(arrival)
 
-    def _judged(self, steps: Iterator[Series]) -> Iterator[Record]:
-        """The last record waits until the state is saved, so whoever has seen it may safely stop us."""
-        waiting: list[Record] = []
-        for rows in _joined(steps):
-            if rows.name not in self._tracks:
-                self._tracks[rows.name] = Track(self._run, self._schedule)
-            records = waiting + self._tracks[rows.name].extend(rows)
-            yield from records[:-1]
-            waiting = records[-1:]
-        if self._state and self._tracks:
-            tracks = {name: track.arrays() for name, track in self._tracks.items()}
-            self._state.save(Snapshot(self._stream.to_json(), tracks))
-        yield from waiting
+    def _complain(self, line: str | bytes, error: DataError) -> None:
+        """A file that is rewritten at every step brings its bad lines again each time."""
+        if hash(line) not in self._complaints:
+            self._warn(f"skipped {_with_hint(error)}")
+        if self._in_file:
+            self._complaints[hash(line)] = None
+            if len(self._complaints) > _REMEMBERED_COMPLAINTS:
+                del self._complaints[next(iter(self._complaints))]
 
-    def _report_repairs(self) -> None:
-        for text in self._stream.take_warnings():
-            self._warn(text)
+    def _check_tags(self, *, idle: bool) -> None:
+        census = self._stream.census
+        if not census.is_overdue:
+            return
+        if census.is_unrelated and (idle or census.is_hopeless) and (error := census.absence()):
+            raise error
+        self._tell_of_tags()
 
-    def _report_repeats(self) -> None:
-        if self._repeats:
-            self._warn(f"passed over {self._repeats:,} row(s) from before the restart")
-        self._catching_up, self._repeats = False, 0
+    def _tell_of_tags(self) -> None:
+        if not self._told_of_tags and (error := self._stream.absent_tags()):
+            self._warn(f"so far, {_with_hint(error)}")
+        self._told_of_tags = True
+
+    def _finish(self) -> Iterator[Record]:
+        yield from self._settled()
+        self._keeper.finish(for_good=not self._state)
+        # With a state, a step that more lines could still add to waits for the restart.
+        if not self._state:
+            yield from self._tracks.judged(self._stream.finish())
+            for text in self._stream.take_warnings():
+                self._warn(text)
+        census = self._stream.census
+        if (census.is_unrelated or not self._state) and (error := census.absence()):
+            raise error
+        self._tell_of_tags()
+
+    def _save(self, unanswered: Sequence[str | bytes]) -> None:
+        self._tracks.keep_only(self._keeper.bookmarks())
+        if self._state:
+            stream, timelines = self._stream.to_json(), self._keeper.to_json()
+            self._state.save(
+                Snapshot(stream, self._tracks.arrays(), timelines, self._tracks.kept, unanswered)
+            )
 
 
-def _joined(steps: Iterator[Series]) -> Iterator[Series]:
-    """Neighbouring rows of one series as one block, which costs little more to compile than one row."""
-    block = None
-    for rows in steps:
-        if block is not None and block.name == rows.name and len(block) < _BLOCK_ROWS:
-            values = np.concatenate([block.values, rows.values])
-            observed = np.concatenate([block.observed, rows.observed])
-            block = replace(rows, start=block.start, values=values, observed=observed)
-            continue
-        if block is not None:
-            yield block
-        block = rows
-    if block is not None:
-        yield block
+def _with_hint(error: DataError) -> str:
+    return error.message + (f" ({error.hint})" if error.hint else "")

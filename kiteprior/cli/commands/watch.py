@@ -25,10 +25,18 @@ def command(
         Path | None, typer.Option(metavar="FILE", help="A table of the future of the `known` variables.")
     ] = None,
     device: DeviceOption = "cpu",
+    silence: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DURATION",
+            help="Say that the feed is silent after this long without a row, as in 90 (seconds) or 10min. "
+            "The default is three steps.",
+        ),
+    ] = None,
 ) -> None:
     """Read CSV rows as they come, and write each one's forecast and alarm as a line of JSON."""
     from kiteprior.runs.folder import load_run
-    from kiteprior.streaming.sources import followed_lines, piped_lines
+    from kiteprior.streaming.sources import followed_lines, standard_input, with_pauses
     from kiteprior.streaming.watcher import Watcher
 
     loaded = load_run(run, device)
@@ -40,8 +48,15 @@ def command(
     if not follow and sys.stdin.isatty():
         tell("Reading rows from the terminal: the header first, and Ctrl-D to end.")
     source = follow.name if follow else "input"
-    watcher = Watcher(loaded, state=state, schedule=schedule, warn=_warn, source=source)
-    for record in watcher.records(followed_lines(follow) if follow else piped_lines(sys.stdin.buffer)):
+    watcher = Watcher(
+        loaded,
+        state=state,
+        schedule=schedule,
+        warn=_warn,
+        source=source,
+        silence=True if silence is None else silence,
+    )
+    for record in watcher.records(with_pauses(followed_lines(follow) if follow else standard_input())):
         print(json.dumps(record, default=str), flush=True)
 
 

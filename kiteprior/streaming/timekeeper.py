@@ -1,0 +1,247 @@
+"""Keeping each series on the clock that its rows agree on, and passing over rows that come again."""
+
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from kiteprior.data.cursor import Cursor, Row
+from kiteprior.data.limits import trusted_jump
+from kiteprior.data.moments import is_dated
+from kiteprior.data.series import Series
+from kiteprior.data.stream import Arrival, RowStream
+from kiteprior.language.spec import Spec
+from kiteprior.streaming.ledger import Entry, entry_of
+from kiteprior.streaming.timeline import MOST_LATE, Bookmark, Timeline
+
+_GAP = 2  # Missed steps. A shorter jump leaves no room for rows to contradict it.
+_FALSE_START = 32  # A clock that lasted no more rows than this leaves nothing worth keeping.
+
+
+@dataclass(frozen=True)
+class Keep:
+    """Remember the series `name` as it is now, under this number."""
+
+    number: int
+    name: str
+
+
+@dataclass(frozen=True)
+class Resume:
+    """In place of the series `instead_of`, carry on with `name` as it was kept, or from nothing."""
+
+    number: int | None
+    name: str
+    instead_of: str
+
+
+Event = Series | Keep | Resume
+
+
+class Timekeeper:
+    def __init__(
+        self,
+        spec: Spec,
+        stream: RowStream,
+        saved: dict[str, Any] | None,
+        warn: Callable[[str], None],
+        clock: Callable[[], float],
+    ) -> None:
+        self._spec, self._stream, self._warn, self._clock = spec, stream, warn, clock
+        # A state of format 1 has cursors and no timelines.
+        self._timelines = {key: Timeline(one.start, one.next_step) for key, one in stream.cursors.items()}
+        self._timelines |= {key: Timeline.from_json(timeline) for key, timeline in (saved or {}).items()}
+        self._number = max(self.bookmarks(), default=0)
+        self._reach = trusted_jump(spec.step, spec.hold, dated=is_dated(spec))
+        self._resending = dict.fromkeys(stream.cursors, True)
+        self._heard: dict[tuple[str, int], float] = {}  # The time of each tag's last row, late or not.
+        self._restarted = bool(stream.cursors)
+        self._repeats = self._repeats_told = self._repeat_line = 0
+        self.spoke: set[str] = set()  # The series that have sent news since this was last cleared.
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: timeline.to_json() for key, timeline in self._timelines.items()}
+
+    def bookmarks(self) -> set[int]:
+        """The numbers that a `Resume` may still ask for."""
+        return {mark.number for one in self._timelines.values() for mark in (*one.gaps, one.left) if mark}
+
+    def expect_repeats(self) -> None:
+        self._resending = dict.fromkeys(self._stream.cursors, True)
+
+    def accept(self, arrival: Arrival) -> Iterator[Event]:
+        key = arrival.key
+        if self._spec.time is None:
+            self.spoke.add(key)
+            self._stream.adopt(arrival)
+            yield from self._stream.take(key, arrival.row)
+            return
+        timeline = self._timelines.setdefault(key, Timeline(arrival.row.position))
+        row = self._likelier_pass(arrival, timeline)
+        self._heard[key, row.tag] = row.position
+        if self._is_repeat(key, timeline, row):
+            self._resending[key] = True
+            self._pass_over([*timeline.late, row])
+            timeline.late = []
+        elif self._stream.lateness(key, row):
+            yield from self._consider_late(key, timeline, row)
+        else:
+            yield from self._take_news(key, timeline, arrival, row)
+        for text in self._stream.take_warnings():
+            self._warn(text)
+
+    def settle(self) -> Iterator[Event]:
+        """No more rows are coming for now, so the late ones do not lead on to rows that are known."""
+        for key, timeline in self._timelines.items():
+            cursor = self._stream.cursors[key]
+            if timeline.late and timeline.is_set_back(self._spec, cursor, self._clock(), more_coming=False):
+                yield from self._change_clock(key, timeline, None)
+
+    def finish(self, *, for_good: bool) -> None:
+        """Account for the rows that wait for later ones, now that the input has ended."""
+        for key, timeline in self._timelines.items():
+            if for_good:
+                self._drop_late(key, timeline)
+                continue
+            held = self._stream.cursors[key].doubted
+            for rows, how in ((timeline.late, "behind"), ([held] if held else [], "far ahead")):
+                if rows:
+                    self._warn(f"{self._place(rows)}: the time is {how}; later rows will show if it is right")
+        self._report_repeats()
+
+    def _entry(self, row: Row) -> Entry:
+        # Labels are left out, because they are often filled in afterwards.
+        return entry_of(row.position, row.tag, row.readings[: len(self._spec.variables)])
+
+    def _is_repeat(self, key: str, timeline: Timeline, row: Row) -> bool:
+        # A row that is due may have just the readings of one that was once misdated to its time.
+        due = not self._resending.get(key) and self._missed(key, row) == 0
+        return not due and self._entry(row) in timeline.ledger
+
+    def _likelier_pass(self, arrival: Arrival, timeline: Timeline) -> Row:
+        """In the hour that occurs twice, a resent row of the first pass looks like one of the second."""
+        key, row = arrival.key, arrival.row
+        if arrival.first_pass == row.position:
+            return row
+        first = replace(row, position=arrival.first_pass)
+        since = first.position - self._heard.get((key, row.tag), np.nan)
+        follows_on = self._spec.step / 2 < since < 1.5 * self._spec.step
+        # Where nothing is changing, the same readings an hour later prove nothing.
+        idle = self._entry(replace(row, readings=self._stream.cursors[key].latest)) == self._entry(row)
+        telling = self._resending.get(key) or not (row.long or idle)
+        return first if follows_on or (telling and self._entry(first) in timeline.ledger) else row
+
+    def _take_news(self, key: str, timeline: Timeline, arrival: Arrival, row: Row) -> Iterator[Event]:
+        missed = self._missed(key, row)
+        if missed <= self._reach:  # A row far ahead is no witness against the late ones.
+            self._drop_late(key, timeline)
+        self._report_repeats()
+        self._restarted = self._resending[key] = False
+        cursor = self._stream.cursors.get(key)
+        if cursor and missed > 0 and (left := timeline.clock_resumed(self._spec, cursor, row, self._reach)):
+            self._warn(f"{self._place([row])}: the rows are back on their earlier clock; carrying on from it")
+            yield Resume(left.number, left.cursor.series_name, cursor.series_name)
+            self._stream.cursors[key], timeline.left = left.cursor, None
+            timeline.gaps = [gap for gap in timeline.gaps if gap.number < left.number]
+        yield from self._take(key, timeline, row)
+        self._stream.adopt(arrival)
+
+    def _missed(self, key: str, row: Row) -> int:
+        cursor = self._stream.cursors.get(key)
+        if cursor is None:
+            return 0
+        return cursor.step_of(self._spec, row) - cursor.first_free_step(self._spec) - bool(cursor.open)
+
+    def _take(self, key: str, timeline: Timeline, row: Row) -> Iterator[Event]:
+        before = deepcopy(self._stream.cursors[key]) if self._missed(key, row) >= _GAP else None
+        steps = self._stream.take(key, row)
+        after = self._stream.cursors[key]
+        if before and after.last_time(self._spec) > before.last_time(self._spec):
+            until = min(row.position, before.doubted.position) if before.doubted else row.position
+            before.doubted = None
+            self._number += 1
+            timeline.note_gap(self._number, before, until)
+            yield Keep(self._number, before.series_name)
+        timeline.ledger.add(self._entry(row))
+        timeline.first, timeline.taken = min(timeline.first, row.position), timeline.taken + 1
+        self.spoke.add(key)
+        yield from steps
+
+    def _consider_late(self, key: str, timeline: Timeline, row: Row) -> Iterator[Event]:
+        spec, cursor = self._spec, self._stream.cursors[key]
+        if timeline.late:
+            advance = cursor.step_of(spec, row) - cursor.step_of(spec, timeline.late[-1])
+            # A clock that has stopped gives one step for ever, and must not wait for the end to be named.
+            stopped = not row.long and row.position == timeline.late[-1].position
+            if stopped or not 0 <= advance <= self._reach:
+                self._drop_late(key, timeline)
+        if not timeline.late or timeline.late_since is None:
+            timeline.late_since = self._clock()
+        timeline.late.append(row)
+        if len(timeline.late) > MOST_LATE:
+            self._pass_over([timeline.late.pop(0)])
+        gap, resending = timeline.gap_being_filled(spec), self._resending.get(key, False)
+        if gap or timeline.is_set_back(spec, cursor, self._clock(), more_coming=resending):
+            yield from self._change_clock(key, timeline, gap)
+
+    def _change_clock(self, key: str, timeline: Timeline, gap: Bookmark | None) -> Iterator[Event]:
+        spec, stream = self._spec, self._stream
+        rows, timeline.late = timeline.late, []
+        self._report_repeats()
+        self._restarted = self._resending[key] = False
+        stream.drop_doubted(key)
+        old = stream.cursors[key]
+        now, then = old.time_text(spec, rows[0].position), old.time_text(spec, old.last_time(spec))
+        self._number += 1
+        backing = timeline.taken - (gap.taken if gap else 0)
+        timeline.left = Bookmark(self._number, deepcopy(old), rows[0].position, timeline.taken, backing)
+        yield Keep(self._number, old.series_name)
+        if gap:
+            stream.cursors[key] = gap.cursor
+            yield Resume(gap.number, gap.cursor.series_name, old.series_name)
+        elif rows[0].position < timeline.first and timeline.taken <= _FALSE_START:
+            stream.cursors[key] = Cursor.at(spec, old.name, rows[0])
+            yield Resume(None, old.name, old.series_name)
+        else:  # The plant has run on, so what is known of it stays.
+            yield from stream.set_clock(key, rows[0])
+        timeline.gaps = [one for one in timeline.gaps if one.until < rows[0].position and one is not gap]
+        self._warn(
+            f"{self._place(rows)}: the rows agree on an earlier clock, so the time goes back from {then} "
+            f"to {now}" + ("; the lines written since the jump ahead are void" if gap else "")
+        )
+        for row in rows:
+            if stream.lateness(key, row):
+                self._skip(timeline, [row])
+            else:
+                yield from self._take(key, timeline, row)
+
+    def _drop_late(self, key: str, timeline: Timeline) -> None:
+        rows, timeline.late = timeline.late, []
+        if self._resending.get(key):
+            self._pass_over(rows)
+        elif rows:
+            self._skip(timeline, rows)
+
+    def _skip(self, timeline: Timeline, rows: list[Row]) -> None:
+        self._warn(f"skipped {self._place(rows)}: it is late: its step has already passed")
+        for row in rows:
+            timeline.ledger.add(self._entry(row))
+
+    def _pass_over(self, rows: list[Row]) -> None:
+        if rows:
+            self._repeats, self._repeat_line = self._repeats + len(rows), rows[-1].line
+
+    def _report_repeats(self) -> None:
+        """Ever more rarely, because some feeds repeat themselves at every step."""
+        if self._repeats and self._restarted:
+            self._warn(f"passed over {self._repeats:,} row(s) from before the restart")
+            self._repeats = 0
+        elif self._repeats > 100 * self._repeats_told:
+            place = self._stream.origin.at(self._repeat_line)
+            self._warn(f"passed over {self._repeats:,} row(s) that had come before, up to {place}")
+            self._repeats_told = self._repeats
+
+    def _place(self, rows: list[Row]) -> str:
+        return self._stream.origin.among(np.array([row.line for row in rows]))
