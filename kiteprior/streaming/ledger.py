@@ -29,11 +29,12 @@ class Ledger:
             for name in ("recent", "sample", "ahead")
         )
         self._spacing, self._aged = int(saved.get("spacing", 1)), int(saved.get("aged", 0))
+        self._horizon: float | None = saved.get("horizon")  # Every row after this time is remembered.
 
     def to_json(self) -> dict[str, Any]:
         parts = {"recent": self._recent, "sample": self._sample, "ahead": self._ahead}
         packed = {name: base64.b64encode(np.array(list(part), _PACKED).data) for name, part in parts.items()}
-        return {"spacing": self._spacing, "aged": self._aged} | {
+        return {"spacing": self._spacing, "aged": self._aged, "horizon": self._horizon} | {
             name: text.decode() for name, text in packed.items()
         }
 
@@ -50,11 +51,15 @@ class Ledger:
             if len(self._ahead) > _SIZE:
                 _pop_first(self._ahead)
             return
+        self._horizon = oldest[0] if self._horizon is None else max(self._horizon, oldest[0])
         if self._aged % self._spacing == 0:
             self._sample[oldest] = None
         self._aged += 1
         if len(self._sample) > _SIZE:
             self._sample, self._spacing = dict.fromkeys(list(self._sample)[::2]), 2 * self._spacing
+
+    def is_complete_at(self, position: float) -> bool:
+        return self._horizon is None or position > self._horizon
 
     def times_between(self, first: float, last: float) -> int:
         entries = (*self._recent, *self._sample, *self._ahead)

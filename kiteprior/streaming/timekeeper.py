@@ -50,8 +50,7 @@ class Timekeeper:
         clock: Callable[[], float],
     ) -> None:
         self._spec, self._stream, self._warn, self._clock = spec, stream, warn, clock
-        # A state of format 1 has cursors and no timelines.
-        self._timelines = {key: Timeline(one.start, one.next_step) for key, one in stream.cursors.items()}
+        self._timelines = {key: Timeline.without_history(spec, one) for key, one in stream.cursors.items()}
         self._timelines |= {key: Timeline.from_json(timeline) for key, timeline in (saved or {}).items()}
         self._number = max(self.bookmarks(), default=0)
         self._reach = trusted_jump(spec.step, spec.hold, dated=is_dated(spec))
@@ -195,7 +194,7 @@ class Timekeeper:
         old = stream.cursors[key]
         now, then = old.time_text(spec, rows[0].position), old.time_text(spec, old.last_time(spec))
         self._number += 1
-        backing = timeline.taken - (gap.taken if gap else 0)
+        backing = timeline.taken - (gap.taken + _FALSE_START if gap else 0)
         timeline.left = Bookmark(self._number, deepcopy(old), rows[0].position, timeline.taken, backing)
         yield Keep(self._number, old.series_name)
         if gap:

@@ -41,6 +41,11 @@ class Timeline:
     gaps: list[Bookmark] = field(default_factory=list)  # Oldest first.
     left: Bookmark | None = None  # The clock that was last given up, in case that was the mistake.
 
+    @classmethod
+    def without_history(cls, spec: Spec, cursor: Cursor) -> "Timeline":
+        """For a series from a state of format 1, which remembers none of its rows."""
+        return cls(cursor.start, cursor.next_step, Ledger({"horizon": cursor.last_time(spec) + spec.step}))
+
     def to_json(self) -> dict[str, Any]:
         return {
             "first": self.first,
@@ -92,8 +97,10 @@ class Timeline:
         waited = 0.0 if self.late_since is None else now - self.late_since
         comes_live = not spec.counted and waited >= max(_LIVE_SECONDS, (last - first) / 2)
         may_lead_in = len(self.late) < MOST_LATE and self.first - last < MOST_LATE * spec.step
+        if first < self.first - half and not (more_coming and may_lead_in and self.taken > _STEADY):
+            return True
         return (
-            (first < self.first - half and not (more_coming and may_lead_in and self.taken > _STEADY))
+            (last > self.first and self.ledger.is_complete_at(first))
             or self.ledger.times_between(first - half, last + half) >= _AGREEING
             or comes_live
         )

@@ -145,3 +145,14 @@ def test_a_restart_while_the_clocks_go_back(pipe, state, stop, resent):
     again = rows[max(stop - resent, 0) :]
     assert pipe.watch(again[: min(resent, stop)], state)[0] == []
     assert before + pipe.watch(again, state)[0] == pipe.watch(rows)[0]
+
+
+def test_a_wrong_clock_that_comes_back_is_not_believed(pipe):
+    rows = pipe.rows(40, wrong=[*range(12, 18), 21], by="1 D")
+    assert pipe.watch(rows)[0][-28:] == pipe.watch(rows[:12] + rows[18:21] + rows[22:])[0][-28:]
+
+
+def test_a_clock_set_back_into_an_old_outage(pipe):
+    rows = pipe.rows(100, wrong=range(90, 100), by="-19 h")
+    records, _ = pipe.watch(rows[:10] + rows[40:50] + rows[53:60] + rows[63:70] + rows[73:])
+    assert len(records) == 100
