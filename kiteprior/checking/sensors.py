@@ -76,7 +76,8 @@ def report_gross(
     survey: Survey, variable: Variable, positions: IntArray, values: FloatArray, remark: str
 ) -> None:
     readings = counted(len(positions), "impossible reading")
-    message = f"'{variable.name}' has {readings} ({survey.lines(positions)}): {remark}"
+    where = f" ({lines})" if (lines := survey.lines(positions, variable)) else ""
+    message = f"'{variable.name}' has {readings}{where}: {remark}"
     common = Counter(values[positions].tolist()).most_common(1)[0][0]
     hint = _missing_hint(common) if common else "check the sensor and its logger"
     rows = survey.places(positions, values)

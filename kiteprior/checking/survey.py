@@ -9,8 +9,9 @@ from kiteprior.compiler.events import event_matrix, normal_rows, span_masks
 from kiteprior.compiler.fitting import Sample
 from kiteprior.compiler.set_aside import screen
 from kiteprior.data.clock import time_text
+from kiteprior.data.notes import Origin, listing
 from kiteprior.data.series import BoolArray, Dataset, FloatArray, IntArray, Span
-from kiteprior.language.spec import Declaration, Edge, Spec
+from kiteprior.language.spec import Declaration, Edge, Spec, Variable
 
 LISTED_ROWS = 10
 
@@ -55,8 +56,15 @@ class Survey:
             found.append(Place(series.name, row, time_text(series, row), value))
         return tuple(found)
 
-    def lines(self, positions: IntArray) -> str:
-        return ""
+    def lines(self, positions: IntArray, variable: Variable) -> str:
+        """Where the variable's readings at these entries stand in the files."""
+        column, places = self.spec.variables.index(variable), []
+        for index in np.unique(self.series_index[positions]).tolist():
+            rows = self.row[positions[self.series_index[positions] == index]]
+            for lines in self.dataset.series[index].lines:
+                own = np.isin(lines.steps, rows) & (lines.channels is None or lines.channels == column)
+                places += [Origin(lines.table, lines.unit).among(lines.numbers[own])] if own.any() else []
+        return listing(places, 2)
 
     def severity(self, count: int, among: int) -> Severity:
         return "error" if count > self.allowed_share * among else "warning"

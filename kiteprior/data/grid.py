@@ -11,7 +11,7 @@ from kiteprior.data.counters import count_up
 from kiteprior.data.moments import is_dated, zone_of
 from kiteprior.data.notes import Notebook, listing
 from kiteprior.data.runs import Run
-from kiteprior.data.series import BoolArray, FloatArray, IntArray, Series
+from kiteprior.data.series import BoolArray, FloatArray, IntArray, Lines, Series
 from kiteprior.language.spec import Spec, Variable
 
 _TIMES_SHOWN = 5
@@ -80,6 +80,10 @@ def put_on_grid(spec: Spec, name: str, runs: Sequence[Run], notebook: Notebook) 
         zone_of(spec),
         utc_offsets=offsets,
         numbered=spec.time is None,
+        lines=tuple(
+            Lines(run.origin.name, run.origin.unit, run.lines, own, run.channels)
+            for run, own in zip(runs, steps, strict=True)
+        ),
     )
     for variable, column in zip(spec.variables, columns, strict=False):
         if variable.counter:

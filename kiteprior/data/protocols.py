@@ -127,4 +127,5 @@ def _cropped(series: Series, span: Span) -> Series:
         observed=series.observed[span.rows],
         ran_to_failure=series.ran_to_failure and span.stop == len(series),
         logged_events=None if logged is None else logged[span.rows],
+        lines=tuple(replace(lines, steps=lines.steps - span.start) for lines in series.lines),
     )

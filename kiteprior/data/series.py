@@ -1,6 +1,6 @@
 """Data on the step grid, and the parts it is split into."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,17 @@ from numpy.typing import NDArray
 FloatArray = NDArray[np.float64]
 BoolArray = NDArray[np.bool_]
 IntArray = NDArray[np.int64]
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """Which line of one table went to which step."""
+
+    table: str
+    unit: str  # "line" or "row".
+    numbers: IntArray
+    steps: IntArray
+    channels: IntArray | None  # In a long table, the column that each line is for.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +39,7 @@ class Series:
     # For stamps that carry UTC offsets and no `zone`: (the time it starts to apply, offset), in seconds.
     utc_offsets: tuple[tuple[float, float], ...] = ()
     numbered: bool = False  # The table has no time column, so results name its rows: 1, 2, 3…
+    lines: tuple[Lines, ...] = field(default=(), compare=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.values)

@@ -10,8 +10,9 @@ import numpy as np
 from kiteprior.compiler.screening import out_of_range
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.compiler.transform import variables_of
-from kiteprior.data.series import FloatArray
+from kiteprior.data.series import BoolArray, FloatArray
 from kiteprior.language.spec import UNBOUNDED, Constraint, Declaration, Equation, Spec, Variable
+from kiteprior.monitoring.switching import switching_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +21,7 @@ class Watched:
 
     subject: Constraint | Variable
     column: int  # In the residuals, or in the values for a range.
+    spec: Spec
 
     @property
     def name(self) -> str:
@@ -33,6 +35,13 @@ class Watched:
     @cached_property
     def sensors(self) -> tuple[str, ...]:
         return (self.subject.name,) if isinstance(self.subject, Variable) else variables_of(self.subject)
+
+    @cached_property
+    def sensor_columns(self) -> list[int]:
+        return [column for column, each in enumerate(self.spec.variables) if each.name in self.sensors]
+
+    def switching(self, tensors: SeriesTensors) -> BoolArray:
+        return switching_rows(tensors.values[:, self.sensor_columns])
 
     @property
     def cause(self) -> str:
@@ -49,9 +58,13 @@ class Watched:
 
 
 def watched_priors(spec: Spec, muted: Collection[str] = ()) -> list[Watched]:
-    laws = [Watched(law, column) for column, law in enumerate(spec.constraints) if law.name not in muted]
+    laws = [
+        Watched(law, column, spec) for column, law in enumerate(spec.constraints) if law.name not in muted
+    ]
     ranges = [
-        Watched(sensor, column) for column, sensor in enumerate(spec.variables) if sensor.range != UNBOUNDED
+        Watched(sensor, column, spec)
+        for column, sensor in enumerate(spec.variables)
+        if sensor.range != UNBOUNDED
     ]
     return laws if "bounds" in muted else laws + ranges
 

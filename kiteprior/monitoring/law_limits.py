@@ -16,6 +16,7 @@ from kiteprior.monitoring.extrapolation import LearnedRange, fitted_inputs
 from kiteprior.monitoring.faulty_rows import glitches, lasting_faults
 from kiteprior.monitoring.limits import Usual, normal_limits
 from kiteprior.monitoring.seen import SeenRows
+from kiteprior.monitoring.switching import switching_factor
 from kiteprior.monitoring.tuning import History, choose_factors
 
 
@@ -31,7 +32,6 @@ class LawLimits:
 class LawLearner:
     def __init__(self, spec: Spec, seen: SeenRows, tensors: Sequence[SeriesTensors], windows: int) -> None:
         self._seen, self._tensors, self._windows = seen, tensors, windows
-        self._columns = {variable.name: column for column, variable in enumerate(spec.variables)}
         self._evaluators = [
             Evaluator(spec, replace(series, values=own.values))
             for series, own in zip(seen.dataset.series, tensors, strict=True)
@@ -46,14 +46,10 @@ class LawLearner:
         histories, usual = [], {}
         for prior in priors:
             departure = self._departure(prior, normal)
-            bad = glitches(prior, departure, [self._readings(name) for name in prior.sensors if prior.graded])
+            bad = glitches(prior, departure, [self._readings(column) for column in prior.sensor_columns])
             faulty |= bad
-            departure[bad] = np.nan
-            inputs, outside = self._learned_inputs(prior, ~np.isnan(departure))
-            departure[outside] = np.nan
-            limits, calm = normal_limits(prior, departure, self._windows)
-            histories.append(History(prior, departure, limits, calm))
-            usual[prior.name] = Usual(calm, self._drift_limit(prior, ~np.isnan(departure)), inputs)
+            history, usual[prior.name] = self._learn_one(prior, np.where(bad, np.nan, departure))
+            histories.append(history)
         factors = list(
             zip(histories, choose_factors(histories, self._seen.truth, false_alarms, keenest), strict=True)
         )
@@ -65,11 +61,21 @@ class LawLearner:
             faulty,
         )
 
+    def _learn_one(self, prior: Watched, departure: FloatArray) -> tuple[History, Usual]:
+        inputs, outside = self._learned_inputs(prior, ~np.isnan(departure))
+        departure[outside] = np.nan
+        switching = self._seen.flags(lambda index: prior.switching(self._tensors[index]))
+        factor = switching_factor(departure, switching)
+        departure[switching] /= factor
+        limits, calm = normal_limits(prior, departure, self._windows)
+        drift = self._drift_limit(prior, ~np.isnan(departure))
+        return History(prior, departure, limits, calm), Usual(calm, drift, inputs, factor)
+
     def _departure(self, prior: Watched, rows: BoolArray) -> FloatArray:
         return np.where(rows, self._seen.values(lambda index: prior.departure(self._tensors[index])), np.nan)
 
-    def _readings(self, name: str) -> FloatArray:
-        return self._seen.values(lambda index: self._tensors[index].values[:, self._columns[name]])
+    def _readings(self, column: int) -> FloatArray:
+        return self._seen.values(lambda index: self._tensors[index].values[:, column])
 
     def _lasting_faults(self, priors: Sequence[Watched]) -> BoolArray:
         """What is grossly wrong in one law is likely to be slightly wrong in its neighbours."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.data.series import BoolArray, FloatArray
 from kiteprior.monitoring.clearing import CALM_ROWS, standing
 from kiteprior.monitoring.drift import DriftLimit
@@ -26,11 +27,18 @@ class Usual:
     calm: float  # A departure up to this is no evidence of a fault.
     drift: DriftLimit | None = None
     inputs: tuple[LearnedRange, ...] = ()
+    switching: float = 1.0  # Its limits are this many times wider where one of its sensors starts or stops.
+
+    def widening(self, prior: Watched, tensors: SeriesTensors) -> FloatArray:
+        if self.switching == 1:
+            return np.ones(len(tensors.values))
+        return np.where(prior.switching(tensors), self.switching, 1.0)
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> "Usual":
         drift = document["drift"] and DriftLimit(**document["drift"])
-        return cls(float(document["calm"]), drift, tuple(LearnedRange(**each) for each in document["inputs"]))
+        inputs = tuple(LearnedRange(**each) for each in document["inputs"])
+        return cls(float(document["calm"]), drift, inputs, float(document["switching"]))
 
 
 def lowest_limit(prior: Watched) -> float:

@@ -30,9 +30,9 @@ class Lookout:
             if prior.name in monitor.limits and not isinstance(prior.subject, Variable)
         ]
         self._columns = [law.column for law in self._laws]
-        self._reads = np.array(
-            [[variable.name in law.sensors for law in self._laws] for variable in spec.variables], np.float32
-        )
+        self._reads = np.zeros((len(spec.variables), len(self._laws)), np.float32)
+        for index, law in enumerate(self._laws):
+            self._reads[law.sensor_columns, index] = 1
         # A rule that was always broken in training has limits that nothing can pass.
         self._deaf = np.array(
             [not law.graded and min(monitor.limits[law.name]) >= 1 for law in self._laws], bool
@@ -97,7 +97,8 @@ class Lookout:
         excused = np.zeros(sizes.shape, dtype=bool)
         for column, outside in observation.extrapolations.items():
             limits = self._monitor.limits[self._spec.constraints[column].name]
-            excused[:, column] = (outside.farthest[rows] >= 0) & (excess(sizes[:, column], limits) > 1)
+            over = excess(sizes[:, column] / observation.widening(column)[rows], limits) > 1
+            excused[:, column] = (outside.farthest[rows] >= 0) & over
         return excused
 
     def _drift_levels(

@@ -67,7 +67,7 @@ class Monitor:
     def memory(self) -> int:
         """How many earlier rows a row's alarm depends on. Judging just those gives the same result."""
         longest_window = max((3 ** (len(limits) - 1) for limits in self.limits.values()), default=1)
-        held_rows = self.hold if self.is_first_format else rows_recalled(self.hold)
+        held_rows = self.hold if self.is_first_format else rows_recalled(self.hold) + 1
         return max(longest_window - 1 + held_rows, self.forecast_hold)
 
     def extents(self, spec: Spec) -> list[Extent]:
@@ -111,7 +111,8 @@ class Monitor:
             departure, limits = prior.departure(tensors), self.limits[prior.name]
             if not (departure > min(limits)).any():
                 continue
-            usual = self.usual.get(prior.name)
+            if usual := self.usual.get(prior.name):
+                departure = departure / usual.widening(prior, tensors)
             times_over = excess(departure, limits, usual.calm) if usual else excess(departure, limits)
             broken = times_over > 1
             weight = trailing_total(broken * _weight(times_over), self.hold + 1)

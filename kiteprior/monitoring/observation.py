@@ -12,7 +12,9 @@ from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.compiler.transform import sound_transform
 from kiteprior.data.series import BoolArray, FloatArray, Series
 from kiteprior.language.spec import Equation, Spec
+from kiteprior.monitoring.evidence import Watched
 from kiteprior.monitoring.extrapolation import Extrapolation, extrapolation
+from kiteprior.monitoring.limits import Usual
 from kiteprior.monitoring.monitor import Monitor
 
 
@@ -78,9 +80,15 @@ class Observation:
     def limit(self, column: int, rows: slice) -> FloatArray:
         """What one row's residual may be, in its own unit; blank where the law is not checked."""
         name, outside = self.equation(column).name, self.extrapolations.get(column)
-        scaled = self.monitor.limits[name][0] + (outside.allowance[rows] if outside else 0.0)
+        scaled = self.monitor.limits[name][0] * self.widening(column)[rows]
+        scaled += outside.allowance[rows] if outside else 0.0
         limit = scaled * self.state.equations[name].divisor
         return np.where(np.isnan(self.tensors.residuals[rows, column]), np.nan, limit)
+
+    def widening(self, column: int) -> FloatArray:
+        """How many times wider a law's limits are on each row, for a start or a stop."""
+        prior = Watched(self.equation(column), column, self.spec)
+        return self.monitor.usual.get(prior.name, Usual(calm=0)).widening(prior, self.tensors)
 
     def equation(self, column: int) -> Equation:
         law = self.spec.constraints[column]

@@ -25,9 +25,11 @@ class Sensitivity:
     sudden: float | None
     lasting: float | None
     unit: str
+    at_switching: float | None = None  # The sudden fault on a row where something starts or stops, if larger.
 
     def cells(self) -> tuple[str, str, str, str]:
-        return self.law, self.measured, self._text(self.sudden), self._text(self.lasting)
+        switching = f" ({self._text(self.at_switching)} at a start or stop)" if self.at_switching else ""
+        return self.law, self.measured, self._text(self.sudden) + switching, self._text(self.lasting)
 
     def _text(self, size: float | None) -> str:
         if size is None:
@@ -56,7 +58,10 @@ def _of_equation(law: Equation, state: FittedState, monitor: Monitor) -> Sensiti
     bias = abs(drift.centre) if drift else 0.0
     lasting = min(min(limits) + bias, drift.smallest_shift if drift else float("inf"))
     size = fit.divisor * law.unit.scale / side.unit.scale
-    return Sensitivity(law.name, side.text, (limits[0] + bias) * size, lasting * size, side.unit.text)
+    switching = (limits[0] * usual.switching + bias) * size if usual and usual.switching > 1 else None
+    return Sensitivity(
+        law.name, side.text, (limits[0] + bias) * size, lasting * size, side.unit.text, switching
+    )
 
 
 def _of_rule(rule: Watched, monitor: Monitor) -> Sensitivity:

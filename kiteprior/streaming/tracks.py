@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,16 +20,18 @@ _BLOCK_ROWS = 128
 
 
 class Tracks:
-    def __init__(self, run: Run, schedule: Schedule | None, saved: Snapshot) -> None:
-        self._run, self._schedule = run, schedule
-        self._tracks = {name: Track(run, schedule, arrays) for name, arrays in saved.tracks.items()}
+    def __init__(
+        self, run: Run, schedule: Schedule | None, saved: Snapshot, *, details: bool = False
+    ) -> None:
+        self._track = partial(Track, run, schedule, details=details)
+        self._tracks = {name: self._track(arrays) for name, arrays in saved.tracks.items()}
         self.kept = dict(saved.kept)
 
     def arrays(self) -> dict[str, Arrays]:
         return {name: track.arrays() for name, track in self._tracks.items()}
 
     def throwaway(self, name: str) -> Track:
-        return Track(self._run, self._schedule, self._copy(name))
+        return self._track(self._copy(name))
 
     def judged(self, events: Iterable[Event]) -> Iterator[Record]:
         for event in _joined(events):
@@ -38,10 +41,10 @@ class Tracks:
                 case Resume(number, name, instead_of):
                     self._tracks.pop(instead_of, None)
                     arrays = None if number is None else self.kept.pop(number)
-                    self._tracks[name] = Track(self._run, self._schedule, arrays)
+                    self._tracks[name] = self._track(arrays)
                 case Series(name=name):
                     if name not in self._tracks:
-                        self._tracks[name] = Track(self._run, self._schedule)
+                        self._tracks[name] = self._track()
                     yield from self._tracks[name].extend(event)
 
     def keep_only(self, numbers: set[int]) -> None:

@@ -31,6 +31,7 @@ def watch(
     warn: Callable[[str], None] = warnings.warn,
     device: str = "cpu",
     silence: float | str | bool | None = None,
+    details: bool = False,
 ) -> Iterator[Record]:
     """One record for each step, with the columns of `predict`, as soon as its line has been read.
 
@@ -38,7 +39,9 @@ def watch(
     `silence` is how long a series may send no row: seconds, a text such as "10 min", or True for three
     steps. With it, `lines` are read in a thread of their own.
     """
-    watcher = Watcher(as_run(run, device), state=state, schedule=schedule, warn=warn, silence=silence)
+    watcher = Watcher(
+        as_run(run, device), state=state, schedule=schedule, warn=warn, silence=silence, details=details
+    )
     batches: Iterable[Sequence[str | bytes]] = ([line] for line in lines)
     if silence:
         is_stdin = lines is sys.stdin or lines is getattr(sys.stdin, "buffer", None)
@@ -57,6 +60,7 @@ class Watcher:
         source: str = "input",
         silence: float | str | bool | None = None,
         clock: Callable[[], float] = time.monotonic,
+        details: bool = False,
     ) -> None:
         spec, limit = run.spec, silence_limit(run.spec, silence)
         self._warn, self._clock = warn, clock
@@ -66,7 +70,7 @@ class Watcher:
         self._unanswered = saved.unanswered
         self._stream = RowStream(spec, saved.stream, name=source)
         self._keeper = Timekeeper(spec, self._stream, saved.timelines, warn, clock)
-        self._tracks = Tracks(run, self._schedule, saved)
+        self._tracks = Tracks(run, self._schedule, saved, details=details)
         self._silence = (
             Silence(spec, limit, self._stream.cursors, self._tracks, source, warn) if limit else None
         )

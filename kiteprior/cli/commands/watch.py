@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from kiteprior.cli.output import tell
-from kiteprior.cli.training_options import DeviceOption, RunArgument
+from kiteprior.cli.output import tell, tell_notes
+from kiteprior.cli.training_options import DetailsOption, DeviceOption, RunArgument
 from kiteprior.errors import ConfigError
 
 
@@ -33,6 +33,7 @@ def command(
             "The default is three steps.",
         ),
     ] = None,
+    details: DetailsOption = False,
 ) -> None:
     """Read CSV rows as they come, and write each one's forecast and alarm as a line of JSON."""
     from kiteprior.runs.folder import load_run
@@ -47,6 +48,7 @@ def command(
         )
     if not follow and sys.stdin.isatty():
         tell("Reading rows from the terminal: the header first, and Ctrl-D to end.")
+    tell_notes(loaded.monitor.notes)
     source = follow.name if follow else "input"
     watcher = Watcher(
         loaded,
@@ -55,6 +57,7 @@ def command(
         warn=_warn,
         source=source,
         silence=True if silence is None else silence,
+        details=details,
     )
     for record in watcher.records(with_pauses(followed_lines(follow) if follow else standard_input())):
         print(json.dumps(record, default=str), flush=True)
