@@ -65,8 +65,8 @@ def print_scores(run: Run) -> None:
             verdicts = [involves(usual, targets), involves(leading[0], targets)]
             causes.append([number, " ".join(sorted(targets)), delay, *verdicts, usual])
         score = score_alarms(run.spec, [(attacked, rows["alarm"].to_numpy())])
-        keys = ["s", "true_positive_rate", "true_negative_rate", "events_caught", "mean_delay_steps"]
-        scores.append([title, *(score[key] for key in [*keys, "false_alarms"])])
+        keys = ["true_positive_rate", "true_negative_rate", "events_caught", "mean_delay_steps"]
+        scores.append([title, f"{score['s']:.4f}", *(score[key] for key in [*keys, "false_alarms"])])
 
     print("\n" + format_table(["data", "S", "TPR", "TNR", "caught", "delay, h", "false alarms"], scores))
     header = ["attack", "target", "delay, h", "usual cause right", "first cause right", "usual leading cause"]

@@ -1,24 +1,32 @@
 """For how long an alarm stands after a law was last broken."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from kiteprior.compiler.stretches import held
 from kiteprior.data.series import BoolArray, IntArray
 
-HOLDS = (12, 24, 48)  # The first, unless labelled faults pause for longer.
-# Healthy rows on end that clear an alarm. A rule shows no near misses, so it takes more of them.
-CALM_ROWS = {"law": 2, "rule": 5}
+CALM_ROWS = 3
+LONGEST_HOLD = 12
 
 
-def standing(broken: BoolArray, calm: BoolArray, calm_rows: int, hold: int) -> BoolArray:
-    """True from each broken row until the evidence is gone, and for at most `hold` rows after it.
+def standing(priors: Sequence[tuple[BoolArray, BoolArray]], hold: int) -> list[BoolArray]:
+    """For each prior's (broken, calm) rows, where its alarm stands: until CALM_ROWS calm rows on end.
 
-    A fault that has already come back once is intermittent, and is given the whole hold.
+    Once an alarm has cleared and come back, the fault is intermittent, and is given the whole `hold`.
+    No alarm stands for longer than that after its last broken row.
     """
-    recent = held(broken, hold)
-    evident = recent & (latest(broken) > latest(~held(~calm, calm_rows - 1)))
-    came_back = broken & np.append(False, (recent & ~evident)[:-1])
-    return evident | held(broken & held(came_back, hold), hold)
+    if not priors:
+        return []
+    evident = [
+        held(broken, hold) & (latest(broken) > latest(~held(broken | ~calm, CALM_ROWS - 1)))
+        for broken, calm in priors
+    ]
+    any_broken = np.any([broken for broken, _ in priors], axis=0)
+    paused = held(any_broken, hold) & ~np.any(evident, axis=0)
+    intermittent = held(any_broken & np.append(False, paused[:-1]), hold)
+    return [own | held(broken & intermittent, hold) for own, (broken, _) in zip(evident, priors, strict=True)]
 
 
 def rows_recalled(hold: int) -> int:

@@ -95,7 +95,7 @@ def typical_departures(departure: FloatArray, windows: int) -> FloatArray:
     return result
 
 
-def excess(departure: FloatArray, limits: Sequence[float] | FloatArray, calm: float = -1.0) -> FloatArray:
+def excess(departure: FloatArray, limits: Sequence[float] | FloatArray, calm: float) -> FloatArray:
     """How many times over its limit the worst window is. Above 1, the prior is broken on that row.
 
     A long window counts only while this row and most of the last three are above `calm`.

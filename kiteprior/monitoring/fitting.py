@@ -13,20 +13,18 @@ from kiteprior.errors import ConfigError
 from kiteprior.language.spec import Spec
 from kiteprior.language.writing import counted
 from kiteprior.monitoring.causes import duration_text
-from kiteprior.monitoring.clearing import CALM_ROWS, HOLDS
+from kiteprior.monitoring.clearing import CALM_ROWS, LONGEST_HOLD
 from kiteprior.monitoring.episodes import Truth, steps_per_day
 from kiteprior.monitoring.evidence import watched_priors, window_lengths
 from kiteprior.monitoring.law_limits import LawLearner, LawLimits
 from kiteprior.monitoring.limits import MOST_WINDOWS
 from kiteprior.monitoring.monitor import Monitor
 from kiteprior.monitoring.risk import Trial, choose_threshold
-from kiteprior.monitoring.scores import s_score
 from kiteprior.monitoring.seen import SeenRows
 from kiteprior.monitoring.sensors import Habit
 from kiteprior.monitoring.tuning import SAFETY_FACTOR
 
 DEFAULT_FALSE_ALARMS_PER_DAY = 1 / 30
-_COST_OF_A_LONGER_HOLD = 0.005  # In points of S.
 
 
 def require_valid_budget(false_alarms_per_day: float | None) -> None:
@@ -53,7 +51,7 @@ def fit_monitor(
     """
     require_valid_budget(false_alarms_per_day)
     windows = sum(length <= max(spec.horizon, 9) for length in window_lengths(MOST_WINDOWS))
-    seen = SeenRows(dataset, split, tensors, spec.horizon, gap=window_lengths(windows)[-1] + HOLDS[0])
+    seen = SeenRows(dataset, split, tensors, spec.horizon, gap=window_lengths(windows)[-1] + LONGEST_HOLD)
     budget = _budget(spec, [seen.truth], false_alarms_per_day)
     keenest = SAFETY_FACTOR if false_alarms_per_day is None else 0
     laws = LawLearner(spec, seen, tensors, windows).learn(watched_priors(spec, muted), budget, keenest)
@@ -63,10 +61,8 @@ def fit_monitor(
         )
         for column, variable in enumerate(spec.variables)
     }
-    monitor = Monitor(laws.limits, HOLDS[0], {}, (), laws.usual, habits)
-    hold = _best_hold(spec, monitor, [tensors[span.series].rows(span.rows) for span in seen.spans])
-    description = _describe_laws(spec, laws, seen, windows, hold, budget, false_alarms_per_day)
-    monitor = replace(monitor, hold=hold, description=tuple(description))
+    description = _describe_laws(spec, laws, seen, windows, budget, false_alarms_per_day)
+    monitor = Monitor(laws.limits, LONGEST_HOLD, {}, tuple(description), laws.usual, habits)
     if validation_risk is not None:
         validation = [(tensors[span.series], span.rows) for span in split.validation]
         monitor = _with_forecasts(spec, monitor, validation, validation_risk, false_alarms_per_day)
@@ -74,18 +70,6 @@ def fit_monitor(
         return monitor
     advice = "Nothing can raise an alarm: add a law, a rule or a range to the spec."
     return replace(monitor, description=(*monitor.description, advice))
-
-
-def _best_hold(spec: Spec, monitor: Monitor, spans: Sequence[SeriesTensors]) -> int:
-    """Spans with no event are left out, or they would make a lingering alarm look free."""
-    eventful = [(Truth.of(span.events, spec.horizon), span) for span in spans if (span.events == 1).any()]
-
-    def merit(hold: int) -> float:
-        trial = replace(monitor, hold=hold)
-        s = s_score([(truth, trial.judge(spec, span)["alarm"] == 1) for truth, span in eventful])
-        return (s or 0) - _COST_OF_A_LONGER_HOLD * HOLDS.index(hold)
-
-    return max((hold for hold in HOLDS if hold <= max(2 * spec.horizon, HOLDS[0])), key=merit)
 
 
 def _with_forecasts(
@@ -134,7 +118,7 @@ def _forecast_budget(spec: Spec, trials: Sequence[Trial], per_day: float | None)
 
 
 def _describe_laws(
-    spec: Spec, laws: LawLimits, seen: SeenRows, windows: int, hold: int, budget: float, per_day: float | None
+    spec: Spec, laws: LawLimits, seen: SeenRows, windows: int, budget: float, per_day: float | None
 ) -> list[str]:
     if not laws.limits:
         return ["No law, rule or range is watched."]
@@ -144,8 +128,8 @@ def _describe_laws(
         f"A law counts as broken when its typical residual over the last "
         f"{', '.join(map(str, shorter))} or {longest} rows is over its own limit; "
         "a rule or range, when it fails for longer than it did in normal operation. "
-        f"An alarm clears after {CALM_ROWS['law']} healthy rows ({CALM_ROWS['rule']} for a rule or range), "
-        f"or after {duration_text(spec, hold)} if the fault comes and goes.",
+        f"An alarm clears after {CALM_ROWS} healthy rows, "
+        f"or after {duration_text(spec, LONGEST_HOLD)} if the fault comes and goes.",
         f"The limits come from {duration_text(spec, int(laws.normal.sum()))} of "
         f"{'normal' if seen.labelled else 'unlabelled'} data. "
         f"{named} allows {counted(math.floor(budget), 'alarm')} there.",

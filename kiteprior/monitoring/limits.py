@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from kiteprior.compiler.tensors import SeriesTensors
-from kiteprior.data.series import BoolArray, FloatArray
-from kiteprior.monitoring.clearing import CALM_ROWS, standing
+from kiteprior.data.series import FloatArray
 from kiteprior.monitoring.drift import DriftLimit
 from kiteprior.monitoring.evidence import Watched, typical_departures
 from kiteprior.monitoring.extrapolation import LearnedRange
@@ -58,8 +57,3 @@ def normal_limits(prior: Watched, departure: FloatArray, windows: int) -> tuple[
         calm = max(calm, float(np.quantile(samples[0], _CALM_QUANTILE)) if samples.size else 0.0)
     limits = np.maximum(limits, _HEADROOM * lowest_limit(prior))
     return limits, min(calm, float(limits.min()))
-
-
-def alarm_rows(prior: Watched, departure: FloatArray, broken: BoolArray, calm: float, hold: int) -> BoolArray:
-    """Where the prior's alarm stands. An unchecked row is not a healthy one, so it clears nothing."""
-    return standing(broken, (departure <= calm) & ~broken, CALM_ROWS["law" if prior.graded else "rule"], hold)

@@ -59,7 +59,9 @@ class Lookout:
         monitor, (start, stop, _) = self._monitor, rows.indices(len(observation.series))
         rows, recalled = slice(start, stop), slice(max(0, start - monitor.memory), stop)
         new = slice(start - recalled.start, None)
-        breaches = monitor.breaches(self._spec, observation.excused.rows(recalled))
+        breaches = monitor.breaches(
+            self._spec, observation.excused.rows(recalled), observation.applies[recalled]
+        )
         alarms = monitor.alarm_columns(
             self._spec, breaches, None if risk is None else risk[recalled], stop - recalled.start
         )
@@ -96,8 +98,9 @@ class Lookout:
         sizes = np.abs(observation.tensors.scaled_residuals[rows], dtype=np.float64)
         excused = np.zeros(sizes.shape, dtype=bool)
         for column, outside in observation.extrapolations.items():
-            limits = self._monitor.limits[self._spec.constraints[column].name]
-            over = excess(sizes[:, column] / observation.widening(column)[rows], limits) > 1
+            name = self._spec.constraints[column].name
+            limits, calm = self._monitor.limits[name], self._monitor.usual[name].calm
+            over = excess(sizes[:, column] / observation.widening(column)[rows], limits, calm) > 1
             excused[:, column] = (outside.farthest[rows] >= 0) & over
         return excused
 

@@ -1,7 +1,7 @@
 """A fitted monitor: from residuals and forecasts to the alarm columns."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +12,11 @@ from kiteprior.compiler.stretches import held, trailing_total
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.data.series import BoolArray, IntArray, Note
 from kiteprior.errors import FolderError
-from kiteprior.language.spec import Spec
+from kiteprior.language.spec import Spec, Variable
 from kiteprior.monitoring.causes import describe_causes
-from kiteprior.monitoring.clearing import rows_recalled
+from kiteprior.monitoring.clearing import rows_recalled, standing
 from kiteprior.monitoring.evidence import Watched, excess, watched_priors
-from kiteprior.monitoring.limits import Usual, alarm_rows
+from kiteprior.monitoring.limits import Usual
 from kiteprior.monitoring.sensors import Habit
 
 FORMAT_VERSION = 2
@@ -74,12 +74,18 @@ class Monitor:
         unknown = Habit(Extent(-np.inf, np.inf, ranged=False))
         return [self.habits.get(variable.name, unknown).extent for variable in spec.variables]
 
-    def judge(self, spec: Spec, tensors: SeriesTensors, risk: NDArray | None = None) -> dict[str, NDArray]:
+    def judge(
+        self,
+        spec: Spec,
+        tensors: SeriesTensors,
+        risk: NDArray | None = None,
+        applies: BoolArray | None = None,
+    ) -> dict[str, NDArray]:
         """The columns `alarm`, `cause`, `law_broken` and `event_likely`.
 
         `risk` is rows × events: the probability of each within the horizon.
         """
-        return self.alarm_columns(spec, self.breaches(spec, tensors), risk, len(tensors.values))
+        return self.alarm_columns(spec, self.breaches(spec, tensors, applies), risk, len(tensors.values))
 
     def alarm_columns(
         self, spec: Spec, breaches: Sequence[Breach], risk: NDArray | None, rows: int
@@ -103,23 +109,30 @@ class Monitor:
             "event_likely": np.asarray(likely.any(axis=1), dtype=np.int8),
         }
 
-    def breaches(self, spec: Spec, tensors: SeriesTensors) -> list[Breach]:
-        found = []
+    def breaches(self, spec: Spec, tensors: SeriesTensors, applies: BoolArray | None = None) -> list[Breach]:
+        """`applies` is rows × laws. A law that has ceased to apply is calm; one that is unchecked is not."""
+        found, evidence = [], []
         for prior in watched_priors(spec):
             if prior.name not in self.limits:
                 continue
             departure, limits = prior.departure(tensors), self.limits[prior.name]
             if not (departure > min(limits)).any():
                 continue
-            if usual := self.usual.get(prior.name):
-                departure = departure / usual.widening(prior, tensors)
-            times_over = excess(departure, limits, usual.calm) if usual else excess(departure, limits)
-            broken = times_over > 1
-            weight = trailing_total(broken * _weight(times_over), self.hold + 1)
-            if usual:
-                weight *= alarm_rows(prior, departure, broken, usual.calm, self.hold)
-            found.append(Breach(prior, broken, weight))
-        return found
+            usual = self.usual_of(prior)
+            departure = departure / usual.widening(prior, tensors)
+            times_over = excess(departure, limits, usual.calm)
+            broken, calm = times_over > 1, departure <= usual.calm
+            if applies is not None and not isinstance(prior.subject, Variable):
+                calm |= ~applies[:, prior.column]
+            found.append(Breach(prior, broken, trailing_total(broken * _weight(times_over), self.hold + 1)))
+            evidence.append((broken, calm))
+        if self.is_first_format:
+            return found
+        alarms = zip(found, standing(evidence, self.hold), strict=True)
+        return [replace(breach, weight=breach.weight * stands) for breach, stands in alarms]
+
+    def usual_of(self, prior: Watched) -> Usual:
+        return self.usual.get(prior.name, Usual(calm=-1))
 
     def to_json(self) -> dict[str, Any]:
         document = {

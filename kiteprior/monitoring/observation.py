@@ -14,7 +14,6 @@ from kiteprior.data.series import BoolArray, FloatArray, Series
 from kiteprior.language.spec import Equation, Spec
 from kiteprior.monitoring.evidence import Watched
 from kiteprior.monitoring.extrapolation import Extrapolation, extrapolation
-from kiteprior.monitoring.limits import Usual
 from kiteprior.monitoring.monitor import Monitor
 
 
@@ -88,7 +87,7 @@ class Observation:
     def widening(self, column: int) -> FloatArray:
         """How many times wider a law's limits are on each row, for a start or a stop."""
         prior = Watched(self.equation(column), column, self.spec)
-        return self.monitor.usual.get(prior.name, Usual(calm=0)).widening(prior, self.tensors)
+        return self.monitor.usual_of(prior).widening(prior, self.tensors)
 
     def equation(self, column: int) -> Equation:
         law = self.spec.constraints[column]

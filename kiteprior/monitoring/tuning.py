@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from kiteprior.data.series import BoolArray, FloatArray
-from kiteprior.monitoring.clearing import HOLDS
+from kiteprior.monitoring.clearing import LONGEST_HOLD, standing
 from kiteprior.monitoring.episodes import Truth
 from kiteprior.monitoring.evidence import Watched, excess
-from kiteprior.monitoring.limits import alarm_rows, lowest_limit
+from kiteprior.monitoring.limits import lowest_limit
 
 SAFETY_FACTOR = 1.25  # Unless a budget asks for keener limits, they stay this far above normal.
 # Multiples of the normal limits, from keen to deaf, 4% apart in the range that matters.
@@ -47,8 +47,9 @@ class History:
         """From this factor up, it raises no alarm."""
         return float(self._level.max(initial=0))
 
-    def alarm(self, factor: float) -> BoolArray:
-        return alarm_rows(self.prior, self.departure, self._level > factor, self.calm, HOLDS[0])
+    def evidence(self, factor: float) -> tuple[BoolArray, BoolArray]:
+        """The broken rows, and the calm ones."""
+        return self._level > factor, ~(self.departure > self.calm)
 
 
 def choose_factors(
@@ -57,10 +58,10 @@ def choose_factors(
     """For each prior, the multiple of its normal limits. Only one that raises false alarms is widened."""
 
     def affordable(factors: dict[History, float], budget: float) -> bool:
-        alarm = np.zeros_like(truth.quiet)
-        for history, factor in factors.items():
-            if factor < history.highest:
-                alarm |= history.alarm(factor)
+        evidence = [
+            history.evidence(factor) for history, factor in factors.items() if factor < history.highest
+        ]
+        alarm = np.any([np.zeros_like(truth.quiet), *standing(evidence, LONGEST_HOLD)], axis=0)
         brief = (alarm & truth.quiet).sum() <= _LONGEST_FALSE_SHARE * truth.quiet.sum()
         return truth.false_alarms(alarm) <= budget and bool(brief)
 

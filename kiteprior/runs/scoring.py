@@ -79,8 +79,9 @@ def span_alarm(
         lacking = slice(start, span.stop if surface is None else span.start)
         risk = run.forecaster.surface(observation.tensors, lacking)[..., -1]
         risk = risk if surface is None else np.concatenate([risk, surface[..., -1]])
-    recalled = observation.excused.rows(slice(start, span.stop))
-    return run.monitor.judge(run.spec, recalled, risk)["alarm"][span.start - start :]
+    rows = slice(start, span.stop)
+    columns = run.monitor.judge(run.spec, observation.excused.rows(rows), risk, observation.applies[rows])
+    return columns["alarm"][span.start - start :]
 
 
 def score_table(scores: dict[str, Any]) -> pd.DataFrame:

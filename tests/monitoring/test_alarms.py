@@ -97,9 +97,8 @@ def test_an_intermittent_fault_does_not_chatter_and_a_glitch_does_not_linger():
     series.values[100:200:5, 2] = 1
     series.values[300, 0] = 1e9
     columns = monitor.judge(SPEC, transform(SPEC, state, series))
-    (first, last), (glitch, cleared) = runs(columns["alarm"] == 1)
-    assert (first, last, glitch) == (100, 200, 300)
-    assert cleared == 305
+    # The first pause shows that it is intermittent; from then on it is one alarm.
+    assert runs(columns["alarm"] == 1).tolist() == [[100, 103], [105, 196 + monitor.hold], [300, 303]]
     assert columns["cause"][100] == "standby broken (=line.prior:13: spare)"
     assert columns["cause"][300] == (
         "pipe broken (=line.prior:9: inlet, outlet); inlet out of range (=line.prior:7)"

@@ -43,7 +43,7 @@ def test_a_sudden_fault_leaves_no_drift_behind(rig, run):
     rows = predict(run, table)
     ((first, cleared),) = runs(rows["alarm"].to_numpy() == 1)
     assert first == 200
-    assert 600 < cleared <= 603
+    assert 602 <= cleared <= 605
     assert not rows["drifting"].any()
 
 
