@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import networkx
 import pytest
 
 import kiteprior
@@ -22,22 +23,47 @@ LAYERS = [
 ]  # fmt: skip
 
 
-def imported_packages(path):
+def imported_names(path):
+    """All that a file takes from the package, also inside functions and under TYPE_CHECKING.
+
+    The version does not count: it stands in the root, which names the whole public API for type checkers.
+    """
     for node in ast.walk(ast.parse(path.read_bytes())):
         if isinstance(node, ast.ImportFrom | ast.Import):
+            assert not getattr(node, "level", 0), f"{path} has a relative import"
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            names = [f"{prefix}{alias.name}".split(".") for alias in node.names]
-            yield from (
-                name[1] for name in names if name[0] == "kiteprior" and name[1:] not in ([], ["__version__"])
-            )
+            names = {f"{prefix}{alias.name}" for alias in node.names} - {"kiteprior.__version__"}
+            yield from (name for name in names if name.startswith("kiteprior."))
+
+
+@pytest.fixture(scope="module")
+def imports():
+    """For each module, the modules that it imports."""
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in (ROOT / "kiteprior").rglob("*.py")
+    }
+    return {
+        module: {name if name in paths else name.rpartition(".")[0] for name in imported_names(path)}
+        for module, path in paths.items()
+    }
 
 
 def test_imports_point_one_way():
     package = ROOT / "kiteprior"
     for path in set(package.rglob("*.py")) - {package / "__init__.py"}:
         own = path.relative_to(package).parts[0].removesuffix(".py")
-        later = set(imported_packages(path)) - set(LAYERS[: LAYERS.index(own) + 1])
+        later = {name.split(".")[1] for name in imported_names(path)} - set(LAYERS[: LAYERS.index(own) + 1])
         assert not later, path
+
+
+def test_no_modules_import_each_other_in_a_circle(imports):
+    assert next(networkx.simple_cycles(networkx.DiGraph(imports)), None) is None
+
+
+def test_diagnostics_and_the_types_of_a_spec_are_leaves(imports):
+    leaves = {f"kiteprior.language.{name}" for name in ("diagnostics", "spec", "expressions")}
+    assert set().union(*(imports[leaf] for leaf in leaves)) <= leaves
 
 
 def test_every_public_name_is_in_the_manual_with_its_arguments():

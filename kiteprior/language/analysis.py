@@ -12,7 +12,9 @@ from kiteprior.language.checker.imports import Importer
 from kiteprior.language.checker.plant import check_plant
 from kiteprior.language.checker.settings import report_missing
 from kiteprior.language.checker.symbols import Symbol, SymbolTable
-from kiteprior.language.diagnostics import Diagnostic, Report, SpecError
+from kiteprior.language.diagnostics import Diagnostic
+from kiteprior.language.faults import Report
+from kiteprior.language.rendering import SpecError
 from kiteprior.language.rules.catalogue import run_checks
 from kiteprior.language.rules.suppression import apply_suppressions
 from kiteprior.language.spec import Spec

@@ -1,19 +1,10 @@
-"""Findings as plain data, and the collector that every phase reports to."""
+"""Findings as plain data."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import Literal
 
-from kiteprior.errors import KitepriorError
-from kiteprior.language import limits
-from kiteprior.language.rules.base import LintRule
-from kiteprior.language.rules.structure import LimitExceeded
 from kiteprior.language.spec import Location
-from kiteprior.language.syntax.tree import Node, Token
-
-Place = Node | Token | Location
-_Result = TypeVar("_Result")
-_SUGGESTIONS = 50  # Each one searches every name, so a flood of errors gets none past this count.
 
 
 @dataclass(frozen=True)
@@ -48,102 +39,9 @@ class Diagnostic:
         return self.code.startswith("A")
 
 
-class SpecError(KitepriorError):
-    """The spec has errors."""
-
-    exit_status = 1
-
-    def __init__(self, diagnostics: Sequence[Diagnostic], sources: Mapping[str, str]) -> None:
-        from kiteprior.language.rendering import render
-
-        super().__init__(render(diagnostics, sources))
-        self.args = (diagnostics, sources)
-        self.diagnostics = list(diagnostics)
-
-
-def locate(place: Place) -> Location:
-    return place if isinstance(place, Location) else place.location
-
-
-class Report:
-    def __init__(self) -> None:
-        self._found: dict[Diagnostic, None] = {}
-        self._suggestions = 0
-        self._counts = {"error": 0, "warning": 0}
-
-    @property
-    def diagnostics(self) -> list[Diagnostic]:
-        return list(self._found)
-
-    @property
-    def has_errors(self) -> bool:
-        return self._counts["error"] > 0
-
-    @property
-    def full(self) -> bool:
-        return self._counts["error"] > limits.DIAGNOSTICS
-
-    def add(
-        self,
-        rule: type[LintRule],
-        place: Place,
-        message: str,
-        hint: str,
-        related: Iterable[tuple[Place, str]] = (),
-        fix: Fix | None = None,
-    ) -> None:
-        if self.full:
-            return
-        if rule.severity == "error" and self._counts["error"] == limits.DIAGNOSTICS:
-            rule, related, fix = LimitExceeded, (), None
-            message, hint = f"stopped after {limits.DIAGNOSTICS:,} errors", "fix these first"
-        notes = [Related(locate(other), text) for other, text in related]
-        # A fault inside a component is shown at the `use`, which is the line that its user can change.
-        while not isinstance(place, Location) and place.use:
-            notes.insert(0, Related(place.location, f"in component `{place.use.own_tokens[2].text}`"))
-            place, fix = place.use, None
-        diagnostic = Diagnostic(rule.code, rule.severity, message, locate(place), hint, tuple(notes), fix)
-        self._counts[rule.severity] += diagnostic not in self._found
-        self._found[diagnostic] = None
-
-    def attempt(self, check: Callable[..., _Result], *arguments: object) -> _Result | None:
-        """The result of `check`, or None once its fault has been reported."""
-        try:
-            return check(*arguments)
-        except Fault as fault:
-            self.add(*fault.finding)
-        except AlreadyReported:
-            pass
-        return None
-
-    def suggest(self, word: str, choices: Iterable[str]) -> str:
-        """A hint that names the nearest choice, or "" if none is near."""
-        self._suggestions += 1
-        return did_you_mean(word, choices) if self._suggestions <= _SUGGESTIONS else ""
-
-
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     folded = {choice.casefold(): choice for choice in choices if len(choice) < 100}
     nearest = get_close_matches(word[:100].casefold(), folded, n=1, cutoff=0.65)
     return f"did you mean `{folded[nearest[0]]}`?" if nearest else ""
-
-
-class Fault(Exception):
-    """Abandons the part of a statement that is being checked. `Report.attempt` reports it."""
-
-    def __init__(
-        self,
-        rule: type[LintRule],
-        place: Place,
-        message: str,
-        hint: str,
-        related: Iterable[tuple[Place, str]] = (),
-        fix: Fix | None = None,
-    ) -> None:
-        self.finding = (rule, place, message, hint, related, fix)
-
-
-class AlreadyReported(Exception):
-    """Abandons a part that rests on an earlier error, so that one mistake gives one message."""

@@ -3,12 +3,24 @@
 import unicodedata
 from collections.abc import Mapping, Sequence
 
+from kiteprior.errors import KitepriorError
 from kiteprior.language.diagnostics import Diagnostic
 from kiteprior.language.spec import Location
 from kiteprior.language.syntax.tree import LINE_BREAK
 from kiteprior.language.writing import counted
 
 _WIDTH = 160  # Of the stretch of a very long line that is shown.
+
+
+class SpecError(KitepriorError):
+    """The spec has errors."""
+
+    exit_status = 1
+
+    def __init__(self, diagnostics: Sequence[Diagnostic], sources: Mapping[str, str]) -> None:
+        super().__init__(render(diagnostics, sources))
+        self.args = (diagnostics, sources)
+        self.diagnostics = list(diagnostics)
 
 
 def render(diagnostics: Sequence[Diagnostic], sources: Mapping[str, str]) -> str:

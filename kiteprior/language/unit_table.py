@@ -207,3 +207,47 @@ AMBIGUOUS = {
     "steps": "give a time such as `6 h`, or a bare count when `step` is a bare count",
     "cycles": "counted cycles take no unit: write the bare number",
 }
+
+# One example of each dimension that a kind may have, the usual one first. % is a share of the span.
+KINDS = {
+    "flow": ("m3/h", "kg/s", "mol/s", "%"),
+    "level": ("m", "m3", "%"),
+    "head": ("m", "bar"),
+    "pressure": ("bar", "m"),
+    "temperature": ("degC",),
+    "power": ("kW", "%"),
+    "energy": ("kWh",),
+    "torque": ("N*m", "%"),
+    "voltage": ("V", "pu"),
+    "current": ("A", "%"),
+    "resistance": ("ohm",),
+    "charge": ("Ah", "%"),
+    "frequency": ("Hz",),
+    "speed": ("m/s", "rpm", "%"),
+    "velocity": ("m/s",),
+    "acceleration": ("m/s2",),
+    "vibration": ("mm/s", "gn", "um"),
+    "volume": ("m3", "Nm3", "%"),
+    "mass": ("kg",),
+    "force": ("N",),
+    "area": ("m2",),
+    "length": ("m",),
+    "duration": ("s",),
+    "concentration": ("mg/L", "ppm", "mol/L", "mg/Nm3", "mol/kg", "1/m3"),
+    "density": ("kg/m3",),
+    "humidity": ("%", "g/m3"),
+    "conductivity": ("uS/cm", "W/(m*K)"),
+    "illuminance": ("lux",),
+    "irradiance": ("W/m2", "umol/(m2*s)"),
+    "turbidity": ("NTU",),
+    "ratio": ("%",),
+}
+KIND_BY_TEXT = {
+    "%RH": "humidity",
+    "rpm": "speed",
+    "RPM": "speed",
+    "Nm": "torque",
+    "N*m": "torque",
+    "kg/m3": "density",
+}
+KIND_BY_FAMILY = {"acidity": "ph", "turbidity": "turbidity", "salinity": "salinity", "an angle": "angle"}

@@ -64,9 +64,20 @@ def parse_unit(text: str) -> Unit:
 
 def kind_for(unit: Unit | str) -> str | None:
     """The kind of variable that a unit suggests, if it suggests one."""
-    from kiteprior.language.kinds import usual_kind
-
-    return usual_kind(parse_unit(unit) if isinstance(unit, str) else unit)
+    unit = parse_unit(unit) if isinstance(unit, str) else unit
+    if unit.text in table.KIND_BY_TEXT:
+        return table.KIND_BY_TEXT[unit.text]
+    if unit.dimension == DIMENSIONLESS:
+        if unit.text.startswith(("pp", "mol%", "mmol/", "umol/")):
+            return "concentration"
+        return table.KIND_BY_FAMILY.get(family_of(unit.text) or "", "ratio" if unit.text else None)
+    matches = [
+        (rank, kind)
+        for kind, examples in table.KINDS.items()
+        for rank, example in enumerate(examples)
+        if parse_unit(example).dimension == unit.dimension
+    ]
+    return min(matches, key=lambda match: match[0])[1] if matches else None
 
 
 def difference_unit(unit: Unit) -> Unit:

@@ -9,11 +9,11 @@ from kiteprior.language import Analysis, files
 from kiteprior.language.checker.components import VALUE_STATEMENTS
 from kiteprior.language.checker.formulas import FUNCTIONS
 from kiteprior.language.checker.symbols import Symbol
-from kiteprior.language.kinds import KINDS
 from kiteprior.language.spec import Location
 from kiteprior.language.syntax.complaints import BALANCE_WORDS, EXAMPLES, STATEMENT_WORDS
 from kiteprior.language.syntax.lexer import tokenize
 from kiteprior.language.syntax.tree import Node, Source, Token
+from kiteprior.language.unit_table import KINDS
 from kiteprior.language.units import UNIT_NAMES
 
 CLAUSES = {

@@ -6,7 +6,7 @@ from itertools import pairwise
 from kiteprior.language import limits
 from kiteprior.language.checker import terms
 from kiteprior.language.checker.formulas import Formulas
-from kiteprior.language.diagnostics import AlreadyReported, Fault, Report
+from kiteprior.language.faults import AlreadyReported, Fault, Report
 from kiteprior.language.rules.names import MisusedName
 from kiteprior.language.rules.physics import CausalLoop
 from kiteprior.language.rules.structure import LimitExceeded

@@ -7,7 +7,7 @@ from kiteprior.language import limits
 from kiteprior.language.checker.formulas import Formulas
 from kiteprior.language.checker.settings import once
 from kiteprior.language.checker.symbols import identity_of
-from kiteprior.language.diagnostics import Fault
+from kiteprior.language.faults import Fault
 from kiteprior.language.rules.physics import ShortPeriod
 from kiteprior.language.rules.structure import InvalidValue
 from kiteprior.language.spec import Calendar, Period

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from kiteprior.language import limits
-from kiteprior.language.diagnostics import AlreadyReported, Fault, Report
+from kiteprior.language.faults import AlreadyReported, Fault, Report
 from kiteprior.language.rules.names import DuplicateName
 from kiteprior.language.rules.structure import BadUse, LimitExceeded
 from kiteprior.language.syntax.lexer import value_of

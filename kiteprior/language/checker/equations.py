@@ -9,8 +9,8 @@ from kiteprior.language.checker.settings import once
 from kiteprior.language.checker.symbols import identity_of
 from kiteprior.language.checker.terms import Signed, with_sign
 from kiteprior.language.checker.values import Value
-from kiteprior.language.diagnostics import AlreadyReported, Fault
 from kiteprior.language.expressions import Constant, Expression, Operation, Wave, Window, readings
+from kiteprior.language.faults import AlreadyReported, Fault
 from kiteprior.language.rules.physics import EmptyLaw, MisplacedFit
 from kiteprior.language.spec import Equation, Measured, Period, Regressor, Term, Unit
 from kiteprior.language.syntax.tree import Node

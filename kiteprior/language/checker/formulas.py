@@ -10,8 +10,8 @@ from kiteprior.language.checker import values
 from kiteprior.language.checker.grid import Grid
 from kiteprior.language.checker.symbols import Symbol, SymbolTable
 from kiteprior.language.checker.values import Value, apply, derive
-from kiteprior.language.diagnostics import AlreadyReported, Fault, Report
 from kiteprior.language.expressions import Constant, LastRow, Operator, Reading, Window
+from kiteprior.language.faults import AlreadyReported, Fault, Report
 from kiteprior.language.rules import names
 from kiteprior.language.rules.dimensions import BadDuration, DimensionMismatch, UnknownUnit
 from kiteprior.language.rules.physics import MisplacedFit

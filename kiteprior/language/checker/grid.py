@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kiteprior.language import limits
 from kiteprior.language.checker.values import Value
-from kiteprior.language.diagnostics import Fault
+from kiteprior.language.faults import Fault
 from kiteprior.language.rules.dimensions import BadDuration
 from kiteprior.language.rules.structure import LimitExceeded
 from kiteprior.language.spec import Unit

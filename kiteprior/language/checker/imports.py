@@ -3,7 +3,7 @@
 import posixpath
 
 from kiteprior.language import files, limits
-from kiteprior.language.diagnostics import Fault, Report
+from kiteprior.language.faults import Fault, Report
 from kiteprior.language.rules.structure import BadImport, LimitExceeded
 from kiteprior.language.syntax.lexer import value_of
 from kiteprior.language.syntax.parser import parse_source

@@ -6,8 +6,8 @@ from kiteprior.language.checker import terms, values
 from kiteprior.language.checker.formulas import Formulas
 from kiteprior.language.checker.symbols import description_of, identity_of
 from kiteprior.language.checker.values import Value
-from kiteprior.language.diagnostics import AlreadyReported, Fault
 from kiteprior.language.expressions import Constant, Expression, Operation, Reading, readings
+from kiteprior.language.faults import AlreadyReported, Fault
 from kiteprior.language.rules.names import MisusedName
 from kiteprior.language.rules.physics import BadControl
 from kiteprior.language.spec import Edge, Event, Rule

@@ -1,7 +1,6 @@
 """Checks every statement and gathers the results into a Spec."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TypeVar
 
 from kiteprior.language import limits
@@ -9,35 +8,12 @@ from kiteprior.language.checker import causes, clocks, logic, settings, signals
 from kiteprior.language.checker.equations import Equations
 from kiteprior.language.checker.formulas import Formulas, unit_of
 from kiteprior.language.checker.symbols import SymbolTable
-from kiteprior.language.diagnostics import Report
-from kiteprior.language.spec import Constraint, Declaration, Edge, Equation, Label, Rule, Spec, Variable
+from kiteprior.language.faults import Report
+from kiteprior.language.rules.plant import Plant
+from kiteprior.language.spec import Constraint, Declaration, Edge, Label, Spec, Variable
 from kiteprior.language.syntax.tree import Node, Source
 
 _Declared = TypeVar("_Declared", bound=Declaration)
-
-
-@dataclass
-class Plant:
-    """All that checked without an error, with the statements it came from. Lint rules read this."""
-
-    spec: Spec
-    source: Source  # The plant's own file.
-    whole: bool  # Nothing was lost to an error, so a name that is never mentioned is really unused.
-    causes: dict[Node, list[Edge]]
-    settings: dict[str, Node]
-    formulas: Formulas
-    origins: dict[int, Node]  # By the id of a declaration of the spec.
-
-    @property
-    def equations(self) -> list[Equation]:
-        return [one for one in self.spec.constraints if isinstance(one, Equation)]
-
-    @property
-    def rules(self) -> list[Rule]:
-        return [one for one in self.spec.constraints if isinstance(one, Rule)]
-
-    def statement(self, declaration: Declaration) -> Node:
-        return self.origins[id(declaration)]
 
 
 def check_plant(statements: list[Node], table: SymbolTable, source: Source, report: Report) -> Plant:

@@ -8,7 +8,8 @@ from kiteprior.language.checker.components import name_of
 from kiteprior.language.checker.formulas import Formulas
 from kiteprior.language.checker.grid import Grid
 from kiteprior.language.checker.symbols import description_of
-from kiteprior.language.diagnostics import Fault, Report, did_you_mean
+from kiteprior.language.diagnostics import did_you_mean
+from kiteprior.language.faults import Fault, Report
 from kiteprior.language.rules.names import DuplicateName
 from kiteprior.language.rules.structure import InvalidValue, MissingStatement, RepeatedStatement
 from kiteprior.language.spec import Location, TimeColumns

@@ -7,7 +7,7 @@ from kiteprior.language.checker import values
 from kiteprior.language.checker.formulas import Formulas
 from kiteprior.language.checker.settings import column_name, once
 from kiteprior.language.checker.symbols import description_of
-from kiteprior.language.diagnostics import Fault
+from kiteprior.language.faults import Fault
 from kiteprior.language.rules.names import DuplicateName
 from kiteprior.language.rules.structure import InvalidValue
 from kiteprior.language.spec import UNBOUNDED, Label, Variable

@@ -13,7 +13,7 @@ from kiteprior.language.checker.components import (
     component_token,
     name_of,
 )
-from kiteprior.language.diagnostics import Report
+from kiteprior.language.faults import Report
 from kiteprior.language.rules.names import DuplicateName, MisusedName, UnknownName
 from kiteprior.language.spec import Location, Unit
 from kiteprior.language.syntax.lexer import value_of

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from kiteprior.language.checker import values
 from kiteprior.language.checker.formulas import Formulas, signed_terms
 from kiteprior.language.checker.values import Value
-from kiteprior.language.diagnostics import AlreadyReported, Fault, Place
 from kiteprior.language.expressions import Constant, Expression, Operation, Wave
+from kiteprior.language.faults import AlreadyReported, Fault, Place
 from kiteprior.language.rules.names import LabelLeak
 from kiteprior.language.rules.physics import MisplacedFit
 from kiteprior.language.rules.structure import InvalidValue

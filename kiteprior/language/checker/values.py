@@ -8,8 +8,9 @@ from typing import Any
 
 from kiteprior.language import limits
 from kiteprior.language.checker.symbols import Symbol
-from kiteprior.language.diagnostics import Fault, Fix, Place
+from kiteprior.language.diagnostics import Fix
 from kiteprior.language.expressions import Constant, Expression, Operation, Operator
+from kiteprior.language.faults import Fault, Place
 from kiteprior.language.rules.dimensions import BareNumber, DimensionMismatch, OffsetMisuse
 from kiteprior.language.rules.structure import InvalidValue, LimitExceeded
 from kiteprior.language.spec import DIMENSIONLESS, Dimension, Unit

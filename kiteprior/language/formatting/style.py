@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from kiteprior.language.diagnostics import SpecError
+from kiteprior.language.rendering import SpecError
 from kiteprior.language.syntax.lexer import value_of
 from kiteprior.language.syntax.parser import parse
 from kiteprior.language.syntax.tree import LINE_BREAK, Node, Token

@@ -1,13 +1,8 @@
 """What a lint rule is."""
 
 import re
-from collections.abc import Iterator
 from textwrap import dedent
-from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
-
-if TYPE_CHECKING:
-    from kiteprior.language.checker.plant import Plant
-    from kiteprior.language.diagnostics import Fault
+from typing import ClassVar, Literal, NamedTuple
 
 
 class Explanation(NamedTuple):
@@ -21,8 +16,8 @@ class LintRule:
     """One kind of finding. Its code starts with E for an error, W for a warning and A for advice.
 
     The docstring of a rule is its manual: a summary, the reason, then `Bad:` and `Good:` examples,
-    which leave out the settings that they do not concern. A rule with no `check` of its own is
-    one that the checker meets on its way.
+    which leave out the settings that they do not concern. The checker meets such a rule on its way;
+    a `PlantRule` looks for its findings afterwards.
     """
 
     code: ClassVar[str]
@@ -31,12 +26,9 @@ class LintRule:
     fixable: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
-        cls.name = re.sub(r"(?<=.)(?=[A-Z])", "-", cls.__name__).lower()
-        cls.severity = "error" if cls.code.startswith("E") else "warning"
-
-    @classmethod
-    def check(cls, plant: "Plant") -> Iterator["Fault"]:
-        return iter(())
+        if hasattr(cls, "code"):
+            cls.name = re.sub(r"(?<=.)(?=[A-Z])", "-", cls.__name__).lower()
+            cls.severity = "error" if cls.code.startswith("E") else "warning"
 
     @classmethod
     def explanation(cls) -> Explanation:

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from kiteprior.errors import ConfigError
-from kiteprior.language.checker.plant import Plant
-from kiteprior.language.diagnostics import Report, did_you_mean
+from kiteprior.language.diagnostics import did_you_mean
+from kiteprior.language.faults import Report
 from kiteprior.language.rules import (
     conditions,
     dimensions,
@@ -19,15 +19,19 @@ from kiteprior.language.rules import (
 )
 from kiteprior.language.rules.base import LintRule
 from kiteprior.language.rules.linear import TooMuchWork
+from kiteprior.language.rules.plant import Plant, PlantRule
 
 _MODULES = {
     one.__name__
     for one in (structure, names, dimensions, physics, variables, laws, conditions, leftovers, timing)
 }
+_DEFINED = [*LintRule.__subclasses__(), *PlantRule.__subclasses__()]
 RULES = {
     rule.code: rule
-    for rule in sorted(LintRule.__subclasses__(), key=lambda rule: ("EWA".index(rule.code[0]), rule.code))
-    if rule.__module__ in _MODULES
+    for rule in sorted(
+        (one for one in _DEFINED if one.__module__ in _MODULES),
+        key=lambda rule: ("EWA".index(rule.code[0]), rule.code),
+    )
 }
 
 
@@ -37,7 +41,7 @@ def run_checks(plant: Plant, report: Report, *, errors_only: bool) -> None:
         if (errors_only and rule.severity != "error") or (rule.code[0] == "A" and report.has_errors):
             continue
         with suppress(TooMuchWork):
-            for fault in rule.check(plant):
+            for fault in rule.check(plant) if issubclass(rule, PlantRule) else ():
                 report.add(*fault.finding)
 
 

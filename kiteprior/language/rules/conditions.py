@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from kiteprior.language.checker.plant import Plant
-from kiteprior.language.diagnostics import Fault, Place
 from kiteprior.language.expressions import Expression, Operation, readings
-from kiteprior.language.rules.base import LintRule
+from kiteprior.language.faults import Fault, Place
+from kiteprior.language.rules.plant import Plant, PlantRule
 from kiteprior.language.rules.possibility import Goal, Possibility
 from kiteprior.language.spec import Rule
 
@@ -32,7 +31,7 @@ def _rules_never(plant: Plant, outcome: bool) -> Iterator[Rule]:
             yield rule
 
 
-class RuleNeverFires(LintRule):
+class RuleNeverFires(PlantRule):
     """A rule holds for every possible reading.
 
     Its channel stays at zero. Readings outside `range` are already reported without a rule.
@@ -57,7 +56,7 @@ class RuleNeverFires(LintRule):
             )
 
 
-class RuleNeverHolds(LintRule):
+class RuleNeverHolds(PlantRule):
     """A rule is broken by every possible reading.
 
     A rule states what is true in normal operation, so this one would alarm all the time.
@@ -82,7 +81,7 @@ class RuleNeverHolds(LintRule):
             )
 
 
-class UnreachableCondition(LintRule):
+class UnreachableCondition(PlantRule):
     """A guard is never true, or a control's level is never passed.
 
     That law, rule or half of the control is never checked.
@@ -118,7 +117,7 @@ class UnreachableCondition(LintRule):
                     yield Fault(cls, clause, message, "check the level and its unit", _ranges(plant, driver))
 
 
-class ConstantEvent(LintRule):
+class ConstantEvent(PlantRule):
     """An event never happens, or never stops.
 
     Training needs rows of both kinds.
@@ -144,7 +143,7 @@ class ConstantEvent(LintRule):
                     yield Fault(cls, place, f"`{event.name}` {verdict}", _CHECK_THRESHOLDS, related)
 
 
-class EventReadsKnown(LintRule):
+class EventReadsKnown(PlantRule):
     """An event reads a variable whose future is known.
 
     The model is given `known` variables at the time it forecasts for, so it is handed part of the

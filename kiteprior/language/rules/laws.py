@@ -3,12 +3,11 @@
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from kiteprior.language.checker.plant import Plant
 from kiteprior.language.checker.terms import holds_fit
-from kiteprior.language.diagnostics import Fault
 from kiteprior.language.expressions import Reading
-from kiteprior.language.rules.base import LintRule
+from kiteprior.language.faults import Fault
 from kiteprior.language.rules.linear import ONE, Atom, Form, Forms, Span
+from kiteprior.language.rules.plant import Plant, PlantRule
 from kiteprior.language.spec import Constraint, Equation, Rule
 from kiteprior.language.syntax.tree import Node
 
@@ -41,7 +40,7 @@ def _flows(plant: Plant) -> Iterator[tuple[Atom, _Flow]]:
                         yield atom, _Flow(balance, line.kind, node, read.name, share)
 
 
-class FlowOnBothSides(LintRule):
+class FlowOnBothSides(PlantRule):
     """A flow both enters and leaves one balance.
 
     It cancels, so the balance says nothing about it. One of the two is usually another meter.
@@ -74,7 +73,7 @@ class FlowOnBothSides(LintRule):
                 yield Fault(cls, flow.node, message, hint, [(first.node, f"an {first.side} here")])
 
 
-class FlowCountedTwice(LintRule):
+class FlowCountedTwice(PlantRule):
     """A flow leaves two zones, enters two, or is listed twice in one.
 
     What passes one meter comes from one place and goes to one place. Shares that add up to one
@@ -136,7 +135,7 @@ def _name(plant: Plant, constraint: Constraint) -> Node:
     return plant.statement(constraint).nodes[0]
 
 
-class DuplicateLaw(LintRule):
+class DuplicateLaw(PlantRule):
     """A law, balance or rule repeats an earlier one.
 
     Rearranging or scaling an equation does not make a new one. The copy costs a channel, and one
@@ -174,7 +173,7 @@ class DuplicateLaw(LintRule):
                 yield equation, needed[0]
 
 
-class DependentLaws(LintRule):
+class DependentLaws(PlantRule):
     """A law is a linear combination of earlier ones, or contradicts them.
 
     Its residual then follows from theirs and tells the model nothing new. Only laws with the same
@@ -207,7 +206,7 @@ class DependentLaws(LintRule):
                 yield Fault(cls, _name(plant, equation), message, hint, related)
 
 
-class TrivialLaw(LintRule):
+class TrivialLaw(PlantRule):
     """A law's variables cancel, or its `fit` contains what it is meant to explain.
 
     The residual is then the same whatever the plant does.

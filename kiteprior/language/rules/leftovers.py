@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from kiteprior.language.checker.plant import Plant
 from kiteprior.language.checker.symbols import Symbol
-from kiteprior.language.diagnostics import Fault, Fix
+from kiteprior.language.diagnostics import Fix
+from kiteprior.language.faults import Fault
 from kiteprior.language.rules.base import LintRule
+from kiteprior.language.rules.plant import Plant, PlantRule
 from kiteprior.language.spec import Edge
 from kiteprior.language.syntax.tree import Node
 
@@ -34,7 +35,7 @@ def _removal(statement: Node) -> Fix | None:
     return Fix(source.locate(start, end), "")
 
 
-class UnusedLet(LintRule):
+class UnusedLet(PlantRule):
     """A `let` is never used.
 
     Often another name was used where this one was meant. A name that starts with `_` is exempt,
@@ -62,7 +63,7 @@ class UnusedLet(LintRule):
                 yield Fault(cls, symbol.token, message, "use it or remove it", fix=_removal(symbol.statement))
 
 
-class UnusedLabel(LintRule):
+class UnusedLabel(PlantRule):
     """No event reads a label.
 
     A label does nothing by itself, so the spec would train without it.
@@ -86,7 +87,7 @@ class UnusedLabel(LintRule):
             yield Fault(cls, symbol.token, f"no event reads the label `{symbol.name}`", hint)
 
 
-class RepeatedCause(LintRule):
+class RepeatedCause(PlantRule):
     """Every edge of a `cause` was stated before, with the same lag.
 
     The line adds nothing, and may be a copy that was meant to be changed. `--fix` removes it.

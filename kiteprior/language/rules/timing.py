@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from kiteprior.language.checker.plant import Plant
-from kiteprior.language.diagnostics import Fault
-from kiteprior.language.rules.base import LintRule
+from kiteprior.language.faults import Fault
+from kiteprior.language.rules.plant import Plant, PlantRule
 
 
-class AliasedHarmonic(LintRule):
+class AliasedHarmonic(PlantRule):
     """A period's highest harmonic is under two steps.
 
     On the step grid it cannot be told from a lower one, so its channels repeat others.
@@ -33,7 +32,7 @@ class AliasedHarmonic(LintRule):
                 yield Fault(cls, plant.statement(period).all("harmonics")[0], message, f"use at most {most}")
 
 
-class ClockWithinContext(LintRule):
+class ClockWithinContext(PlantRule):
     """The context already spans a period, so its clock may add little.
 
     With a whole cycle in view, the model can read the phase from the sensors. In the KITE paper
@@ -63,7 +62,7 @@ class ClockWithinContext(LintRule):
                 yield Fault(cls, plant.statement(period).nodes[0], message, hint, related)
 
 
-class ResidualOnlyDetects(LintRule):
+class ResidualOnlyDetects(PlantRule):
     """A residual shows a fault that has begun, and does not foresee one.
 
     A law is broken only once the leak or the attack is under way. In the KITE paper, residuals

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator
 
-from kiteprior.language.checker.plant import Plant
-from kiteprior.language.diagnostics import Fault, Place
-from kiteprior.language.kinds import KINDS, suits, suits_total, usual_kind
-from kiteprior.language.rules.base import LintRule
+from kiteprior.language.faults import Fault, Place
+from kiteprior.language.kinds import suits, suits_total
+from kiteprior.language.rules.plant import Plant, PlantRule
 from kiteprior.language.spec import Column, Variable
 from kiteprior.language.syntax.lexer import value_of
 from kiteprior.language.syntax.tree import Node
+from kiteprior.language.unit_table import KINDS
+from kiteprior.language.units import kind_for
 
 
 def _declarations(plant: Plant) -> Iterator[tuple[Node, Variable]]:
@@ -25,7 +26,7 @@ def _column_place(plant: Plant, column: Column) -> Place:
     return plant.statement(column).find("from") or plant.formulas.table.values[column.name].token
 
 
-class KindMismatch(LintRule):
+class KindMismatch(PlantRule):
     """A well-known kind has a unit that it cannot have.
 
     Either the kind or the unit is a slip. Any other word is accepted as a kind with any unit.
@@ -50,7 +51,7 @@ class KindMismatch(LintRule):
                 hint = f"{kind} is measured in units such as {', '.join(KINDS[kind.casefold()])}"
                 if unit.text == "g":
                     hint += "; `g` is the gram, and `gn` is standard gravity"
-                elif usual := usual_kind(unit):
+                elif usual := kind_for(unit):
                     hint += f"; {unit.text} suits `{usual}`"
             else:
                 continue
@@ -59,7 +60,7 @@ class KindMismatch(LintRule):
             yield Fault(cls, written, f"{unit.text} is not a unit of {kind}", hint, related)
 
 
-class ReversedBounds(LintRule):
+class ReversedBounds(PlantRule):
     """The low end of `range` or `warn` is above its high end.
 
     No reading could lie inside.
@@ -82,7 +83,7 @@ class ReversedBounds(LintRule):
                     yield Fault(cls, statement.all(name)[0], message, f"write `{name} {high:g} .. {low:g}`")
 
 
-class LabelColumnReused(LintRule):
+class LabelColumnReused(PlantRule):
     """A label's column is also read as a variable, as the time or as the series.
 
     The label would reach the model under another name. Headers are matched without regard to
@@ -118,7 +119,7 @@ class LabelColumnReused(LintRule):
                 yield Fault(cls, place, message, "keep one of the two declarations", related)
 
 
-class WarnOutsideRange(LintRule):
+class WarnOutsideRange(PlantRule):
     """The normal envelope reaches beyond what is physically possible.
 
     That side of `warn` could never be crossed, so one of the two is likely wrong.
@@ -145,7 +146,7 @@ class WarnOutsideRange(LintRule):
                 )
 
 
-class SharedColumn(LintRule):
+class SharedColumn(PlantRule):
     """Two variables read the same column.
 
     This is usually a line that was copied and only half changed. To derive a second quantity from

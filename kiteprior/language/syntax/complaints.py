@@ -1,6 +1,6 @@
 """Puts a syntax error into words."""
 
-from kiteprior.language.diagnostics import Report
+from kiteprior.language.faults import Report
 from kiteprior.language.rules.structure import InvalidSyntax
 from kiteprior.language.syntax.lexer import RESERVED
 from kiteprior.language.syntax.tree import Token

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from kiteprior.language import limits
-from kiteprior.language.diagnostics import Diagnostic, Report
+from kiteprior.language.diagnostics import Diagnostic
+from kiteprior.language.faults import Report
 from kiteprior.language.rules import structure
 from kiteprior.language.syntax.complaints import BALANCE_WORDS, STATEMENT_WORDS, complain
 from kiteprior.language.syntax.lexer import tokenize
