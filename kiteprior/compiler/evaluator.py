@@ -2,15 +2,25 @@
 
 from collections import Counter
 from collections.abc import Callable
-from functools import cached_property, reduce
-from typing import Any
+from functools import cache, cached_property, reduce
+from pkgutil import resolve_name
+from typing import Any, assert_never
 
 import numpy as np
 
-from kiteprior.compiler import windows
 from kiteprior.compiler.clocks import local_time, wave
 from kiteprior.data.series import FloatArray, Series
-from kiteprior.language.expressions import Constant, Expression, Operation, Reading, Wave, Window
+from kiteprior.language.expressions import (
+    Constant,
+    Expression,
+    LastRow,
+    Operation,
+    Reading,
+    Wave,
+    Window,
+    operands_of,
+)
+from kiteprior.language.functions import FUNCTIONS
 from kiteprior.language.spec import Spec, Unit
 
 # Conversion leaves 18 m3/h and 5 L/s a few bits apart. No sensor resolves shares as small as these.
@@ -54,22 +64,13 @@ def _comparison(test: np.ufunc) -> Callable[[FloatArray, FloatArray], FloatArray
     return compare
 
 
-_UNARY: dict[str, Callable[..., Any]] = {
-    "neg": np.negative,
-    "abs": np.abs,
-    "sqrt": np.sqrt,
-    "exp": np.exp,
-    "log": np.log,
-    "not": _not,
-}
+_UNARY: dict[str, Callable[..., Any]] = {"neg": np.negative, "not": _not}
 _BINARY: dict[str, Callable[..., Any]] = {
     "+": add,
     "-": lambda left, right: add(left, -right),
     "*": np.multiply,
     "/": np.divide,
     "^": _power,
-    "min": np.minimum,
-    "max": np.maximum,
     "<": _comparison(np.less),
     "<=": _comparison(np.less_equal),
     ">": _comparison(np.greater),
@@ -79,13 +80,20 @@ _BINARY: dict[str, Callable[..., Any]] = {
     "and": _and,
     "or": lambda left, right: _not(_and(_not(left), _not(right))),
 }
-_WINDOWS = {"lag": windows.lag, "mean": windows.mean, "std": windows.std}
 
 
-def operands(node: Expression) -> tuple[Expression, ...]:
-    if isinstance(node, Operation):
-        return node.operands
-    return (node.operand,) if isinstance(node, Window) else ()
+@cache
+def _evaluation(function: str) -> Callable[..., FloatArray]:
+    return resolve_name(FUNCTIONS[function].evaluation)
+
+
+def _operate(operator: str, arguments: list[FloatArray]) -> FloatArray:
+    if operator in _BINARY:
+        return reduce(_BINARY[operator], arguments)
+    if operator in _UNARY:
+        return _UNARY[operator](*arguments)
+    compute = _evaluation(operator)
+    return reduce(compute, arguments) if FUNCTIONS[operator].variadic else compute(*arguments)
 
 
 def operands_first(expression: Expression) -> list[Expression]:
@@ -100,7 +108,7 @@ def operands_first(expression: Expression) -> list[Expression]:
         elif id(node) not in opened:
             opened.add(id(node))
             pending.append((node, True))
-            pending.extend((operand, False) for operand in reversed(operands(node)))
+            pending.extend((operand, False) for operand in reversed(operands_of(node)))
     return ordered
 
 
@@ -108,8 +116,8 @@ def reach(expression: Expression) -> int:
     """How many rows before t the value at t depends on."""
     rows: dict[int, int] = {}
     for node in operands_first(expression):
-        own = node.steps - (node.function != "lag") if isinstance(node, Window) else 0
-        rows[id(node)] = own + max((rows[id(operand)] for operand in operands(node)), default=0)
+        own = FUNCTIONS[node.function].reach(node.steps) if isinstance(node, Window) else 0
+        rows[id(node)] = own + max((rows[id(operand)] for operand in operands_of(node)), default=0)
     return rows[id(expression)]
 
 
@@ -126,11 +134,11 @@ class Evaluator:
     def value(self, expression: Expression) -> FloatArray:
         """The result may be a read-only view."""
         nodes = operands_first(expression)
-        uses = Counter(id(operand) for node in nodes for operand in operands(node))
+        uses = Counter(id(operand) for node in nodes for operand in operands_of(node))
         results: dict[int, FloatArray] = {}
         with np.errstate(all="ignore"):
             for node in nodes:
-                keys = [id(operand) for operand in operands(node)]
+                keys = [id(operand) for operand in operands_of(node)]
                 results[id(node)] = finite(self._apply(node, [results[key] for key in keys]))
                 for key in keys:
                     uses[key] -= 1
@@ -150,19 +158,21 @@ class Evaluator:
         return values if values.ndim else np.broadcast_to(values, (len(self.series),))
 
     def _apply(self, node: Expression, arguments: list[FloatArray]) -> FloatArray:
-        if isinstance(node, Operation):
-            if node.operator in _UNARY:
-                return _UNARY[node.operator](*arguments)
-            return reduce(_BINARY[node.operator], arguments)
-        if isinstance(node, Constant):
-            return np.asarray(node.value, dtype=np.float64)
-        if isinstance(node, Reading):
-            table, index, unit = self._columns[node.name]
-            return table[:, index] * unit.scale + unit.offset
-        if isinstance(node, Window):
-            return _WINDOWS[node.function](self._column(arguments[0]), node.steps)
-        if isinstance(node, Wave):
-            return wave(node, self._clock)
-        last_row = np.zeros(len(self.series))
-        last_row[-1:] = self.series.ran_to_failure
-        return last_row
+        match node:
+            case Operation():
+                return _operate(node.operator, arguments)
+            case Constant():
+                return np.asarray(node.value, dtype=np.float64)
+            case Reading():
+                table, index, unit = self._columns[node.name]
+                return table[:, index] * unit.scale + unit.offset
+            case Window():
+                return _evaluation(node.function)(self._column(arguments[0]), node.steps)
+            case Wave():
+                return wave(node, self._clock)
+            case LastRow():
+                last_row = np.zeros(len(self.series))
+                last_row[-1:] = self.series.ran_to_failure
+                return last_row
+            case _:
+                assert_never(node)

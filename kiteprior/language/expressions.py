@@ -5,12 +5,10 @@ The checker has already expanded `let`s, converted units and rewritten `rate` wi
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, assert_never
 
-Operator = Literal[
-    "+", "-", "*", "/", "^", "neg", "abs", "sqrt", "exp", "log", "min", "max",
-    "<", "<=", ">", ">=", "==", "!=", "and", "or", "not",
-]  # fmt: skip
+# One of + - * / ^ neg < <= > >= == != and or not, or the name of a function that reads only this row.
+Operator = str
 
 
 @dataclass(frozen=True)
@@ -33,9 +31,9 @@ class Operation:
 
 @dataclass(frozen=True)
 class Window:
-    """`lag` reads `steps` rows back; `mean` and `std` cover the last `steps` rows, this one included."""
+    """A function that reads earlier rows. Its entry in the table of functions says how far `steps` reach."""
 
-    function: Literal["lag", "mean", "std"]
+    function: str
     operand: "Expression"
     steps: int
 
@@ -57,6 +55,18 @@ class LastRow:
 Expression = Constant | Reading | Operation | Window | Wave | LastRow
 
 
+def operands_of(node: Expression) -> tuple[Expression, ...]:
+    match node:
+        case Operation():
+            return node.operands
+        case Constant() | Reading() | Wave() | LastRow():
+            return ()
+        case Window():
+            return (node.operand,)
+        case _:
+            assert_never(node)
+
+
 def walk(expression: Expression) -> Iterator[Expression]:
     """Every distinct node, parents first. A `let` is shared between its uses, so it is visited once."""
     seen: set[int] = set()
@@ -67,10 +77,7 @@ def walk(expression: Expression) -> Iterator[Expression]:
             continue
         seen.add(id(node))
         yield node
-        if isinstance(node, Operation):
-            pending.extend(reversed(node.operands))
-        elif isinstance(node, Window):
-            pending.append(node.operand)
+        pending.extend(reversed(operands_of(node)))
 
 
 def readings(expression: Expression) -> tuple[str, ...]:

@@ -7,8 +7,8 @@ from lsprotocol.types import CompletionItemKind as Kind
 
 from kiteprior.language import Analysis, files
 from kiteprior.language.checker.components import VALUE_STATEMENTS
-from kiteprior.language.checker.formulas import FUNCTIONS
 from kiteprior.language.checker.symbols import Symbol
+from kiteprior.language.functions import FUNCTIONS
 from kiteprior.language.spec import Location
 from kiteprior.language.syntax.complaints import BALANCE_WORDS, EXAMPLES, STATEMENT_WORDS
 from kiteprior.language.syntax.lexer import tokenize
@@ -93,7 +93,9 @@ def _after(words: list[str], symbols: list[Symbol]) -> list[CompletionItem]:
         # Only an event may read a label.
         kinds = [kind for kind in VALUE_STATEMENTS if kind != "label" or keyword in ("event", "use")]
         choices += _names(symbols, "parameter", *kinds) + _items(("and", "or", "not", "pi"), Kind.Keyword)
-        choices += [CompletionItem(name, kind=Kind.Function, detail=call) for name, call in FUNCTIONS.items()]
+        choices += [
+            CompletionItem(name, kind=Kind.Function, detail=one.usage) for name, one in FUNCTIONS.items()
+        ]
     return choices
 
 

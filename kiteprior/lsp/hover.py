@@ -3,8 +3,8 @@
 import re
 
 from kiteprior.language import Analysis
-from kiteprior.language.checker.formulas import FUNCTIONS
 from kiteprior.language.checker.symbols import Symbol
+from kiteprior.language.functions import FUNCTIONS
 from kiteprior.language.spec import DIMENSIONLESS, Equation, Unit
 from kiteprior.language.syntax.complaints import EXAMPLES
 from kiteprior.language.syntax.lexer import value_of
@@ -25,7 +25,7 @@ def describe(plant: Analysis, token: Token) -> str | None:
         except UnitError:
             return None
     if token.kind == "NAME" and token.text in FUNCTIONS:
-        return _block(FUNCTIONS[token.text])
+        return _block(FUNCTIONS[token.text].usage)
     if token.kind != "NAME" and token.text in EXAMPLES:
         return "For example:\n" + _block(EXAMPLES[token.text])
     return None

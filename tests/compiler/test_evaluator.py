@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from kiteprior.compiler.evaluator import Evaluator, reach
 from kiteprior.compiler.events import event_matrix
 from kiteprior.language.expressions import Operation, Reading
+from kiteprior.language.functions import FUNCTIONS
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -79,3 +80,24 @@ def test_a_deep_and_much_shared_expression_is_evaluated_once_a_node(plant):
         node = Operation("max", (node, node))
     assert_array_equal(Evaluator(*plant("var x : signal", x=[1, 2])).value(node), [1, 2])
     assert reach(node) == 0
+
+
+def test_an_unknown_node_is_refused(plant):
+    with pytest.raises(AssertionError, match="unreachable"):
+        Evaluator(*plant("var x : signal", x=[1, 2])).value(object())
+
+
+@pytest.mark.parametrize("name", [name for name, function in FUNCTIONS.items() if function.check])
+def test_a_function_reads_as_far_back_as_its_reach_and_never_ahead(plant, name):
+    call = FUNCTIONS[name].usage.replace("duration", "3 h").replace("…", "x")
+    readings = np.random.default_rng(0).uniform(1, 2, (3, 12))
+
+    def evaluated(rows):
+        text = f"var x, a, b : signal\nevent e = {call} > 0"
+        spec, series = plant(text, **dict(zip("xab", readings[:, rows], strict=True)))
+        expression, _ = spec.events[0].condition.operands
+        return Evaluator(spec, series).value(expression), reach(expression)
+
+    whole, back = evaluated(slice(None))
+    assert np.isnan(whole).tolist() == [row < back for row in range(12)]
+    assert evaluated(slice(8 - back, 9))[0][-1] == pytest.approx(whole[8], rel=1e-12)

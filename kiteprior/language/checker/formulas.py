@@ -3,29 +3,25 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Literal, cast
+from typing import cast
 
 from kiteprior.language import limits
 from kiteprior.language.checker import values
 from kiteprior.language.checker.grid import Grid
 from kiteprior.language.checker.symbols import Symbol, SymbolTable
-from kiteprior.language.checker.values import Value, apply, derive
-from kiteprior.language.expressions import Constant, LastRow, Operator, Reading, Window
+from kiteprior.language.checker.values import Value, apply
+from kiteprior.language.expressions import Constant, LastRow, Reading
 from kiteprior.language.faults import AlreadyReported, Fault, Report
+from kiteprior.language.functions import FUNCTIONS, Application
 from kiteprior.language.rules import names
-from kiteprior.language.rules.dimensions import BadDuration, DimensionMismatch, UnknownUnit
+from kiteprior.language.rules.calls import BadCall
+from kiteprior.language.rules.dimensions import UnknownUnit
 from kiteprior.language.rules.physics import MisplacedFit
 from kiteprior.language.rules.structure import LimitExceeded
-from kiteprior.language.spec import DIMENSIONLESS, Unit
+from kiteprior.language.spec import Unit
 from kiteprior.language.syntax.lexer import value_of
 from kiteprior.language.syntax.tree import Node, Token
-from kiteprior.language.units import UnitError, combine, difference_unit, parse_unit, si_unit
-
-FUNCTIONS = {
-    "abs": "abs(x)", "sqrt": "sqrt(x)", "exp": "exp(x)", "log": "log(x)", "min": "min(a, b, …)",
-    "max": "max(a, b, …)", "lag": "lag(x, duration)", "rate": "rate(x)", "mean": "mean(x, duration)",
-    "std": "std(x, duration)", "fit": "fit(a, b, …)",
-}  # fmt: skip
+from kiteprior.language.units import UnitError, parse_unit
 
 
 def unit_of(token: Token) -> Unit:
@@ -75,23 +71,11 @@ class Formulas:
         return cast(list[Value], results)
 
     def condition(self, node: Node) -> Value:
-        value = self.value(node)
-        if not value.truth:
-            example = f"{node.text[:60]} > 0 {value.unit.text}".strip()
-            raise Fault(
-                names.NotACondition, node, "this is a number, not a condition", f"compare it: `{example}`"
-            )
-        if isinstance(value.expression, Reading | Window):
-            return apply("!=", node, [value, Value(Constant(0.0), node)], truth=True)
-        return value
+        return values.as_condition(self.value(node))
 
     def constant(self, node: Node) -> tuple[float, Value]:
         value = self.value(node)
-        if value.constant is None:
-            raise Fault(
-                names.NotAConstant, node, "this must be a constant", "use numbers, or a `let` of numbers"
-            )
-        return value.constant, value
+        return values.constant_of(value), value
 
     def steps(self, node: Node, what: str, *, least: int = 1, round_up: bool = False) -> int:
         _, value = self.constant(node)
@@ -194,16 +178,16 @@ class Formulas:
 
     def _power(self, node: Node) -> Value:
         base, exponent = self.each(node.nodes)
-        _require_plain(exponent, "an exponent")
+        values.require_plain(exponent, "an exponent")
         if exponent.constant is None:
-            _require_plain(base, "a value raised to a varying power")
+            values.require_plain(base, "a value raised to a varying power")
             return apply("^", node, [base, exponent])
         return apply("^", node, [base, exponent], unit=values.raised_unit(base.unit, exponent.constant, node))
 
     def _comparison(self, node: Node) -> Value:
         sides = self.each(node.nodes)
         values.comparable(sides, "compare")
-        return apply(cast(Operator, node.own_tokens[0].kind[1:-1]), node, sides, truth=True, bare=False)
+        return apply(node.own_tokens[0].kind[1:-1], node, sides, truth=True, bare=False)
 
     def _negation(self, node: Node) -> Value:
         return apply("not", node, [self.condition(node.nodes[0])], truth=True)
@@ -216,63 +200,16 @@ class Formulas:
 
     def _call(self, node: Node) -> Value:
         name, arguments = node.first.text, node.nodes
-        self._check_call(node)
-        if name in ("lag", "mean", "std"):
-            return self._window(cast(Literal["lag", "mean", "std"], name), node)
-        operand, *others = operands = self.each(arguments)
-        if name == "rate":
-            return self._rate(node, operand)
-        if others:
-            unit = values.comparable(operands, "compare")
-            points = next((one.points for one in operands if one.points is not None), None)
-            return replace(values.chain(cast(Operator, name), node, operands), unit=unit, points=points)
-        if name == "abs":
-            return apply("abs", node, operands, unit=operand.unit, points=operand.points)
-        if name == "sqrt":
-            return apply("sqrt", node, operands, unit=values.raised_unit(operand.unit, 0.5, node))
-        _require_plain(operand, f"the argument of `{name}`")
-        return apply(cast(Operator, name), node, operands)
-
-    def _check_call(self, node: Node) -> None:
-        name, count = node.first.text, len(node.nodes)
-        if name == "fit":
-            hint = "add or subtract it in a `law` or `conserve`; it cannot be scaled, named or nested"
-            raise Fault(MisplacedFit, node, "`fit` cannot stand here", hint)
-        if name not in FUNCTIONS:
+        if (function := FUNCTIONS.get(name)) is None:
             hint = self.report.suggest(name, FUNCTIONS) or f"the functions are {', '.join(FUNCTIONS)}"
-            raise Fault(names.BadCall, node.first, f"there is no function `{name}`", hint)
-        usage = FUNCTIONS[name]
-        if count < 2 if "…" in usage else count != 1 + usage.count(","):
-            raise Fault(names.BadCall, node, f"`{name}` cannot take {count} argument(s)", f"write `{usage}`")
-
-    def _window(self, function: Literal["lag", "mean", "std"], node: Node) -> Value:
-        operand, duration = self.each(node.nodes)
-        if duration.constant is not None and duration.constant < 0:
-            raise Fault(
-                BadDuration, duration.node, "no expression may see the future", "use a duration above zero"
-            )
-        steps = self.steps(
-            duration.node, f"the duration of `{function}`", least=2 if function == "std" else 1
-        )
-        spread = function == "std"
-        return derive(
-            Window(function, operand.expression, steps),
-            node,
-            [operand],
-            unit=difference_unit(operand.unit) if spread else operand.unit,
-            points=0 if spread else operand.points,
-            truth=operand.truth and function == "lag",
-            increment=operand.increment,
-            bare=False,
-        )
-
-    def _rate(self, node: Node, operand: Value) -> Value:
-        grid = self.known_grid()
-        before = derive(Window("lag", operand.expression, 1), node, [operand])
-        change = apply("-", node, [operand, before])
-        unit = si_unit(combine(operand.dimension, grid.unit.dimension, -1))
-        unit = difference_unit(operand.unit) if grid.counted else unit
-        return apply("/", node, [change, Value(Constant(grid.step), node)], unit=unit, points=0)
+            raise Fault(BadCall, node.first, f"there is no function `{name}`", hint)
+        if function.check is None:
+            hint = "add or subtract it in a `law` or `conserve`; it cannot be scaled, named or nested"
+            raise Fault(MisplacedFit, node, f"`{name}` cannot stand here", hint)
+        if not function.takes(len(arguments)):
+            message = f"`{name}` cannot take {len(arguments)} argument(s)"
+            raise Fault(BadCall, node, message, f"write `{function.usage}`")
+        return function.check(Application(function, node, self.each(arguments), self.known_grid))
 
 
 def _declared_value(statement: Node) -> Value:
@@ -287,11 +224,3 @@ def _declared_value(statement: Node) -> Value:
     return Value(
         reading, statement, unit, truth=kind == "status", points=1 if absolute else None, increment=counter
     )
-
-
-def _require_plain(value: Value, what: str) -> None:
-    if value.dimension != DIMENSIONLESS:
-        hint = f"divide it by a reference, such as `1 [{value.unit.text}]`"
-        raise Fault(
-            DimensionMismatch, value.node, f"{what} can have no dimension, and this is {value.in_words}", hint
-        )

@@ -9,18 +9,19 @@ from typing import Any
 from kiteprior.language import limits
 from kiteprior.language.checker.symbols import Symbol
 from kiteprior.language.diagnostics import Fix
-from kiteprior.language.expressions import Constant, Expression, Operation, Operator
+from kiteprior.language.expressions import Constant, Expression, Operation, Operator, Reading, Window
 from kiteprior.language.faults import Fault, Place
 from kiteprior.language.rules.dimensions import BareNumber, DimensionMismatch, OffsetMisuse
+from kiteprior.language.rules.names import NotACondition, NotAConstant
 from kiteprior.language.rules.structure import InvalidValue, LimitExceeded
 from kiteprior.language.spec import DIMENSIONLESS, Dimension, Unit
 from kiteprior.language.syntax.tree import Node
 from kiteprior.language.units import NO_UNIT, combine, difference_unit, family_of, parse_unit, si_unit
 
-ARITHMETIC: dict[str, Callable[..., Any]] = {
+_Fold = Callable[..., float]
+_ARITHMETIC: dict[str, _Fold] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "^": math.pow,
-    "neg": operator.neg, "abs": abs, "sqrt": math.sqrt, "exp": math.exp, "log": math.log,
-    "min": min, "max": max,
+    "neg": operator.neg,
 }  # fmt: skip
 _SHORT_CHAIN = 8
 _HELPERS = {
@@ -76,18 +77,44 @@ def derive(expression: Expression, node: Node, parts: Sequence[Value], **traits:
     return Value(expression, node, variable=variable, label=label, depth=depth, size=size, **traits)
 
 
-def apply(name: Operator, node: Node, parts: Sequence[Value], **traits: Any) -> Value:
-    """An operation, worked out at once if it is arithmetic on constants."""
-    constants = [part.constant for part in parts]
+def apply(
+    name: Operator, node: Node, parts: Sequence[Value], fold: _Fold | None = None, **traits: Any
+) -> Value:
+    """An operation, worked out at once on constants if it is arithmetic or has a `fold`."""
+    constants, fold = [part.constant for part in parts], fold or _ARITHMETIC.get(name)
     if name == "/" and constants[1] == 0:
         raise Fault(InvalidValue, parts[1].node, "this divides by zero", "check the divisor")
-    if name not in ARITHMETIC or None in constants:
+    if fold is None or None in constants:
         return derive(Operation(name, tuple(part.expression for part in parts)), node, parts, **traits)
     try:
-        result = ARITHMETIC[name](*constants)
+        result = fold(*constants)
     except (ArithmeticError, ValueError):
         result = math.nan
     return derive(finite(result, node), node, parts, **traits)
+
+
+def constant_of(value: Value) -> float:
+    if value.constant is None:
+        raise Fault(NotAConstant, value.node, "this must be a constant", "use numbers, or a `let` of numbers")
+    return value.constant
+
+
+def as_condition(value: Value) -> Value:
+    node = value.node
+    if not value.truth:
+        example = f"{node.text[:60]} > 0 {value.unit.text}".strip()
+        raise Fault(NotACondition, node, "this is a number, not a condition", f"compare it: `{example}`")
+    if isinstance(value.expression, Reading | Window):
+        return apply("!=", node, [value, Value(Constant(0.0), node)], truth=True)
+    return value
+
+
+def require_plain(value: Value, what: str) -> None:
+    if value.dimension != DIMENSIONLESS:
+        hint = f"divide it by a reference, such as `1 [{value.unit.text}]`"
+        raise Fault(
+            DimensionMismatch, value.node, f"{what} can have no dimension, and this is {value.in_words}", hint
+        )
 
 
 def finite(number: float, node: Node) -> Constant:
@@ -101,12 +128,14 @@ def tidy(number: float) -> float:
     return float(f"{number:.12g}")
 
 
-def chain(name: Operator, node: Node, parts: Sequence[Value]) -> Value:
+def chain(name: Operator, node: Node, parts: Sequence[Value], fold: _Fold | None = None) -> Value:
     """Joins many operands; a long list is halved, so that 500 flows make a shallow tree."""
     if len(parts) == 1:
         return parts[0]
     cut = len(parts) - 1 if len(parts) <= _SHORT_CHAIN else len(parts) // 2
-    return apply(name, node, [chain(name, node, parts[:cut]), chain(name, node, parts[cut:])])
+    return apply(
+        name, node, [chain(name, node, parts[:cut], fold), chain(name, node, parts[cut:], fold)], fold
+    )
 
 
 def add_up(node: Node, terms: Sequence[tuple[int, Value]]) -> Value:

@@ -7,6 +7,7 @@ from kiteprior.errors import ConfigError
 from kiteprior.language.diagnostics import did_you_mean
 from kiteprior.language.faults import Report
 from kiteprior.language.rules import (
+    calls,
     conditions,
     dimensions,
     laws,
@@ -23,7 +24,7 @@ from kiteprior.language.rules.plant import Plant, PlantRule
 
 _MODULES = {
     one.__name__
-    for one in (structure, names, dimensions, physics, variables, laws, conditions, leftovers, timing)
+    for one in (structure, names, calls, dimensions, physics, variables, laws, conditions, leftovers, timing)
 }
 _DEFINED = [*LintRule.__subclasses__(), *PlantRule.__subclasses__()]
 RULES = {

@@ -1,4 +1,4 @@
-"""Errors in what a name or a call refers to."""
+"""Errors in what a name refers to."""
 
 from kiteprior.language.rules.base import LintRule
 
@@ -95,23 +95,6 @@ class LabelLeak(LintRule):
     """
 
     code = "E205"
-
-
-class BadCall(LintRule):
-    """A function does not exist, or has the wrong number of arguments.
-
-    The functions are abs, sqrt, exp, log, min, max, lag, rate, mean, std and fit.
-
-    Bad:
-        var level : level [m]
-        event high = mean(level) > 5 m
-
-    Good:
-        var level : level [m]
-        event high = mean(level, 3 h) > 5 m
-    """
-
-    code = "E206"
 
 
 class NotACondition(LintRule):

@@ -9,12 +9,12 @@ from collections.abc import Callable, Hashable, Sequence
 from itertools import pairwise
 
 from kiteprior.language.checker.values import tidy
-from kiteprior.language.expressions import Constant, Expression, Operation, Reading, Window
+from kiteprior.language.expressions import Constant, Expression, Operation, Reading, Window, operands_of
+from kiteprior.language.functions import FUNCTIONS, Interval
 from kiteprior.language.rules.linear import ONE, Form, Forms
 from kiteprior.language.spec import UNBOUNDED, Variable
 
 Goal = tuple[Expression, bool]
-_Interval = tuple[float, float]
 _Test = tuple[Callable[[float, float], bool], float, bool]  # Comparison, threshold, wanted outcome.
 _COMPARISONS = {
     "<": operator.lt,
@@ -32,7 +32,7 @@ class Possibility:
     def __init__(self, variables: Sequence[Variable]) -> None:
         self._variables = {variable.name: variable for variable in variables}
         self._forms = Forms()
-        self._intervals: dict[int, _Interval] = {}
+        self._intervals: dict[int, Interval] = {}
 
     def can(self, *goals: Goal) -> bool:
         """Whether all the conditions can have their wanted outcomes at once."""
@@ -85,44 +85,36 @@ class Possibility:
         variable = self._variables.get(expression.name) if isinstance(expression, Reading) else None
         return bool(variable and variable.kind == "status" and not variable.text_values)
 
-    def _sum_interval(self, form: Form) -> _Interval:
+    def _sum_interval(self, form: Form) -> Interval:
         low = high = 0.0
         for (number, _), coefficient in form.items():
             one, other = (end * coefficient for end in self._atom_interval(number))
             low, high = low + min(one, other), high + max(one, other)
         return (low, high) if low <= high else UNBOUNDED
 
-    def _atom_interval(self, number: int) -> _Interval:
+    def _atom_interval(self, number: int) -> Interval:
         if number not in self._intervals:
             self._intervals[number] = (1, 1) if number < 0 else self._measure(self._forms.expressions[number])
         return self._intervals[number]
 
-    def _interval(self, expression: Expression) -> _Interval:
+    def _interval(self, expression: Expression) -> Interval:
         return self._sum_interval(self._forms.of([expression]))
 
-    def _measure(self, expression: Expression) -> _Interval:
+    def _measure(self, expression: Expression) -> Interval:
         match expression:
             case Reading() if self._is_switch(expression):
                 return 0, 1
             case Reading(name) if (variable := self._variables.get(name)) and not variable.counter:
                 low, high = (end * variable.unit.scale + variable.unit.offset for end in variable.range)
                 return (low, high) if low <= high else UNBOUNDED
-            case Window("mean", operand):
-                return self._interval(operand)
-            case Operation("abs", (operand,)):
-                low, high = self._interval(operand)
-                return max(low, -high, 0), max(high, -low)
-            case Operation("min" | "max" as name, operands):
-                lows, highs = zip(*map(self._interval, operands), strict=True)
-                return (min(lows), min(highs)) if name == "min" else (max(lows), max(highs))
+            case Window(name) | Operation(name) if name in FUNCTIONS:
+                return FUNCTIONS[name].bounds(map(self._interval, operands_of(expression)))
             case Operation("*", (left, right)):
                 ends = [
                     a * b if a and b else 0.0 for a in self._interval(left) for b in self._interval(right)
                 ]
                 return min(ends), max(ends)
             case Operation("^", (_, Constant(power))) if power % 2 == 0:
-                return 0, math.inf
-            case Window("std") | Operation("sqrt" | "exp"):
                 return 0, math.inf
             case Operation(name) if name in (*_COMPARISONS, "and", "or", "not"):
                 return 0, 1
