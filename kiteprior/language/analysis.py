@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from kiteprior.language import files
-from kiteprior.language.checker.components import Expander
-from kiteprior.language.checker.imports import Importer
-from kiteprior.language.checker.plant import check_plant
-from kiteprior.language.checker.settings import report_missing
-from kiteprior.language.checker.symbols import Symbol, SymbolTable
+from kiteprior.language.checker.symbols import Symbol
 from kiteprior.language.diagnostics import Diagnostic
 from kiteprior.language.faults import Report
+from kiteprior.language.phases.assembly import check_plant, is_library, report_missing
+from kiteprior.language.phases.expansion import Expander
+from kiteprior.language.phases.imports import Importer
+from kiteprior.language.phases.resolution import resolve
 from kiteprior.language.rendering import SpecError
 from kiteprior.language.rules.catalogue import run_checks
 from kiteprior.language.rules.suppression import apply_suppressions
@@ -67,11 +67,10 @@ def _analyse(text: str, path: str, read: files.Reader | None, *, linting: bool) 
     tree = importer.load(path, text)
     expander = Expander(importer.statements, report, importer.complete)
     statements = expander.expand(importer.statements)
-    table = SymbolTable(statements, expander, report, importer.complete)
+    table = resolve(statements, expander, report, importer.complete)
     plant = check_plant(statements, table, tree.source, report)
-    kinds = {statement.kind for statement in statements}
-    is_library = linting and bool(kinds - {"error"}) and kinds <= {"component", "let", "error"}
-    if importer.complete and not is_library and not expander.failed:
+    library = linting and is_library(statements)
+    if importer.complete and not library and not expander.failed:
         report_missing(statements, tree.source.locate(0, 0), report)
     run_checks(plant, report, errors_only=not linting)
     found = (
@@ -82,7 +81,7 @@ def _analyse(text: str, path: str, read: files.Reader | None, *, linting: bool) 
     order = {name: index for index, name in enumerate(importer.trees)}
     found.sort(key=lambda one: (order[one.location.path], one.location.line, one.location.column))
     analysis = Analysis(path, importer.trees, table.symbols, found, None)
-    if report.has_errors or is_library:
+    if report.has_errors or library:
         return analysis
     return replace(analysis, spec=replace(plant.spec, path=path, sources=analysis.sources))
 

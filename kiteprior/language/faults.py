@@ -6,7 +6,7 @@ from typing import ParamSpec, TypeVar
 from kiteprior.language import limits
 from kiteprior.language.diagnostics import Diagnostic, Fix, Related, did_you_mean
 from kiteprior.language.rules.base import LintRule
-from kiteprior.language.rules.structure import LimitExceeded
+from kiteprior.language.rules.structure import LimitExceeded, RepeatedStatement
 from kiteprior.language.spec import Location
 from kiteprior.language.syntax.tree import Node, Token
 
@@ -55,11 +55,20 @@ class Report:
         notes = [Related(locate(other), text) for other, text in related]
         # A fault inside a component is shown at the `use`, which is the line that its user can change.
         while not isinstance(place, Location) and place.use:
-            notes.insert(0, Related(place.location, f"in component `{place.use.own_tokens[2].text}`"))
+            notes.insert(0, Related(place.location, f"in component `{place.use.component.text}`"))
             place, fix = place.use, None
         diagnostic = Diagnostic(rule.code, rule.severity, message, locate(place), hint, tuple(notes), fix)
         self._counts[rule.severity] += diagnostic not in self._found
         self._found[diagnostic] = None
+
+    def refuse_repeats(self, nodes: Iterable[Node]) -> list[Node]:
+        """Reports, and returns, each node that is not the first of its kind."""
+        firsts: dict[str, Node] = {}
+        repeated = [node for node in nodes if firsts.setdefault(node.kind, node) is not node]
+        for node in repeated:
+            message, related = f"`{node.kind}` is given twice", [(firsts[node.kind], "first given here")]
+            self.add(RepeatedStatement, node, message, "keep one of them", related)
+        return repeated
 
     def attempt(
         self, check: Callable[_Arguments, _Result], *arguments: _Arguments.args, **named: _Arguments.kwargs

@@ -6,31 +6,18 @@ from lsprotocol.types import CompletionItem
 from lsprotocol.types import CompletionItemKind as Kind
 
 from kiteprior.language import Analysis, files
-from kiteprior.language.checker.components import VALUE_STATEMENTS
 from kiteprior.language.checker.symbols import Symbol
 from kiteprior.language.functions import FUNCTIONS
 from kiteprior.language.spec import Location
-from kiteprior.language.syntax.complaints import BALANCE_WORDS, EXAMPLES, STATEMENT_WORDS
+from kiteprior.language.statements.catalogue import EXAMPLES, LINE_WORDS, STATEMENTS
+from kiteprior.language.statements.component import ComponentStatement
 from kiteprior.language.syntax.lexer import tokenize
+from kiteprior.language.syntax.statement import Statement
 from kiteprior.language.syntax.tree import Node, Source, Token
 from kiteprior.language.unit_table import KINDS
 from kiteprior.language.units import UNIT_NAMES
 
-CLAUSES = {
-    "time": ("format", "zone"),
-    "step": ("hold",),
-    "var": ("range", "warn", "from", "missing", "map", "known", "averaged", "counter", "wraps"),
-    "label": ("from", "missing", "map"),
-    "event": ("last",),
-    "period": ("harmonics",),
-    "calendar": ("days", "hours", "except", "mon", "tue", "wed", "thu", "fri", "sat", "sun"),
-    "law": ("when", "within"),
-    "rule": ("when",),
-    "control": ("by", "on", "off", "below", "above", "within"),
-    "cause": ("after",),
-}
-_WITH_EXPRESSIONS = ("let", "event", "law", "rule", "control", "use", *BALANCE_WORDS)
-_NAMING = (*VALUE_STATEMENTS, "plant", "event", "conserve", "law", "rule", "component", "use")
+_VALUES = [word for word, statement in STATEMENTS.items() if "value" in statement.namespaces]
 _UNITS = tuple(dict.fromkeys([*(unit for units in KINDS.values() for unit in units), *UNIT_NAMES]))
 
 
@@ -49,10 +36,10 @@ def complete(plant: Analysis, cursor: Location) -> tuple[list[CompletionItem], i
         inside = source.text[line[words.index("[")].end : offset].lstrip()
         return _items(_UNITS, Kind.Unit), len(inside) if "\n" not in inside else len(typed)
     if not line:
-        return _items(BALANCE_WORDS if block == "conserve" else STATEMENT_WORDS, Kind.Keyword), len(typed)
+        return _items(STATEMENTS.get(block, Statement).line_words or STATEMENTS, Kind.Keyword), len(typed)
     if line[-1].kind == "NUMBER":
         simple = (unit for unit in _UNITS if "*" not in unit and not unit[0].isdigit())
-        return _items(simple, Kind.Unit) + _items(CLAUSES.get(words[0], ()), Kind.Keyword), len(typed)
+        return _items(simple, Kind.Unit) + _clauses(words[0]), len(typed)
     return _after(words, _visible(plant, cursor.path, offset)), len(typed)
 
 
@@ -78,20 +65,20 @@ def _statement_so_far(tokens: list[Token]) -> tuple[list[Token], str]:
 
 def _after(words: list[str], symbols: list[Symbol]) -> list[CompletionItem]:
     keyword = words[0]
+    statement = STATEMENTS.get(keyword, Statement)
     if words == ["import"]:
         return _items(files.library_names(), Kind.Module)
-    if (len(words) == 1 and keyword in _NAMING) or (keyword == "var" and ":" not in words):
+    if (len(words) == 1 and statement.opens_with == "new name") or (keyword == "var" and ":" not in words):
         return []
     if keyword == "var" and words[-1] == ":":
         return _items(["status", *KINDS], Kind.Class)
     if keyword == "use" and len(words) == 3:
         return _names(symbols, "component")
-    choices = _items(CLAUSES.get(keyword, ()), Kind.Keyword)
+    choices = _clauses(keyword)
     if keyword == "cause":
         return _names(symbols, "var", "parameter") + choices
-    if keyword in _WITH_EXPRESSIONS:
-        # Only an event may read a label.
-        kinds = [kind for kind in VALUE_STATEMENTS if kind != "label" or keyword in ("event", "use")]
+    if statement.offers != "nothing" or keyword in LINE_WORDS:
+        kinds = [kind for kind in _VALUES if kind != "label" or statement.offers == "values and labels"]
         choices += _names(symbols, "parameter", *kinds) + _items(("and", "or", "not", "pi"), Kind.Keyword)
         choices += [
             CompletionItem(name, kind=Kind.Function, detail=one.usage) for name, one in FUNCTIONS.items()
@@ -99,11 +86,16 @@ def _after(words: list[str], symbols: list[Symbol]) -> list[CompletionItem]:
     return choices
 
 
+def _clauses(keyword: str) -> list[CompletionItem]:
+    statement = STATEMENTS.get(keyword, Statement)
+    return _items(statement.words + statement.constants, Kind.Keyword)
+
+
 def _visible(plant: Analysis, path: str, offset: int) -> list[Symbol]:
     """A component's parameters and own names are known only inside it."""
     hidden: set[Node] = set()
     for tree in plant.trees.values():
-        for component in tree.root.all("component"):
+        for component in tree.root.all(ComponentStatement):
             if not (tree.source.path == path and component.first.start <= offset <= component.last.end):
                 hidden.update(component.nodes)
     return [symbol for symbol in plant.symbols if symbol.statement not in hidden]

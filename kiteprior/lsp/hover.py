@@ -3,25 +3,24 @@
 import re
 
 from kiteprior.language import Analysis
+from kiteprior.language.checker.draft import Constraining
 from kiteprior.language.checker.symbols import Symbol
 from kiteprior.language.functions import FUNCTIONS
 from kiteprior.language.spec import DIMENSIONLESS, Equation, Unit
-from kiteprior.language.syntax.complaints import EXAMPLES
-from kiteprior.language.syntax.lexer import value_of
-from kiteprior.language.syntax.tree import Node, Token
+from kiteprior.language.statements.catalogue import EXAMPLES
+from kiteprior.language.syntax.tree import Token
 from kiteprior.language.units import UnitError, parse_unit, si_unit
 from kiteprior.lsp.navigation import symbol_at
 
 _LONGEST = 600
-_COLON, _BRACE = "':'", "'{'"
 
 
 def describe(plant: Analysis, token: Token) -> str | None:
     if symbol := symbol_at(plant, token):
-        return _block(_declaration(symbol)) + _unit_note(plant, symbol)
+        return _block(symbol.statement.heading(symbol.name)) + _unit_note(plant, symbol)
     if token.kind in ("UNIT", "BRACKETED_UNIT"):
         try:
-            return _block(_conversion(parse_unit(value_of(token))))
+            return _block(_conversion(parse_unit(token.value)))
         except UnitError:
             return None
     if token.kind == "NAME" and token.text in FUNCTIONS:
@@ -31,23 +30,8 @@ def describe(plant: Analysis, token: Token) -> str | None:
     return None
 
 
-def _declaration(symbol: Symbol) -> str:
-    """The statement on one line, without the other variables that it declares or the body of its block."""
-    statement = symbol.statement
-    children, kinds = statement.children, [child.kind for child in statement.children]
-    if symbol.kind == "var":
-        return f"var {symbol.name} {_text(statement, children[kinds.index(_COLON) :])}"
-    if _BRACE in kinds:
-        return _text(statement, children[: kinds.index(_BRACE)])
-    return statement.text
-
-
-def _text(statement: Node, children: list[Node | Token]) -> str:
-    return Node(statement.kind, children, statement.first, statement.last).text
-
-
 def _unit_note(plant: Analysis, symbol: Symbol) -> str:
-    if symbol.kind in ("law", "conserve") and plant.spec:
+    if isinstance(symbol.statement, Constraining) and plant.spec:
         for law in plant.spec.constraints:
             if law.name == symbol.name and isinstance(law, Equation):
                 return f"\n\nUnit of the residual: {_unit(law.unit)}"

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
-from kiteprior.language import Analysis, files
-from kiteprior.language.checker.components import component_token
+from kiteprior.language import Analysis
 from kiteprior.language.checker.symbols import Symbol
 from kiteprior.language.spec import Location
-from kiteprior.language.syntax.lexer import value_of
-from kiteprior.language.syntax.tree import Node, Token
+from kiteprior.language.statements.component import ComponentStatement, Parameter
+from kiteprior.language.statements.import_ import ImportStatement
+from kiteprior.language.statements.use import UseStatement
+from kiteprior.language.syntax.statement import Statement
+from kiteprior.language.syntax.tree import Token
 
 _WORDS = ("NAME", "UNIT", "BRACKETED_UNIT", "STRING")
 
@@ -27,24 +29,23 @@ def token_at(plant: Analysis, cursor: Location) -> Token | None:
     )
 
 
-def statement_of(plant: Analysis, token: Token) -> Node | None:
+def statement_of(plant: Analysis, token: Token) -> Statement | None:
     """The top-level statement around a token."""
-    statements = plant.trees[token.source.path].root.nodes
+    statements = plant.trees[token.source.path].root.all(Statement)
     return next((one for one in statements if one.first.start <= token.start < one.last.end), None)
 
 
 def mentions(plant: Analysis, symbol: Symbol) -> Iterator[Token]:
     """Every use of a name. For a parameter, these include the arguments that name it."""
     yield from symbol.mentions
-    if symbol.kind != "parameter" or not (component := statement_of(plant, symbol.token)):
+    if not isinstance(symbol.statement, Parameter) or not (component := statement_of(plant, symbol.token)):
         return
-    name = value_of(component.nodes[0].first)
     for tree in plant.trees.values():
-        nested = [use for one in tree.root.all("component") for use in one.all("use")]
-        for use in tree.root.all("use") + nested:
-            if value_of(component_token(use)) == name:
-                named = (argument.first for argument in use.all("argument") if argument.own_tokens)
-                yield from (token for token in named if value_of(token) == symbol.name)
+        for block in (tree.root, *tree.root.all(ComponentStatement)):
+            for use in block.all(UseStatement):
+                if use.component.value == component.name:
+                    named = filter(None, (argument.parameter for argument in use.arguments))
+                    yield from (token for token in named if token.value == symbol.name)
 
 
 def symbol_at(plant: Analysis, token: Token) -> Symbol | None:
@@ -81,12 +82,9 @@ def definition(plant: Analysis, token: Token) -> Location | None:
     if symbol := symbol_at(plant, token):
         return symbol.location
     statement = statement_of(plant, token)
-    if statement is None or statement.kind != "import":
-        return None
-    name = value_of(statement.last)
-    quoted = statement.last.kind == "STRING"
-    path = files.imported_path(token.source.path, name) if quoted else f"{files.LIBRARY}{name}.prior"
-    return Location(path) if path in plant.trees else None
+    if isinstance(statement, ImportStatement) and statement.path in plant.trees:
+        return Location(statement.path)
+    return None
 
 
 def _tokens(plant: Analysis, symbol: Symbol) -> Iterator[Token]:

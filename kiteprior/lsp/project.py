@@ -9,7 +9,7 @@ from pathlib import Path
 from kiteprior.errors import KitepriorError
 from kiteprior.language import Analysis, analyse, files
 from kiteprior.language.linting.finding import find_specs
-from kiteprior.language.syntax.lexer import value_of
+from kiteprior.language.statements.import_ import ImportStatement
 from kiteprior.language.syntax.parser import parse
 
 
@@ -67,5 +67,5 @@ def normal_path(path: str) -> str:
 
 @lru_cache(maxsize=256)
 def _imports(path: str, text: str) -> tuple[str, ...]:
-    names = [statement.last for statement in parse(text, path)[0].root.all("import")]
-    return tuple(files.imported_path(path, value_of(name)) for name in names if name.kind == "STRING")
+    imports = parse(text, path)[0].root.all(ImportStatement)
+    return tuple(one.path for one in imports if one.target.kind == "STRING")

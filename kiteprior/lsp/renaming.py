@@ -6,11 +6,13 @@ from pathlib import Path
 
 from kiteprior.errors import KitepriorError
 from kiteprior.language import Analysis, files
-from kiteprior.language.checker.components import SELF
 from kiteprior.language.checker.symbols import Symbol
 from kiteprior.language.diagnostics import Fix
+from kiteprior.language.phases.expansion import SELF
 from kiteprior.language.rules.structure import BadImport, InvalidSyntax, LimitExceeded
-from kiteprior.language.syntax.lexer import tokenize, value_of
+from kiteprior.language.statements.signal import Signal
+from kiteprior.language.syntax.lexer import tokenize
+from kiteprior.language.syntax.statement import Description
 from kiteprior.language.syntax.tree import LINE_BREAK, Source, Token
 from kiteprior.language.writing import quote
 from kiteprior.lsp.navigation import copies, mentions, symbol_at, written
@@ -31,7 +33,7 @@ def renamable(plant: Analysis, token: Token | None) -> Symbol:
         raise RenameError(f"`{token.text}` is declared in the built-in library, which cannot be changed")
     if token.text == SELF and _in_component(plant, symbol):
         raise RenameError("`self` stands for the name that each `use` gives")
-    if _normal(written(symbol.token)) != value_of(token):
+    if _normal(written(symbol.token)) != token.value:
         hint = f"rename the `use`, or `{written(symbol.token)}` in its component"
         raise RenameError(f"`{token.text}` is a name that a `use` puts together", hint)
     return symbol
@@ -88,13 +90,13 @@ def _instance_edits(plants: Iterable[Analysis], symbol: Symbol, new: str) -> Ite
 def _column_edits(plant: Analysis, symbol: Symbol) -> Iterator[Fix]:
     """Give a signal that is read by its name a `from`, on a line of its own if it shared one."""
     statement, source = symbol.statement, symbol.token.source
-    if symbol.kind not in ("var", "label") or statement.find("from"):
+    if not isinstance(statement, Signal) or statement.source:
         return
     option = f" from {quote('{self}_' * _in_component(plant, symbol) + symbol.name)}"
     end = statement.last.end
-    tail = [child for child in statement.children if child.kind != "description"][-1]
+    tail = [child for child in statement.children if not isinstance(child, Description)][-1]
     cut = (tail if isinstance(tail, Token) else tail.last).end
-    names = [one.first for one in statement.all("declared")]
+    names = [one.first for one in statement.declared]
     shared = source.text[names[-1].end : end]
     own = source.text[names[-1].end : cut] + option + source.text[cut:end]
     index = names.index(symbol.token)
@@ -155,7 +157,7 @@ def _bindings(plant: Analysis) -> list[tuple[str, int]]:
 def _columns(plant: Analysis) -> list[str]:
     """Read from the statements, since a plant with errors has no spec."""
     return [
-        value_of(option.last) if (option := symbol.statement.find("from")) else symbol.name
+        option.column.first.value if (option := symbol.statement.source) else symbol.name
         for symbol in plant.symbols
-        if symbol.kind in ("var", "label") and (symbol.generated or symbol.unit)
+        if isinstance(symbol.statement, Signal) and (symbol.generated or symbol.unit)
     ]

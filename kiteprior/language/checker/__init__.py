@@ -1,1 +1,1 @@
-"""Syntax trees to a spec: names, units, laws and the causal graph."""
+"""What statements are checked with: symbols, values and their units, the grid, and the draft of the spec."""

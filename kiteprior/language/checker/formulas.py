@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import cast
+from typing import assert_never, cast
 
 from kiteprior.language import limits
 from kiteprior.language.checker import values
 from kiteprior.language.checker.grid import Grid
 from kiteprior.language.checker.symbols import Symbol, SymbolTable
 from kiteprior.language.checker.values import Value, apply
-from kiteprior.language.expressions import Constant, LastRow, Reading
+from kiteprior.language.expressions import Constant, LastRow
 from kiteprior.language.faults import AlreadyReported, Fault, Report
 from kiteprior.language.functions import FUNCTIONS, Application
 from kiteprior.language.rules import names
@@ -19,14 +19,16 @@ from kiteprior.language.rules.dimensions import UnknownUnit
 from kiteprior.language.rules.physics import MisplacedFit
 from kiteprior.language.rules.structure import LimitExceeded
 from kiteprior.language.spec import Unit
-from kiteprior.language.syntax.lexer import value_of
+from kiteprior.language.syntax import formulas as syntax
+from kiteprior.language.syntax.formulas import Formula
+from kiteprior.language.syntax.statement import Statement
 from kiteprior.language.syntax.tree import Node, Token
 from kiteprior.language.units import UnitError, parse_unit
 
 
 def unit_of(token: Token) -> Unit:
     try:
-        return parse_unit(value_of(token))
+        return parse_unit(token.value)
     except UnitError as error:
         hint = error.hint
         if token.kind == "UNIT" and "/" in token.text:
@@ -34,9 +36,13 @@ def unit_of(token: Token) -> Unit:
         raise Fault(UnknownUnit, token, error.message, hint) from None
 
 
-def signed_terms(node: Node) -> list[tuple[int, Node]]:
-    signs = [1, *(-1 if token.kind == "'-'" else 1 for token in node.own_tokens)]
-    return list(zip(signs, node.nodes, strict=True))
+class Definition(Statement):
+    """A statement whose names have a value."""
+
+    namespaces = ("value",)
+
+    def value_of(self, symbol: Symbol, formulas: "Formulas") -> Value:
+        raise NotImplementedError
 
 
 class Formulas:
@@ -46,22 +52,58 @@ class Formulas:
         self.grid: Grid | None = None  # Until `step` is known.
         self.finding_step: Node | None = None
         self.allow_last = False
+        self.shared: dict[Node, Value | None] = {}  # What the names of one statement have in common.
         self._known: dict[Symbol, Value | None] = {}  # None if its declaration has an error.
-        self._declared: dict[Node, Value | None] = {}  # What the names of one `var` line share.
         self._resolving: list[Symbol] = []
         self._depth = 0
 
-    def value(self, node: Node) -> Value:
+    def value(self, node: Formula) -> Value:
         if self._depth >= limits.EXPRESSION_DEPTH:
             message = f"with its `let`s written out, this passes {limits.EXPRESSION_DEPTH} levels"
             raise Fault(LimitExceeded, node, message, "simplify it")
         self._depth += 1
         try:
-            return cast(Value, getattr(self, f"_{node.kind}")(node))
+            match node:
+                case syntax.Name():
+                    return self._name(node)
+                case syntax.Quantity():
+                    return _quantity(node)
+                case syntax.Product():
+                    return self._product(node)
+                case syntax.Sum():
+                    return values.add_up(node, list(zip(node.signs, self.each(node.terms), strict=True)))
+                case syntax.Sign(operand=syntax.Quantity() as operand):  # -5 degC is 268.15 K, not -278.15 K.
+                    return replace(_quantity(operand, node.sign), node=node)
+                case syntax.Sign():
+                    return values.add_up(node, [(node.sign, self.value(node.operand))])
+                case syntax.Power():
+                    return self._power(node)
+                case syntax.Call():
+                    return self._call(node)
+                case syntax.Group():
+                    return replace(self.value(node.inner), node=node)
+                case syntax.Comparison():
+                    values.comparable(sides := self.each(node.sides), "compare")
+                    return apply(node.operator.kind.strip("'"), node, sides, truth=True, bare=False)
+                case syntax.Negation():
+                    return apply("not", node, [self.condition(node.operand)], truth=True)
+                case syntax.Conjunction() | syntax.Disjunction():
+                    word = "and" if isinstance(node, syntax.Conjunction) else "or"
+                    operands = self.each(node.operands, self.condition)
+                    return replace(values.chain(word, node, operands), truth=True)
+                case syntax.Pi():
+                    return Value(Constant(math.pi), node, bare=True)
+                case syntax.Last():
+                    return self._last(node)
+                case syntax.List():
+                    hint = "a list can be given to a component, for use in a balance, a `cause` or a call"
+                    raise Fault(names.MisusedName, node, "a single value is needed here, not a list", hint)
+                case _:
+                    assert_never(node)
         finally:
             self._depth -= 1
 
-    def each(self, nodes: Iterable[Node], check: Callable[[Node], Value] | None = None) -> list[Value]:
+    def each(self, nodes: Iterable[Formula], check: Callable[[Formula], Value] | None = None) -> list[Value]:
         """Checks all of the nodes, even after one has failed."""
         results = []
         for node in nodes:
@@ -70,14 +112,14 @@ class Formulas:
             raise AlreadyReported
         return cast(list[Value], results)
 
-    def condition(self, node: Node) -> Value:
+    def condition(self, node: Formula) -> Value:
         return values.as_condition(self.value(node))
 
-    def constant(self, node: Node) -> tuple[float, Value]:
+    def constant(self, node: Formula) -> tuple[float, Value]:
         value = self.value(node)
         return values.constant_of(value), value
 
-    def steps(self, node: Node, what: str, *, least: int = 1, round_up: bool = False) -> int:
+    def steps(self, node: Formula, what: str, *, least: int = 1, round_up: bool = False) -> int:
         _, value = self.constant(node)
         return self.known_grid().steps(value, what, least, round_up)
 
@@ -90,42 +132,26 @@ class Formulas:
         return self.grid
 
     def symbol(self, node: Node) -> Symbol:
-        if (symbol := self.table.values.get(value_of(node.first))) is None:
+        if (symbol := self.table.values.get(node.first.value)) is None:
             raise AlreadyReported
         return symbol
 
     def define(self, symbol: Symbol) -> Value | None:
         """The value of a variable, label or `let`, worked out on first use."""
-        if symbol not in self._known:
+        if symbol not in self._known and isinstance(symbol.statement, Definition):
             self._resolving.append(symbol)
             allowed, self.allow_last = self.allow_last, False
-            if symbol.kind == "let":
-                value = self.report.attempt(self.value, symbol.statement.nodes[1])
-            else:
-                value = self._reading(symbol)
+            value = self.report.attempt(symbol.statement.value_of, symbol, self)
             self._known[symbol], symbol.unit = value, value.unit if value else None
             self.allow_last = allowed
             self._resolving.pop()
-        return self._known[symbol]
+        return self._known.get(symbol)
 
-    def _reading(self, symbol: Symbol) -> Value | None:
-        if symbol.statement not in self._declared:
-            self._declared[symbol.statement] = self.report.attempt(_declared_value, symbol.statement)
-        if (value := self._declared[symbol.statement]) is None:
-            return None
-        return replace(
-            value, expression=Reading(symbol.name), variable=symbol if symbol.kind == "var" else None
-        )
-
-    def _name(self, node: Node) -> Value:
+    def _name(self, node: syntax.Name) -> Value:
         symbol = self.symbol(node)
-        if symbol.kind in ("period", "calendar"):
-            hint = (
-                f"use it as `fit({symbol.name})`"
-                if symbol.kind == "period"
-                else "it reaches the model by itself"
-            )
+        if not isinstance(symbol.statement, Definition):
             message = f"`{symbol.name}` is a {symbol.kind}, which has no value"
+            hint = symbol.statement.valueless_hint.format(name=symbol.name)
             raise Fault(names.MisusedName, node, message, hint, [(symbol.token, "declared here")])
         if symbol in self._resolving:
             loop = self._resolving[self._resolving.index(symbol) :]
@@ -138,14 +164,6 @@ class Formulas:
             raise AlreadyReported
         return replace(value, node=node, label=(symbol, node) if symbol.kind == "label" else value.label)
 
-    def _quantity(self, node: Node, sign: int = 1) -> Value:
-        unit = unit_of(node.last) if len(node.children) > 1 else Unit()
-        number = values.finite(sign * float(node.first.text) * unit.scale + unit.offset, node)
-        return Value(number, node, unit, bare=not unit.text, points=1 if unit.offset else None)
-
-    def _pi(self, node: Node) -> Value:
-        return Value(Constant(math.pi), node, bare=True)
-
     def _last(self, node: Node) -> Value:
         if not self.allow_last:
             raise Fault(
@@ -153,56 +171,25 @@ class Formulas:
             )
         return Value(LastRow(), node, truth=True)
 
-    def _group(self, node: Node) -> Value:
-        return replace(self.value(node.nodes[0]), node=node)
-
-    def _list(self, node: Node) -> Value:
-        hint = "a list can be given to a component, for use in a balance, a `cause` or a call"
-        raise Fault(names.MisusedName, node, "a single value is needed here, not a list", hint)
-
-    def _sign(self, node: Node) -> Value:
-        operand, sign = node.nodes[0], -1 if node.first.kind == "'-'" else 1
-        if operand.kind == "quantity":  # -5 degC is 268.15 K, not -278.15 K.
-            return replace(self._quantity(operand, sign), node=node)
-        return values.add_up(node, [(sign, self.value(operand))])
-
-    def _sum(self, node: Node) -> Value:
-        signs = [sign for sign, _ in signed_terms(node)]
-        return values.add_up(node, list(zip(signs, self.each(node.nodes), strict=True)))
-
-    def _product(self, node: Node) -> Value:
-        result, *factors = self.each(node.nodes)
-        for token, factor in zip(node.own_tokens, factors, strict=True):
+    def _product(self, node: syntax.Product) -> Value:
+        result, *factors = self.each(node.factors)
+        for token, factor in zip(node.operators, factors, strict=True):
             result = values.multiply(node, result, factor, token.kind == "'/'")
         return result
 
-    def _power(self, node: Node) -> Value:
-        base, exponent = self.each(node.nodes)
+    def _power(self, node: syntax.Power) -> Value:
+        base, exponent = self.each([node.base, node.exponent])
         values.require_plain(exponent, "an exponent")
         if exponent.constant is None:
             values.require_plain(base, "a value raised to a varying power")
             return apply("^", node, [base, exponent])
         return apply("^", node, [base, exponent], unit=values.raised_unit(base.unit, exponent.constant, node))
 
-    def _comparison(self, node: Node) -> Value:
-        sides = self.each(node.nodes)
-        values.comparable(sides, "compare")
-        return apply(node.own_tokens[0].kind[1:-1], node, sides, truth=True, bare=False)
-
-    def _negation(self, node: Node) -> Value:
-        return apply("not", node, [self.condition(node.nodes[0])], truth=True)
-
-    def _all(self, node: Node) -> Value:
-        return replace(values.chain("and", node, self.each(node.nodes, self.condition)), truth=True)
-
-    def _any(self, node: Node) -> Value:
-        return replace(values.chain("or", node, self.each(node.nodes, self.condition)), truth=True)
-
-    def _call(self, node: Node) -> Value:
-        name, arguments = node.first.text, node.nodes
+    def _call(self, node: syntax.Call) -> Value:
+        name, arguments = node.function.text, node.arguments
         if (function := FUNCTIONS.get(name)) is None:
             hint = self.report.suggest(name, FUNCTIONS) or f"the functions are {', '.join(FUNCTIONS)}"
-            raise Fault(BadCall, node.first, f"there is no function `{name}`", hint)
+            raise Fault(BadCall, node.function, f"there is no function `{name}`", hint)
         if function.check is None:
             hint = "add or subtract it in a `law` or `conserve`; it cannot be scaled, named or nested"
             raise Fault(MisplacedFit, node, f"`{name}` cannot stand here", hint)
@@ -212,15 +199,7 @@ class Formulas:
         return function.check(Application(function, node, self.each(arguments), self.known_grid))
 
 
-def _declared_value(statement: Node) -> Value:
-    reading = Reading("")
-    if statement.kind == "label":
-        return Value(reading, statement, truth=True)
-    written = [token for token in statement.own_tokens if token.kind == "BRACKETED_UNIT"]
-    unit = unit_of(written[0]) if written else Unit()
-    kind = statement.all("kind")[0].first.text.casefold()
-    counter = statement.find("counter") is not None
-    absolute = (unit.offset or kind in ("temperature", "pressure")) and not counter
-    return Value(
-        reading, statement, unit, truth=kind == "status", points=1 if absolute else None, increment=counter
-    )
+def _quantity(node: syntax.Quantity, sign: int = 1) -> Value:
+    unit = unit_of(written) if (written := node.unit) else Unit()
+    number = values.finite(sign * float(node.number.text) * unit.scale + unit.offset, node)
+    return Value(number, node, unit, bare=not unit.text, points=1 if unit.offset else None)

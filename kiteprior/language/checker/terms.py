@@ -2,21 +2,23 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from kiteprior.language.checker import values
-from kiteprior.language.checker.formulas import Formulas, signed_terms
+from kiteprior.language.checker.formulas import Formulas
 from kiteprior.language.checker.values import Value
 from kiteprior.language.expressions import Constant, Expression, Operation, Wave
 from kiteprior.language.faults import AlreadyReported, Fault, Place
 from kiteprior.language.rules.names import LabelLeak
 from kiteprior.language.rules.physics import MisplacedFit
 from kiteprior.language.rules.structure import InvalidValue
-from kiteprior.language.spec import Period, Unit
-from kiteprior.language.syntax.lexer import value_of
-from kiteprior.language.syntax.tree import Node
+from kiteprior.language.spec import Period, Regressor, Term, Unit
+from kiteprior.language.syntax.formulas import Call, Formula, Group, Name, Sign, Sum
+from kiteprior.language.syntax.statement import When, Within
 from kiteprior.language.units import NO_UNIT, combine, difference_unit, si_unit
 
-Signed = tuple[int, Node]
+Signed = tuple[int, Formula]
+SignedValue = tuple[int, Value]
 
 
 @dataclass(frozen=True)
@@ -28,29 +30,37 @@ class Unknown:
     unit: Unit = NO_UNIT
 
 
-def is_fit(node: Node) -> bool:
-    return node.kind == "call" and node.first.text == "fit"
+def is_fit(node: Formula) -> TypeGuard[Call]:
+    return isinstance(node, Call) and node.function.text == "fit"
 
 
-def summands(node: Node, sign: int = 1) -> Iterator[Signed]:
+def _parts(node: Formula) -> list[Signed]:
+    """What a sum, a sign or a pair of parentheses adds up."""
+    match node:
+        case Sum():
+            return list(zip(node.signs, node.terms, strict=True))
+        case Sign():
+            return [(node.sign, node.operand)]
+        case Group():
+            return [(1, node.inner)]
+    return []
+
+
+def summands(node: Formula, sign: int = 1) -> Iterator[Signed]:
     """The terms of a sum. Parentheses are opened only to reach a `fit`."""
-    if node.kind == "sum":
-        parts = [(sign * own, part) for own, part in signed_terms(node)]
-    elif node.kind in ("group", "sign") and holds_fit(node):
-        parts = [(-sign if node.first.kind == "'-'" and node.kind == "sign" else sign, node.nodes[0])]
+    if (parts := _parts(node)) and (isinstance(node, Sum) or holds_fit(node)):
+        for own, part in parts:
+            yield from summands(part, sign * own)
     else:
         yield sign, node
-        return
-    for own, part in parts:
-        yield from summands(part, own)
 
 
-def holds_fit(node: Node) -> bool:
-    return is_fit(node) or (node.kind in ("group", "sign", "sum") and any(map(holds_fit, node.nodes)))
+def holds_fit(node: Formula) -> bool:
+    return is_fit(node) or any(holds_fit(part) for _, part in _parts(node))
 
 
-def single_fit(terms: Iterable[Signed]) -> Signed | None:
-    fits = [term for term in terms if is_fit(term[1])]
+def single_fit(terms: Iterable[Signed]) -> tuple[int, Call] | None:
+    fits = [(sign, node) for sign, node in terms if is_fit(node)]
     if len(fits) > 1:
         message = "a second `fit` cannot be told apart from the first"
         raise Fault(
@@ -74,22 +84,35 @@ def unlabelled(value: Value) -> Value:
     return value
 
 
-def inputs(nodes: Iterable[Node], formulas: Formulas) -> list[Value]:
+def inputs(nodes: Iterable[Formula], formulas: Formulas) -> list[Value]:
     """Values that the model will see."""
     return formulas.each(nodes, lambda node: unlabelled(formulas.value(node)))
 
 
-def guard_of(when: Node | None, formulas: Formulas) -> Expression | None:
-    return unlabelled(formulas.condition(when.nodes[0])).expression if when else None
+def known(signed: list[Signed], formulas: Formulas) -> list[SignedValue]:
+    """The terms other than the `fit`."""
+    kept = [(sign, node) for sign, node in signed if not is_fit(node)]
+    checked = inputs((node for _, node in kept), formulas)
+    return [(sign, value) for (sign, _), value in zip(kept, checked, strict=True)]
 
 
-def unknowns(fit: Node, formulas: Formulas, periods: Mapping[str, Period]) -> list[Unknown]:
+def as_terms(signed: list[SignedValue]) -> tuple[Term, ...]:
+    return tuple(Term(value.node.text, with_sign(sign, value.expression)) for sign, value in signed)
+
+
+def guard_of(when: When | None, formulas: Formulas) -> Expression | None:
+    return unlabelled(formulas.condition(when.value)).expression if when else None
+
+
+def unknowns(fit: Call, formulas: Formulas, periods: Mapping[str, Period]) -> list[Unknown]:
     """The arguments of a `fit` in order, each period as its sines and cosines."""
-    symbols = {one: formulas.table.values.get(value_of(one.first)) for one in fit.all("name")}
-    clocks = {one: symbol.name for one, symbol in symbols.items() if symbol and symbol.kind == "period"}
-    checked = iter(inputs((one for one in fit.nodes if one not in clocks), formulas))
+    symbols = {one: formulas.table.values.get(one.first.value) for one in fit.all(Name)}
+    clocks: dict[Formula, str] = {
+        one: symbol.name for one, symbol in symbols.items() if symbol and symbol.kind == "period"
+    }
+    checked = iter(inputs((one for one in fit.arguments if one not in clocks), formulas))
     found = []
-    for argument in fit.nodes:
+    for argument in fit.arguments:
         if argument not in clocks:
             if (value := next(checked)).constant is not None:
                 raise Fault(
@@ -112,7 +135,14 @@ def _waves(period: Period) -> Iterator[Unknown]:
             yield Unknown(f"{wave.function}({period.name}, {harmonic})", wave)
 
 
-def coefficient_unit(residual: Unit, term: Unit) -> Unit:
+def regressors(sign: int, unknowns: list[Unknown], residual: Unit) -> list[Regressor]:
+    return [
+        Regressor(one.text, with_sign(sign, one.expression), _coefficient_unit(residual, one.unit))
+        for one in [Unknown("1", Constant(1.0)), *unknowns]
+    ]
+
+
+def _coefficient_unit(residual: Unit, term: Unit) -> Unit:
     if not term.text:
         return residual
     dimension = combine(residual.dimension, term.dimension, -1)
@@ -132,11 +162,11 @@ def with_sign(sign: int, expression: Expression) -> Expression:
     )
 
 
-def tolerance(within: Node | None, like: Value, formulas: Formulas) -> float:
+def tolerance(within: Within | None, like: Value, formulas: Formulas) -> float:
     """In SI. It is a difference, so `within 0.5 degC` is half a kelvin."""
     if within is None:
         return 0.0
-    amount, value = formulas.constant(within.nodes[0])
+    amount, value = formulas.constant(within.value)
     values.common_unit([like, value], "compare")
     if (amount := amount - value.unit.offset) < 0:
         raise Fault(InvalidValue, value.node, "a tolerance cannot be negative", "drop the sign")

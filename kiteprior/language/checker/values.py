@@ -15,6 +15,7 @@ from kiteprior.language.rules.dimensions import BareNumber, DimensionMismatch, O
 from kiteprior.language.rules.names import NotACondition, NotAConstant
 from kiteprior.language.rules.structure import InvalidValue, LimitExceeded
 from kiteprior.language.spec import DIMENSIONLESS, Dimension, Unit
+from kiteprior.language.syntax.formulas import Quantity
 from kiteprior.language.syntax.tree import Node
 from kiteprior.language.units import NO_UNIT, combine, difference_unit, family_of, parse_unit, si_unit
 
@@ -248,7 +249,7 @@ def not_a_difference(
 
 
 def _is_literal(node: Node) -> bool:
-    return node.kind == "quantity" and node.last.kind == "UNIT"
+    return isinstance(node, Quantity) and node.last.kind == "UNIT"
 
 
 def _agree(lead: Value, value: Value, verb: str) -> None:

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Mapping
 
 from kiteprior.language.rendering import SpecError
-from kiteprior.language.syntax.lexer import value_of
+from kiteprior.language.syntax.formulas import Power
 from kiteprior.language.syntax.parser import parse
 from kiteprior.language.syntax.tree import LINE_BREAK, Node, Token
 
 _INDENT = "  "
-_CALLS = ("call", "component", "use")
 
 _Line = list[Token]  # Without its line break; empty if blank.
 
@@ -90,15 +89,12 @@ def _gap(left: Token, right: Token, owners: Mapping[Token, Node]) -> str:
         return "  "
     if left.kind == "'('" or right.kind in ("')'", "','"):
         return ""
-    if right.kind == "'('" and owners[right].kind in _CALLS:
+    if right.kind in owners[right].tight_before or left.kind in owners[left].tight_after:
         return ""
-    if right.kind == "':'":
-        return " " * (owners[right].kind == "var")
-    if left.kind in ("'-'", "'+'") and owners[left].kind in ("sign", "signed"):
-        return ""
-    if power := next((owners[token] for token in (left, right) if token.kind == "'^'"), None):
+    power = next((owners[token] for token in (left, right) if token.kind == "'^'"), None)
+    if isinstance(power, Power):
         # `2 m ^ 2` squares the quantity, and `2 m^2` only the unit.
-        return " " * (power.nodes[0].last.kind == "UNIT")
+        return " " * (power.base.last.kind == "UNIT")
     return " "
 
 
@@ -108,7 +104,7 @@ def _spelling(token: Token) -> str:
     if token.kind == "COMMENT":
         return token.text.rstrip()
     if token.kind == "BRACKETED_UNIT" and "#" not in token.text:
-        return f"[{value_of(token)}]"
+        return f"[{token.value}]"
     if token.kind == "STRING" and "\\" not in token.text:
         return f'"{token.text[1:-1]}"'
     return token.text

@@ -2,33 +2,32 @@
 
 from collections.abc import Iterator
 
-from kiteprior.language.expressions import Expression, Operation, readings
+from kiteprior.language.expressions import Expression, readings
 from kiteprior.language.faults import Fault, Place
 from kiteprior.language.rules.plant import Plant, PlantRule
 from kiteprior.language.rules.possibility import Goal, Possibility
 from kiteprior.language.spec import Rule
+from kiteprior.language.statements.control import ControlStatement, Switching
+from kiteprior.language.statements.event import EventStatement
+from kiteprior.language.statements.rule import RuleStatement
+from kiteprior.language.statements.var import Known, Range
+from kiteprior.language.syntax.statement import When
 
 _CHECK_THRESHOLDS = "check the thresholds, their units, and `and` against `or`"
 
 
 def _ranges(plant: Plant, condition: Expression) -> list[tuple[Place, str]]:
     symbols = [plant.formulas.table.values[name] for name in readings(condition)[:3]]
-    return [
-        (option, f"the range of `{one.name}`") for one in symbols for option in one.statement.all("range")
-    ]
+    return [(option, f"the range of `{one.name}`") for one in symbols for option in one.statement.all(Range)]
 
 
-def _rules_never(plant: Plant, outcome: bool) -> Iterator[Rule]:
+def _rules_never(plant: Plant, outcome: bool) -> Iterator[tuple[Rule, RuleStatement]]:
     """Rules that are checked at times, and then never come out as `outcome`."""
     possibility = Possibility(plant.spec.variables)
-    for rule in plant.rules:
+    for rule, statement in plant.stated(plant.rules, RuleStatement):
         guard: list[Goal] = [(rule.guard, True)] if rule.guard else []
-        if (
-            rule.kind == "rule"
-            and possibility.can(*guard)
-            and not possibility.can((rule.holds, outcome), *guard)
-        ):
-            yield rule
+        if possibility.can(*guard) and not possibility.can((rule.holds, outcome), *guard):
+            yield rule, statement
 
 
 class RuleNeverFires(PlantRule):
@@ -49,11 +48,9 @@ class RuleNeverFires(PlantRule):
 
     @classmethod
     def check(cls, plant: Plant) -> Iterator[Fault]:
-        for rule in _rules_never(plant, False):
+        for rule, statement in _rules_never(plant, False):
             message = f"`{rule.name}` can never be broken"
-            yield Fault(
-                cls, plant.statement(rule).nodes[1], message, _CHECK_THRESHOLDS, _ranges(plant, rule.holds)
-            )
+            yield Fault(cls, statement.condition, message, _CHECK_THRESHOLDS, _ranges(plant, rule.holds))
 
 
 class RuleNeverHolds(PlantRule):
@@ -74,11 +71,9 @@ class RuleNeverHolds(PlantRule):
 
     @classmethod
     def check(cls, plant: Plant) -> Iterator[Fault]:
-        for rule in _rules_never(plant, True):
+        for rule, statement in _rules_never(plant, True):
             message = f"`{rule.name}` can never hold"
-            yield Fault(
-                cls, plant.statement(rule).nodes[1], message, _CHECK_THRESHOLDS, _ranges(plant, rule.holds)
-            )
+            yield Fault(cls, statement.condition, message, _CHECK_THRESHOLDS, _ranges(plant, rule.holds))
 
 
 class UnreachableCondition(PlantRule):
@@ -106,15 +101,14 @@ class UnreachableCondition(PlantRule):
             statement, guard = plant.statement(constraint), constraint.guard
             if guard and not possibility.can((guard, True)):
                 message = f"this is never true, so `{constraint.name}` is never checked"
-                yield Fault(cls, statement.all("when")[0], message, _CHECK_THRESHOLDS, _ranges(plant, guard))
-            for clause in statement.all("on", "off"):
-                driver, level = (
-                    plant.formulas.value(one).expression for one in (statement.nodes[1], clause.nodes[0])
-                )
-                passed = Operation("<" if clause.own_tokens[1].text == "below" else ">", (driver, level))
-                if not possibility.can((passed, True)):
-                    message = f"`{statement.nodes[1].text}` never passes this level"
-                    yield Fault(cls, clause, message, "check the level and its unit", _ranges(plant, driver))
+                yield Fault(cls, statement.one(When), message, _CHECK_THRESHOLDS, _ranges(plant, guard))
+            if isinstance(statement, ControlStatement):
+                driver = plant.formulas.value(statement.driver)
+                for clause in statement.all(Switching):
+                    if not possibility.can((clause.passed(driver, plant.formulas.value(clause.level)), True)):
+                        message = f"`{statement.driver.text}` never passes this level"
+                        related = _ranges(plant, driver.expression)
+                        yield Fault(cls, clause, message, "check the level and its unit", related)
 
 
 class ConstantEvent(PlantRule):
@@ -136,10 +130,10 @@ class ConstantEvent(PlantRule):
     @classmethod
     def check(cls, plant: Plant) -> Iterator[Fault]:
         possibility = Possibility(plant.spec.variables)
-        for event in plant.spec.events:
+        for event, statement in plant.stated(plant.spec.events, EventStatement):
             for outcome, verdict in ((True, "can never happen"), (False, "is always happening")):
                 if not possibility.can((event.condition, outcome)):
-                    place, related = plant.statement(event).nodes[1], _ranges(plant, event.condition)
+                    place, related = statement.condition, _ranges(plant, event.condition)
                     yield Fault(cls, place, f"`{event.name}` {verdict}", _CHECK_THRESHOLDS, related)
 
 
@@ -164,9 +158,9 @@ class EventReadsKnown(PlantRule):
     @classmethod
     def check(cls, plant: Plant) -> Iterator[Fault]:
         known = {variable.name: variable for variable in plant.spec.variables if variable.known}
-        for event in plant.spec.events if known else ():
+        for event, statement in plant.stated(plant.spec.events if known else (), EventStatement):
             for name in (name for name in readings(event.condition) if name in known):
                 message = f"`{event.name}` reads `{name}`, whose future the model is given"
                 hint = "drop `known`, or define the event without it"
-                related = [(plant.statement(known[name]).all("known")[0], "declared known here")]
-                yield Fault(cls, plant.statement(event).nodes[1], message, hint, related)
+                related = [(plant.statement(known[name]).one(Known), "declared known here")]
+                yield Fault(cls, statement.condition, message, hint, related)

@@ -3,12 +3,12 @@
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from kiteprior.language.checker.terms import holds_fit
 from kiteprior.language.expressions import Reading
 from kiteprior.language.faults import Fault
 from kiteprior.language.rules.linear import ONE, Atom, Form, Forms, Span
 from kiteprior.language.rules.plant import Plant, PlantRule
 from kiteprior.language.spec import Constraint, Equation, Rule
+from kiteprior.language.statements.conserve import ConserveStatement
 from kiteprior.language.syntax.tree import Node
 
 _SHOWN = 5
@@ -26,9 +26,9 @@ def _flows(plant: Plant) -> Iterator[tuple[Atom, _Flow]]:
     """Every metered flow of every balance, with `let`s opened."""
     forms = Forms()
     units = {variable.name: variable.unit for variable in plant.spec.variables}
-    for balance in plant.equations:
-        for line in plant.statement(balance).all("inflow", "outflow"):
-            for node in (item for item in line.nodes if not holds_fit(item)):
+    for balance, statement in plant.stated(plant.equations, ConserveStatement):
+        for line in statement.flows:
+            for node in line.metered:
                 value = plant.formulas.value(node)
                 for atom, share in forms.of([value.expression]).items():
                     read = forms.expressions[atom[0]] if atom != ONE else None
@@ -132,7 +132,7 @@ def _dependence(plant: Plant) -> Iterator[tuple[Equation, Form, list[Equation]]]
 
 
 def _name(plant: Plant, constraint: Constraint) -> Node:
-    return plant.statement(constraint).nodes[0]
+    return plant.statement(constraint).subject
 
 
 class DuplicateLaw(PlantRule):

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from kiteprior.language.faults import Fault
 from kiteprior.language.rules.plant import Plant, PlantRule
+from kiteprior.language.statements.period import Harmonics
+from kiteprior.language.syntax.statement import Declared
 
 
 class AliasedHarmonic(PlantRule):
@@ -29,7 +31,7 @@ class AliasedHarmonic(PlantRule):
         for period in plant.spec.periods:
             if period.harmonics > (most := int(period.length / plant.spec.step / 2 + 1e-6)):
                 message = f"harmonic {period.harmonics} of `{period.name}` is under two steps"
-                yield Fault(cls, plant.statement(period).all("harmonics")[0], message, f"use at most {most}")
+                yield Fault(cls, plant.statement(period).one(Harmonics), message, f"use at most {most}")
 
 
 class ClockWithinContext(PlantRule):
@@ -59,7 +61,7 @@ class ClockWithinContext(PlantRule):
                 message = f"the context already spans `{period.name}`, so its clock may add little"
                 hint = "`kiteprior ablate` measures what it adds; a shorter context may do as well"
                 related = [(plant.settings["context"], "the context")]
-                yield Fault(cls, plant.statement(period).nodes[0], message, hint, related)
+                yield Fault(cls, plant.statement(period).subject, message, hint, related)
 
 
 class ResidualOnlyDetects(PlantRule):
@@ -94,4 +96,4 @@ class ResidualOnlyDetects(PlantRule):
                 f"residuals such as `{first.name}` detect `{spec.events[0].name}` but do not anticipate it"
             )
             hint = "judge early warning by the onset scores; clocks and `known` variables are what look ahead"
-            yield Fault(cls, plant.statement(first).outermost.nodes[0], message, hint)
+            yield Fault(cls, plant.statement(first).outermost.one(Declared), message, hint)

@@ -7,15 +7,16 @@ from kiteprior.language.faults import Fault, Place
 from kiteprior.language.kinds import suits, suits_total
 from kiteprior.language.rules.plant import Plant, PlantRule
 from kiteprior.language.spec import Column, Variable
-from kiteprior.language.syntax.lexer import value_of
-from kiteprior.language.syntax.tree import Node
+from kiteprior.language.statements.signal import From
+from kiteprior.language.statements.var import Range, VarStatement, Warn
+from kiteprior.language.syntax.statement import ColumnName
 from kiteprior.language.unit_table import KINDS
 from kiteprior.language.units import kind_for
 
 
-def _declarations(plant: Plant) -> Iterator[tuple[Node, Variable]]:
+def _declarations(plant: Plant) -> Iterator[tuple[VarStatement, Variable]]:
     """Each `var` line once, with one of its variables."""
-    return iter({plant.statement(variable): variable for variable in plant.spec.variables}.items())
+    return iter({line: one for one, line in plant.stated(plant.spec.variables, VarStatement)}.items())
 
 
 def _header(column: str) -> str:
@@ -23,7 +24,7 @@ def _header(column: str) -> str:
 
 
 def _column_place(plant: Plant, column: Column) -> Place:
-    return plant.statement(column).find("from") or plant.formulas.table.values[column.name].token
+    return plant.statement(column).find(From) or plant.formulas.table.values[column.name].token
 
 
 class KindMismatch(PlantRule):
@@ -55,9 +56,10 @@ class KindMismatch(PlantRule):
                     hint += f"; {unit.text} suits `{usual}`"
             else:
                 continue
-            written = next(token for token in statement.own_tokens if token.kind == "BRACKETED_UNIT")
-            related = [(statement.all("kind")[0], "the kind")]
-            yield Fault(cls, written, f"{unit.text} is not a unit of {kind}", hint, related)
+            related = [(statement.quantity, "the kind")]
+            yield Fault(
+                cls, statement.unit or statement, f"{unit.text} is not a unit of {kind}", hint, related
+            )
 
 
 class ReversedBounds(PlantRule):
@@ -77,10 +79,11 @@ class ReversedBounds(PlantRule):
     @classmethod
     def check(cls, plant: Plant) -> Iterator[Fault]:
         for statement, variable in _declarations(plant):
-            for name, (low, high) in (("range", variable.range), ("warn", variable.warn)):
-                if low > high:
+            for option, (low, high) in ((statement.range, variable.range), (statement.warn, variable.warn)):
+                if option and low > high:
+                    name = option.kind
                     message = f"`{name}` runs from {low:g} down to {high:g}"
-                    yield Fault(cls, statement.all(name)[0], message, f"write `{name} {high:g} .. {low:g}`")
+                    yield Fault(cls, option, message, f"write `{name} {high:g} .. {low:g}`")
 
 
 class LabelColumnReused(PlantRule):
@@ -109,7 +112,7 @@ class LabelColumnReused(PlantRule):
         readers = [(one.column, _column_place(plant, one)) for one in leaking]
         for name in ("time", "series"):
             if statement := plant.settings.get(name):
-                readers += [(value_of(column.first), column) for column in statement.all("column")]
+                readers += [(column.first.value, column) for column in statement.all(ColumnName)]
         for column, place in readers:
             if label := labels.get(_header(column)):
                 message = (
@@ -141,9 +144,7 @@ class WarnOutsideRange(PlantRule):
             if outside and low <= high:
                 message = f"`warn` reaches {outside[0]:g}, outside the variable's range"
                 hint = "move it inside the range, or leave that end open"
-                yield Fault(
-                    cls, statement.all("warn")[0], message, hint, [(statement.all("range")[0], "the range")]
-                )
+                yield Fault(cls, statement.one(Warn), message, hint, [(statement.one(Range), "the range")])
 
 
 class SharedColumn(PlantRule):

@@ -1,1 +1,1 @@
-"""Text to a syntax tree. The node kinds are the rule names of grammar/prior.lark."""
+"""Text to a typed syntax tree, with a class of node for each rule of grammar/prior.lark."""

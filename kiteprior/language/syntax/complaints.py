@@ -2,34 +2,10 @@
 
 from kiteprior.language.faults import Report
 from kiteprior.language.rules.structure import InvalidSyntax
+from kiteprior.language.statements.catalogue import EXAMPLES, LINE_WORDS, STATEMENT_WORDS
 from kiteprior.language.syntax.lexer import RESERVED
+from kiteprior.language.syntax.table import keywords
 from kiteprior.language.syntax.tree import Token
-
-EXAMPLES = {
-    "plant": 'plant works "Water works"',
-    "time": 'time stamp format "%d/%m/%Y %H:%M" zone "Europe/Berlin"',
-    "series": "series unit",
-    "columns": "columns unit, cycle, speed",
-    "step": "step 1 h hold 3 h",
-    "context": "context 48 h",
-    "horizon": "horizon 6 h",
-    "var": 'var supply : flow [L/s] range 0 .. 50 from "FT 101"',
-    "label": 'label leak from "Leak" missing -999',
-    "event": "event leaking = leak == 1",
-    "let": "let area = 36 m2",
-    "period": "period daily = 24 h harmonics 2",
-    "calendar": "calendar office days mon .. fri hours 08:00 .. 18:00 except 2024-12-25",
-    "conserve": "conserve water {",
-    "law": "law curve: head = fit(flow, flow^2) when pump within 0.1 m",
-    "rule": "rule running: flow > 1 L/s when pump",
-    "control": "control pump by level on below 1 m off above 5 m",
-    "cause": "cause pump -> supply -> level after 1 h",
-    "import": 'import "pumps.prior"',
-    "component": "component tank(supply, level, area = 36 m2) {",
-    "use": "use north = tank(supply, level, area = 20 m2)",
-}
-STATEMENT_WORDS = tuple(EXAMPLES)
-BALANCE_WORDS = ("inflow", "outflow", "storage", "within")
 
 _TERMINALS = {
     "NAME": "a name",
@@ -77,15 +53,11 @@ def complain(
         )
 
 
-def _keywords(expected: list[str]) -> list[str]:
-    return [symbol[1:-1] for symbol in expected if symbol[0] == "'" and symbol[1].isalpha()]
-
-
 def _unknown_statement(report: Report, token: Token, expected: list[str]) -> None:
-    words = _keywords(expected)
+    words = keywords(expected)
     hint = report.suggest(token.text, words) or f"a line here starts with one of: {', '.join(words)}"
-    if token.text in BALANCE_WORDS:
-        hint = f"`{token.text}` starts a line only inside `conserve NAME {{ … }}`"
+    if token.text in LINE_WORDS:
+        hint = f"`{token.text}` starts a line only inside `{LINE_WORDS[token.text]} NAME {{ … }}`"
     report.add(InvalidSyntax, token, f"`{token.text}` does not start a statement", hint)
 
 
@@ -125,8 +97,8 @@ def _hint(report: Report, line: list[Token], token: Token, expected: list[str]) 
         return "comparisons do not chain: write `a < b and b < c`"
     if token.kind == "NEWLINE" and before in _OPERATORS:
         return "a line continues only inside parentheses or after a comma"
-    if token.kind in ("NAME", "UNIT") and (near := report.suggest(token.text, _keywords(expected))):
+    if token.kind in ("NAME", "UNIT") and (near := report.suggest(token.text, keywords(expected))):
         return near
-    if opening in EXAMPLES:
+    if opening in STATEMENT_WORDS:
         return f"for example: {EXAMPLES[opening]}"
-    return "separate terms with commas" if opening in BALANCE_WORDS else "each line holds one statement"
+    return "separate terms with commas" if opening in LINE_WORDS else "each line holds one statement"

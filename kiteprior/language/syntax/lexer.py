@@ -1,17 +1,11 @@
 """Text to tokens. Nothing fails here: what fits no token becomes one that the parser refuses."""
 
 import re
-import unicodedata
 
-from kiteprior.language.syntax.table import END
+from kiteprior.language.syntax.table import END, words_after
 from kiteprior.language.syntax.tree import Source, Token
 
 RESERVED = frozenset({"not", "and", "or", "pi", "last"})
-# Words that may follow a number, and so are never its unit.
-_AFTER_NUMBER = RESERVED | {
-    "when", "within", "on", "off", "hold", "harmonics", "range", "warn", "from", "missing", "map",
-    "known", "averaged", "counter",
-}  # fmt: skip
 _SYMBOLS = {"−": "-", "–": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "≠": "!=", "→": "->", "…": ".."}
 
 _TOKEN = re.compile(
@@ -32,12 +26,12 @@ _TOKEN = re.compile(
 )
 _FACTOR = r"(?:[^\W\d]|[%°‰℃℉])[\w%°⁻]*(?:\^-?[0-9]+(?:\.[0-9]+)?)?"
 _UNIT = re.compile(rf"[^\S\r\n]*({_FACTOR}(?:[/·]{_FACTOR})*)")
-_ESCAPE = re.compile(r'\\(["\\]|u\{[0-9a-fA-F]{1,4}\})')
 
 
 def tokenize(source: Source) -> list[Token]:
     text, position = source.text, 0
     tokens: list[Token] = []
+    not_units = RESERVED | words_after("NUMBER")
     while (found := _TOKEN.match(text, position)) and (kind := found.lastgroup) and kind != "end":
         start, position = found.span(kind)
         if kind == "NAME":
@@ -50,23 +44,7 @@ def tokenize(source: Source) -> list[Token]:
         if kind == "'}'":
             tokens.append(Token("NEWLINE", "", source, start, start))
         tokens.append(Token(kind, word, source, start, position))
-        if kind == "NUMBER" and (unit := _UNIT.match(text, position)) and unit[1] not in _AFTER_NUMBER:
+        if kind == "NUMBER" and (unit := _UNIT.match(text, position)) and unit[1] not in not_units:
             start, position = unit.span(1)
             tokens.append(Token("UNIT", unit[1], source, start, position))
     return [*tokens, *(Token(kind, "", source, len(text), len(text)) for kind in ("NEWLINE", END))]
-
-
-def value_of(token: Token) -> str:
-    """What a name, a string or a unit says, without its quotes, brackets and escapes."""
-    if token.kind == "STRING":
-        return _ESCAPE.sub(_unescape, token.text[1:-1])
-    if token.kind == "BRACKETED_UNIT":
-        return " ".join(re.sub(r"#[^\r\n]*", "", token.text[1:-1]).split())
-    return unicodedata.normalize("NFC", token.text)
-
-
-def _unescape(found: re.Match[str]) -> str:
-    if len(found[1]) == 1:
-        return found[1]
-    character = chr(int(found[1][2:-1], 16))
-    return found[0] if unicodedata.category(character) == "Cs" else character

@@ -6,10 +6,13 @@ from kiteprior.language import limits
 from kiteprior.language.diagnostics import Diagnostic
 from kiteprior.language.faults import Report
 from kiteprior.language.rules import structure
-from kiteprior.language.syntax.complaints import BALANCE_WORDS, STATEMENT_WORDS, complain
+from kiteprior.language.statements.catalogue import LINE_WORDS, STATEMENT_WORDS
+from kiteprior.language.statements.component import ComponentStatement
+from kiteprior.language.syntax.complaints import complain
 from kiteprior.language.syntax.lexer import tokenize
+from kiteprior.language.syntax.statement import Broken
 from kiteprior.language.syntax.table import END, load_table
-from kiteprior.language.syntax.tree import Node, Source, SyntaxTree, Token
+from kiteprior.language.syntax.tree import NODE_CLASSES, File, Node, Source, SyntaxTree, Token
 
 _Item = Node | Token | list[Node | Token]  # A list is a rule that leaves no node of its own.
 
@@ -41,7 +44,7 @@ class _Parser:
         self.line_start = 0  # Where the current statement, or line of a block, began.
         self.too_deep = False
 
-    def run(self) -> Node:
+    def run(self) -> File:
         index, previous = 0, ""
         while True:
             token = self.tokens[index]
@@ -51,7 +54,7 @@ class _Parser:
             if token.kind == "NAME" and f"'{token.text}'" in self.table[self.states[-1]]:
                 token.kind = f"'{token.text}'"
             if not self._shift(token) or self.too_deep:
-                if token.kind == END and self.items and isinstance(root := self.items[0], Node):
+                if token.kind == END and self.items and isinstance(root := self.items[0], File):
                     return root
                 index, previous = self._recover(index), ""
                 if self.report.full:
@@ -100,9 +103,8 @@ class _Parser:
         first, last = children[0], children[-1]
         depth = 1 + max([child.depth for child in children if isinstance(child, Node)], default=0)
         # Each component adds a level around statements that were already measured.
-        self.too_deep |= depth > limits.NESTING and kind != "file"
-        return Node(
-            kind,
+        self.too_deep |= depth > limits.NESTING and kind != File.kind
+        return NODE_CLASSES[kind](
             children,
             first.first if isinstance(first, Node) else first,
             last.last if isinstance(last, Node) else last,
@@ -126,7 +128,7 @@ class _Parser:
             del self.states[-1], self.items[-1]
         skipped: list[Node | Token] = [*self.tokens[start:end]]
         if skipped:
-            self._shift(replace(token, kind="ERROR"), self._node("error", skipped))
+            self._shift(replace(token, kind="ERROR"), self._node(Broken.kind, skipped))
         self.opened, self.too_deep = [], False
         return end
 
@@ -157,7 +159,7 @@ class _Parser:
     def _end_of_statement(self, error: int) -> int:
         """The line break that ends the broken statement, with any block that it opens."""
         tokens, parentheses, braces, previous = self.tokens, 0, 0, ""
-        words = STATEMENT_WORDS if tokens[self.line_start].text != "component" else ()
+        words = STATEMENT_WORDS if tokens[self.line_start].text != ComponentStatement.kind else ()
         for index in range(self.line_start, len(tokens) - 2):
             kind = tokens[index].kind
             if kind != "NEWLINE":
@@ -171,7 +173,7 @@ class _Parser:
                 if named and following.text in words:
                     return index
             elif previous and (
-                (named and following.text in STATEMENT_WORDS + BALANCE_WORDS)
+                (named and following.text in (*STATEMENT_WORDS, *LINE_WORDS))
                 or (index >= error and not tokens[index].text)
                 or (index >= error and parentheses <= 0 and previous != "','" and following.kind != "'{'")
             ):

@@ -5,6 +5,7 @@ Run this module to rebuild it.
 """
 
 import json
+from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -27,6 +28,18 @@ def load_table() -> Table:
         for row in stored["states"]
     ]
     return Table(stored["rules"], states)
+
+
+@cache
+def words_after(terminal: str) -> frozenset[str]:
+    """The keywords that may follow it somewhere."""
+    states = load_table().states
+    reached = {action for row in states if (action := row.get(terminal, -1)) >= 0}
+    return frozenset(word for state in reached for word in keywords(states[state]))
+
+
+def keywords(symbols: Iterable[str]) -> list[str]:
+    return [symbol[1:-1] for symbol in symbols if symbol[0] == "'" and symbol[1].isalpha()]
 
 
 def build_table() -> str:

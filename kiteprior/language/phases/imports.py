@@ -5,15 +5,16 @@ import posixpath
 from kiteprior.language import files, limits
 from kiteprior.language.faults import Fault, Report
 from kiteprior.language.rules.structure import BadImport, LimitExceeded
-from kiteprior.language.syntax.lexer import value_of
+from kiteprior.language.statements.import_ import ImportStatement
 from kiteprior.language.syntax.parser import parse_source
-from kiteprior.language.syntax.tree import Node, Source, SyntaxTree
+from kiteprior.language.syntax.statement import Statement
+from kiteprior.language.syntax.tree import Source, SyntaxTree
 
 
 class Importer:
     def __init__(self, read: files.Reader | None, report: Report) -> None:
         self.trees: dict[str, SyntaxTree] = {}
-        self.statements: list[Node] = []
+        self.statements: list[Statement] = []
         self.complete = True  # False if an import failed, so that names may be absent through no fault.
         self._read = read
         self._report = report
@@ -27,18 +28,19 @@ class Importer:
         self.complete &= len(tree.source.text) <= limits.FILE_CHARACTERS
         self._open.append(posixpath.normpath(path.replace("\\", "/")))
         self._loaded.add(self._open[-1])
-        for statement in tree.root.nodes:
-            if statement.kind == "import":
+        for statement in tree.root.all(Statement):
+            if isinstance(statement, ImportStatement):
                 followed = self._report.attempt(self._follow, statement)
                 self.complete &= bool(followed)
             else:
-                self.complete &= statement.first.text != "import"
+                self.complete &= statement.first.text != ImportStatement.kind
                 self.statements.append(statement)
         self._open.pop()
         return tree
 
-    def _follow(self, statement: Node) -> bool:
-        path = self._path_of(statement)
+    def _follow(self, statement: ImportStatement) -> bool:
+        statement.check_ending()
+        path = statement.path
         if path in self._open:
             loop = " -> ".join([*self._open[self._open.index(path) :], path])
             raise Fault(
@@ -64,15 +66,6 @@ class Importer:
             hint = "the file is UTF-8, and its path is relative to the file that imports it"
             if path.startswith(files.LIBRARY):
                 hint = f"the library has {', '.join(files.library_names())}; your own file goes in quotes"
-                error.message = f"the library has no `{statement.last.text}`"
-            raise Fault(BadImport, statement.last, error.message, hint) from None
+                error.message = f"the library has no `{statement.target.text}`"
+            raise Fault(BadImport, statement.target, error.message, hint) from None
         return True
-
-    def _path_of(self, statement: Node) -> str:
-        name = value_of(statement.last)
-        if statement.last.kind == "NAME":
-            return f"{files.LIBRARY}{name}.prior"
-        if not name.casefold().endswith(".prior"):
-            hint = 'write `import "pumps.prior"` for a file, or `import tank` for the library'
-            raise Fault(BadImport, statement.last, "only a .prior file can be imported", hint)
-        return files.imported_path(statement.first.source.path, name)

@@ -1,0 +1,1 @@
+"""Syntax trees to a spec, in this order: imports, expansion, resolution, assembly."""

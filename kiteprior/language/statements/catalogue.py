@@ -1,0 +1,49 @@
+"""All the statements, and the lists of words that follow from them."""
+
+from kiteprior.language.statements.calendar import CalendarStatement
+from kiteprior.language.statements.cause import CauseStatement
+from kiteprior.language.statements.columns import ColumnsStatement
+from kiteprior.language.statements.component import ComponentStatement
+from kiteprior.language.statements.conserve import ConserveStatement
+from kiteprior.language.statements.context import ContextStatement
+from kiteprior.language.statements.control import ControlStatement
+from kiteprior.language.statements.event import EventStatement
+from kiteprior.language.statements.horizon import HorizonStatement
+from kiteprior.language.statements.import_ import ImportStatement
+from kiteprior.language.statements.label import LabelStatement
+from kiteprior.language.statements.law import LawStatement
+from kiteprior.language.statements.let import LetStatement
+from kiteprior.language.statements.period import PeriodStatement
+from kiteprior.language.statements.plant import PlantStatement
+from kiteprior.language.statements.rule import RuleStatement
+from kiteprior.language.statements.series import SeriesStatement
+from kiteprior.language.statements.step import StepStatement
+from kiteprior.language.statements.time import TimeStatement
+from kiteprior.language.statements.use import UseStatement
+from kiteprior.language.statements.var import VarStatement
+from kiteprior.language.syntax.statement import Statement
+
+# Each stage is checked after those before it, and its own statements in the order of the source.
+STAGES: tuple[tuple[type[Statement], ...], ...] = (
+    (ImportStatement, UseStatement),  # Done by then: their phases come before the checking.
+    (PlantStatement,),
+    (StepStatement,),
+    (ContextStatement,),
+    (HorizonStatement,),
+    (TimeStatement,),
+    (SeriesStatement,),
+    (ColumnsStatement,),
+    (LetStatement,),
+    (ComponentStatement,),
+    (VarStatement, LabelStatement),
+    (PeriodStatement,),
+    (EventStatement,),
+    (CalendarStatement,),
+    (ConserveStatement, LawStatement, RuleStatement, ControlStatement),
+    (CauseStatement,),
+)
+STATEMENTS = {statement.kind: statement for stage in STAGES for statement in stage}
+STATEMENT_WORDS = tuple(STATEMENTS)
+EXAMPLES = {word: statement.example for word, statement in STATEMENTS.items()}
+# The words that start a line of a block, each with the keyword of that block.
+LINE_WORDS = {word: block for block, statement in STATEMENTS.items() for word in statement.line_words}

@@ -1,0 +1,188 @@
+"""`conserve`: a balance of flows and storage, written out as a sum of terms."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar
+
+from kiteprior.language.checker import terms, values
+from kiteprior.language.checker.draft import Constraining, Draft
+from kiteprior.language.checker.grid import Grid
+from kiteprior.language.checker.terms import Signed, SignedValue, with_sign
+from kiteprior.language.checker.values import Value
+from kiteprior.language.expressions import Constant, Expression, Operation, Wave, Window, readings
+from kiteprior.language.faults import AlreadyReported, Fault
+from kiteprior.language.rules.physics import EmptyLaw, MisplacedFit
+from kiteprior.language.spec import Equation, Measured, Regressor, Unit
+from kiteprior.language.syntax.formulas import Formula, formulas
+from kiteprior.language.syntax.statement import Broken, Within
+from kiteprior.language.syntax.tree import Node, each, optional
+from kiteprior.language.units import combine, difference_unit, si_unit
+
+
+class Line(Node):
+    takes_lists = True
+    sign: ClassVar[int] = -1  # In the residual.
+    items = formulas()
+
+    @property
+    def metered(self) -> list[Formula]:
+        return [item for item in self.items if not terms.holds_fit(item)]
+
+    @property
+    def summands(self) -> Iterator[Signed]:
+        for item in self.items:
+            yield from terms.summands(item, self.sign) if terms.holds_fit(item) else [(self.sign, item)]
+
+
+class Flow(Line):
+    pass
+
+
+class Inflow(Flow):
+    kind = "inflow"
+    sign = 1
+
+
+class Outflow(Flow):
+    kind = "outflow"
+
+
+class Storage(Line):
+    kind = "storage"
+
+
+class ConserveStatement(Constraining):
+    kind = "conserve"
+    example = "conserve water {"
+    line_words = ("inflow", "outflow", "storage", "within")
+
+    flows = each(Flow)
+    stores = each(Storage)
+    within = optional(Within)
+
+    def declaration(self, draft: Draft) -> Equation:
+        formulas, attempt = draft.formulas, draft.report.attempt
+        if self.find(Broken) or not self.last.text:  # A broken line, or no closing brace.
+            formulas.each(item for line in self.flows for item in line.metered)
+            raise AlreadyReported
+        flows = [term for line in self.flows for term in line.summands]
+        stores = [term for line in self.stores for term in line.summands]
+        fitted_flows, fitted_stores = attempt(_unknowns, flows, draft), attempt(_unknowns, stores, draft)
+        flowing, stored = attempt(terms.known, flows, formulas), attempt(terms.known, stores, formulas)
+        if flowing is None or stored is None or fitted_flows is None or fitted_stores is None:
+            raise AlreadyReported
+        if not any(value.variable for _, value in flowing + stored):
+            hint = "add an `inflow`, `outflow` or `storage` that reads a variable outside `fit`"
+            raise Fault(EmptyLaw, self.subject, "this balance holds no variable to account", hint)
+        grid = formulas.known_grid()
+        flowing = [(sign, _per_step(value, grid) if value.increment else value) for sign, value in flowing]
+        like = _residual(flowing, stored, grid)
+        draft.report.refuse_repeats(self.all(Within))
+        flow = partial(_over_step, averaged=draft.averaged) if stores else lambda expression: expression
+        regressors = []
+        if flow_fit := terms.single_fit(flows):
+            means = [replace(one, expression=flow(one.expression)) for one in fitted_flows]
+            regressors += terms.regressors(flow_fit[0], means, like.unit)
+        if store_fit := terms.single_fit(stores):
+            regressors += _capacities(store_fit, fitted_stores, like.unit, grid)
+        flowing = [(sign, replace(value, expression=flow(value.expression))) for sign, value in flowing]
+        stored = [(sign, replace(value, expression=_change(value, grid))) for sign, value in stored]
+        return Equation(
+            kind="conserve",
+            terms=terms.as_terms(flowing + stored),
+            regressors=tuple(regressors),
+            unit=like.unit,
+            within=values.tidy(terms.tolerance(self.within, like, formulas) / like.unit.scale),
+            measured=_measured_flow(self, flowing, stored, like.unit),
+            **self.identity,
+        )
+
+
+def _unknowns(signed: list[Signed], draft: Draft) -> list[terms.Unknown]:
+    fit = terms.single_fit(signed)
+    return terms.unknowns(fit[1], draft.formulas, draft.periods) if fit else []
+
+
+def _residual(flows: list[SignedValue], stores: list[SignedValue], grid: Grid) -> Value:
+    changes = [
+        replace(value, unit=si_unit(combine(value.dimension, grid.unit.dimension, -1)), bare=False)
+        for _, value in stores
+        if not (value.bare and value.constant == 0)
+    ]
+    parts = [value for _, value in flows] + changes
+    unit = difference_unit(values.common_unit(parts, "balance"))
+    return replace(parts[0], unit=unit, bare=False)
+
+
+def _per_step(increment: Value, grid: Grid) -> Value:
+    """A counter's increment as a flow."""
+    unit = increment.unit
+    if grid.counted:
+        rate = replace(unit, scale=unit.scale / grid.step)
+    else:
+        above = values.enclosed(unit.text) if "/" in unit.text else unit.text or "1"
+        dimension = combine(unit.dimension, grid.unit.dimension, -1)
+        rate = Unit(
+            f"{above}/{values.enclosed(grid.unit.text)}",
+            unit.scale / grid.unit.scale,
+            dimension=dimension,
+        )
+    return replace(
+        increment, expression=Operation("/", (increment.expression, Constant(grid.step))), unit=rate
+    )
+
+
+def _over_step(flow: Expression, averaged: frozenset[str]) -> Expression:
+    """The mean of a flow over rows t-1 and t. A wave stays as it is: its mean is a wave too."""
+    before = flow if isinstance(flow, Wave) else _previous(flow, averaged)
+    return flow if before is flow else Operation("/", (Operation("+", (flow, before)), Constant(2.0)))
+
+
+def _previous(flow: Expression, averaged: frozenset[str]) -> Expression:
+    read = set(readings(flow))
+    if read <= averaged:
+        return flow
+    if isinstance(flow, Operation) and read & averaged:
+        return Operation(flow.operator, tuple(_previous(one, averaged) for one in flow.operands))
+    return Window("lag", flow, 1)
+
+
+def _change(store: Value | terms.Unknown, grid: Grid) -> Expression:
+    now, step = store.expression, Constant(grid.step)
+    if isinstance(store, Value) and store.increment:
+        return Operation("/", (now, step))
+    return Operation("/", (Operation("-", (now, Window("lag", now, 1))), step))
+
+
+def _capacities(fit: Signed, unknowns: list[terms.Unknown], residual: Unit, grid: Grid) -> list[Regressor]:
+    if not unknowns:
+        raise Fault(
+            MisplacedFit, fit[1], "a constant store never changes", "name what fills, as in `fit(level)`"
+        )
+    amount = combine(residual.dimension, grid.unit.dimension)
+    return [
+        Regressor(
+            f"rate({one.text})",
+            with_sign(fit[0], _change(one, grid)),
+            si_unit(combine(amount, one.unit.dimension, -1)),
+        )
+        for one in unknowns
+    ]
+
+
+def _measured_flow(
+    statement: Node, flows: list[SignedValue], stores: list[SignedValue], unit: Unit
+) -> Measured:
+    """The inflow, or else the first side that reads a variable."""
+    sides = [
+        ("inflow", 1, [value for sign, value in flows if sign > 0]),
+        ("outflow", -1, [value for sign, value in flows if sign < 0]),
+        (
+            "change in storage",
+            -1,
+            [value if sign < 0 else values.apply("neg", statement, [value]) for sign, value in stores],
+        ),
+    ]
+    text, sign, side = next(side for side in sides if any(value.variable for value in side[2]))
+    return Measured(text, Operation("+", tuple(value.expression for value in side)), unit, sign)
