@@ -16,7 +16,7 @@ from kiteprior.language.linting import formats
 from kiteprior.language.linting.fixing import fix_text
 from kiteprior.language.rendering import render
 from kiteprior.language.rules.catalogue import RULES
-from kiteprior.language.syntax.complaints import EXAMPLES
+from kiteprior.language.statements.catalogue import EXAMPLES
 from kiteprior.resources import SPECS_DIR
 
 SLOW_SECONDS = 2

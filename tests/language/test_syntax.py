@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from kiteprior.language import SpecError, analyse, lint_text, parse_spec
 from kiteprior.language.rendering import render
-from kiteprior.language.syntax.complaints import STATEMENT_WORDS
+from kiteprior.language.statements.catalogue import STATEMENT_WORDS
 from kiteprior.language.syntax.parser import parse
 from kiteprior.language.syntax.table import TABLE_PATH, build_table
 from kiteprior.language.syntax.tree import Node

@@ -1,9 +1,10 @@
-"""The editor's word lists are written by hand, so they are held against the parser's."""
+"""The editor's word lists are held against the parser's."""
 
 import json
 import re
 
-from kiteprior.language.checker.formulas import FUNCTIONS
+from kiteprior.language.functions import FUNCTIONS
+from kiteprior.lsp.textmate import TEXTMATE_PATH, build_textmate
 from kiteprior.resources import GRAMMAR_DIR
 
 EXTENSION = GRAMMAR_DIR / "vscode"
@@ -22,6 +23,10 @@ def highlighted():
 
 def test_every_keyword_and_function_is_highlighted_and_nothing_else():
     assert highlighted() == lark_keywords() | set(FUNCTIONS)
+
+
+def test_the_stored_grammar_is_current():
+    assert TEXTMATE_PATH.read_text(encoding="utf-8") == build_textmate()
 
 
 def test_the_extension_names_files_that_exist():

@@ -28,10 +28,15 @@ _FACTOR = r"(?:[^\W\d]|[%°‰℃℉])[\w%°⁻]*(?:\^-?[0-9]+(?:\.[0-9]+)?)?"
 _UNIT = re.compile(rf"[^\S\r\n]*({_FACTOR}(?:[/·]{_FACTOR})*)")
 
 
+def never_units() -> frozenset[str]:
+    """Words that may follow a number, and so are never its unit."""
+    return RESERVED | words_after("NUMBER")
+
+
 def tokenize(source: Source) -> list[Token]:
     text, position = source.text, 0
     tokens: list[Token] = []
-    not_units = RESERVED | words_after("NUMBER")
+    not_units = never_units()
     while (found := _TOKEN.match(text, position)) and (kind := found.lastgroup) and kind != "end":
         start, position = found.span(kind)
         if kind == "NAME":
