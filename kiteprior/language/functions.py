@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from kiteprior.language.checker import values
@@ -90,7 +89,7 @@ def _extreme(call: Application) -> Value:
     unit = values.comparable(call.arguments, "compare")
     points = next((one.points for one in call.arguments if one.points is not None), None)
     extreme = values.chain(call.function.name, call.node, call.arguments, call.function.fold)
-    return replace(extreme, unit=unit, points=points)
+    return extreme._replace(unit=unit, points=points)
 
 
 def _lag(call: Application) -> Value:

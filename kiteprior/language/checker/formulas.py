@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import assert_never, cast
 
 from kiteprior.language import limits
@@ -73,7 +72,7 @@ class Formulas:
                 case syntax.Sum():
                     return values.add_up(node, list(zip(node.signs, self.each(node.terms), strict=True)))
                 case syntax.Sign(operand=syntax.Quantity() as operand):  # -5 degC is 268.15 K, not -278.15 K.
-                    return replace(_quantity(operand, node.sign), node=node)
+                    return _quantity(operand, node.sign)._replace(node=node)
                 case syntax.Sign():
                     return values.add_up(node, [(node.sign, self.value(node.operand))])
                 case syntax.Power():
@@ -81,7 +80,7 @@ class Formulas:
                 case syntax.Call():
                     return self._call(node)
                 case syntax.Group():
-                    return replace(self.value(node.inner), node=node)
+                    return self.value(node.inner)._replace(node=node)
                 case syntax.Comparison():
                     values.comparable(sides := self.each(node.sides), "compare")
                     return apply(node.operator.kind.strip("'"), node, sides, truth=True, bare=False)
@@ -90,7 +89,7 @@ class Formulas:
                 case syntax.Conjunction() | syntax.Disjunction():
                     word = "and" if isinstance(node, syntax.Conjunction) else "or"
                     operands = self.each(node.operands, self.condition)
-                    return replace(values.chain(word, node, operands), truth=True)
+                    return values.chain(word, node, operands)._replace(truth=True)
                 case syntax.Pi():
                     return Value(Constant(math.pi), node, bare=True)
                 case syntax.Last():
@@ -162,7 +161,7 @@ class Formulas:
             )
         if (value := self.define(symbol)) is None:
             raise AlreadyReported
-        return replace(value, node=node, label=(symbol, node) if symbol.kind == "label" else value.label)
+        return value._replace(node=node, label=(symbol, node) if symbol.kind == "label" else value.label)
 
     def _last(self, node: Node) -> Value:
         if not self.allow_last:

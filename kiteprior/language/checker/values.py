@@ -3,8 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from kiteprior.language import limits
 from kiteprior.language.checker.symbols import Symbol
@@ -36,8 +35,7 @@ _HELPERS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Value:
+class Value(NamedTuple):
     expression: Expression
     node: Node
     unit: Unit = NO_UNIT  # The one it was written or declared in where that survives, else SI.
@@ -156,13 +154,8 @@ def add_up(node: Node, terms: Sequence[tuple[int, Value]]) -> Value:
     elif points is not None:
         unit = next((value.unit for value in values if value.unit.offset), unit)
     total = _signed_sum(node, terms)
-    return replace(
-        total,
-        node=node,
-        unit=unit,
-        points=points,
-        truth=False,
-        increment=all(one.increment for one in values),
+    return total._replace(
+        node=node, unit=unit, points=points, truth=False, increment=all(one.increment for one in values)
     )
 
 

@@ -150,10 +150,8 @@ class Expander:
 
 def _grouped(argument: Node) -> Node:
     """In parentheses, so that the text of the expression still reads as it is computed."""
-    if (
-        isinstance(argument, Name | Call | Group | List | Pi | Last | Quantity)
-        and len(argument.children) != 2
-    ):
+    atom = isinstance(argument, Name | Call | Group | List | Pi | Last | Quantity)
+    if atom and len(argument.children) != 2:  # A number with its unit has two.
         return argument
     first = argument.first
     left, right = (Token(f"'{sign}'", sign, first.source, first.start, first.start) for sign in "()")

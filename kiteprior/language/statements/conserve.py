@@ -36,7 +36,7 @@ class Line(Node):
 
 
 class Flow(Line):
-    pass
+    """What crosses the boundary."""
 
 
 class Inflow(Flow):
@@ -86,8 +86,8 @@ class ConserveStatement(Constraining):
             regressors += terms.regressors(flow_fit[0], means, like.unit)
         if store_fit := terms.single_fit(stores):
             regressors += _capacities(store_fit, fitted_stores, like.unit, grid)
-        flowing = [(sign, replace(value, expression=flow(value.expression))) for sign, value in flowing]
-        stored = [(sign, replace(value, expression=_change(value, grid))) for sign, value in stored]
+        flowing = [(sign, value._replace(expression=flow(value.expression))) for sign, value in flowing]
+        stored = [(sign, value._replace(expression=_change(value, grid))) for sign, value in stored]
         return Equation(
             kind="conserve",
             terms=terms.as_terms(flowing + stored),
@@ -106,13 +106,13 @@ def _unknowns(signed: list[Signed], draft: Draft) -> list[terms.Unknown]:
 
 def _residual(flows: list[SignedValue], stores: list[SignedValue], grid: Grid) -> Value:
     changes = [
-        replace(value, unit=si_unit(combine(value.dimension, grid.unit.dimension, -1)), bare=False)
+        value._replace(unit=si_unit(combine(value.dimension, grid.unit.dimension, -1)), bare=False)
         for _, value in stores
         if not (value.bare and value.constant == 0)
     ]
     parts = [value for _, value in flows] + changes
     unit = difference_unit(values.common_unit(parts, "balance"))
-    return replace(parts[0], unit=unit, bare=False)
+    return parts[0]._replace(unit=unit, bare=False)
 
 
 def _per_step(increment: Value, grid: Grid) -> Value:
@@ -128,8 +128,8 @@ def _per_step(increment: Value, grid: Grid) -> Value:
             unit.scale / grid.unit.scale,
             dimension=dimension,
         )
-    return replace(
-        increment, expression=Operation("/", (increment.expression, Constant(grid.step))), unit=rate
+    return increment._replace(
+        expression=Operation("/", (increment.expression, Constant(grid.step))), unit=rate
     )
 
 

@@ -65,7 +65,7 @@ class LawStatement(Constraining):
         sides = [values.add_up(node, part) for node, part in parts if part]
         dimension = (values.common_unit if fitted else values.comparable)(sides, "equate").dimension
         unit = first.unit if first.unit and first.unit.dimension == dimension else si_unit(dimension)
-        return replace(sides[0], unit=difference_unit(unit), bare=False)
+        return sides[0]._replace(unit=difference_unit(unit), bare=False)
 
 
 def _measured_side(statement: Node, sides: _Sides, residual: Unit, *, fit_on_left: bool) -> Measured:

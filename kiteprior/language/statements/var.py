@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import dropwhile
 from typing import Any
@@ -15,21 +14,11 @@ from kiteprior.language.checker.values import Value
 from kiteprior.language.expressions import Reading
 from kiteprior.language.faults import AlreadyReported, Fault
 from kiteprior.language.rules.structure import InvalidValue
-from kiteprior.language.spec import (
-    UNBOUNDED,
-    Unit,
-    Variable,
-)
+from kiteprior.language.spec import UNBOUNDED, Unit, Variable
 from kiteprior.language.statements.signal import Signal
 from kiteprior.language.syntax.formulas import Formula
 from kiteprior.language.syntax.statement import Clause
-from kiteprior.language.syntax.tree import (
-    Node,
-    one,
-    one_line,
-    optional,
-    optional_token,
-)
+from kiteprior.language.syntax.tree import Node, one, one_line, optional, optional_token
 
 
 class Kind(Node):
@@ -105,7 +94,7 @@ class VarStatement(Signal):
             formulas.shared[self] = formulas.report.attempt(self._reading)
         if (reading := formulas.shared[self]) is None:
             raise AlreadyReported
-        return replace(reading, expression=Reading(symbol.name), variable=symbol)
+        return reading._replace(expression=Reading(symbol.name), variable=symbol)
 
     def declarer(self, reading: Value | None, draft: Draft) -> Callable[..., Variable]:
         kind = self.quantity.first.value

@@ -6,7 +6,7 @@ from kiteprior.language.syntax.tree import Field, Node, Token, optional_token, t
 
 
 class _Formula(Node):
-    pass
+    """Fields give one as a `Formula`, so that mypy finds a `match` that misses a class."""
 
 
 def formula(index: int = 0) -> Field["Formula"]:

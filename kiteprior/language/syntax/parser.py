@@ -69,18 +69,21 @@ class _Parser:
                 self.line_start = index
 
     def _shift(self, token: Token, item: _Item | None = None) -> bool:
-        while (action := self.table[self.states[-1]].get(token.kind)) is not None:
+        table, states = self.table, self.states
+        while (action := table[states[-1]].get(token.kind)) is not None:
             if action >= 0:
-                self.states.append(action)
+                states.append(action)
                 self.items.append(token if item is None else item)
                 return True
-            self._reduce(*self.rules[~action])
+            name, length, collapses = self.rules[~action]
+            # Most reductions only pass an operand up the levels of precedence.
+            if length == 1 and collapses and isinstance(self.items[-1], Node):
+                states[-1] = table[states[-2]][name]
+            else:
+                self._reduce(name, length, collapses)
         return False
 
     def _reduce(self, name: str, length: int, collapses: bool) -> None:
-        if length == 1 and collapses and isinstance(self.items[-1], Node):
-            self.states[-1] = self.table[self.states[-2]][name]
-            return
         cut = len(self.items) - length
         parts = self.items[cut:]
         del self.items[cut:], self.states[cut + 1 :]
@@ -101,7 +104,10 @@ class _Parser:
 
     def _node(self, kind: str, children: list[Node | Token]) -> Node:
         first, last = children[0], children[-1]
-        depth = 1 + max([child.depth for child in children if isinstance(child, Node)], default=0)
+        depth = 1
+        for child in children:
+            if isinstance(child, Node) and child.depth >= depth:
+                depth = child.depth + 1
         # Each component adds a level around statements that were already measured.
         self.too_deep |= depth > limits.NESTING and kind != File.kind
         return NODE_CLASSES[kind](

@@ -9,7 +9,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar, cast
 
 from kiteprior.language.spec import Location
 
@@ -124,10 +124,14 @@ class Node:
         return [child for child in self.children if isinstance(child, classes)]
 
     def find(self, cls: type[_Node]) -> _Node | None:
-        return next(iter(self.all(cls)), None)
+        for child in self.children:
+            if isinstance(child, cls):
+                return child
+        return None
 
     def one(self, cls: type[_Node]) -> _Node:
-        return self.all(cls)[0]
+        """A child that the grammar requires."""
+        return cast(_Node, self.find(cls))
 
     def tokens(self) -> Iterator[Token]:
         for child in self.children:
