@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from kiteprior.language.checker.plant import Plant
-from kiteprior.language.diagnostics import Fault
-from kiteprior.language.rules.base import LintRule
+from kiteprior.language.faults import Fault
+from kiteprior.language.rules.plant import Plant, PlantRule
+from kiteprior.language.statements.period import Harmonics
+from kiteprior.language.syntax.statement import Declared
 
 
-class AliasedHarmonic(LintRule):
+class AliasedHarmonic(PlantRule):
     """A period's highest harmonic is under two steps.
 
     On the step grid it cannot be told from a lower one, so its channels repeat others.
@@ -30,10 +31,10 @@ class AliasedHarmonic(LintRule):
         for period in plant.spec.periods:
             if period.harmonics > (most := int(period.length / plant.spec.step / 2 + 1e-6)):
                 message = f"harmonic {period.harmonics} of `{period.name}` is under two steps"
-                yield Fault(cls, plant.statement(period).all("harmonics")[0], message, f"use at most {most}")
+                yield Fault(cls, plant.statement(period).one(Harmonics), message, f"use at most {most}")
 
 
-class ClockWithinContext(LintRule):
+class ClockWithinContext(PlantRule):
     """The context already spans a period, so its clock may add little.
 
     With a whole cycle in view, the model can read the phase from the sensors. In the KITE paper
@@ -60,10 +61,10 @@ class ClockWithinContext(LintRule):
                 message = f"the context already spans `{period.name}`, so its clock may add little"
                 hint = "`kiteprior ablate` measures what it adds; a shorter context may do as well"
                 related = [(plant.settings["context"], "the context")]
-                yield Fault(cls, plant.statement(period).nodes[0], message, hint, related)
+                yield Fault(cls, plant.statement(period).subject, message, hint, related)
 
 
-class ResidualOnlyDetects(LintRule):
+class ResidualOnlyDetects(PlantRule):
     """A residual shows a fault that has begun, and does not foresee one.
 
     A law is broken only once the leak or the attack is under way. In the KITE paper, residuals
@@ -95,4 +96,4 @@ class ResidualOnlyDetects(LintRule):
                 f"residuals such as `{first.name}` detect `{spec.events[0].name}` but do not anticipate it"
             )
             hint = "judge early warning by the onset scores; clocks and `known` variables are what look ahead"
-            yield Fault(cls, plant.statement(first).outermost.nodes[0], message, hint)
+            yield Fault(cls, plant.statement(first).outermost.one(Declared), message, hint)
