@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import kiteprior
+from kiteprior.language.spec import ADDED_LATER
 from kiteprior.training.config import Config
 from kiteprior.training.problem import Problem
 
@@ -20,7 +21,7 @@ def digest(value: Any, seen: dict[int, tuple[Any, str]] | None = None) -> str:
     if isinstance(value, np.ndarray):
         content = repr(value.shape).encode() + value.tobytes()
     elif dataclasses.is_dataclass(value):
-        parts = [getattr(value, field.name) for field in dataclasses.fields(value) if field.compare]
+        parts = [getattr(value, field.name) for field in dataclasses.fields(value) if _counts(field, value)]
         content = f"{type(value).__name__} {digest(parts, seen)}".encode()
     elif isinstance(value, tuple | list):
         content = " ".join(digest(part, seen) for part in value).encode()
@@ -29,6 +30,11 @@ def digest(value: Any, seen: dict[int, tuple[Any, str]] | None = None) -> str:
     # The value is kept so that its id cannot pass to another.
     seen[id(value)] = (value, hashlib.sha256(content).hexdigest()[:16])
     return seen[id(value)][1]
+
+
+def _counts(field: dataclasses.Field, owner: Any) -> bool:
+    unused = field.metadata.get(ADDED_LATER) and getattr(owner, field.name) == field.default
+    return field.compare and not unused
 
 
 def fingerprint(problem: Problem, config: Config, part: str) -> dict[str, str]:

@@ -14,13 +14,14 @@ from kiteprior.language.expressions import (
     Constant,
     Expression,
     LastRow,
+    Lookup,
     Operation,
     Reading,
     Wave,
     Window,
     operands_of,
 )
-from kiteprior.language.functions import FUNCTIONS
+from kiteprior.language.functions import COMPUTED
 from kiteprior.language.spec import Spec, Unit
 
 # Conversion leaves 18 m3/h and 5 L/s a few bits apart. No sensor resolves shares as small as these.
@@ -84,7 +85,7 @@ _BINARY: dict[str, Callable[..., Any]] = {
 
 @cache
 def _evaluation(function: str) -> Callable[..., FloatArray]:
-    return resolve_name(FUNCTIONS[function].evaluation)
+    return resolve_name(COMPUTED[function].evaluation)
 
 
 def _operate(operator: str, arguments: list[FloatArray]) -> FloatArray:
@@ -93,7 +94,14 @@ def _operate(operator: str, arguments: list[FloatArray]) -> FloatArray:
     if operator in _UNARY:
         return _UNARY[operator](*arguments)
     compute = _evaluation(operator)
-    return reduce(compute, arguments) if FUNCTIONS[operator].variadic else compute(*arguments)
+    return reduce(compute, arguments) if COMPUTED[operator].variadic else compute(*arguments)
+
+
+def _interpolate(table: Lookup, values: FloatArray) -> FloatArray:
+    first, last = table.inputs[0], table.inputs[-1]
+    slack = _EQUAL_WITHIN * max(abs(first), abs(last))
+    inside = (values >= first - slack) & (values <= last + slack)
+    return np.where(inside, np.interp(values, table.inputs, table.outputs), np.nan)
 
 
 def operands_first(expression: Expression) -> list[Expression]:
@@ -116,7 +124,7 @@ def reach(expression: Expression) -> int:
     """How many rows before t the value at t depends on."""
     rows: dict[int, int] = {}
     for node in operands_first(expression):
-        own = FUNCTIONS[node.function].reach(node.steps) if isinstance(node, Window) else 0
+        own = COMPUTED[node.function].reach(node.steps) if isinstance(node, Window) else 0
         rows[id(node)] = own + max((rows[id(operand)] for operand in operands_of(node)), default=0)
     return rows[id(expression)]
 
@@ -168,6 +176,8 @@ class Evaluator:
                 return table[:, index] * unit.scale + unit.offset
             case Window():
                 return _evaluation(node.function)(self._column(arguments[0]), node.steps)
+            case Lookup():
+                return _interpolate(node, arguments[0])
             case Wave():
                 return wave(node, self._clock)
             case LastRow():

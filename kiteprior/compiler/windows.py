@@ -37,6 +37,15 @@ def std(values: FloatArray, steps: int) -> FloatArray:
     return _padded(np.where(usable, deviation, np.nan), len(values))
 
 
+def lasted(truth: FloatArray, steps: int) -> FloatArray:
+    """Whether a condition has held on each of the last `steps` rows; unknown if only blanks leave it open."""
+    rows = np.arange(len(truth))
+    last_false, last_open = (
+        np.maximum.accumulate(np.where(flags, rows, -1)) for flags in (truth == 0, np.isnan(truth))
+    )
+    return np.select([rows - last_false < steps, rows - last_open < steps], [0.0, np.nan], 1.0)
+
+
 def _padded(tail: FloatArray, rows: int) -> FloatArray:
     return np.concatenate([np.full(rows - len(tail), np.nan), tail])
 

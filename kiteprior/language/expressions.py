@@ -39,6 +39,15 @@ class Window:
 
 
 @dataclass(frozen=True)
+class Lookup:
+    """A `table`: linear between its points, and missing beyond its ends. `inputs` rise."""
+
+    operand: "Expression"
+    inputs: tuple[float, ...]
+    outputs: tuple[float, ...]
+
+
+@dataclass(frozen=True)
 class Wave:
     """sin or cos of 2π·harmonic·(t mod period)/period, with t and the period in seconds or cycles."""
 
@@ -52,7 +61,7 @@ class LastRow:
     """True on the last row of a series that ran to failure."""
 
 
-Expression = Constant | Reading | Operation | Window | Wave | LastRow
+Expression = Constant | Reading | Operation | Window | Lookup | Wave | LastRow
 
 
 def operands_of(node: Expression) -> tuple[Expression, ...]:
@@ -61,7 +70,7 @@ def operands_of(node: Expression) -> tuple[Expression, ...]:
             return node.operands
         case Constant() | Reading() | Wave() | LastRow():
             return ()
-        case Window():
+        case Window() | Lookup():
             return (node.operand,)
         case _:
             assert_never(node)

@@ -144,5 +144,9 @@ FUNCTIONS = {
         Function("mean(x, duration)", Application.window, f"{_WINDOWS}:mean", bounds=next),
         Function("std(x, duration)", _std, f"{_WINDOWS}:std", bounds=_not_negative),
         Function("fit(a, b, …)", None),
+        Function("curve(x, …)", None),
     )
 }
+# What `for` is written out with. It cannot be called by name.
+LASTED = Function("lasted(condition, duration)", None, f"{_WINDOWS}:lasted")
+COMPUTED = FUNCTIONS | {LASTED.name: LASTED}

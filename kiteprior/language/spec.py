@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 from kiteprior.language.expressions import Constant, Expression
 
@@ -12,6 +12,16 @@ BASE_DIMENSIONS = ("length", "mass", "time", "temperature", "current", "substanc
 Dimension = tuple[float, ...]  # One exponent for each of BASE_DIMENSIONS.
 DIMENSIONLESS: Dimension = (0.0,) * len(BASE_DIMENSIONS)
 UNBOUNDED = (-math.inf, math.inf)
+Priority = Literal["low", "medium", "high"]
+ADDED_LATER = "added later"
+
+_Value = TypeVar("_Value")
+
+
+def _later(default: _Value) -> _Value:
+    """A field that released specs lack. At its default it stays out of their digests."""
+    made: Any = field(default=default, metadata={ADDED_LATER: True})
+    return made
 
 
 @dataclass(frozen=True)
@@ -66,11 +76,23 @@ class Variable(Column):
     averaged: bool = False
     counter: bool = False
     wraps: float | None = None
+    scale: float = _later(1.0)  # The reading is cell · scale + offset, in `unit`.
+    offset: float = _later(0.0)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Event(Declaration):
-    condition: Expression
+    condition: Expression  # A `for` is already written out in it.
+    priority: Priority = _later("medium")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Modes(Declaration):
+    """Operating modes, of which at most one holds on a row."""
+
+    names: tuple[str, ...]
+    index: Expression  # The row's place in `names`; missing where no mode holds, or that is unknown.
+    settle: int = 0  # Steps.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,6 +128,23 @@ class Regressor:
 
 
 @dataclass(frozen=True)
+class CurveInput:
+    text: str = field(compare=False)
+    value: Expression
+    unit: Unit = Unit()  # In which to show it.
+    direction: int = 0  # 1 if the curve rises with it, -1 if it falls.
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A function to be learned, of one or two inputs. It adds factor · function to the residual."""
+
+    text: str = field(compare=False)
+    inputs: tuple[CurveInput, ...]
+    factor: Expression  # The sign of its `fit`, times whatever multiplies that. The constant has the same.
+
+
+@dataclass(frozen=True)
 class Measured:
     """The side of an equation that is shown as measured. The rest of it says what to expect there."""
 
@@ -128,6 +167,16 @@ class Equation(Declaration):
     guard: Expression | None = None
     unit: Unit = Unit()  # Of the residual. It is a difference, so the offset is zero.
     within: float = 0.0  # In `unit`.
+    curves: tuple[Curve, ...] = _later(())  # With any, `regressors` starts with the constant.
+    relation: Literal["=", ">=", "<="] = _later("=")  # Between the residual and zero.
+    # In a one-sided law, the constant factor of the fit. It is left out of `regressors` and `curves`, and
+    # applied after fitting, or the coefficients would undo it.
+    margin: float = _later(1.0)
+    tolerance: Expression | None = _later(None)  # SI: `within 5 % of …`, row by row.
+    lasts: int = _later(0)  # `for`: the rows on end that it must be broken.
+    per_series: bool = _later(False)
+    per_modes: Modes | None = _later(None)  # The guard already leaves out rows with no mode or unsettled.
+    priority: Priority = _later("medium")
     measured: Measured = field(default=Measured("", Constant(0.0)), compare=False)
 
 
@@ -136,8 +185,9 @@ class Rule(Declaration):
     """A `rule` or `control`: broken where the guard holds and `holds` is false."""
 
     kind: Literal["rule", "control"]
-    holds: Expression
+    holds: Expression  # A `for` is already written out in it.
     guard: Expression | None = None
+    priority: Priority = _later("medium")
 
 
 Constraint = Equation | Rule
@@ -177,6 +227,7 @@ class Spec:
     calendars: tuple[Calendar, ...] = ()
     constraints: tuple[Constraint, ...] = ()  # In declaration order: one residual channel each.
     edges: tuple[Edge, ...] = ()  # Those of `control` included.
+    modes: tuple[Modes, ...] = _later(())
     path: str = field(default="", compare=False)
     # The text of this file (under `path`) and of every file it imports, so that a run can carry them.
     sources: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
