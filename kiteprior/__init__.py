@@ -6,6 +6,8 @@ Each name is imported on first use, so that linting a spec never loads torch.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from kiteprior.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from kiteprior.ablation.study import ablate as ablate
     from kiteprior.checking.agreement import check as check
@@ -30,8 +32,6 @@ if TYPE_CHECKING:
     from kiteprior.runs.training import train as train
     from kiteprior.runs.transfer import pretrain as pretrain
     from kiteprior.streaming.watcher import watch as watch
-
-__version__ = "0.2.0"
 
 _HOMES = {
     "ablate": "ablation.study",

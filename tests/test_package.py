@@ -17,22 +17,19 @@ import kiteprior
 ROOT = Path(__file__).parents[1]
 # A package may import only from those before it.
 LAYERS = [
-    "errors", "resources", "storage", "language", "lsp", "data", "drafting", "simulation", "compiler",
-    "checking", "monitoring", "model", "training", "evaluation", "ablation", "runs", "streaming",
-    "reporting", "deployment", "demonstration", "cli", "__main__",
+    "version", "errors", "resources", "storage", "language", "lsp", "data", "drafting", "simulation",
+    "compiler", "checking", "monitoring", "model", "training", "evaluation", "ablation", "runs",
+    "streaming", "reporting", "deployment", "demonstration", "cli", "__main__",
 ]  # fmt: skip
 
 
 def imported_names(path):
-    """All that a file takes from the package, also inside functions and under TYPE_CHECKING.
-
-    The version does not count: it stands in the root, which names the whole public API for type checkers.
-    """
+    """All that a file takes from the package, also inside functions and under TYPE_CHECKING."""
     for node in ast.walk(ast.parse(path.read_bytes())):
         if isinstance(node, ast.ImportFrom | ast.Import):
             assert not getattr(node, "level", 0), f"{path} has a relative import"
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            names = {f"{prefix}{alias.name}" for alias in node.names} - {"kiteprior.__version__"}
+            names = {f"{prefix}{alias.name}" for alias in node.names}
             yield from (name for name in names if name.startswith("kiteprior."))
 
 

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-import kiteprior
+from kiteprior.compiler.set_aside import OUTLIERS, SET_ASIDE
 from kiteprior.training.config import Config
 from kiteprior.training.problem import Problem
+
+_SCORED_AS_IN = "0.2.0"  # Raise it with any release that changes what an arm scores.
 
 
 def digest(value: Any, seen: dict[int, tuple[Any, str]] | None = None) -> str:
@@ -34,10 +36,13 @@ def digest(value: Any, seen: dict[int, tuple[Any, str]] | None = None) -> str:
 def fingerprint(problem: Problem, config: Config, part: str) -> dict[str, str]:
     """The label fraction is no part of it: one folder holds any number of them."""
     finetune = dataclasses.replace(config.finetune, label_fraction=1.0)
+    set_aside = [(note.column, note.count) for note in problem.notes if note.code in (SET_ASIDE, OUTLIERS)]
     return {
         "spec": digest(problem.spec),
         "data": digest([dataclasses.replace(series, name="") for series in problem.dataset.series]),
         "split": digest([problem.split, part]),
         "configuration": digest([config.model, config.pretrain, finetune, config.runtime.mixed_precision]),
-        "release": kiteprior.__version__,
+        "release": _SCORED_AS_IN,
+        # That release learned from every row.
+        **({"choice of rows set aside": digest(set_aside)} if set_aside else {}),
     }

@@ -6,15 +6,15 @@ from typing import Annotated
 
 import typer
 
-import kiteprior
 from kiteprior.cli import commands
+from kiteprior.version import __version__
 
 COMMAND_NAMES = tuple(module.name for module in pkgutil.iter_modules(commands.__path__))
 
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"kiteprior {kiteprior.__version__}")
+        print(f"kiteprior {__version__}")
         raise typer.Exit
 
 

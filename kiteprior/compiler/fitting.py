@@ -10,7 +10,7 @@ from kiteprior.compiler.events import normal_rows, span_masks
 from kiteprior.compiler.margins import margin_distances
 from kiteprior.compiler.regression import ROUNDING, deviation
 from kiteprior.compiler.robust import robust_least_squares
-from kiteprior.compiler.set_aside import scattered, screen, set_aside_notes, spans_of, times_text
+from kiteprior.compiler.set_aside import OUTLIERS, scattered, screen, set_aside_notes, spans_of, times_text
 from kiteprior.compiler.state import EquationFit, FittedState, Scaler
 from kiteprior.data.series import BoolArray, Dataset, FloatArray, Note, Span
 from kiteprior.errors import DataError
@@ -111,7 +111,7 @@ def fit_equation(equation: Equation, normal: Sample, notes: list[Note]) -> Equat
         usable[usable] = ~kept
         when = times_text(normal.dataset, spans_of(scattered(normal.masks, usable)))
         message = f"{subject}: its fit leaves out {counted(count, 'row')} far off it, at {when}"
-        notes.append(Note("outliers", message, count, column=equation.name))
+        notes.append(Note(OUTLIERS, message, count, column=equation.name))
 
     spread = deviation((residual + columns @ coefficients)[kept])
     spread = spread / equation.unit.scale if spread > rounding else 0.0

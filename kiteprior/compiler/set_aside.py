@@ -14,7 +14,7 @@ from kiteprior.language.spec import Spec
 from kiteprior.language.writing import counted
 
 _SHOWN = 5
-SET_ASIDE = "set-aside"
+SET_ASIDE, OUTLIERS = "set-aside", "outliers"  # The codes of notes on readings, and on the rows of a fit.
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,13 +8,13 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-import kiteprior
 from kiteprior.language import Analysis, Diagnostic
 from kiteprior.language.diagnostics import Fix
 from kiteprior.language.spec import Location
 from kiteprior.lsp.findings import findings, to_protocol
 from kiteprior.lsp.places import Places
 from kiteprior.lsp.project import Project, normal_path, specs_in
+from kiteprior.version import __version__
 
 _PAUSE = 0.1  # Seconds without a keystroke before diagnostics are worked out.
 
@@ -27,7 +27,7 @@ def path_of(uri: str) -> str:
 class Session(LanguageServer):
     def __init__(self) -> None:
         # Whole texts, because pygls also counts form feeds and U+2028 as line breaks when it applies a range.
-        super().__init__("kiteprior", kiteprior.__version__, types.TextDocumentSyncKind.Full)
+        super().__init__("kiteprior", __version__, types.TextDocumentSyncKind.Full)
         self.project = Project({})
         self.places = Places(self.project, {}, "utf-16")
         self._shown: set[str] = set()

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kiteprior.compiler.outliers import RECURRING
 from kiteprior.data.series import BoolArray, FloatArray
 
 _CLEARLY_WORSE = 1.5
@@ -9,8 +10,8 @@ _FEWEST_STEADY = 0.25  # A share of the checked rows.
 
 
 def switching_rows(readings: FloatArray) -> BoolArray:
-    """Where one of the columns goes to or from zero."""
-    switched = np.zeros(len(readings), dtype=bool)
+    """Where one of the columns goes to or from zero, or may have, as on the first row."""
+    switched = np.ones(len(readings), dtype=bool)
     switched[1:] = ((readings[1:] == 0) != (readings[:-1] == 0)).any(axis=1)
     return switched
 
@@ -19,7 +20,7 @@ def switching_factor(departure: FloatArray, switching: BoolArray) -> float:
     """How many times wider the limit must be on such rows, so that it can stay narrow on the others."""
     checked = ~np.isnan(departure)
     switched, steady = departure[checked & switching], departure[checked & ~switching]
-    if not len(switched) or len(steady) <= _FEWEST_STEADY * checked.sum():
+    if len(switched) <= RECURRING or len(steady) <= _FEWEST_STEADY * checked.sum():
         return 1.0
     tails = (0.99, 0.9999)
     factor = float((np.quantile(switched, tails) / np.maximum(np.quantile(steady, tails), 1)).max())

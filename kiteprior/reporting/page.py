@@ -6,7 +6,6 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-import kiteprior
 from kiteprior.ablation.folder import load_ablation
 from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.data.series import Dataset
@@ -23,6 +22,7 @@ from kiteprior.runs.run import Run
 from kiteprior.runs.scoring import choose_spans, score_spans
 from kiteprior.storage import atomic_file
 from kiteprior.training.devices import memory_advice
+from kiteprior.version import __version__
 
 _MOST_TIMELINES = 6
 _MOST_ALARMS = 100
@@ -70,7 +70,7 @@ def _about_run(run: Run) -> dict[str, Any]:
     return {
         "run": run,
         "spec": spec,
-        "version": kiteprior.__version__,
+        "version": __version__,
         "step": duration_text(spec, 1),
         "horizon": duration_text(spec, spec.horizon),
         "graph": to_svg(spec, laws=False),

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import kiteprior
 from kiteprior.errors import FolderError
+from kiteprior.version import __version__
 
 _MEND = "restore it from a copy, or train again"
 
@@ -41,7 +41,7 @@ class Archive:
         header = {
             "format": f"kiteprior-{self.kind}",
             "format_version": self.version,
-            "written_by": kiteprior.__version__,
+            "written_by": __version__,
         }
         files = {path.name: _checksum(path) for path in sorted(folder.iterdir())}
         write_json({**header, **fields, "files": files}, self.index(folder))

@@ -129,3 +129,22 @@ def test_the_walkthrough_with_one_bad_cell(cli, tmp_path, line, field, value):
     expected = predict(train(load_spec(spec), export), export)
     assert predict(tmp_path / "run", export)["cause"].equals(expected["cause"])
     assert json.loads((tmp_path / "run" / "metrics.json").read_bytes())["test"]["alarms"]["alarms"] == 3
+
+
+def test_check_names_the_line_of_a_gross_reading(rig, tmp_path):
+    table = rig.table()
+    table.loc[300, "flow"] = 65535
+    table.to_csv(tmp_path / "rig.csv", index=False)
+    (finding,) = check(rig.spec, tmp_path / "rig.csv").findings
+    assert f"'flow' has 1 impossible reading ({tmp_path / 'rig.csv'} line 302)" in finding.message
+    assert finding.hint.endswith("add `missing 65535`")
+
+
+def test_a_balance_that_closes_worse_at_each_start_stays_keen_in_between(rig):
+    row, rng = np.arange(3000), np.random.default_rng(0)
+    table = rig.table(flow=np.where(row % 40 < 20, rng.normal(30, 1, 3000), 0))
+    table["outlet"] += (row % 20 == 0) * rng.uniform(-10, 10, 3000)
+    run = rig.train(table)
+    table.loc[2810, "outlet"] -= 1
+    assert runs(predict(run, table)["alarm"].to_numpy() == 1)[:, 0].tolist() == [2810]
+    assert run.metrics["smallest_faults"][1]["at_switching"] > 10

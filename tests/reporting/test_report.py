@@ -140,3 +140,17 @@ def test_the_surface_has_time_across_and_the_longest_horizon_on_top():
     surface[4, 2] = 1
     pixels = imread(io.BytesIO(base64.b64decode(surface_image(surface).split(",")[1])))
     assert np.argwhere(pixels[..., 0] < 0.5).tolist() == [[0, 4]]
+
+
+def test_each_alarm_has_its_traces_and_blind_stretches_are_listed(run):
+    fresh = plant(200, seed=1, start="2025-01-01")
+    fresh.loc[100:129, "outlet"] = np.nan
+    html = report(run, fresh)
+    text = Page(html).text
+    assert "The monitor was blind on 30 of these rows" in text
+    assert "2025-01-05 04:00 30 h blind 1 outlet missing" in text
+    assert re.search(
+        r"2025-01-03 12:00: pipe: inflow measured [\d.]+ L/s, expected [\d.]+ L/s \(high\)", text
+    )
+    assert (html.count('class="line expected"'), html.count('class="line measured"')) == (2, 6)
+    assert re.search(r"Sudden Lasting pipe inflow 0\.\d+ L/s 0\.0\d+ L/s", text)

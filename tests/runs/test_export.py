@@ -32,7 +32,10 @@ def test_the_export_serves_the_table_of_predict_without_torch(cli, run, plant, t
     assert cli("export", run.path, "-o", model).status == 0
     assert cli("export", run.path, "-o", model).status == 2
     pd.testing.assert_frame_equal(
-        ExportedModel(model).predict(holed_table()), predict(run, holed_table()), atol=1e-4, rtol=0
+        ExportedModel(model).predict(holed_table(), details=True),
+        predict(run, holed_table(), details=True),
+        atol=1e-4,
+        rtol=0,
     )
     # A spread this small is within reach of the floor under the variance.
     still = plants.table(60).assign(
@@ -57,6 +60,13 @@ def test_a_run_with_no_future_input_exports_too(tmp_path):
     export(run, tmp_path / "bare.onnx")
     served = ExportedModel(tmp_path / "bare.onnx").predict(holed_table())
     pd.testing.assert_frame_equal(served, predict(run, holed_table()), atol=1e-4, rtol=0)
+
+
+def test_a_file_of_format_one_gives_the_forecasts_that_its_run_gave():
+    fixtures = Path(__file__).parents[1] / "fixtures"
+    expected = pd.read_csv(fixtures / "run-v2" / "forecasts.csv", parse_dates=["time"], keep_default_na=False)
+    found = ExportedModel(fixtures / "model-v1.onnx").predict(fixtures / "run-v1" / "rows.csv")
+    pd.testing.assert_frame_equal(found[list(expected)], expected, check_dtype=False, atol=1e-4)
 
 
 def test_another_file_is_refused(tmp_path):

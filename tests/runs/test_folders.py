@@ -1,6 +1,7 @@
 """Run folders: what they hold, and what happens when something goes wrong."""
 
 import errno
+import io
 import json
 import shutil
 import signal
@@ -188,7 +189,17 @@ def test_a_run_of_each_format_gives_the_forecasts_it_gave_when_written(version):
     folder = FIXTURES / f"run-v{version}"
     expected = pd.read_csv(folder / "forecasts.csv", parse_dates=["time"], keep_default_na=False)
     found = predict(folder / "run", FIXTURES / "run-v1" / "rows.csv", device="cpu")
-    pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-5)
+    pd.testing.assert_frame_equal(found.iloc[:, : expected.shape[1]], expected, check_dtype=False, atol=1e-5)
+
+
+def test_an_earlier_monitor_keeps_its_alarms_on_dirty_rows_and_says_what_it_cannot_see(cli):
+    folder = FIXTURES / "run-v2-laws"
+    outcome = cli("predict", folder / "run", "--data", folder / "rows.csv")
+    found, expected = pd.read_csv(io.StringIO(outcome.out)), pd.read_csv(folder / "forecasts.csv")
+    pd.testing.assert_frame_equal(found[list(expected)], expected)
+    assert found["sensor_faults"][16] == "Tank_level impossible"
+    assert set(found["health"][100:420]) == {"blind"}
+    assert "cannot see stuck sensors or drift" in outcome.err
 
 
 def test_a_run_of_format_one_is_saved_again_with_the_settings_it_implied(tmp_path):

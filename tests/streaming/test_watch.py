@@ -13,7 +13,7 @@ from kiteprior.language import parse_spec
 from kiteprior.runs.prediction import predict
 from kiteprior.runs.training import train
 from kiteprior.streaming.sources import followed_lines, piped_lines
-from kiteprior.streaming.watcher import watch
+from kiteprior.streaming.watcher import Watcher, watch
 
 SPEC = """plant line
 time stamp zone "Europe/Berlin"
@@ -147,9 +147,9 @@ def test_a_state_saved_with_a_run_of_format_one_carries_on(watched, tmp_path):
     assert_same(after.records, predict(folder, rows)[50:].reset_index(drop=True))
 
 
-def test_what_is_kept_does_not_grow(watched, table, tmp_path):
-    lines, state, sizes = lines_of(table), tmp_path / "state", []
-    for part in (lines[:53], lines[53:61]):
+def test_what_is_kept_does_not_grow(watched, tmp_path):
+    lines, state, sizes = site("a", 90, 1).to_csv(index=False).splitlines(True), tmp_path / "state", []
+    for part in (lines[:70], lines[70:]):
         watched(part, "--state", state)
         with np.load(state) as arrays:
             sizes.append({name: arrays[name].shape for name in arrays if name != "index"})
@@ -212,3 +212,41 @@ def test_a_growing_file_gives_whole_lines_and_survives_rotation(tmp_path):
 
 def test_a_pipe_gives_its_unfinished_last_line():
     assert list(piped_lines(io.BytesIO(b"a\nb"))) == [[b"a"], [b"b"]]
+
+
+def test_health_drift_and_details_agree_with_predict_across_a_restart(watched, tmp_path):
+    spec = parse_spec(SPEC.replace("series site\n", ""))
+    run = train(
+        spec,
+        site("a", 1400, 0).assign(outlet=lambda rows: rows["outlet"] + 5 * rows.pop("fault")),
+        tmp_path / "run",
+    )
+    rows = site("a", 260, 1).drop(columns="fault")
+    rows["outlet"] += 0.15
+    rows.loc[150:180, "inlet"] = 33.0
+    rows.loc[200:210, "outlet"] = -999
+    path = tmp_path / "rows.csv"
+    rows.drop(index=range(220, 230)).to_csv(path, index=False)
+    expected, lines = predict(run, path, details=True), lines_of(path)
+    assert (set(expected["health"]), set(expected["drifting"])) == ({"ok", "partial", "blind"}, {0, 1})
+    assert "inlet stuck" in set(expected["sensor_faults"])
+    parts = [
+        watched(part, "--state", tmp_path / "state", "--details", folder=run.path)
+        for part in (lines[:158], lines[158:])
+    ]
+    assert "NaN" not in parts[1].out
+    assert_same(parts[0].records + parts[1].records, expected)
+
+
+def test_a_silent_feed_is_blind(run, table):
+    lines, now, said = [line for line in lines_of(table) if "=b" not in line][:9], [0.0], []
+
+    def feed():
+        yield lines
+        now[0] += 5 * 3600
+        yield []
+
+    watcher = Watcher(run, state=None, schedule=None, warn=said.append, silence=True, clock=lambda: now[0])
+    records = list(watcher.records(feed()))
+    assert (records[7]["health"], records[-1]["health"]) == ("ok", "blind")
+    assert "is silent" in said[0]

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import kiteprior
 from kiteprior.language.diagnostics import Diagnostic
 from kiteprior.language.files import file_of
 from kiteprior.language.rules.catalogue import RULES
 from kiteprior.language.rules.reference import explain
 from kiteprior.language.spec import Location
+from kiteprior.version import __version__
 
 SARIF_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _SARIF_LEVELS = {"E": "error", "W": "warning", "A": "note"}
@@ -74,7 +74,7 @@ def as_sarif(diagnostics: Sequence[Diagnostic]) -> dict[str, Any]:
         for code, rule in RULES.items()
     ]
     run = {
-        "tool": {"driver": {"name": "kiteprior", "version": kiteprior.__version__, "rules": rules}},
+        "tool": {"driver": {"name": "kiteprior", "version": __version__, "rules": rules}},
         "columnKind": "unicodeCodePoints",
         "newlineSequences": ["\r\n", "\n", "\r"],
         "results": [_result(one) for one in diagnostics],
