@@ -9,7 +9,8 @@ from typing import Any, assert_never
 import numpy as np
 
 from kiteprior.compiler.clocks import local_time, wave
-from kiteprior.data.series import FloatArray, Series
+from kiteprior.data.fleets import as_peer, first_step, step_numbers
+from kiteprior.data.series import Fleet, FloatArray, Series
 from kiteprior.language.expressions import (
     Constant,
     Expression,
@@ -21,7 +22,7 @@ from kiteprior.language.expressions import (
     Window,
     operands_of,
 )
-from kiteprior.language.functions import COMPUTED
+from kiteprior.language.functions import COMPUTED, Beyond, beyond
 from kiteprior.language.spec import Spec, Unit
 
 # Conversion leaves 18 m3/h and 5 L/s a few bits apart. No sensor resolves shares as small as these.
@@ -121,7 +122,7 @@ def operands_first(expression: Expression) -> list[Expression]:
 
 
 def reach(expression: Expression) -> int:
-    """How many rows before t the value at t depends on."""
+    """How many rows before t the value at t depends on, beside what a series carries."""
     rows: dict[int, int] = {}
     for node in operands_first(expression):
         own = COMPUTED[node.function].reach(node.steps) if isinstance(node, Window) else 0
@@ -133,7 +134,7 @@ class Evaluator:
     """Evaluates expressions on one series: one SI value a row, NaN where it is unknown or not finite."""
 
     def __init__(self, spec: Spec, series: Series) -> None:
-        self.series = series
+        self.series, self._spec = series, spec
         self._columns = {
             **{label.name: (series.labels, index, Unit()) for index, label in enumerate(spec.labels)},
             **{each.name: (series.values, index, each.unit) for index, each in enumerate(spec.variables)},
@@ -141,6 +142,9 @@ class Evaluator:
 
     def value(self, expression: Expression) -> FloatArray:
         """The result may be a read-only view."""
+        return self._column(self._result(expression))
+
+    def _result(self, expression: Expression) -> FloatArray:
         nodes = operands_first(expression)
         uses = Counter(id(operand) for node in nodes for operand in operands_of(node))
         results: dict[int, FloatArray] = {}
@@ -152,11 +156,39 @@ class Evaluator:
                     uses[key] -= 1
                     if not uses[key]:
                         del results[key]
-        return self._column(results[id(expression)])
+        return results[id(expression)]
 
     def condition(self, expression: Expression | None) -> FloatArray:
         """1, 0 or NaN. An absent guard holds everywhere."""
         return self._column(np.ones(())) if expression is None else _truth(self.value(expression))
+
+    def table(self, call: Operation) -> FloatArray:
+        """Of a call that reads beyond its reach: its value, and all it needs to carry on, row by row."""
+        with np.errstate(all="ignore"):
+            return self._table(call, [self._result(operand) for operand in call.operands])
+
+    def _table(self, call: Operation, arguments: list[FloatArray]) -> FloatArray:
+        known = self.series.carried.tables.get(call, np.empty((0, 0)))[: len(self.series)]
+        rest = slice(len(known), None)
+        if beyond(call) is Beyond.FLEET:
+            new = self._among_peers(call)[rest, None]
+        else:
+            operand, *constants = arguments
+            before = known[-1] if len(known) else None
+            new = _evaluation(call.operator)(self._column(operand)[rest], *constants, before=before)
+        return np.concatenate([known, new]) if len(known) else new
+
+    def _among_peers(self, call: Operation) -> FloatArray:
+        fleet, place = self.series.carried.fleet, self.series.carried.place
+        column = np.full(len(self.series), np.nan)
+        if fleet is not None:
+            if call not in fleet.columns:
+                fleet.columns[call] = _across(self._spec, fleet, call)
+            # By time, because this series may be a part of the member.
+            rows = step_numbers(self.series) - first_step(fleet.members[place])
+            inside = (rows >= 0) & (rows < len(fleet.members[place]))
+            column[inside] = fleet.columns[call][place][rows[inside]]
+        return column
 
     @cached_property
     def _clock(self) -> FloatArray:
@@ -167,6 +199,8 @@ class Evaluator:
 
     def _apply(self, node: Expression, arguments: list[FloatArray]) -> FloatArray:
         match node:
+            case Operation() if beyond(node):
+                return self._table(node, arguments)[:, 0]
             case Operation():
                 return _operate(node.operator, arguments)
             case Constant():
@@ -186,3 +220,14 @@ class Evaluator:
                 return last_row
             case _:
                 assert_never(node)
+
+
+def _across(spec: Spec, fleet: Fleet, call: Operation) -> list[FloatArray]:
+    """A series has a say only where it has a row, so that it does not matter whether it ever comes back."""
+    values = [
+        np.where(member.observed, Evaluator(spec, as_peer(spec, fleet, place)).value(*call.operands), np.nan)
+        for place, member in enumerate(fleet.members)
+    ]
+    steps = np.concatenate([step_numbers(member) for member in fleet.members])
+    results = _evaluation(call.operator)(np.concatenate(values), steps)
+    return np.split(results, np.cumsum([len(member) for member in fleet.members])[:-1])

@@ -8,16 +8,10 @@ import numpy as np
 from kiteprior.compiler.evaluator import reach
 from kiteprior.compiler.outliers import RECURRING, tail_end
 from kiteprior.compiler.stretches import held, leading, runs
+from kiteprior.data.impossible import is_code, is_outside
 from kiteprior.data.series import BoolArray, FloatArray, Series
 from kiteprior.language.spec import UNBOUNDED, Equation, Variable
 
-# What loggers and registers write in place of a reading.
-_CODES = np.array(
-    [-999, -999.9, -999.25, -9999, -99999, -6999, -7999, 9999, 99999, 999999]
-    + [2**bits - 1 for bits in (15, 16, 31, 32)]
-    + [1 - 2**15, -(2**15), -(2**31)]
-)
-_OVERFLOW = 1e19
 _BRIEF_ROWS = 3
 _FEWEST_READINGS = 20
 _RARE = 0.05  # A share of the readings.
@@ -46,36 +40,31 @@ class Extent:
 
 
 def out_of_range(variable: Variable, values: FloatArray) -> BoolArray:
-    return _outside(values, *np.array(variable.range))
+    return is_outside(values, *np.array(variable.range))
 
 
 def code_cells(extents: Sequence[Extent], table: FloatArray) -> BoolArray:
     """A number that the sensor could really read is not taken for a code."""
     found = (table < [extent.low for extent in extents]) | (table > [extent.high for extent in extents])
-    found[found] = _is_code(table[found])
+    found[found] = is_code(table[found])
     return found
 
 
 def void_cells(variables: Sequence[Variable], extents: Sequence[Extent], table: FloatArray) -> BoolArray:
     """The readings that count as missing. Each is judged by itself, so this serves a live feed too."""
     ranges = [each.range if own.ranged else UNBOUNDED for each, own in zip(variables, extents, strict=True)]
-    return code_cells(extents, table) | _outside(table, *np.array(ranges).T)
+    return code_cells(extents, table) | is_outside(table, *np.array(ranges).T)
 
 
 def blanked(series: Series, cells: BoolArray) -> Series:
     return replace(series, values=np.where(cells, np.nan, series.values)) if cells.any() else series
 
 
-def _outside(values: FloatArray, low: FloatArray, high: FloatArray) -> BoolArray:
-    # A bound that was written in another unit has been through a conversion.
-    return (values < low - 1e-10 * np.abs(low)) | (values > high + 1e-10 * np.abs(high))
-
-
 def gross_readings(variable: Variable, values: FloatArray, in_event: BoolArray) -> BoolArray:
     """Judged with hindsight, so for training only. An event may drive a sensor far, and that is kept."""
     gross = np.zeros(len(values), dtype=bool)
     present = np.flatnonzero(~np.isnan(values))
-    coded = _is_code(values[present])
+    coded = is_code(values[present])
     if len(plain := present[~coded]) < _FEWEST_READINGS:
         return gross
     readings = values[plain]
@@ -102,10 +91,6 @@ def _brief(flags: BoolArray, longest: int) -> BoolArray:
     found = flags.copy()
     found[flags] = np.repeat(lengths <= longest, lengths)
     return found
-
-
-def _is_code(values: FloatArray) -> BoolArray:
-    return np.isin(values, _CODES) | (np.abs(values) >= _OVERFLOW)
 
 
 def _dropouts(variable: Variable, readings: FloatArray) -> BoolArray:

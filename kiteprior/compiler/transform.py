@@ -14,7 +14,7 @@ from kiteprior.compiler.screening import Extent, blanked, code_cells, void_cells
 from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.tensors import Float32Array, SeriesTensors
 from kiteprior.data.series import FloatArray, Series
-from kiteprior.language.expressions import Expression, readings
+from kiteprior.language.expressions import Expression, expressions_in, readings
 from kiteprior.language.spec import Constraint, Equation, Spec
 
 SCALED_LIMIT = 1e6  # A sentinel such as 3e38 stays finite in single precision, even when squared.
@@ -67,10 +67,8 @@ def sound_transform(
 
 
 def lookback(spec: Spec) -> int:
-    """How many rows before t the tensors of row t depend on."""
-    expressions = [event.condition for event in spec.events]
-    expressions += [each for constraint in spec.constraints for each in expressions_of(constraint)]
-    return max(map(reach, expressions), default=0)
+    """How many rows before t the tensors of row t depend on, beside what a series carries."""
+    return max(map(reach, expressions_in(spec)), default=0)
 
 
 def expressions_of(constraint: Constraint) -> list[Expression]:

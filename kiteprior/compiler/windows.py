@@ -37,6 +37,21 @@ def std(values: FloatArray, steps: int) -> FloatArray:
     return _padded(np.where(usable, deviation, np.nan), len(values))
 
 
+def highest(values: FloatArray, steps: int) -> FloatArray:
+    top, covered = values.copy(), 1
+    while covered < min(steps, len(values)):
+        shift = min(covered, steps - covered)
+        top[shift:] = np.fmax(top[shift:], top[:-shift])
+        covered += shift
+    present = np.cumsum(np.append(0, ~np.isnan(values)))
+    enough = 2 * (present[steps:] - present[:-steps]) >= steps
+    return _padded(np.where(enough, top[steps - 1 :], np.nan), len(values))
+
+
+def lowest(values: FloatArray, steps: int) -> FloatArray:
+    return -highest(-values, steps)
+
+
 def lasted(truth: FloatArray, steps: int) -> FloatArray:
     """Whether a condition has held on each of the last `steps` rows; unknown if only blanks leave it open."""
     rows = np.arange(len(truth))

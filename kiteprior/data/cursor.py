@@ -11,7 +11,7 @@ import numpy as np
 from kiteprior.data.binding import channels_of
 from kiteprior.data.clock import time_text
 from kiteprior.data.counters import Counter
-from kiteprior.data.grid import grid_start, nearest_steps
+from kiteprior.data.grid import calibrate, grid_start, nearest_steps
 from kiteprior.data.moments import is_dated, zone_of
 from kiteprior.data.series import FloatArray, Series
 from kiteprior.language.spec import Spec
@@ -127,6 +127,7 @@ class Cursor:
             values = held[:, :count].copy()
             for index, increments in added.items():
                 values[:, index] = [increments.get(step, np.nan) for step in steps.tolist()]
+            calibrate(spec, values)
             observed = arrived | (steps < before.next_step + spec.hold)
             yield self._series(spec, self.start + first * spec.step, values, held[:, count:], observed)
 

@@ -52,6 +52,15 @@ def increments(now: FloatArray, before: FloatArray, wraps: float | None) -> Floa
     return np.where(change < 0, np.nan, change)
 
 
+def calibrate(spec: Spec, values: FloatArray) -> None:
+    """Apply `scale` and `offset` in place. Counters are counted first, since it is the cell that wraps."""
+    for variable, column in zip(spec.variables, values.T, strict=True):
+        if variable.scale != 1 or variable.offset:
+            with np.errstate(over="ignore"):
+                column[:] = column * variable.scale + (0.0 if variable.counter else variable.offset)
+            column[np.isinf(column)] = np.nan
+
+
 def put_on_grid(spec: Spec, name: str, runs: Sequence[Run], notebook: Notebook) -> Gridded:
     """`runs` continue one another, earliest first."""
     first = int(np.argmin(runs[0].positions))
@@ -88,6 +97,7 @@ def put_on_grid(spec: Spec, name: str, runs: Sequence[Run], notebook: Notebook) 
     for variable, column in zip(spec.variables, columns, strict=False):
         if variable.counter:
             _count_up(variable, column, series, notebook)
+    calibrate(spec, values)
     return Gridded(
         series, tuple((run.origin.name, own) for run, own in zip(runs, steps, strict=True)), runs[0].key
     )

@@ -13,6 +13,7 @@ import pyarrow as pa
 from kiteprior.data.binding import TAG_NAMES, UnrelatedTableError, declared_columns, key_columns
 from kiteprior.data.chains import Chain, check_grid_size, join_continuations, series_names, without_far_gaps
 from kiteprior.data.event_log import apply_log
+from kiteprior.data.fleets import with_peers
 from kiteprior.data.grid import Gridded, put_on_grid
 from kiteprior.data.notes import Notebook
 from kiteprior.data.protocols import builtin_tables, only_part, protocol_split
@@ -45,7 +46,7 @@ def load_dataset(
     """
     items, normal, unfailed = as_list(data), as_list(normal), as_list(unfailed)
     if len(items) == 1 and isinstance(items[0], Dataset) and not (normal or unfailed or events is not None):
-        return items[0]
+        return with_peers(spec, items[0])
     notebook = Notebook()
     builtin = _builtin(items, [*normal, *unfailed], notebook)
     if builtin:
@@ -62,10 +63,10 @@ def load_dataset(
     notes = [note for note in notebook.notes() if events is None or note.code != "absent-label"]
     dataset = Dataset(tuple(series), tuple(notes))
     if not builtin:
-        return dataset
+        return with_peers(spec, dataset)
     entry, part = builtin
     dataset = replace(dataset, split=protocol_split(entry, dataset, [chain.source for chain in chains]))
-    return only_part(dataset, part) if part else dataset
+    return with_peers(spec, only_part(dataset, part) if part else dataset)
 
 
 def _builtin(

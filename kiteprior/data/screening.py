@@ -7,6 +7,7 @@ import pandas as pd
 
 from kiteprior.data.binding import Binding, channels_of
 from kiteprior.data.cells import as_text, read_numbers
+from kiteprior.data.impossible import is_outside
 from kiteprior.data.names import nearest_names
 from kiteprior.data.notes import Notebook, quoted
 from kiteprior.data.series import BoolArray, FloatArray
@@ -74,9 +75,7 @@ def read_channel(cells: pd.Series, channel: Column, table: RawTable, notebook: N
     report("not-a-number", "cell(s) of text read as missing", numbers.unreadable, advice=advice)
     if isinstance(channel, Variable):
         low, high = channel.range
-        report(
-            "out-of-range",
-            f"reading(s) outside the range {low:g} .. {high:g}, kept",
-            (values < low) | (values > high),
-        )
+        with np.errstate(over="ignore"):
+            outside = is_outside(values * channel.scale + channel.offset, *np.array(channel.range))
+        report("out-of-range", f"reading(s) outside the range {low:g} .. {high:g}, kept", outside)
     return values

@@ -1,9 +1,12 @@
 """Data on the step grid, and the parts it is split into."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
+
+from kiteprior.language.expressions import Expression
 
 FloatArray = NDArray[np.float64]
 BoolArray = NDArray[np.bool_]
@@ -19,6 +22,26 @@ class Lines:
     numbers: IntArray
     steps: IntArray
     channels: IntArray | None  # In a long table, the column that each line is for.
+
+
+@dataclass(frozen=True, eq=False)
+class Fleet:
+    """The series that are one another's peers."""
+
+    members: tuple["Series", ...]
+    # For each call of `peers`, a column for each member. The first evaluator that needs them fills it.
+    columns: dict[Expression, list[FloatArray]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Carried:
+    """What an expression may need that the rows of a series cannot tell."""
+
+    # For each call that reads beyond its reach, what it gave on the first rows, when more was at hand.
+    # The first column is its value, and any others are what it needs to carry on.
+    tables: Mapping[Expression, FloatArray] = field(default_factory=dict)
+    fleet: Fleet | None = None
+    place: int = 0  # Among the fleet's members.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +63,7 @@ class Series:
     utc_offsets: tuple[tuple[float, float], ...] = ()
     numbered: bool = False  # The table has no time column, so results name its rows: 1, 2, 3…
     lines: tuple[Lines, ...] = field(default=(), compare=False, repr=False)
+    carried: Carried = field(default_factory=Carried, compare=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.values)

@@ -4,10 +4,10 @@ The checker has already expanded `let`s, converted units and rewritten `rate` wi
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from typing import Literal, assert_never
 
-# One of + - * / ^ neg < <= > >= == != and or not, or the name of a function that reads only this row.
+# One of + - * / ^ neg < <= > >= == != and or not, or the name of a function that is not a window.
 Operator = str
 
 
@@ -87,6 +87,18 @@ def walk(expression: Expression) -> Iterator[Expression]:
         seen.add(id(node))
         yield node
         pending.extend(reversed(operands_of(node)))
+
+
+def expressions_in(owner: object) -> Iterator[Expression]:
+    """Those of a spec or of any part of one, in the order of its fields."""
+    if isinstance(owner, Expression):
+        yield owner
+    elif isinstance(owner, tuple):
+        for part in owner:
+            yield from expressions_in(part)
+    elif is_dataclass(owner):
+        for field in fields(owner):
+            yield from expressions_in(getattr(owner, field.name))
 
 
 def readings(expression: Expression) -> tuple[str, ...]:

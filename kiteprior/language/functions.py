@@ -2,19 +2,26 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from kiteprior.language.checker import values
 from kiteprior.language.checker.grid import Grid
 from kiteprior.language.checker.values import Value
-from kiteprior.language.expressions import Constant, Window
+from kiteprior.language.expressions import Constant, Expression, Operation, Window
 from kiteprior.language.faults import Fault
-from kiteprior.language.rules.dimensions import BadDuration
-from kiteprior.language.spec import UNBOUNDED
+from kiteprior.language.rules.dimensions import BadDuration, DimensionMismatch, OffsetMisuse
+from kiteprior.language.spec import DIMENSIONLESS, UNBOUNDED
 from kiteprior.language.syntax.tree import Node
-from kiteprior.language.units import combine, difference_unit, si_unit
+from kiteprior.language.units import combine, difference_unit, family_of, si_unit
 
 Interval = tuple[float, float]
+
+
+class Beyond(Enum):
+    PAST = auto()  # Every earlier row, however long ago.
+    FLEET = auto()  # The other series.
 
 
 class Function(NamedTuple):
@@ -31,6 +38,8 @@ class Function(NamedTuple):
     reach: Callable[[int], int] = lambda steps: steps - 1
     # What values it can take, given those of its operands. Lint finds impossible conditions by this.
     bounds: Callable[[Iterator[Interval]], Interval] = lambda operands: UNBOUNDED
+    # What it reads that the rows within reach cannot tell. Its values are then carried with the series.
+    beyond: Beyond | None = None
 
     @property
     def name(self) -> str:
@@ -63,10 +72,21 @@ class Application(NamedTuple):
             message = "no expression may see the future"
             raise Fault(BadDuration, duration.node, message, "use a duration above zero")
         steps = self.grid().steps(duration, f"the duration of `{name}`", least, round_up=False)
-        traits = {"unit": operand.unit, "points": operand.points, "increment": operand.increment} | traits
-        return values.derive(
-            Window(name, operand.expression, steps), self.node, [operand], bare=False, **traits
-        )
+        window = Window(name, operand.expression, steps)
+        return values.derive(window, self.node, [operand], **(_like(operand) | traits))
+
+    def carried(self, operand: Value, *constants: float, **traits: Any) -> Value:
+        """Of a function that reads `beyond`. It is in the unit of `operand`, unless `traits` differ."""
+        parts = [operand, *(Value(Constant(number), self.node) for number in constants)]
+        return values.apply(self.function.name, self.node, parts, **(_like(operand) | traits))
+
+
+def _like(operand: Value) -> dict[str, Any]:
+    return {"unit": operand.unit, "points": operand.points, "increment": operand.increment, "bare": False}
+
+
+def _times(value: Value, factor: float, **traits: Any) -> Value:
+    return values.apply("*", value.node, [value, Value(Constant(factor), value.node)], **traits)
 
 
 def _abs(call: Application) -> Value:
@@ -85,6 +105,34 @@ def _dimensionless(call: Application) -> Value:
     return call.pointwise()
 
 
+def _of_angle(call: Application) -> Value:
+    (angle,) = call.arguments
+    message = f"`{call.function.name}` takes an angle or a plain number, and this is {angle.in_words}"
+    if angle.dimension != DIMENSIONLESS or family_of(angle.unit.text) not in (None, family_of("rad")):
+        hint = f"multiply it by the angle that one unit stands for, such as `1 deg / 1 [{angle.unit.text}]`"
+        raise Fault(DimensionMismatch, angle.node, message, hint)
+    return call.pointwise()
+
+
+def _missing(call: Application) -> Value:
+    return call.pointwise(truth=True, bare=False)
+
+
+def _if(call: Application) -> Value:
+    condition, *branches = call.arguments
+    condition, unit = values.as_condition(condition), values.comparable(branches, "choose between")
+    if truth := all(one.truth for one in branches):
+        branches = [values.as_condition(one) for one in branches]
+    amounts = [one for one in branches if one.constant != 0]
+    return call._replace(arguments=[condition, *branches]).pointwise(
+        unit=unit,
+        points=next((one.points for one in branches if one.points is not None), None),
+        increment=bool(amounts) and all(one.increment for one in amounts),
+        truth=truth,
+        bare=False,
+    )
+
+
 def _extreme(call: Application) -> Value:
     unit = values.comparable(call.arguments, "compare")
     points = next((one.points for one in call.arguments if one.points is not None), None)
@@ -92,7 +140,8 @@ def _extreme(call: Application) -> Value:
     return extreme._replace(unit=unit, points=points)
 
 
-def _lag(call: Application) -> Value:
+def _one_row(call: Application) -> Value:
+    """A window that picks one of its rows, so that of a condition it is a condition."""
     operand, _ = call.arguments
     return call.window(truth=operand.truth)
 
@@ -100,6 +149,37 @@ def _lag(call: Application) -> Value:
 def _std(call: Application) -> Value:
     operand, _ = call.arguments
     return call.window(least=2, unit=difference_unit(operand.unit), points=0)
+
+
+def _sum(call: Application) -> Value:
+    """Written out with `mean`, so that a blank row counts as an average one and not as nothing."""
+    operand, _ = call.arguments
+    if operand.unit.offset and operand.points:
+        message = f"a sum of absolute values {operand.in_words} has no meaning"
+        hint = f"sum a difference, such as `{operand.node.text[:60]} - 0 {operand.unit.text}`, or use `mean`"
+        raise Fault(OffsetMisuse, operand.node, message, hint)
+    window = call.window()
+    assert isinstance(window.expression, Window)
+    mean = window._replace(expression=replace(window.expression, function="mean"))
+    return _times(mean, window.expression.steps, unit=operand.unit, points=0 if operand.points == 0 else None)
+
+
+def _smooth(call: Application) -> Value:
+    (operand, duration), grid = call.arguments, call.grid()
+    if values.constant_of(duration) <= 0:
+        message = "the time constant of `smooth` must be above zero"
+        raise Fault(BadDuration, duration.node, message, f"write one such as `{grid.show(3)}`")
+    return call.carried(operand, grid.length(duration, "the time constant of `smooth`") / grid.step)
+
+
+def _since(call: Application) -> Value:
+    (condition,), grid = call.arguments, call.grid()
+    return _times(call.carried(values.as_condition(condition)), grid.step, unit=grid.unit)
+
+
+def _peers(call: Application) -> Value:
+    (operand,) = call.arguments
+    return call.carried(operand)
 
 
 def _rate(call: Application) -> Value:
@@ -121,6 +201,15 @@ def _not_negative(operands: Iterator[Interval]) -> Interval:
     return 0, math.inf
 
 
+def _within(low: float, high: float) -> Callable[[Iterator[Interval]], Interval]:
+    return lambda operands: (low, high)
+
+
+def _either_branch(operands: Iterator[Interval]) -> Interval:
+    _, one, other = operands
+    return min(one[0], other[0]), max(one[1], other[1])
+
+
 def _endwise(pick: Callable[[Iterable[float]], float]) -> Callable[[Iterator[Interval]], Interval]:
     def bounds(operands: Iterator[Interval]) -> Interval:
         lows, highs = zip(*operands, strict=True)
@@ -129,7 +218,9 @@ def _endwise(pick: Callable[[Iterable[float]], float]) -> Callable[[Iterator[Int
     return bounds
 
 
+_ROWWISE = "kiteprior.compiler.rowwise"
 _WINDOWS = "kiteprior.compiler.windows"
+_RUNNING = "kiteprior.compiler.running"
 FUNCTIONS = {
     function.name: function
     for function in (
@@ -137,12 +228,22 @@ FUNCTIONS = {
         Function("sqrt(x)", _sqrt, "numpy:sqrt", fold=math.sqrt, bounds=_not_negative),
         Function("exp(x)", _dimensionless, "numpy:exp", fold=math.exp, bounds=_not_negative),
         Function("log(x)", _dimensionless, "numpy:log", fold=math.log),
+        Function("sin(x)", _of_angle, "numpy:sin", fold=math.sin, bounds=_within(-1, 1)),
+        Function("cos(x)", _of_angle, "numpy:cos", fold=math.cos, bounds=_within(-1, 1)),
         Function("min(a, b, …)", _extreme, "numpy:minimum", fold=min, bounds=_endwise(min)),
         Function("max(a, b, …)", _extreme, "numpy:maximum", fold=max, bounds=_endwise(max)),
-        Function("lag(x, duration)", _lag, f"{_WINDOWS}:lag", reach=lambda steps: steps),
+        Function("if(condition, a, b)", _if, f"{_ROWWISE}:choose", bounds=_either_branch),
+        Function("missing(x)", _missing, f"{_ROWWISE}:missing", bounds=_within(0, 1)),
+        Function("lag(x, duration)", _one_row, f"{_WINDOWS}:lag", reach=lambda steps: steps),
         Function("rate(x)", _rate),
         Function("mean(x, duration)", Application.window, f"{_WINDOWS}:mean", bounds=next),
         Function("std(x, duration)", _std, f"{_WINDOWS}:std", bounds=_not_negative),
+        Function("sum(x, duration)", _sum),
+        Function("highest(x, duration)", _one_row, f"{_WINDOWS}:highest", bounds=next),
+        Function("lowest(x, duration)", _one_row, f"{_WINDOWS}:lowest", bounds=next),
+        Function("smooth(x, duration)", _smooth, f"{_RUNNING}:smooth", bounds=next, beyond=Beyond.PAST),
+        Function("since(condition)", _since, f"{_RUNNING}:since", bounds=_not_negative, beyond=Beyond.PAST),
+        Function("peers(x)", _peers, "kiteprior.compiler.peers:median", bounds=next, beyond=Beyond.FLEET),
         Function("fit(a, b, …)", None),
         Function("curve(x, …)", None),
     )
@@ -150,3 +251,8 @@ FUNCTIONS = {
 # What `for` is written out with. It cannot be called by name.
 LASTED = Function("lasted(condition, duration)", None, f"{_WINDOWS}:lasted")
 COMPUTED = FUNCTIONS | {LASTED.name: LASTED}
+
+
+def beyond(node: Expression) -> Beyond | None:
+    function = FUNCTIONS.get(node.operator) if isinstance(node, Operation) else None
+    return function.beyond if function else None

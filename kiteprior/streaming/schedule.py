@@ -18,7 +18,9 @@ class Schedule:
         if not self._known:
             raise ConfigError("the spec has no `known` variable, so a schedule has nothing to say")
         variables = tuple(spec.variables[column] for column in self._known)
-        self._spec = replace(spec, variables=variables, labels=(), events=(), constraints=(), edges=())
+        self._spec = replace(
+            spec, variables=variables, labels=(), events=(), constraints=(), edges=(), modes=()
+        )
         self._path, self._width = path, len(spec.variables)
         self._modified = path.stat().st_mtime_ns
         self._series = load_dataset(self._spec, path).series

@@ -87,9 +87,9 @@ def test_an_unknown_node_is_refused(plant):
         Evaluator(*plant("var x : signal", x=[1, 2])).value(object())
 
 
-@pytest.mark.parametrize("name", [name for name, function in FUNCTIONS.items() if function.check])
+@pytest.mark.parametrize("name", [name for name, one in FUNCTIONS.items() if one.check and not one.beyond])
 def test_a_function_reads_as_far_back_as_its_reach_and_never_ahead(plant, name):
-    call = FUNCTIONS[name].usage.replace("duration", "3 h").replace("…", "x")
+    call = FUNCTIONS[name].usage.replace("duration", "3 h").replace("…", "x").replace("condition", "x > 0")
     readings = np.random.default_rng(0).uniform(1, 2, (3, 12))
 
     def evaluated(rows):

@@ -1,0 +1,61 @@
+"""Making series one another's peers: which of their rows coincide, and which readings count."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from kiteprior.data.impossible import is_code, is_outside
+from kiteprior.data.series import Carried, Dataset, Fleet, IntArray, Note, Series
+from kiteprior.language.expressions import expressions_in, walk
+from kiteprior.language.functions import Beyond, beyond
+from kiteprior.language.spec import Spec
+
+_NO_PEERS = Note(
+    "no-peers", "no two series have a step in common, so `peers` is missing everywhere", warning=True
+)
+
+
+def reads_peers(spec: Spec) -> bool:
+    return any(beyond(node) is Beyond.FLEET for each in expressions_in(spec) for node in walk(each))
+
+
+def with_peers(spec: Spec, dataset: Dataset) -> Dataset:
+    """Each series knows the others, if the spec asks about them."""
+    if not reads_peers(spec):
+        return dataset
+    fleet = Fleet(tuple(replace(series, carried=Carried()) for series in dataset.series))
+    series = tuple(in_fleet(member, fleet, place) for place, member in enumerate(fleet.members))
+    notes = [note for note in dataset.notes if note != _NO_PEERS] + ([] if _overlap(series) else [_NO_PEERS])
+    return replace(dataset, series=series, notes=tuple(notes))
+
+
+def in_fleet(series: Series, fleet: Fleet, place: int) -> Series:
+    return replace(series, carried=replace(series.carried, fleet=fleet, place=place))
+
+
+def as_peer(spec: Spec, fleet: Fleet, place: int) -> Series:
+    """A member as the others read it: without a logger's codes, or readings outside `range`."""
+    member, ranges = fleet.members[place], np.array([variable.range for variable in spec.variables])
+    void = is_code(member.values) | is_outside(member.values, *ranges.T)
+    return in_fleet(replace(member, values=np.where(void, np.nan, member.values)), fleet, place)
+
+
+def step_number(time: float, step: float) -> int:
+    """On a grid that all series share. Their own may lie on any quarter of it, so none is a boundary."""
+    return math.floor(time / step + 0.6)
+
+
+def first_step(series: Series) -> int:
+    return step_number(series.start, series.step)
+
+
+def step_numbers(series: Series) -> IntArray:
+    return first_step(series) + np.arange(len(series))
+
+
+def _overlap(series: Sequence[Series]) -> bool:
+    spans = sorted((first_step(each), len(each)) for each in series)
+    return any(later < start + length for (start, length), (later, _) in pairwise(spans))
