@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from kiteprior.compiler.tensors import Margin
 from kiteprior.language.expressions import Constant, Expression, LastRow, Operation, Reading, Window, walk
+from kiteprior.language.functions import LASTED
 from kiteprior.language.spec import Spec, Variable
 
 
@@ -36,6 +37,8 @@ def _distances(condition: Expression) -> Iterator[Expression]:
         seen.add((id(node), negated, delay))
         if isinstance(node, Window) and node.function == "lag":
             pending.append((node.operand, negated, delay + node.steps))
+        elif isinstance(node, Window) and node.function == LASTED.name:
+            pending.append((node.operand, negated, delay))
         elif isinstance(node, Operation) and node.operator in ("and", "or", "not"):
             negated ^= node.operator == "not"
             pending.extend((operand, negated, delay) for operand in reversed(node.operands))

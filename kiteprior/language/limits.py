@@ -12,4 +12,5 @@ EXPANDED_NODES = 1_000_000  # Syntax nodes and tokens that all `use` statements 
 EDGES = 250_000
 STEPS = 10_000_000  # In any duration.
 HARMONICS = 100
+MODES = 100  # In one `modes`.
 DIAGNOSTICS = 1_000

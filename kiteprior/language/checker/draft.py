@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from kiteprior.language.checker.formulas import Formulas
-from kiteprior.language.spec import Declaration, Edge, Period, Variable
+from kiteprior.language.expressions import Expression
+from kiteprior.language.spec import Declaration, Edge, Modes, Period, Variable
 from kiteprior.language.syntax.statement import Opening, Statement
 
 
@@ -17,6 +18,8 @@ class Draft:
         self.settings: dict[str, Any] = {"name": "", "step": 1.0, "context": 0, "horizon": 0, "variables": ()}
         self.declarations: dict[str, list[Declaration]] = defaultdict(list)  # By their field of the Spec.
         self.origins: dict[int, Statement] = {}  # By the id of a declaration.
+        # By name: each set of modes, and where a law that is `per` it applies.
+        self.settled: dict[str, tuple[Modes, Expression]] = {}
         self.edges: list[Edge] = []
         self.causes: dict[Statement, list[Edge]] = {}
 

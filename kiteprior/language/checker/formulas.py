@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import assert_never, cast
 
 from kiteprior.language import limits
@@ -20,14 +21,24 @@ from kiteprior.language.rules.structure import LimitExceeded
 from kiteprior.language.spec import Unit
 from kiteprior.language.syntax import formulas as syntax
 from kiteprior.language.syntax.formulas import Formula
+from kiteprior.language.syntax.lexer import unit_texts
 from kiteprior.language.syntax.statement import Statement
 from kiteprior.language.syntax.tree import Node, Token
 from kiteprior.language.units import UnitError, parse_unit
 
 
 def unit_of(token: Token) -> Unit:
+    return _unit(token.value, token)
+
+
+def units_of(token: Token) -> list[Unit]:
+    """Those on each side of the arrow, if it has one."""
+    return [_unit(text, token) for text in unit_texts(token)]
+
+
+def _unit(text: str, token: Token) -> Unit:
     try:
-        return parse_unit(token.value)
+        return parse_unit(text)
     except UnitError as error:
         hint = error.hint
         if token.kind == "UNIT" and "/" in token.text:
@@ -35,12 +46,32 @@ def unit_of(token: Token) -> Unit:
         raise Fault(UnknownUnit, token, error.message, hint) from None
 
 
+def refuse_directions(call: syntax.Call) -> None:
+    if direction := call.find(syntax.Direction):
+        message = f"only an input of `curve` can be `{direction.text}`"
+        raise Fault(BadCall, direction, message, f"write `curve(x {direction.text})`, or remove the word")
+
+
 class Definition(Statement):
     """A statement whose names have a value."""
 
     namespaces = ("value",)
 
+    def has_value(self, name: Token) -> bool:
+        return True
+
     def value_of(self, symbol: Symbol, formulas: "Formulas") -> Value:
+        raise NotImplementedError
+
+
+class Callee(Definition):
+    """A statement whose name is called with one argument."""
+
+    def has_value(self, name: Token) -> bool:
+        return False
+
+    def called(self, call: syntax.Call, own: Value, argument: Value) -> Value:
+        """`own` is what `value_of` gave."""
         raise NotImplementedError
 
 
@@ -148,20 +179,25 @@ class Formulas:
 
     def _name(self, node: syntax.Name) -> Value:
         symbol = self.symbol(node)
-        if not isinstance(symbol.statement, Definition):
-            message = f"`{symbol.name}` is a {symbol.kind}, which has no value"
+        if not symbol.statement.has_value(symbol.token):
+            noun = "set of modes" if symbol.kind == "modes" else symbol.kind
+            message = f"`{symbol.name}` is a {noun}, which has no value"
             hint = symbol.statement.valueless_hint.format(name=symbol.name)
             raise Fault(names.MisusedName, node, message, hint, [(symbol.token, "declared here")])
+        value = self._defined(symbol, node)
+        return value._replace(node=node, label=(symbol, node) if symbol.kind == "label" else value.label)
+
+    def _defined(self, symbol: Symbol, node: Node) -> Value:
         if symbol in self._resolving:
             loop = self._resolving[self._resolving.index(symbol) :]
-            message = f"`let` depends on itself: {' -> '.join(one.name for one in [*loop, symbol])}"
+            message = f"`{symbol.kind}` depends on itself: {' -> '.join(one.name for one in [*loop, symbol])}"
             related = [(one.token, "part of the loop") for one in loop[:5]]
             raise Fault(
                 names.CircularLet, node, message, "define one of them from variables or numbers", related
             )
         if (value := self.define(symbol)) is None:
             raise AlreadyReported
-        return value._replace(node=node, label=(symbol, node) if symbol.kind == "label" else value.label)
+        return value
 
     def _last(self, node: Node) -> Value:
         if not self.allow_last:
@@ -187,15 +223,34 @@ class Formulas:
     def _call(self, node: syntax.Call) -> Value:
         name, arguments = node.function.text, node.arguments
         if (function := FUNCTIONS.get(name)) is None:
-            hint = self.report.suggest(name, FUNCTIONS) or f"the functions are {', '.join(FUNCTIONS)}"
-            raise Fault(BadCall, node.function, f"there is no function `{name}`", hint)
+            return self._call_declared(node)
         if function.check is None:
-            hint = "add or subtract it in a `law` or `conserve`; it cannot be scaled, named or nested"
+            hint = "it is a term of a `law` or `conserve`, alone or times a known factor; it cannot be named"
             raise Fault(MisplacedFit, node, f"`{name}` cannot stand here", hint)
+        refuse_directions(node)
         if not function.takes(len(arguments)):
             message = f"`{name}` cannot take {len(arguments)} argument(s)"
             raise Fault(BadCall, node, message, f"write `{function.usage}`")
         return function.check(Application(function, node, self.each(arguments), self.known_grid))
+
+    def _call_declared(self, node: syntax.Call) -> Value:
+        name, arguments = node.function.value, node.arguments
+        symbol = self.table.values.get(name)
+        if symbol is None or not isinstance(symbol.statement, Callee):
+            raise AlreadyReported if name in self.table.excused else self._no_function(node.function, symbol)
+        refuse_directions(node)
+        if len(arguments) != 1:
+            message = f"`{name}` cannot take {len(arguments)} argument(s)"
+            raise Fault(BadCall, node, message, f"write `{name}(x)`")
+        argument = self.value(arguments[0])
+        return symbol.statement.called(node, self._defined(symbol, node), argument)
+
+    def _no_function(self, name: Token, symbol: Symbol | None) -> Fault:
+        tables = (one.name for one in self.table.symbols if isinstance(one.statement, Callee))
+        hint = self.report.suggest(name.text, chain(FUNCTIONS, tables))
+        hint = hint or f"call a `table`, or one of {', '.join(FUNCTIONS)}"
+        related = [(symbol.token, f"this is a {symbol.kind}, not a table")] if symbol else []
+        return Fault(BadCall, name, f"there is no function `{name.text}`", hint, related)
 
 
 def _quantity(node: syntax.Quantity, sign: int = 1) -> Value:

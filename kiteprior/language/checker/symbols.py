@@ -17,8 +17,8 @@ class Symbol:
 
     @property
     def kind(self) -> str:
-        """The keyword that declares it, or "parameter"."""
-        return self.statement.kind
+        """The keyword that declares it, "parameter" or "mode"."""
+        return self.statement.kind_of(self.token)
 
     @property
     def location(self) -> Location:
@@ -43,4 +43,5 @@ class SymbolTable:
         self.symbols: list[Symbol] = []
         self.values: dict[str, Symbol] = {}  # Those that an expression can name.
         self.repeats: set[Token] = set()  # Declarations that lost to an earlier one.
+        self.excused: set[str] = set()  # Unknown names that an earlier error may have hidden.
         self.unused_components: set[Node] = set()

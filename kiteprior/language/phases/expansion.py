@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from kiteprior.language import limits
 from kiteprior.language.faults import AlreadyReported, Fault, Report
+from kiteprior.language.functions import FUNCTIONS
 from kiteprior.language.rules.structure import BadUse, LimitExceeded
 from kiteprior.language.statements.component import ComponentStatement
 from kiteprior.language.statements.use import UseStatement
@@ -158,8 +159,23 @@ def _grouped(argument: Node) -> Node:
     return Group([left, argument, right], first, argument.last, argument.depth + 1)
 
 
+def names_table(token: Token, parent: Node) -> bool:
+    """A function keeps its meaning even where a variable or a parameter has its name."""
+    return isinstance(parent, Call) and token.kind == "NAME" and token.text not in FUNCTIONS
+
+
+def _table_given(parameter: Token, argument: Node) -> str:
+    if not isinstance(argument, Name):
+        message = f"`{parameter.text}` is called, so it needs the name of a table"
+        raise Fault(BadUse, argument, message, "declare one with `table`", [(parameter, "called here")])
+    return argument.first.text
+
+
 def _renamed(token: Token, parent: Node, instance: _Instance) -> str:
-    if isinstance(parent, Declared) or (isinstance(parent, Name) and instance.owns(token.value)):
+    called = names_table(token, parent)
+    if called and token.value in instance.arguments:
+        return _table_given(token, instance.arguments[token.value])
+    if isinstance(parent, Declared) or ((called or isinstance(parent, Name)) and instance.owns(token.value)):
         return instance.qualify(token.value)
     return token.text.replace("{self}", instance.name) if token.kind == "STRING" else token.text
 

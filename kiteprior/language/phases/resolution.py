@@ -6,12 +6,12 @@ from itertools import chain
 
 from kiteprior.language.checker.symbols import Symbol, SymbolTable
 from kiteprior.language.faults import Report
-from kiteprior.language.phases.expansion import Expander, belongs_to
+from kiteprior.language.phases.expansion import Expander, belongs_to, names_table
 from kiteprior.language.rules.names import DuplicateName, MisusedName, UnknownName
 from kiteprior.language.statements.catalogue import STATEMENTS
 from kiteprior.language.statements.component import ComponentStatement
 from kiteprior.language.statements.use import UseStatement
-from kiteprior.language.syntax.formulas import Name
+from kiteprior.language.syntax.formulas import Call, Name
 from kiteprior.language.syntax.statement import Broken, Declared, Statement
 from kiteprior.language.syntax.tree import Node, Token
 from kiteprior.language.units import UNIT_NAMES
@@ -43,6 +43,8 @@ class _Resolver:
             self._broken.update(_meant_to_declare(statement))
             if statement.first.text == UseStatement.kind:
                 self._failed.update(token.value for token in statement.own_tokens()[1:2])
+        if statement.line_words:  # A broken line of its block may have declared its first word.
+            self._broken.update(line.first.value for line in statement.all(Broken))
         for name, token in statement.declarations if statement.namespaces else ():
             self._add(Symbol(name, token, statement))
 
@@ -64,10 +66,12 @@ class _Resolver:
 
     def resolve(self, statement: Statement) -> None:
         self._mention_component(statement)
-        for token in _references(statement):
+        for token, called in _references(statement):
             if symbol := self.table.values.get(token.value):
                 symbol.mentions.append(token)
-            else:
+            elif self._excused(token.value):
+                self.table.excused.add(token.value)
+            elif not called:  # The checker knows the functions, and so what to suggest.
                 self._unknown(token)
 
     def _mention_component(self, use: Statement) -> None:
@@ -85,16 +89,17 @@ class _Resolver:
         quiet = used or component.find(Broken)
         for statement in component.all(Statement):
             self._mention_component(statement)
-            for token in _references(statement):
+            for token, called in _references(statement):
                 if symbol := local.get(token.value) or self.table.values.get(token.value):
                     symbol.mentions.append(token)
-                elif not (quiet or belongs_to(token.value, parts)):
+                elif not (quiet or called or belongs_to(token.value, parts) or self._excused(token.value)):
                     self._unknown(token, list(local))
+
+    def _excused(self, name: str) -> bool:
+        return not self._complete or name in self._broken or belongs_to(name, self._failed)
 
     def _unknown(self, token: Token, local: list[str] | None = None) -> None:
         name = token.value
-        if not self._complete or name in self._broken or belongs_to(name, self._failed):
-            return
         if other := self._spaces["event"].get(name) or self._spaces["prior"].get(name):
             message = (
                 f"`{name}` names {'an' if other.kind == 'event' else 'a'} {other.kind}, which has no value"
@@ -109,18 +114,23 @@ class _Resolver:
             hint = "a unit with spaces or `*` goes in brackets, as in 4.18 [kJ/(kg*K)]"
         elif name.casefold() in ("on", "off", "true", "false"):
             hint = "a status is a condition by itself: write `pump` or `not pump`"
+        elif name in ("scale", "offset") and token.source.text[: token.start].rstrip().endswith(".."):
+            hint = f"after `..` it reads as the upper end: put `{name}` before `range` and `warn`"
         self._report.add(
             UnknownName, token, f"`{name}` is not declared", hint or "declare it with `var` or `let`"
         )
 
 
-def _references(node: Node) -> Iterator[Token]:
+def _references(node: Node) -> Iterator[tuple[Token, bool]]:
+    """Each name that is read or called, and whether it is called."""
     pending = [node]
     while pending:
         if isinstance(current := pending.pop(), Name):
-            yield current.first
-        else:
-            pending += reversed(current.nodes)
+            yield current.first, False
+            continue
+        if isinstance(current, Call) and names_table(current.function, current):
+            yield current.function, True
+        pending += reversed(current.nodes)
 
 
 def _meant_to_declare(error: Broken) -> Iterator[str]:

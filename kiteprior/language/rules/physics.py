@@ -4,15 +4,16 @@ from kiteprior.language.rules.base import LintRule
 
 
 class MisplacedFit(LintRule):
-    """`fit` is not simply added or subtracted, once, in a law or balance.
+    """`fit` or `curve` is not a term of a law or balance, alone or times a known factor.
 
-    Its coefficients come from one linear least squares. Put any product inside it. A balance may
-    have one among its flows and one in its storage.
+    All that a law learns comes from one linear least squares, so a learned part cannot stand inside
+    a function, divide, or multiply another. Two with the same factor cannot be told apart. A balance
+    may have a `fit` among its flows and one in its storage.
 
     Bad:
         var head : head [m]
         var flow : flow [L/s]
-        law curve: head = flow * fit(flow)
+        law curve: head = fit(flow)^2
 
     Good:
         var head : head [m]
@@ -98,3 +99,52 @@ class ShortPeriod(LintRule):
     """
 
     code = "E405"
+
+
+class BadTable(LintRule):
+    """A table's inputs do not rise, or it lacks a unit or a second point.
+
+    A table is read between neighbouring points, so each input must be above the one before. The
+    outputs may rise or fall. It has no value for a constant beyond its ends.
+
+    Bad:
+        var head : head [m]
+        var flow : flow [L/s]
+        table vendor [L/s -> m] = 0: 52, 40: 41, 20: 49
+        law curve: head = vendor(flow)
+
+    Good:
+        var head : head [m]
+        var flow : flow [L/s]
+        table vendor [L/s -> m] = 0: 52, 20: 49, 40: 41
+        law curve: head = vendor(flow)
+    """
+
+    code = "E406"
+
+
+class BadModes(LintRule):
+    """`otherwise` is not the last mode, or there is no mode at all.
+
+    The first line that holds gives the mode, and `otherwise` always holds.
+
+    Bad:
+        var pump : status
+        var flow : flow [L/s]
+        modes duty {
+          idle otherwise
+          running when pump
+        }
+        law usual: flow = fit() per duty
+
+    Good:
+        var pump : status
+        var flow : flow [L/s]
+        modes duty {
+          running when pump
+          idle otherwise
+        }
+        law usual: flow = fit() per duty
+    """
+
+    code = "E407"

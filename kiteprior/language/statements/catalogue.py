@@ -13,11 +13,13 @@ from kiteprior.language.statements.import_ import ImportStatement
 from kiteprior.language.statements.label import LabelStatement
 from kiteprior.language.statements.law import LawStatement
 from kiteprior.language.statements.let import LetStatement
+from kiteprior.language.statements.modes import ModesStatement
 from kiteprior.language.statements.period import PeriodStatement
 from kiteprior.language.statements.plant import PlantStatement
 from kiteprior.language.statements.rule import RuleStatement
 from kiteprior.language.statements.series import SeriesStatement
 from kiteprior.language.statements.step import StepStatement
+from kiteprior.language.statements.table import TableStatement
 from kiteprior.language.statements.time import TimeStatement
 from kiteprior.language.statements.use import UseStatement
 from kiteprior.language.statements.var import VarStatement
@@ -33,10 +35,11 @@ STAGES: tuple[tuple[type[Statement], ...], ...] = (
     (TimeStatement,),
     (SeriesStatement,),
     (ColumnsStatement,),
-    (LetStatement,),
+    (LetStatement, TableStatement),
     (ComponentStatement,),
     (VarStatement, LabelStatement),
     (PeriodStatement,),
+    (ModesStatement,),
     (EventStatement,),
     (CalendarStatement,),
     (ConserveStatement, LawStatement, RuleStatement, ControlStatement),

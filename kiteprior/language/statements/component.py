@@ -1,7 +1,7 @@
 """`component`: statements that each `use` makes a copy of."""
 
 from kiteprior.language.checker.draft import Checked, Draft
-from kiteprior.language.checker.formulas import unit_of
+from kiteprior.language.checker.formulas import units_of
 from kiteprior.language.faults import Report
 from kiteprior.language.rules.names import DuplicateName
 from kiteprior.language.rules.structure import BadUse
@@ -58,4 +58,4 @@ class ComponentStatement(Checked):
         """Each copy is checked where it is made. Without arguments, only its units can be."""
         for token in self.tokens() if self in draft.formulas.table.unused_components else ():
             if token.kind in ("UNIT", "BRACKETED_UNIT"):
-                draft.report.attempt(unit_of, token)
+                draft.report.attempt(units_of, token)

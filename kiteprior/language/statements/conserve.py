@@ -1,11 +1,11 @@
 """`conserve`: a balance of flows and storage, written out as a sum of terms."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
-from kiteprior.language.checker import terms, values
+from kiteprior.language.checker import clauses, fits, terms, values
 from kiteprior.language.checker.draft import Constraining, Draft
 from kiteprior.language.checker.grid import Grid
 from kiteprior.language.checker.terms import Signed, SignedValue, with_sign
@@ -13,7 +13,7 @@ from kiteprior.language.checker.values import Value
 from kiteprior.language.expressions import Constant, Expression, Operation, Wave, Window, readings
 from kiteprior.language.faults import AlreadyReported, Fault
 from kiteprior.language.rules.physics import EmptyLaw, MisplacedFit
-from kiteprior.language.spec import Equation, Measured, Regressor, Unit
+from kiteprior.language.spec import Curve, Equation, Measured, Regressor, Unit
 from kiteprior.language.syntax.formulas import Formula, formulas
 from kiteprior.language.syntax.statement import Broken, Within
 from kiteprior.language.syntax.tree import Node, each, optional
@@ -55,7 +55,8 @@ class Storage(Line):
 class ConserveStatement(Constraining):
     kind = "conserve"
     example = "conserve water {"
-    line_words = ("inflow", "outflow", "storage", "within")
+    words = ("of", "series", "low", "medium", "high")
+    line_words = ("inflow", "outflow", "storage", "within", "for", "per", "priority")
 
     flows = each(Flow)
     stores = each(Storage)
@@ -68,9 +69,10 @@ class ConserveStatement(Constraining):
             raise AlreadyReported
         flows = [term for line in self.flows for term in line.summands]
         stores = [term for line in self.stores for term in line.summands]
-        fitted_flows, fitted_stores = attempt(_unknowns, flows, draft), attempt(_unknowns, stores, draft)
+        fields = clauses.equation_fields(self, None, draft)
+        fitted_flows, capacities = attempt(fits.learned, flows, draft), attempt(_capacities, stores, draft)
         flowing, stored = attempt(terms.known, flows, formulas), attempt(terms.known, stores, formulas)
-        if flowing is None or stored is None or fitted_flows is None or fitted_stores is None:
+        if flowing is None or stored is None or fitted_flows is None or capacities is None:
             raise AlreadyReported
         if not any(value.variable for _, value in flowing + stored):
             hint = "add an `inflow`, `outflow` or `storage` that reads a variable outside `fit`"
@@ -78,30 +80,29 @@ class ConserveStatement(Constraining):
         grid = formulas.known_grid()
         flowing = [(sign, _per_step(value, grid) if value.increment else value) for sign, value in flowing]
         like = _residual(flowing, stored, grid)
-        draft.report.refuse_repeats(self.all(Within))
         flow = partial(_over_step, averaged=draft.averaged) if stores else lambda expression: expression
-        regressors = []
-        if flow_fit := terms.single_fit(flows):
-            means = [replace(one, expression=flow(one.expression)) for one in fitted_flows]
-            regressors += terms.regressors(flow_fit[0], means, like.unit)
-        if store_fit := terms.single_fit(stores):
-            regressors += _capacities(store_fit, fitted_stores, like.unit, grid)
+        means = [replace(one, expression=flow(one.expression)) for one in fitted_flows.unknowns]
+        regressors = [one.regressor(like.unit) for one in means]
+        regressors += [_capacity(one, like.unit, grid) for one in capacities]
         flowing = [(sign, value._replace(expression=flow(value.expression))) for sign, value in flowing]
         stored = [(sign, value._replace(expression=_change(value, grid))) for sign, value in stored]
         return Equation(
             kind="conserve",
             terms=terms.as_terms(flowing + stored),
             regressors=tuple(regressors),
+            curves=tuple(_curve_of_flow(curve, flow) for curve in fitted_flows.curves),
             unit=like.unit,
-            within=values.tidy(terms.tolerance(self.within, like, formulas) / like.unit.scale),
             measured=_measured_flow(self, flowing, stored, like.unit),
+            **clauses.tolerance_fields(self.within, like, formulas),
+            **fields,
             **self.identity,
         )
 
 
-def _unknowns(signed: list[Signed], draft: Draft) -> list[terms.Unknown]:
-    fit = terms.single_fit(signed)
-    return terms.unknowns(fit[1], draft.formulas, draft.periods) if fit else []
+def _curve_of_flow(curve: Curve, flow: Callable[[Expression], Expression]) -> Curve:
+    """It is read at the middle of the step, as the flows beside it are."""
+    inputs = tuple(replace(one, value=flow(one.value)) for one in curve.inputs)
+    return replace(curve, inputs=inputs, factor=flow(curve.factor))
 
 
 def _residual(flows: list[SignedValue], stores: list[SignedValue], grid: Grid) -> Value:
@@ -148,27 +149,33 @@ def _previous(flow: Expression, averaged: frozenset[str]) -> Expression:
     return Window("lag", flow, 1)
 
 
-def _change(store: Value | terms.Unknown, grid: Grid) -> Expression:
+def _change(store: Value | fits.Unknown, grid: Grid) -> Expression:
     now, step = store.expression, Constant(grid.step)
     if isinstance(store, Value) and store.increment:
         return Operation("/", (now, step))
     return Operation("/", (Operation("-", (now, Window("lag", now, 1))), step))
 
 
-def _capacities(fit: Signed, unknowns: list[terms.Unknown], residual: Unit, grid: Grid) -> list[Regressor]:
-    if not unknowns:
+def _capacities(stores: list[Signed], draft: Draft) -> list[fits.Unknown]:
+    """What is learned of the storage, without the constant, which never changes."""
+    learned = fits.learned(stores, draft)
+    varying = [one for one in learned.unknowns if not isinstance(one.expression, Constant)]
+    fit = next((node for _, node in stores if terms.holds_fit(node)), None)
+    if fit and learned.curves:
+        hint = "for a vessel whose walls are not straight, use a `table`, or `fit(level, level^2)`"
+        raise Fault(MisplacedFit, fit, "a `curve` cannot stand in `storage`", hint)
+    if fit and not varying:
         raise Fault(
-            MisplacedFit, fit[1], "a constant store never changes", "name what fills, as in `fit(level)`"
+            MisplacedFit, fit, "a constant store never changes", "name what fills, as in `fit(level)`"
         )
-    amount = combine(residual.dimension, grid.unit.dimension)
-    return [
-        Regressor(
-            f"rate({one.text})",
-            with_sign(fit[0], _change(one, grid)),
-            si_unit(combine(amount, one.unit.dimension, -1)),
-        )
-        for one in unknowns
-    ]
+    return varying
+
+
+def _capacity(store: fits.Unknown, residual: Unit, grid: Grid) -> Regressor:
+    dimension = combine(residual.dimension, grid.unit.dimension)
+    for unit in store.units:
+        dimension = combine(dimension, unit.dimension, -1)
+    return Regressor(f"rate({store.text})", with_sign(store.sign, _change(store, grid)), si_unit(dimension))
 
 
 def _measured_flow(

@@ -1,7 +1,8 @@
 """`control`: a device that is switched on and off at two levels."""
 
-from kiteprior.language.checker import terms, values
+from kiteprior.language.checker import clauses, terms, values
 from kiteprior.language.checker.draft import Constraining, Draft
+from kiteprior.language.checker.formulas import Formulas
 from kiteprior.language.checker.values import Value
 from kiteprior.language.expressions import Constant, Expression, Operation, Reading, readings
 from kiteprior.language.faults import Fault
@@ -9,8 +10,10 @@ from kiteprior.language.rules.names import MisusedName
 from kiteprior.language.rules.physics import BadControl
 from kiteprior.language.spec import Edge, Rule
 from kiteprior.language.syntax.formulas import formula
-from kiteprior.language.syntax.statement import Within
+from kiteprior.language.syntax.statement import PRIORITY_WORDS, Within
 from kiteprior.language.syntax.tree import Node, Token, one, optional, token
+
+_NO_SLACK = Constant(0.0)
 
 
 class Switching(Node):
@@ -21,13 +24,13 @@ class Switching(Node):
     def below(self) -> bool:
         return self.direction.text == "below"
 
-    def passed(self, driver: Value, level: Value, slack: float = 0.0) -> Expression:
-        threshold, shift = level.expression, -slack if self.below else slack
-        if slack and isinstance(threshold, Constant):
+    def passed(self, driver: Value, level: Value, slack: Expression = _NO_SLACK) -> Expression:
+        threshold, shift = level.expression, terms.with_sign(-1 if self.below else 1, slack)
+        if slack != _NO_SLACK and isinstance(threshold, Constant) and isinstance(shift, Constant):
             # 6.3 + 0.02 falls just short of 6.32, which a sensor may well read.
-            threshold = Constant(values.tidy(threshold.value + shift))
-        elif slack:
-            threshold = Operation("+", (threshold, Constant(shift)))
+            threshold = Constant(values.tidy(threshold.value + shift.value))
+        elif slack != _NO_SLACK:
+            threshold = Operation("+", (threshold, shift))
         return Operation("<" if self.below else ">", (driver.expression, threshold))
 
 
@@ -43,7 +46,7 @@ class ControlStatement(Constraining):
     kind = "control"
     example = "control pump by level on below 1 m off above 5 m"
     opens_with = "name"
-    words = ("by", "on", "off", "below", "above", "within")
+    words = ("by", "on", "off", "below", "above", "within", "of", "for", *PRIORITY_WORDS)
     offers = "values"
     repeat_hint = "keep one `control` and add a `rule`"
 
@@ -63,6 +66,8 @@ class ControlStatement(Constraining):
 
     def declaration(self, draft: Draft) -> Rule:
         formulas, on, off = draft.formulas, self.on, self.off
+        clauses.refuse_repeats(self, draft)
+        steps = clauses.lasts(self, formulas)
         switch, driver, start, stop = terms.inputs([self.device, self.driver, on.level, off.level], formulas)
         if not (isinstance(switch.expression, Reading) and switch.truth):
             related = [(switch.variable.token, "declared here")] if switch.variable else []
@@ -80,7 +85,7 @@ class ControlStatement(Constraining):
             )
         values.comparable([driver, start, stop], "compare")
         self._check_order(start, stop)
-        slack = terms.tolerance(self.within, driver, formulas)
+        slack = self._slack(driver, formulas)
         running, name = values.as_condition(switch).expression, switch.expression.name
         stuck_off = Operation("and", (Operation("not", (running,)), on.passed(driver, start, slack)))
         stuck_on = Operation("and", (running, off.passed(driver, stop, slack)))
@@ -89,10 +94,16 @@ class ControlStatement(Constraining):
         return Rule(
             name=f"control_{name}",
             kind="control",
-            holds=Operation("not", (Operation("or", (stuck_off, stuck_on)),)),
+            holds=Operation("not", (clauses.lasting(Operation("or", (stuck_off, stuck_on)), steps),)),
+            priority=clauses.priority(self),
             description=self.description,
             location=location,
         )
+
+    def _slack(self, driver: Value, formulas: Formulas) -> Expression:
+        if self.within and self.within.of:
+            return clauses.relative_tolerance(self.within.value, self.within.of.value, driver, formulas)
+        return Constant(terms.tolerance(self.within, driver, formulas))
 
     def _check_order(self, start: Value, stop: Value) -> None:
         related = [(self.on, "switches on here")]

@@ -1,17 +1,19 @@
-"""`law`: an equation, written out as a sum of terms."""
+"""`law`: an equation or a one-sided bound, written out as a sum of terms."""
 
 from dataclasses import replace
+from typing import Literal, cast
 
-from kiteprior.language.checker import terms, values
+from kiteprior.language.checker import clauses, fits, terms, values
 from kiteprior.language.checker.draft import Constraining, Draft
 from kiteprior.language.checker.terms import SignedValue
 from kiteprior.language.checker.values import Value
 from kiteprior.language.faults import AlreadyReported, Fault
+from kiteprior.language.rules.dimensions import OffsetMisuse
 from kiteprior.language.rules.physics import EmptyLaw
 from kiteprior.language.spec import Equation, Measured, Unit
 from kiteprior.language.syntax.formulas import formula
-from kiteprior.language.syntax.statement import When, Within
-from kiteprior.language.syntax.tree import Node, optional
+from kiteprior.language.syntax.statement import PRIORITY_WORDS, When, Within
+from kiteprior.language.syntax.tree import Node, optional, token
 from kiteprior.language.units import difference_unit, si_unit
 
 _Sides = dict[int, list[SignedValue]]  # The terms of each side, under the sign that it has in the residual.
@@ -20,38 +22,46 @@ _Sides = dict[int, list[SignedValue]]  # The terms of each side, under the sign 
 class LawStatement(Constraining):
     kind = "law"
     example = "law curve: head = fit(flow, flow^2) when pump within 0.1 m"
-    words = ("when", "within")
+    words = ("when", "within", "of", "for", "per", "series", *PRIORITY_WORDS)
     offers = "values"
     tight_before = ("':'",)
 
     left = formula(0)
+    relation = token("'='", "'>='", "'<='")
     right = formula(1)
     when = optional(When)
     within = optional(Within)
 
     def declaration(self, draft: Draft) -> Equation:
         formulas, attempt = draft.formulas, draft.report.attempt
-        draft.report.refuse_repeats(self.all(When, Within))
         guard = attempt(terms.guard_of, self.when, formulas)
+        fields = clauses.equation_fields(self, guard, draft)
+        relation = cast(Literal["=", ">=", "<="], self.relation.kind.strip("'"))
         left = list(terms.summands(self.left))
         both = [*left, *terms.summands(self.right, -1)]
-        fit = terms.single_fit(both)
-        unknowns = attempt(terms.unknowns, fit[1], formulas, draft.periods) if fit else []
+        learned = attempt(fits.learned, both, draft, one_sided=relation != "=")
         known = terms.known(both, formulas)
-        on_left = sum(not terms.is_fit(node) for _, node in left)
+        on_left = sum(not terms.holds_fit(node) for _, node in left)
         sides = {1: known[:on_left], -1: [(-sign, value) for sign, value in known[on_left:]]}
-        like = self._residual(sides, bool(fit))
-        within = terms.tolerance(self.within, like, formulas)
-        if unknowns is None or (self.when and guard is None):
+        like = self._residual(sides, fitted=len(known) < len(both))
+        fields |= clauses.tolerance_fields(self.within, like, formulas)
+        if learned is None or (self.when and guard is None):
             raise AlreadyReported
+        measured = _measured_side(self, sides, like.unit, fit_on_left=on_left < len(left))
+        if learned.margin != 1 and measured.unit.offset:
+            message = f"a share of a value in {measured.unit.text} depends on where its zero lies"
+            hint = "give the margin with `within`, or write the law for a difference"
+            raise Fault(OffsetMisuse, self.subject, message, hint)
         return Equation(
             kind="law",
             terms=terms.as_terms(known),
-            regressors=tuple(terms.regressors(fit[0], unknowns, like.unit)) if fit else (),
-            guard=guard,
+            regressors=tuple(one.regressor(like.unit) for one in learned.unknowns),
+            curves=tuple(learned.curves),
+            relation=relation,
+            margin=learned.margin,
             unit=like.unit,
-            within=values.tidy(within / like.unit.scale),
-            measured=_measured_side(self, sides, like.unit, fit_on_left=on_left < len(left)),
+            measured=measured,
+            **fields,
             **self.identity,
         )
 

@@ -13,8 +13,9 @@ from kiteprior.language.checker.symbols import Symbol
 from kiteprior.language.checker.values import Value
 from kiteprior.language.expressions import Reading
 from kiteprior.language.faults import AlreadyReported, Fault
+from kiteprior.language.rules.dimensions import DimensionMismatch
 from kiteprior.language.rules.structure import InvalidValue
-from kiteprior.language.spec import UNBOUNDED, Unit, Variable
+from kiteprior.language.spec import DIMENSIONLESS, UNBOUNDED, Unit, Variable
 from kiteprior.language.statements.signal import Signal
 from kiteprior.language.syntax.formulas import Formula
 from kiteprior.language.syntax.statement import Clause
@@ -63,10 +64,30 @@ class Counter(Node):
     wraps = optional(Wraps)
 
 
+class Scale(Clause):
+    kind = "scale"
+
+
+class Offset(Clause):
+    kind = "offset"
+
+
 class VarStatement(Signal):
     kind = "var"
     example = 'var supply : flow [L/s] range 0 .. 50 from "FT 101"'
-    words = ("range", "warn", "from", "missing", "map", "known", "averaged", "counter", "wraps")
+    words = (
+        "range",
+        "warn",
+        "from",
+        "missing",
+        "map",
+        "known",
+        "averaged",
+        "counter",
+        "wraps",
+        "scale",
+        "offset",
+    )
     required = True
     field = "variables"
 
@@ -77,6 +98,8 @@ class VarStatement(Signal):
     known = optional(Known)
     averaged = optional(Averaged)
     counter = optional(Counter)
+    scale = optional(Scale)
+    offset = optional(Offset)
 
     def heading(self, name: str) -> str:
         return f"var {name} " + one_line(dropwhile(lambda child: child.kind != "':'", self.children))
@@ -109,6 +132,10 @@ class VarStatement(Signal):
             fields[option.kind] = attempt(_interval, option, reading, formulas) or UNBOUNDED
         if counter and counter.wraps:
             fields["wraps"] = attempt(_wraps, counter.wraps.value, reading, formulas)
+        if self.scale:
+            fields["scale"] = attempt(_scale, self.scale.value, formulas) or 1.0
+        if self.offset:
+            fields["offset"] = attempt(_offset, self.offset.value, reading, formulas) or 0.0
         return fields
 
 
@@ -132,3 +159,23 @@ def _wraps(node: Formula, reading: Value, formulas: Formulas) -> float:
     if (modulus := _in_own_unit(node, reading, formulas)) <= 0:
         raise Fault(InvalidValue, node, "a counter wraps at a number above zero", "such as `wraps 65536`")
     return modulus
+
+
+def _scale(node: Formula, formulas: Formulas) -> float:
+    amount, value = formulas.constant(node)
+    if value.dimension != DIMENSIONLESS:
+        hint = "give a plain number; the unit in brackets is that of the corrected reading"
+        raise Fault(DimensionMismatch, node, f"a scale has no unit, and this is {value.in_words}", hint)
+    if amount == 0:
+        hint = "give what one count of the column is worth, such as `scale 0.1`"
+        raise Fault(InvalidValue, node, "a scale of zero would erase every reading", hint)
+    return amount
+
+
+def _offset(node: Formula, reading: Value, formulas: Formulas) -> float:
+    """It is a difference, so `offset 2 degC` is two kelvin."""
+    amount, value = formulas.constant(node)
+    if value.bare:
+        return amount
+    values.common_unit([reading, value], "compare")
+    return values.finite(values.tidy((amount - value.unit.offset) / reading.unit.scale), node).value

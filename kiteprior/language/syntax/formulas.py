@@ -1,5 +1,6 @@
 """The nodes of an expression as it is written."""
 
+from itertools import pairwise
 from typing import cast
 
 from kiteprior.language.syntax.tree import Field, Node, Token, optional_token, token, tokens
@@ -56,12 +57,29 @@ class List(_Formula):
         return self.children[1:-1]
 
 
+class Direction(Node):
+    kind = "direction"
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.first.text == "rising" else -1
+
+
 class Call(_Formula):
     kind = "call"
     tight_before = ("'('",)
     takes_lists = True
     function = token("NAME")
     arguments = formulas()
+
+    @property
+    def directions(self) -> list[int]:
+        """For each argument: 1 if `rising` follows it, -1 if `falling` does, and otherwise 0."""
+        return [
+            after.sign if isinstance(after, Direction) else 0
+            for node, after in pairwise([*self.nodes, self])
+            if isinstance(node, _Formula)
+        ]
 
 
 class Sign(_Formula):

@@ -6,6 +6,8 @@ from kiteprior.language.syntax.table import END, words_after
 from kiteprior.language.syntax.tree import Source, Token
 
 RESERVED = frozenset({"not", "and", "or", "pi", "last"})
+# Keywords that can stand where a name can, as in `range 0 .. scale`. The token after them decides.
+YIELDING = frozenset({"scale", "offset", "settle"})
 _SYMBOLS = {"−": "-", "–": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "≠": "!=", "→": "->", "…": ".."}
 
 _TOKEN = re.compile(
@@ -33,6 +35,11 @@ def never_units() -> frozenset[str]:
     return RESERVED | words_after("NUMBER")
 
 
+def unit_texts(token: Token) -> list[str]:
+    """The one unit in a token, or those on each side of a table's arrow."""
+    return [text.strip() for text in re.split("->|→", token.value)]
+
+
 def tokenize(source: Source) -> list[Token]:
     text, position = source.text, 0
     tokens: list[Token] = []
@@ -43,6 +50,8 @@ def tokenize(source: Source) -> list[Token]:
             # Vowel signs and accents are part of a word, though not of \w.
             while position < len(text) and ("_" + text[position]).isidentifier() and text[position] != "·":
                 position += 1
+        elif kind == "CLOCK" and not (tokens and tokens[-1].kind in ("NAME", "'..'")):
+            kind, position = "NUMBER", text.index(":", start)  # A table's point, such as 20:49.
         word = text[start:position]
         if kind == "symbol" or word in RESERVED:
             kind = f"'{_SYMBOLS.get(word, word)}'"

@@ -9,7 +9,7 @@ from kiteprior.language.rules import structure
 from kiteprior.language.statements.catalogue import LINE_WORDS, STATEMENT_WORDS
 from kiteprior.language.statements.component import ComponentStatement
 from kiteprior.language.syntax.complaints import complain
-from kiteprior.language.syntax.lexer import tokenize
+from kiteprior.language.syntax.lexer import YIELDING, tokenize
 from kiteprior.language.syntax.statement import Broken
 from kiteprior.language.syntax.table import END, load_table
 from kiteprior.language.syntax.tree import NODE_CLASSES, File, Node, Source, SyntaxTree, Token
@@ -52,7 +52,7 @@ class _Parser:
                 index += 1
                 continue
             if token.kind == "NAME" and f"'{token.text}'" in self.table[self.states[-1]]:
-                token.kind = f"'{token.text}'"
+                token.kind = "NAME" if self._yields(index) else f"'{token.text}'"
             if not self._shift(token) or self.too_deep:
                 if token.kind == END and self.items and isinstance(root := self.items[0], File):
                     return root
@@ -67,6 +67,13 @@ class _Parser:
                 self.opened.pop()
             elif previous in ("NEWLINE", "'{'"):
                 self.line_start = index
+
+    def _yields(self, index: int) -> bool:
+        """Whether a word that could be a keyword here is a name instead."""
+        if self.tokens[index].text not in YIELDING:
+            return False
+        following = self.tokens[index + 1]
+        return self._accepts("NAME", following.kind) or self._accepts("NAME", f"'{following.text}'")
 
     def _shift(self, token: Token, item: _Item | None = None) -> bool:
         table, states = self.table, self.states
@@ -150,17 +157,23 @@ class _Parser:
         self.too_deep = False
         return True
 
-    def _accepts(self, symbol: str) -> bool:
+    def _accepts(self, *symbols: str) -> bool:
         """LALR merges lookaheads, so only following the reductions shows what is truly possible."""
         height, added = len(self.states), list[int]()
-        while (action := self.table[added[-1] if added else self.states[height - 1]].get(symbol)) is not None:
-            if action >= 0:
-                return symbol[0] == "'" or symbol.isupper()
-            name, length, _ = self.rules[~action]
-            height -= max(0, length - len(added))
-            del added[max(0, len(added) - length) :]
-            added.append(self.table[added[-1] if added else self.states[height - 1]][name])
-        return False
+
+        def row() -> dict[str, int]:
+            return self.table[added[-1] if added else self.states[height - 1]]
+
+        for symbol in symbols:
+            while (action := row().get(symbol)) is not None and action < 0:
+                name, length, _ = self.rules[~action]
+                height -= max(0, length - len(added))
+                del added[max(0, len(added) - length) :]
+                added.append(row()[name])
+            if action is None or not (symbol[0] == "'" or symbol.isupper()):
+                return False
+            added.append(action)
+        return True
 
     def _end_of_statement(self, error: int) -> int:
         """The line break that ends the broken statement, with any block that it opens."""

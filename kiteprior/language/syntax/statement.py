@@ -3,8 +3,8 @@
 from itertools import takewhile
 from typing import Any, ClassVar, Literal
 
-from kiteprior.language.syntax.formulas import formula
-from kiteprior.language.syntax.tree import Node, Token, each, one_line
+from kiteprior.language.syntax.formulas import formula, formulas
+from kiteprior.language.syntax.tree import Node, Token, each, one_line, optional, tokens
 
 Opening = Literal["new name", "name", "other"]
 
@@ -31,8 +31,31 @@ class When(Clause):
     kind = "when"
 
 
+class Of(Clause):
+    kind = "of"
+
+
 class Within(Clause):
     kind = "within"
+    of = optional(Of)
+
+
+class For(Clause):
+    kind = "for"
+
+
+class Per(Node):
+    kind = "per"
+    takes_lists = True
+    series = tokens("'series'")
+    modes = formulas()  # Names, unless a component was given something else for one.
+
+
+class PriorityClause(Node):
+    kind = "priority"
+
+
+PRIORITY_WORDS = ("priority", "low", "medium", "high")
 
 
 class Statement(Node):
@@ -72,6 +95,14 @@ class Statement(Node):
     @property
     def declarations(self) -> list[tuple[str, Token]]:
         return [(one.first.value, one.first) for one in self.declared]
+
+    def kind_of(self, name: Token) -> str:
+        """What one of its declarations declares."""
+        return self.kind
+
+    def has_value(self, name: Token) -> bool:
+        """Whether an expression can read one of its declarations by name alone."""
+        return False
 
     @property
     def description(self) -> str:

@@ -69,6 +69,11 @@ class Token:
         return unicodedata.normalize("NFC", self.text)
 
     @property
+    def written(self) -> str:
+        """As it stands in the source, before a `use` renames it."""
+        return self.source.text[self.start : self.end]
+
+    @property
     def spaced(self) -> bool:
         return self.source.text[self.start - 1 : self.start].isspace()
 
