@@ -11,8 +11,8 @@ from kiteprior.checking.results import Coefficient, ConstraintCheck, Severity
 from kiteprior.checking.sensors import report_gross
 from kiteprior.checking.survey import Survey
 from kiteprior.checking.tally import report_broken, subject, tally
-from kiteprior.compiler.fitting import fit_equation
-from kiteprior.compiler.residuals import equation_residual
+from kiteprior.compiler.equation_fit import fit_equation
+from kiteprior.compiler.residuals import FittedEquation
 from kiteprior.compiler.screening import blamed_zeros
 from kiteprior.compiler.transform import variables_of
 from kiteprior.data.series import BoolArray, FloatArray, Note
@@ -37,7 +37,7 @@ class _Misfit(NamedTuple):
 def check_equation(survey: Survey, equation: Equation) -> ConstraintCheck:
     notes: list[Note] = []
     fit = fit_equation(equation, survey.normal_sample, notes)
-    residual = survey.everything.gather(lambda each: equation_residual(equation, fit.coefficients, each))
+    residual = survey.everything.gather(lambda each: FittedEquation(equation, fit, each).residual)
     residual[_dropouts(survey, equation, np.abs(residual) > _DROPOUT_SPREADS * fit.divisor)] = np.nan
     usable = survey.normal & ~np.isnan(residual)
     if fit.coefficients is None or not usable.any():

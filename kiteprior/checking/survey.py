@@ -6,7 +6,7 @@ import numpy as np
 
 from kiteprior.checking.results import Finding, Place, Severity
 from kiteprior.compiler.events import event_matrix, normal_rows, span_masks
-from kiteprior.compiler.fitting import Sample
+from kiteprior.compiler.sample import Sample
 from kiteprior.compiler.set_aside import screen
 from kiteprior.data.clock import time_text
 from kiteprior.data.notes import Origin, listing

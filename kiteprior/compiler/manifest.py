@@ -5,7 +5,7 @@ It holds no time of day, source position or path to the spec, so equal inputs gi
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 from numpy.typing import NDArray
@@ -17,13 +17,14 @@ from kiteprior.compiler.static import DESCRIPTOR_NAMES
 from kiteprior.compiler.transform import lookback, variables_of
 from kiteprior.data.series import Dataset, Note, Span
 from kiteprior.language.expressions import readings
-from kiteprior.language.spec import Constraint, Equation, Spec, Variable
+from kiteprior.language.spec import Constraint, Declaration, Equation, Spec, Variable
 
 FORMAT = "kiteprior-compiled"
 FORMAT_VERSION = 1
 
 
 def describe_spec(spec: Spec) -> dict[str, Any]:
+    modes = [{"name": each.name, "modes": list(each.names), "settle": each.settle} for each in spec.modes]
     return {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
@@ -43,7 +44,11 @@ def describe_spec(spec: Spec) -> dict[str, Any]:
             {"name": period.name, **asdict(shape)} for period in spec.periods for shape in waves(period)
         ],
         "calendars": [calendar.name for calendar in spec.calendars],
-        "events": [{"name": each.name, "reads": list(readings(each.condition))} for each in spec.events],
+        "events": [
+            {"name": each.name, "reads": list(readings(each.condition)), **_stated(each, "priority")}
+            for each in spec.events
+        ],
+        **({"modes": modes} if modes else {}),
     }
 
 
@@ -78,6 +83,7 @@ def _variable(variable: Variable) -> dict[str, Any]:
         "warn": [bound if math.isfinite(bound) else None for bound in variable.warn],
         "known": variable.known,
         "description": variable.description,
+        **_stated(variable, "scale", "offset"),
     }
 
 
@@ -87,8 +93,25 @@ def _residual(constraint: Constraint) -> dict[str, Any]:
         "kind": constraint.kind,
         "reads": list(variables_of(constraint)),
         "description": constraint.description,
+        **_stated(constraint, "priority"),
     }
     if isinstance(constraint, Equation):
         entry["unit"], entry["within"] = constraint.unit.text, constraint.within
         entry["unknowns"] = [regressor.text for regressor in constraint.regressors]
+        entry |= _stated(constraint, "relation", "margin", "lasts", "per_series")
+        later = {
+            "curves": [
+                {"text": curve.text, "inputs": [each.text for each in curve.inputs]}
+                for curve in constraint.curves
+            ],
+            "relative_tolerance": constraint.tolerance is not None,
+            "per_modes": constraint.per_modes and constraint.per_modes.name,
+        }
+        entry |= {key: value for key, value in later.items() if value}
     return entry
+
+
+def _stated(declaration: Declaration, *names: str) -> dict[str, Any]:
+    """Those of these fields that are not at their defaults."""
+    defaults = {field.name: field.default for field in fields(declaration)}
+    return {name: value for name in names if (value := getattr(declaration, name)) != defaults[name]}

@@ -1,27 +1,109 @@
 """How far each row is from satisfying a law, a balance or a rule."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import numpy as np
 
+from kiteprior.compiler.equation_rows import one_sided, spread_inputs
 from kiteprior.compiler.evaluator import Evaluator, add, finite
-from kiteprior.data.series import FloatArray
+from kiteprior.compiler.spreads import spread_along
+from kiteprior.compiler.state import EquationFit, GroupFit
+from kiteprior.data.series import BoolArray, FloatArray
+from kiteprior.language.expressions import Expression
 from kiteprior.language.spec import Equation, Rule
 
+Values = Callable[[Expression], FloatArray]
 
-def equation_residual(
-    equation: Equation, coefficients: Sequence[float] | None, evaluator: Evaluator
-) -> FloatArray:
-    """In the equation's own unit. An equation that could not be fitted is unchecked everywhere."""
-    if coefficients is None:
-        return np.full(len(evaluator.series), np.nan)
-    total = np.where(evaluator.condition(equation.guard) == 1, 0.0, np.nan)
-    with np.errstate(all="ignore"):
-        for term in equation.terms:
-            total = add(total, evaluator.value(term.value))
-        for coefficient, regressor in zip(coefficients, equation.regressors, strict=True):
-            total = add(total, coefficient * evaluator.value(regressor.value))
-        return finite(total / equation.unit.scale)
+
+class FittedEquation:
+    """An equation on one series, under its fit. Results are in the equation's own unit, one a row."""
+
+    def __init__(
+        self, equation: Equation, fit: EquationFit, evaluator: Evaluator, *, pooled: bool = False
+    ) -> None:
+        """With `pooled`, the series' own fit is passed over for that of the fleet."""
+        self._equation, self._fit, self._evaluator = equation, fit, evaluator
+        self._asset = None if pooled else evaluator.series.asset
+
+    @cached_property
+    def gap(self) -> FloatArray:
+        """Left minus right. An equation that could not be fitted is unchecked everywhere."""
+        total = np.where(self._evaluator.condition(self._equation.guard) == 1, 0.0, np.nan)
+        if self._fit.coefficients is None:
+            return total + np.nan
+        with np.errstate(all="ignore"):
+            for term in self._equation.terms:
+                total = add(total, self._evaluator.value(term.value))
+            return finite(self._plus_fit(total, self._evaluator.value) / self._equation.unit.scale)
+
+    @property
+    def residual(self) -> FloatArray:
+        """The gap; in a one-sided law, zero on the side that is allowed."""
+        return one_sided(self._equation, self.gap)
+
+    @cached_property
+    def divisor(self) -> FloatArray:
+        """The larger of the row's spread and its tolerance."""
+        equation, groups = self._equation, self._fit.groups
+        if groups is None:
+            return np.broadcast_to(self._fit.divisor, len(self._evaluator.series))
+        along = [self._evaluator.value(each) for each in spread_inputs(equation)]
+        divisor = np.full(len(self._evaluator.series), np.nan)
+        for rows, group in self._groups():
+            divisor[rows] = group.spread * spread_along(
+                groups.points, group.factors, [each[rows] for each in along]
+            )
+        if equation.tolerance is not None:
+            divisor = np.maximum(divisor, along[-1] / equation.unit.scale)
+        divisor = np.maximum(divisor, equation.within)
+        return np.where(divisor == 0, self._fit.divisor, divisor)
+
+    @property
+    def is_stranger(self) -> bool:
+        """Whether this series should have a fit of its own, but was not seen in training."""
+        known = self._fit.groups.assets if self._fit.groups else ()
+        return bool(known) and self._asset is not None and self._asset not in known
+
+    def fitted_part(self, value: Values | None = None) -> FloatArray:
+        """What the `fit` adds to the gap. `value` may give its inputs otherwise than the series does."""
+        with np.errstate(all="ignore"):
+            start = np.zeros(len(self._evaluator.series))
+            return self._plus_fit(start, value or self._evaluator.value) / self._equation.unit.scale
+
+    def _plus_fit(self, total: FloatArray, value: Values) -> FloatArray:
+        equation, groups = self._equation, self._fit.groups
+        if groups is None:
+            for coefficient, regressor in zip(self._fit.coefficients or (), equation.regressors, strict=True):
+                total = add(total, equation.margin * coefficient * value(regressor.value))
+            return total
+        regressors = [value(regressor.value) for regressor in equation.regressors]
+        curves = [
+            (value(curve.factor), [value(each.value) for each in curve.inputs]) for curve in equation.curves
+        ]
+        fitted = np.full(len(total), np.nan)
+        for rows, group in self._groups():
+            linear, weights = groups.parted(group)
+            part = sum((own * column[rows] for own, column in zip(linear, regressors, strict=True)), 0.0)
+            for spline, own_weights, (factor, inputs) in zip(groups.splines, weights, curves, strict=True):
+                part = part + factor[rows] * spline.value(own_weights, [each[rows] for each in inputs])
+            fitted[rows] = part
+        return add(total, equation.margin * fitted)
+
+    def _groups(self) -> Iterator[tuple[BoolArray | slice, GroupFit]]:
+        groups, modes = self._fit.groups, self._equation.per_modes
+        assert groups is not None
+        if modes is None:
+            yield slice(None), groups.nearest(self._asset, None)
+            return
+        for index, name in enumerate(modes.names):
+            if (rows := self._modes == index).any():
+                yield rows, groups.nearest(self._asset, name)
+
+    @cached_property
+    def _modes(self) -> FloatArray:
+        assert self._equation.per_modes is not None
+        return self._evaluator.value(self._equation.per_modes.index)
 
 
 def rule_residual(rule: Rule, evaluator: Evaluator) -> FloatArray:

@@ -1,9 +1,13 @@
 """Everything that the compiler learns from data, as plain numbers."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
+from kiteprior.compiler.splines import Spline
+from kiteprior.compiler.spreads import Points
 from kiteprior.data.series import Note
 from kiteprior.errors import FolderError
 
@@ -19,11 +23,53 @@ class Scaler:
 
 
 @dataclass(frozen=True)
+class GroupFit:
+    series: str | None  # None where all are pooled, as for `mode`.
+    mode: str | None
+    coefficients: tuple[float, ...]  # SI: one for each regressor, then the weights of each curve.
+    rows: int
+    spread: float  # In the residual's unit.
+    factors: Points  # What multiplies it at each of the points.
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The fits of an equation that has curves, a relative tolerance, or a `per`."""
+
+    splines: tuple[Spline, ...]
+    points: Points  # SI, along each input of a curve and then the tolerance.
+    fits: tuple[GroupFit, ...]
+
+    @cached_property
+    def assets(self) -> frozenset[str]:
+        return frozenset(fit.series for fit in self.fits if fit.series is not None)
+
+    def nearest(self, series: str | None, mode: str | None) -> GroupFit:
+        """A group that training did not see takes the fit that it would have leaned on."""
+        return self._by_key.get((series, mode)) or self._by_key.get((None, mode)) or self._by_key[None, None]
+
+    def parted(self, fit: GroupFit) -> tuple[tuple[float, ...], list[tuple[float, ...]]]:
+        """The coefficients of the regressors, and the weights of each curve."""
+        rest = fit.coefficients
+        weights: list[tuple[float, ...]] = []
+        for spline in reversed(self.splines):
+            weights.insert(0, rest[-spline.size :])
+            rest = rest[: -spline.size]
+        return rest, weights
+
+    @cached_property
+    def _by_key(self) -> dict[tuple[str | None, str | None], GroupFit]:
+        return {(fit.series, fit.mode): fit for fit in self.fits}
+
+
+@dataclass(frozen=True)
 class EquationFit:
     coefficients: tuple[float, ...] | None  # SI, one for each regressor; None if too few rows could be used.
     rows: int  # The normal rows on which it could be checked.
     spread: float  # The residual's standard deviation on those rows, in its own unit.
     divisor: float  # max(spread, within), or 1 where that is zero.
+    # With these, the coefficients and the spread above are the pooled fit's, and the divisor a typical row's.
+    groups: Groups | None = None
 
 
 @dataclass(frozen=True)
@@ -38,11 +84,10 @@ class FittedState:
     notes: tuple[Note, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
-        document = {"format_version": FORMAT_VERSION, **asdict(self)}
-        document["notes"] = list(document["notes"])
+        document = json.loads(json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}))
         for fit in document["equations"].values():
-            if fit["coefficients"] is not None:
-                fit["coefficients"] = list(fit["coefficients"])
+            if fit["groups"] is None:  # A saved `watch` knows its run by this document.
+                del fit["groups"]
         return document
 
     @classmethod
@@ -75,4 +120,18 @@ def _equation_fit(document: Mapping[str, Any]) -> EquationFit:
         int(document["rows"]),
         float(document["spread"]),
         float(document["divisor"]),
+        _groups(document["groups"]) if "groups" in document else None,
     )
+
+
+def _groups(document: Mapping[str, Any]) -> Groups:
+    fits = [
+        GroupFit(**{**fit, "coefficients": tuple(fit["coefficients"]), "factors": _points(fit["factors"])})
+        for fit in document["fits"]
+    ]
+    splines = [Spline(_points(spline["breaks"])) for spline in document["splines"]]
+    return Groups(tuple(splines), _points(document["points"]), tuple(fits))
+
+
+def _points(lists: Any) -> Points:
+    return tuple(tuple(map(float, numbers)) for numbers in lists)

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from kiteprior.compiler.clocks import calendar_channels, clock_channels, local_time
+from kiteprior.compiler.equation_rows import spread_inputs
 from kiteprior.compiler.evaluator import Evaluator, finite, reach
 from kiteprior.compiler.events import event_matrix
 from kiteprior.compiler.margins import margin_distances
-from kiteprior.compiler.residuals import equation_residual, rule_residual
+from kiteprior.compiler.residuals import FittedEquation, rule_residual
 from kiteprior.compiler.screening import Extent, blanked, code_cells, void_cells
 from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.tensors import Float32Array, SeriesTensors
@@ -24,14 +25,14 @@ _BLOCK_CELLS = 1 << 20
 def transform(spec: Spec, state: FittedState, series: Series) -> SeriesTensors:
     evaluator = Evaluator(spec, series)
     residuals = np.empty((len(series), len(spec.constraints)))
-    divisors = np.ones(len(spec.constraints))
+    scaled_residuals = np.empty(residuals.shape, dtype=np.float32)
     for index, constraint in enumerate(spec.constraints):
         if isinstance(constraint, Equation):
-            fit = state.equations[constraint.name]
-            residuals[:, index] = equation_residual(constraint, fit.coefficients, evaluator)
-            divisors[index] = fit.divisor
+            fitted = FittedEquation(constraint, state.equations[constraint.name], evaluator)
+            residuals[:, index] = fitted.residual
+            scaled_residuals[:, index] = _scaled(fitted.residual, 0.0, fitted.divisor)
         else:
-            residuals[:, index] = rule_residual(constraint, evaluator)
+            scaled_residuals[:, index] = residuals[:, index] = rule_residual(constraint, evaluator)
 
     distances = margin_distances(spec)
     scaled_margins = np.empty((len(series), len(distances)), dtype=np.float32)
@@ -46,7 +47,7 @@ def transform(spec: Spec, state: FittedState, series: Series) -> SeriesTensors:
         residuals=residuals,
         events=event_matrix(spec, series),
         scaled_values=_scaled_table(series.values, centres, spreads),
-        scaled_residuals=_scaled_table(residuals, 0.0, divisors),
+        scaled_residuals=scaled_residuals,
         scaled_margins=scaled_margins,
         clock=clock_channels(spec, ahead),
         calendar=calendar_channels(spec, ahead),
@@ -76,7 +77,8 @@ def expressions_of(constraint: Constraint) -> list[Expression]:
     guard = [] if constraint.guard is None else [constraint.guard]
     if isinstance(constraint, Equation):
         terms = [term.value for term in constraint.terms]
-        return [*terms, *(regressor.value for regressor in constraint.regressors), *guard]
+        fitted = [regressor.value for regressor in constraint.regressors]
+        return [*terms, *fitted, *spread_inputs(constraint), *guard]
     return [constraint.holds, *guard]
 
 

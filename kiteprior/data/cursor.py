@@ -145,6 +145,7 @@ class Cursor:
             zone_of(spec),
             utc_offsets=tuple((since, offset) for since, offset in self.offsets),
             numbered=spec.time is None,
+            key=self.name,
         )
 
 

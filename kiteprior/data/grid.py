@@ -89,6 +89,7 @@ def put_on_grid(spec: Spec, name: str, runs: Sequence[Run], notebook: Notebook) 
         zone_of(spec),
         utc_offsets=offsets,
         numbered=spec.time is None,
+        key=runs[0].key,
         lines=tuple(
             Lines(run.origin.name, run.origin.unit, run.lines, own, run.channels)
             for run, own in zip(runs, steps, strict=True)

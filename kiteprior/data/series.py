@@ -64,6 +64,12 @@ class Series:
     numbered: bool = False  # The table has no time column, so results name its rows: 1, 2, 3…
     lines: tuple[Lines, ...] = field(default=(), compare=False, repr=False)
     carried: Carried = field(default_factory=Carried, compare=False, repr=False)
+    # Its cell in the series column. Unlike `name`, two series may share it.
+    key: str = field(default="", compare=False)
+
+    @property
+    def asset(self) -> str:
+        return self.key or self.name
 
     def __len__(self) -> int:
         return len(self.values)

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 from kiteprior.data.series import BoolArray
 from kiteprior.language.expressions import readings
 from kiteprior.language.spec import Event, Spec
-from kiteprior.monitoring.evidence import Watched, citation
+from kiteprior.monitoring.evidence import Watched, citation, urgency
 
 MOST_NAMED = 3
 SEPARATOR = "; "
 
 
 def describe_causes(spec: Spec, priors: Sequence[Watched], weights: NDArray, likely: BoolArray) -> NDArray:
-    """One text a row: the priors with most evidence against them first, then the events that are likely.
+    """One text a row: the priors with most weight against them first, then the events that are likely.
 
     Each starts with a declared name, so none can be taken for a spreadsheet formula.
     """
@@ -41,7 +41,7 @@ def leading_cause(cause: str) -> str:
 def _forecast_cause(spec: Spec, event: Event) -> str:
     labels = {label.name for label in spec.labels}
     place = citation(event, [name for name in readings(event.condition) if name not in labels])
-    return f"{event.name} likely within {duration_text(spec, spec.horizon)} {place}"
+    return f"{event.name} likely within {duration_text(spec, spec.horizon)}{urgency(event)} {place}"
 
 
 def duration_text(spec: Spec, steps: float) -> str:

@@ -9,6 +9,7 @@ from kiteprior.language.spec import Declaration, Equation, Variable
 from kiteprior.language.writing import counted
 from kiteprior.monitoring.causes import SEPARATOR
 from kiteprior.monitoring.evidence import Watched
+from kiteprior.monitoring.extrapolation import fitted_inputs
 from kiteprior.monitoring.observation import Observation
 
 _MOST_SENSORS = 6
@@ -45,11 +46,25 @@ def extrapolation_notes(observation: Observation, rows: slice) -> dict[int, str]
     for column, outside in observation.extrapolations.items():
         law = observation.equation(column)
         for row in (np.flatnonzero(outside.farthest[rows] >= 0) + rows.start).tolist():
-            term = " ".join(law.regressors[outside.farthest[row]].text.split())
+            term = " ".join(fitted_inputs(law)[outside.farthest[row]].text.split())
             notes.setdefault(row, []).append(
                 f"{law.name} is extrapolating: {term} is outside its learned range"
             )
     return {row: SEPARATOR.join(_shortened(texts, 3)) for row, texts in notes.items()}
+
+
+def stranger_note(observation: Observation) -> str:
+    laws = enumerate(observation.spec.constraints)
+    pooled = [
+        law.name
+        for column, law in laws
+        if isinstance(law, Equation) and law.per_series and observation.fitted(column).is_stranger
+    ]
+    if not pooled:
+        return ""
+    return "this series was not seen in training, so it has the pooled fit of " + ", ".join(
+        _shortened(pooled, 3)
+    )
 
 
 def trend_columns(observation: Observation, rows: slice) -> dict[str, NDArray]:
@@ -69,12 +84,19 @@ def _measured_and_expected(observation: Observation, column: int, row: int) -> t
     law, rows = observation.equation(column), slice(row, row + 1)
     values = observation.measured(column, rows)[0], observation.expected(column, rows)[0]
     # Enough digits to show the law's usual scatter, and no more.
-    decimals = min(max(1 - math.floor(math.log10(observation.state.equations[law.name].divisor)), 0), 9)
+    decimals = min(max(1 - math.floor(math.log10(observation.fitted(column).divisor[row])), 0), 9)
     measured, expected = (
         _with_unit(f"{value:z.{decimals}f}" if abs(value) < 1e12 else f"{value:.4g}", law.measured.unit.text)
         for value in values
     )
-    return f"{law.measured.text} measured {measured}, expected {expected}", bool(values[0] > values[1])
+    bound = (
+        ""
+        if law.relation == "="
+        else "at least "
+        if (law.relation == ">=") == (law.measured.sign > 0)
+        else "at most "
+    )
+    return f"{law.measured.text} measured {measured}, expected {bound}{expected}", bool(values[0] > values[1])
 
 
 def _readings(observation: Observation, prior: Watched, row: int) -> str:

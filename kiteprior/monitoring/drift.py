@@ -25,9 +25,10 @@ class DriftLimit:
     centre: float  # Of the normal residual.
     slack: float  # What each row may stray without adding to the sum.
     limit: float
+    side: int = 0  # Only a shift of this sign counts; 0 for both.
 
     @classmethod
-    def learn(cls, residuals: FloatArray) -> "DriftLimit | None":
+    def learn(cls, residuals: FloatArray, side: int = 0) -> "DriftLimit | None":
         """From normal rows in order of time; None if they are too few."""
         if len(residuals) < 4 * _FEWEST_BLOCKS:
             return None
@@ -37,13 +38,14 @@ class DriftLimit:
         variance = _long_run_variance(_steps(residuals, centre))
         # A residual that wanders leaves its own centre in doubt.
         slack = max(_LEAST_SLACK, _SURE_SLACK + 3 * (variance / len(residuals)) ** 0.5)
-        return cls(centre, slack, max(_LEAST_LIMIT, _STRICTNESS * variance / slack))
+        return cls(centre, slack, max(_LEAST_LIMIT, _STRICTNESS * variance / slack), side)
 
     @property
     def smallest_shift(self) -> float:
         """One that takes a quarter of FOUND_WITHIN on average, and so nearly always less than all of it."""
         shift = self.slack + 4 * self.limit / FOUND_WITHIN
-        return shift if shift < _LARGEST_STEP - 0.5 else np.inf
+        # A one-sided residual is mostly zero, and shows only a part of a shift.
+        return shift if not self.side and shift < _LARGEST_STEP - 0.5 else np.inf
 
 
 def _steps(residuals: FloatArray, centres: FloatArray | float) -> FloatArray:
@@ -79,6 +81,7 @@ class DriftWatch:
     def __init__(self, limits: Sequence[DriftLimit], sums: FloatArray | None) -> None:
         table = np.array([(each.centre, each.slack, each.limit) for each in limits]).reshape(-1, 3)
         self._centres, self._slacks, self._limits = table.T
+        self._counted = np.array([[each.side >= 0 for each in limits], [each.side <= 0 for each in limits]])
         self.sums = np.zeros((2, len(limits))) if sums is None else sums
 
     def judge(self, residuals: FloatArray, allowances: FloatArray) -> tuple[FloatArray, IntArray]:
@@ -89,7 +92,7 @@ class DriftWatch:
         shifts = residuals - self._centres
         steps = _steps(shifts, np.clip(shifts, -allowances, allowances))
         sums = np.nan_to_num(np.stack([steps, -steps], axis=1) - self._slacks)
-        before, ceiling = self.sums, _CEILING * self._limits
+        before, ceiling = self.sums, _CEILING * self._limits * self._counted
         for row in sums:
             row += before
             before = np.minimum(np.maximum(row, 0, out=row), ceiling, out=row)

@@ -10,9 +10,12 @@ import numpy as np
 from kiteprior.compiler.screening import out_of_range
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.compiler.transform import variables_of
+from kiteprior.compiler.windows import lowest
 from kiteprior.data.series import BoolArray, FloatArray
-from kiteprior.language.spec import UNBOUNDED, Constraint, Declaration, Equation, Spec, Variable
+from kiteprior.language.spec import UNBOUNDED, Constraint, Declaration, Equation, Event, Spec, Variable
 from kiteprior.monitoring.switching import switching_rows
+
+_RANKS = {"low": 0, "medium": 1, "high": 2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +50,29 @@ class Watched:
     def cause(self) -> str:
         if isinstance(self.subject, Variable):
             return f"{self.subject.name} out of range {citation(self.subject)}"
-        return f"{self.name} broken {citation(self.subject, self.sensors)}"
+        return f"{self.name} broken{urgency(self.subject)} {citation(self.subject, self.sensors)}"
+
+    @property
+    def rank(self) -> int:
+        """Of its priority: higher is more urgent."""
+        return _RANKS["medium" if isinstance(self.subject, Variable) else self.subject.priority]
+
+    @property
+    def lasts(self) -> int:
+        """The rows on end for which it must depart. A rule's `for` is part of its residual."""
+        return max(self.subject.lasts, 1) if isinstance(self.subject, Equation) else 1
+
+    def lasting(self, sizes: FloatArray) -> FloatArray:
+        """The least over the rows that a `for` covers. A row with no residual ends a streak."""
+        if self.lasts == 1:
+            return sizes
+        least = np.nan_to_num(lowest(np.nan_to_num(sizes), self.lasts))
+        return np.where(np.isnan(sizes), np.nan, least)
 
     def departure(self, tensors: SeriesTensors) -> FloatArray:
         """The size of the scaled residual, or 1 where broken; NaN where it cannot be checked."""
         if not isinstance(self.subject, Variable):
-            return np.abs(tensors.scaled_residuals[:, self.column], dtype=np.float64)
+            return self.lasting(np.abs(tensors.scaled_residuals[:, self.column], dtype=np.float64))
         values = tensors.values[:, self.column]
         return np.where(np.isnan(values), np.nan, out_of_range(self.subject, values))
 
@@ -67,6 +87,10 @@ def watched_priors(spec: Spec, muted: Collection[str] = ()) -> list[Watched]:
         if sensor.range != UNBOUNDED
     ]
     return laws if "bounds" in muted else laws + ranges
+
+
+def urgency(declaration: Constraint | Event) -> str:
+    return "" if declaration.priority == "medium" else f", {declaration.priority} priority"
 
 
 def citation(declaration: Declaration, sensors: Sequence[str] = ()) -> str:

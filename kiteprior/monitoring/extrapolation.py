@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from kiteprior.compiler.evaluator import Evaluator
-from kiteprior.compiler.state import EquationFit
-from kiteprior.data.series import BoolArray, FloatArray, IntArray
-from kiteprior.language.expressions import readings
-from kiteprior.language.spec import Equation
+from kiteprior.compiler.residuals import FittedEquation
+from kiteprior.data.series import FloatArray, IntArray
+from kiteprior.language.expressions import Constant, Expression, readings
+from kiteprior.language.spec import CurveInput, Equation, Regressor
 
 _MARGIN = 0.05  # Of the learned width. New rows pass the old extremes by a little all the time.
 _DOUBTED_SHARE = 0.5  # Below 1, so that an input which runs away by itself still breaks the law.
@@ -18,14 +18,16 @@ _MOST_NOISE = 3.0  # Divisors, reached one learned width outside.
 
 @dataclass(frozen=True)
 class LearnedRange:
-    regressor: int
-    low: float  # SI, and signed as the regressor is.
+    input: int  # Its place in `fitted_inputs`.
+    mode: int  # Each mode has ranges of its own.
+    low: float  # SI, and signed as the input is.
     high: float
 
-    def beyond(self, values: FloatArray) -> FloatArray:
-        """How far outside each value is, with its sign; zero inside, or where it is unknown."""
+    def beyond(self, values: FloatArray, modes: FloatArray) -> FloatArray:
+        """How far outside each value is, with its sign; zero inside, unknown, or in another mode."""
         margin = _MARGIN * (self.high - self.low) + 1e-9 * max(abs(self.low), abs(self.high))
-        return np.nan_to_num(values - np.clip(values, self.low - margin, self.high + margin))
+        beyond = values - np.clip(values, self.low - margin, self.high + margin)
+        return np.where((modes == self.mode) & ~np.isnan(beyond), beyond, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,34 +35,40 @@ class Extrapolation:
     """One entry a row."""
 
     allowance: FloatArray  # Added to each limit, in divisors.
-    farthest: IntArray  # The regressor that is farthest outside, or -1.
+    farthest: IntArray  # The input that is farthest outside, or -1.
 
 
-def fitted_inputs(equation: Equation) -> list[int]:
-    """The regressors that read a sensor. A constant or a clock cannot leave its range."""
-    return [index for index, regressor in enumerate(equation.regressors) if readings(regressor.value)]
+def fitted_inputs(equation: Equation) -> list[Regressor | CurveInput]:
+    """Those that read a sensor. A constant or a clock cannot leave its range."""
+    inputs: list[Regressor | CurveInput] = [
+        *equation.regressors,
+        *(each for curve in equation.curves for each in curve.inputs),
+    ]
+    return [each for each in inputs if readings(each.value)]
+
+
+def mode_of(equation: Equation) -> Expression:
+    return equation.per_modes.index if equation.per_modes else Constant(0.0)
 
 
 def extrapolation(
-    equation: Equation,
-    fit: EquationFit,
-    ranges: Sequence[LearnedRange],
-    evaluator: Evaluator,
-    checked: BoolArray,
+    equation: Equation, fitted: FittedEquation, ranges: Sequence[LearnedRange], evaluator: Evaluator
 ) -> Extrapolation | None:
-    """None if every `checked` row is inside."""
-    beyond = np.array(
-        [each.beyond(evaluator.value(equation.regressors[each.regressor].value)) for each in ranges]
-    )
-    beyond[:, ~checked] = 0
-    if fit.coefficients is None or not beyond.any():
+    """None if every row that is checked lies inside."""
+    inputs = [each.value for each in fitted_inputs(equation)]
+    values, modes = [evaluator.value(each) for each in inputs], evaluator.value(mode_of(equation))
+    beyond = np.array([each.beyond(values[each.input], modes) for each in ranges])
+    if not beyond.any() or not (beyond := beyond * ~np.isnan(fitted.gap)).any():
         return None
-    change = np.zeros(beyond.shape[1])
+    places = np.array([each.input for each in ranges])
+    at_edge = {
+        id(each): values[place] - beyond[places == place].sum(axis=0) for place, each in enumerate(inputs)
+    }
     with np.errstate(all="ignore"):
-        for each, distance in zip(ranges, beyond, strict=True):
-            change += fit.coefficients[each.regressor] * distance
+        inside = fitted.fitted_part(
+            lambda each: at_edge[id(each)] if id(each) in at_edge else evaluator.value(each)
+        )
+        allowance = _DOUBTED_SHARE * np.abs(fitted.fitted_part() - inside) / fitted.divisor
         widths = np.nan_to_num(np.abs(beyond) / np.array([[each.high - each.low] for each in ranges]))
-        allowance = _DOUBTED_SHARE * np.abs(change) / (equation.unit.scale * fit.divisor)
     allowance = np.nan_to_num(allowance) + _MOST_NOISE * np.minimum(widths.max(axis=0), 1)
-    farthest = np.array([each.regressor for each in ranges])[widths.argmax(axis=0)]
-    return Extrapolation(allowance, np.where(beyond.any(axis=0), farthest, -1))
+    return Extrapolation(allowance, np.where(beyond.any(axis=0), places[widths.argmax(axis=0)], -1))

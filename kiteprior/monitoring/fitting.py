@@ -54,7 +54,8 @@ def fit_monitor(
     seen = SeenRows(dataset, split, tensors, spec.horizon, gap=window_lengths(windows)[-1] + LONGEST_HOLD)
     budget = _budget(spec, [seen.truth], false_alarms_per_day)
     keenest = SAFETY_FACTOR if false_alarms_per_day is None else 0
-    laws = LawLearner(spec, seen, tensors, windows).learn(watched_priors(spec, muted), budget, keenest)
+    priors = watched_priors(spec, muted)
+    laws = LawLearner(spec, seen, tensors, windows).learn(priors, budget, keenest)
     habits = {
         variable.name: Habit.learn(
             variable, [tensors[span.series].values[span.rows, column] for span in seen.spans]
@@ -62,7 +63,8 @@ def fit_monitor(
         for column, variable in enumerate(spec.variables)
     }
     description = _describe_laws(spec, laws, seen, windows, budget, false_alarms_per_day)
-    monitor = Monitor(laws.limits, LONGEST_HOLD, {}, tuple(description), laws.usual, habits)
+    longest_for = max((prior.lasts for prior in priors), default=1)
+    monitor = Monitor(laws.limits, LONGEST_HOLD, {}, tuple(description), laws.usual, habits, longest_for)
     if validation_risk is not None:
         validation = [(tensors[span.series], span.rows) for span in split.validation]
         monitor = _with_forecasts(spec, monitor, validation, validation_risk, false_alarms_per_day)

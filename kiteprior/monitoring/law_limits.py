@@ -9,15 +9,18 @@ from kiteprior.compiler.evaluator import Evaluator
 from kiteprior.compiler.stretches import held
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.data.series import BoolArray, FloatArray
+from kiteprior.language.expressions import Expression
 from kiteprior.language.spec import Equation, Spec
 from kiteprior.monitoring.drift import DriftLimit
 from kiteprior.monitoring.evidence import Watched
-from kiteprior.monitoring.extrapolation import LearnedRange, fitted_inputs
+from kiteprior.monitoring.extrapolation import LearnedRange, fitted_inputs, mode_of
 from kiteprior.monitoring.faulty_rows import glitches, lasting_faults
 from kiteprior.monitoring.limits import Usual, normal_limits
 from kiteprior.monitoring.seen import SeenRows
 from kiteprior.monitoring.switching import switching_factor
 from kiteprior.monitoring.tuning import History, choose_factors
+
+_HARMFUL_SIDE = {"=": 0, ">=": -1, "<=": 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,19 +93,20 @@ class LawLearner:
         """The range of each input where the law was fitted, and the rows that lie outside one of them."""
         ranges, outside, fitted = [], np.zeros_like(sound), sound & self._seen.fitted
         if isinstance(law := prior.subject, Equation) and fitted.any():
-            for regressor in fitted_inputs(law):
-                values = self._input(law, regressor)
-                ranges.append(
-                    LearnedRange(regressor, float(values[fitted].min()), float(values[fitted].max()))
-                )
-                outside |= ranges[-1].beyond(values) != 0
+            modes = self._values(mode_of(law))
+            for place, each in enumerate(fitted_inputs(law)):
+                values = self._values(each.value)
+                for mode in np.unique(modes[fitted]).astype(int).tolist():
+                    learned = values[fitted & (modes == mode)]
+                    ranges.append(LearnedRange(place, mode, float(learned.min()), float(learned.max())))
+                    outside |= ranges[-1].beyond(values, modes) != 0
         return tuple(ranges), outside
 
-    def _input(self, law: Equation, regressor: int) -> FloatArray:
-        return self._seen.values(lambda index: self._evaluators[index].value(law.regressors[regressor].value))
+    def _values(self, expression: Expression) -> FloatArray:
+        return self._seen.values(lambda index: self._evaluators[index].value(expression))
 
     def _drift_limit(self, prior: Watched, sound: BoolArray) -> DriftLimit | None:
-        if not prior.graded:
+        if not isinstance(law := prior.subject, Equation):
             return None
         residuals = self._seen.values(lambda index: self._tensors[index].scaled_residuals[:, prior.column])
-        return DriftLimit.learn(residuals[sound])
+        return DriftLimit.learn(residuals[sound], _HARMFUL_SIDE[law.relation])

@@ -8,6 +8,7 @@ import numpy as np
 
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.data.series import FloatArray
+from kiteprior.language.spec import Equation
 from kiteprior.monitoring.drift import DriftLimit
 from kiteprior.monitoring.evidence import Watched, typical_departures
 from kiteprior.monitoring.extrapolation import LearnedRange
@@ -55,5 +56,6 @@ def normal_limits(prior: Watched, departure: FloatArray, windows: int) -> tuple[
         spread = np.median(samples[0]) / 0.6745 if samples.size else 1.0
         limits = np.maximum(limits, spread * _GAUSSIAN_LIMITS[:windows])
         calm = max(calm, float(np.quantile(samples[0], _CALM_QUANTILE)) if samples.size else 0.0)
-    limits = np.maximum(limits, _HEADROOM * lowest_limit(prior))
+    stated = isinstance(prior.subject, Equation) and prior.subject.tolerance is not None
+    limits = np.maximum(limits, lowest_limit(prior) * (1 if stated else _HEADROOM))
     return limits, min(calm, float(limits.min()))

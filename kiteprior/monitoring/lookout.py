@@ -12,7 +12,7 @@ from kiteprior.monitoring import details
 from kiteprior.monitoring.causes import SEPARATOR
 from kiteprior.monitoring.clearing import latest
 from kiteprior.monitoring.drift import DriftWatch
-from kiteprior.monitoring.evidence import excess, watched_priors
+from kiteprior.monitoring.evidence import Watched, excess, watched_priors
 from kiteprior.monitoring.health import health_columns
 from kiteprior.monitoring.monitor import Breach, Monitor
 from kiteprior.monitoring.observation import Observation
@@ -100,7 +100,8 @@ class Lookout:
         for column, outside in observation.extrapolations.items():
             name = self._spec.constraints[column].name
             limits, calm = self._monitor.limits[name], self._monitor.usual[name].calm
-            over = excess(sizes[:, column] / observation.widening(column)[rows], limits, calm) > 1
+            lasting = Watched(observation.equation(column), column, self._spec).lasting(sizes[:, column])
+            over = excess(lasting / observation.widening(column)[rows], limits, calm) > 1
             excused[:, column] = (outside.farthest[rows] >= 0) & over
         return excused
 
@@ -140,6 +141,8 @@ class Lookout:
                 )
         for row, note in details.extrapolation_notes(observation, rows).items():
             texts[row] = f"{texts[row]}{SEPARATOR}{note}" if row in texts else note
-        column = np.full(rows.stop - rows.start, "", dtype=object)
+        stranger = details.stranger_note(observation)
+        texts = {row: SEPARATOR.join(filter(None, [text, stranger])) for row, text in texts.items()}
+        column = np.full(rows.stop - rows.start, stranger, dtype=object)
         column[np.array(list(texts), dtype=int) - rows.start] = list(texts.values())
         return column

@@ -21,6 +21,7 @@ from kiteprior.monitoring.sensors import Habit
 
 FORMAT_VERSION = 2
 USUAL_HOLD = 8
+_PRIORITY_WEIGHT = 1 << 16  # More than any evidence.
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Monitor:
     description: tuple[str, ...] = ()  # Sentences on the thresholds and where they came from.
     usual: Mapping[str, Usual] = field(default_factory=dict)  # By prior.
     habits: Mapping[str, Habit] = field(default_factory=dict)  # By variable.
+    longest_for: int = 1  # Rows, of all its laws.
 
     @property
     def is_first_format(self) -> bool:
@@ -67,7 +69,7 @@ class Monitor:
     def memory(self) -> int:
         """How many earlier rows a row's alarm depends on. Judging just those gives the same result."""
         longest_window = max((3 ** (len(limits) - 1) for limits in self.limits.values()), default=1)
-        held_rows = self.hold if self.is_first_format else rows_recalled(self.hold) + 1
+        held_rows = self.hold if self.is_first_format else rows_recalled(self.hold) + self.longest_for
         return max(longest_window - 1 + held_rows, self.forecast_hold)
 
     def extents(self, spec: Spec) -> list[Extent]:
@@ -129,7 +131,10 @@ class Monitor:
         if self.is_first_format:
             return found
         alarms = zip(found, standing(evidence, self.hold), strict=True)
-        return [replace(breach, weight=breach.weight * stands) for breach, stands in alarms]
+        return [
+            replace(breach, weight=(breach.weight + _PRIORITY_WEIGHT * breach.prior.rank) * stands)
+            for breach, stands in alarms
+        ]
 
     def usual_of(self, prior: Watched) -> Usual:
         return self.usual.get(prior.name, Usual(calm=-1))
@@ -149,6 +154,7 @@ class Monitor:
             "format_version": FORMAT_VERSION,
             "usual": {name: asdict(usual) for name, usual in self.usual.items()},
             "habits": {name: asdict(habit) for name, habit in self.habits.items()},
+            "longest_for": self.longest_for,
         }
 
     @classmethod
@@ -156,7 +162,9 @@ class Monitor:
         try:
             if document["format_version"] > FORMAT_VERSION:
                 raise FolderError("the alarm thresholds are from a newer release", "upgrade kiteprior")
-            later = document if document["format_version"] > 1 else {"usual": {}, "habits": {}}
+            later: Mapping[str, Any] = (
+                document if document["format_version"] > 1 else {"usual": {}, "habits": {}, "longest_for": 1}
+            )
             return cls(
                 {name: tuple(map(float, limits)) for name, limits in document["limits"].items()},
                 int(document["hold"]),
@@ -164,6 +172,7 @@ class Monitor:
                 tuple(document["description"]),
                 {name: Usual.from_json(fields) for name, fields in later["usual"].items()},
                 {name: Habit.from_json(fields) for name, fields in later["habits"].items()},
+                int(later["longest_for"]),
             )
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise FolderError(f"the alarm thresholds are damaged ({error!r})", "train again") from error

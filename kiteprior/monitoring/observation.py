@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from kiteprior.compiler.evaluator import Evaluator
+from kiteprior.compiler.residuals import FittedEquation
 from kiteprior.compiler.screening import blanked, void_cells
 from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.tensors import SeriesTensors
@@ -32,6 +33,7 @@ class Observation:
         self.spec, self.state, self.monitor, self.series = spec, state, monitor, series
         self.tensors = tensors or sound_transform(spec, state, monitor.extents(spec), series)
         self._measured: dict[int, FloatArray] = {}
+        self._fitted: dict[int, FittedEquation] = {}
 
     @cached_property
     def applies(self) -> BoolArray:
@@ -46,12 +48,12 @@ class Observation:
     def extrapolations(self) -> dict[int, Extrapolation]:
         found = {}
         for column, law in enumerate(self.spec.constraints):
-            usual = self.monitor.usual.get(law.name)
-            if isinstance(law, Equation) and usual and usual.inputs:
-                checked = ~np.isnan(self.tensors.residuals[:, column])
-                fit = self.state.equations[law.name]
-                if outside := extrapolation(law, fit, usual.inputs, self._evaluator, checked):
-                    found[column] = outside
+            if not (
+                isinstance(law, Equation) and (usual := self.monitor.usual.get(law.name)) and usual.inputs
+            ):
+                continue
+            if outside := extrapolation(law, self.fitted(column), usual.inputs, self._evaluator):
+                found[column] = outside
         return found
 
     @cached_property
@@ -74,20 +76,26 @@ class Observation:
     def expected(self, column: int, rows: slice) -> FloatArray:
         law = self.equation(column)
         factor = law.measured.sign * law.unit.scale / law.measured.unit.scale
-        return self.measured(column, rows) - factor * self.tensors.residuals[rows, column]
+        return self.measured(column, rows) - factor * self.fitted(column).gap[rows]
 
     def limit(self, column: int, rows: slice) -> FloatArray:
         """What one row's residual may be, in its own unit; blank where the law is not checked."""
         name, outside = self.equation(column).name, self.extrapolations.get(column)
         scaled = self.monitor.limits[name][0] * self.widening(column)[rows]
         scaled += outside.allowance[rows] if outside else 0.0
-        limit = scaled * self.state.equations[name].divisor
+        limit = scaled * self.fitted(column).divisor[rows]
         return np.where(np.isnan(self.tensors.residuals[rows, column]), np.nan, limit)
 
     def widening(self, column: int) -> FloatArray:
         """How many times wider a law's limits are on each row, for a start or a stop."""
         prior = Watched(self.equation(column), column, self.spec)
         return self.monitor.usual_of(prior).widening(prior, self.tensors)
+
+    def fitted(self, column: int) -> FittedEquation:
+        if column not in self._fitted:
+            law = self.equation(column)
+            self._fitted[column] = FittedEquation(law, self.state.equations[law.name], self._evaluator)
+        return self._fitted[column]
 
     def equation(self, column: int) -> Equation:
         law = self.spec.constraints[column]
