@@ -12,9 +12,14 @@ from kiteprior.checking.sensors import report_gross
 from kiteprior.checking.survey import Survey
 from kiteprior.checking.tally import report_broken, subject, tally
 from kiteprior.compiler.equation_fit import fit_equation
+from kiteprior.compiler.equation_rows import as_fitted
+from kiteprior.compiler.portraits import Portraits
+from kiteprior.compiler.regression import root_mean_square
 from kiteprior.compiler.residuals import FittedEquation
 from kiteprior.compiler.screening import blamed_zeros
+from kiteprior.compiler.state import EquationFit
 from kiteprior.compiler.transform import variables_of
+from kiteprior.compiler.windows import lasted
 from kiteprior.data.series import BoolArray, FloatArray, Note
 from kiteprior.language.spec import Equation
 
@@ -38,7 +43,9 @@ def check_equation(survey: Survey, equation: Equation) -> ConstraintCheck:
     notes: list[Note] = []
     fit = fit_equation(equation, survey.normal_sample, notes)
     residual = survey.everything.gather(lambda each: FittedEquation(equation, fit, each).residual)
-    residual[_dropouts(survey, equation, np.abs(residual) > _DROPOUT_SPREADS * fit.divisor)] = np.nan
+    # How wide each row's tolerance is beside a typical row's.
+    width = survey.everything.gather(lambda each: FittedEquation(equation, fit, each).divisor) / fit.divisor
+    residual[_dropouts(survey, equation, np.abs(residual) > _DROPOUT_SPREADS * fit.divisor * width)] = np.nan
     usable = survey.normal & ~np.isnan(residual)
     if fit.coefficients is None or not usable.any():
         return tally(survey, equation, residual, np.zeros(len(residual), dtype=bool))
@@ -47,25 +54,30 @@ def check_equation(survey: Survey, equation: Equation) -> ConstraintCheck:
             survey.report(note.code, "warning", equation, note.message, "remove the terms that add nothing")
 
     unit = equation.unit
-    balance = Balance(
-        equation,
-        survey.everything.table([term.value for term in equation.terms])[usable],
-        survey.everything.table([regressor.value for regressor in equation.regressors])[usable],
-        residual[usable] * unit.scale,
+    balance = _balance(survey, equation, fit, usable)
+    # A bound says nothing of how its two sides move together.
+    misfit = _misfit(survey, balance, usable) if balance.equation.relation == "=" else None
+    tolerances = _tolerances(
+        survey, equation, replace(balance, residual=balance.residual / width[usable]), misfit, width
     )
-    misfit = _misfit(survey, balance, usable)
-    tolerance = _tolerance(balance, misfit)
-    broken = np.abs(residual) > tolerance * (1 + 1e-6)  # A residual of exactly `within` is within it.
+    tolerance = float(np.median(tolerances[usable]))
+    broken = np.abs(residual) > tolerances * (1 + 1e-6)  # A residual of exactly `within` is within it.
+    if equation.lasts > 1:
+        broken = (lasted(broken.astype(np.float64), equation.lasts) == 1) & survey.follows(equation.lasts - 1)
+    portraits = Portraits(equation, fit, survey.normal_sample)
     result = replace(
         tally(survey, equation, residual, broken),
         unit=unit.text,
         tolerance=tolerance,
         bias=float(np.sum(residual[usable] / usable.sum())),
         rms=balance.rms / unit.scale,
-        closure=balance.closure(balance.rms),
+        closure=balance.closure(balance.rms) if balance.equation.relation == "=" else None,
+        curves=portraits.curves(),
+        fleet=portraits.fleet(),
         coefficients=tuple(
             Coefficient(regressor.text, value / regressor.unit.scale, regressor.unit.text)
             for regressor, value in zip(equation.regressors, fit.coefficients, strict=True)
+            if not (equation.curves and regressor.text == "1")  # A curve's level is its own.
         ),
     )
     if misfit:
@@ -74,10 +86,23 @@ def check_equation(survey: Survey, equation: Equation) -> ConstraintCheck:
             misfit.code, misfit.severity, equation, misfit.message, misfit.hint, result.broken, worst
         )
     if not (misfit and misfit.severity == "error") and (
-        severity := _breach(survey, equation, residual[usable], broken[usable], tolerance)
+        severity := _breach(survey, equation, (residual * broken)[usable], broken[usable], tolerances[usable])
     ):
         report_broken(survey, equation, result, severity)
     return result
+
+
+def _balance(survey: Survey, equation: Equation, fit: EquationFit, usable: BoolArray) -> Balance:
+    """Curves and groups stand in it as one fitted column. A one-sided fit is judged without its margin."""
+    equation, sample = as_fitted(equation), survey.everything
+    if fit.groups and equation.regressors:
+        fitted = sample.gather(lambda each: FittedEquation(equation, fit, each).fitted_part())
+        columns = np.column_stack([np.ones(len(fitted)), fitted])
+    else:
+        columns = sample.table([regressor.value for regressor in equation.regressors])
+    residual = sample.gather(lambda each: FittedEquation(equation, fit, each).residual) * equation.unit.scale
+    terms = sample.table([term.value for term in equation.terms])
+    return Balance(equation, terms[usable], columns[usable], residual[usable])
 
 
 def _dropouts(survey: Survey, equation: Equation, far_off: BoolArray) -> BoolArray:
@@ -98,22 +123,29 @@ def _dropouts(survey: Survey, equation: Equation, far_off: BoolArray) -> BoolArr
 
 def _is_exact_claim(equation: Equation) -> bool:
     """A `fit` is an approximation, so there `within` only stands for the sensors' resolution."""
-    return bool(equation.within) and not equation.regressors
+    return bool(equation.within or equation.tolerance or equation.relation != "=") and not equation.regressors
 
 
-def _tolerance(balance: Balance, misfit: _Misfit | None) -> float:
-    equation = balance.equation
+def _tolerances(
+    survey: Survey, equation: Equation, balance: Balance, misfit: _Misfit | None, width: FloatArray
+) -> FloatArray:
+    """One for each row."""
+    stated = np.full(len(width), equation.within)
+    if equation.tolerance is not None:
+        stated = survey.everything.value(equation.tolerance) / equation.unit.scale
     if _is_exact_claim(equation):
-        return equation.within
+        return stated
     # A wrong law must not widen its own tolerance.
     noise = misfit.attainable if misfit and misfit.attainable is not None else balance.scatter
     negligible = min(_NEGLIGIBLE * balance.variation / equation.unit.scale, 10 * equation.within or np.inf)
-    return max(equation.within, negligible, _NOISE_WIDTHS * noise / equation.unit.scale)
+    return np.maximum(np.maximum(stated, negligible), _NOISE_WIDTHS * noise / equation.unit.scale * width)
 
 
 def _misfit(survey: Survey, balance: Balance, usable: BoolArray) -> _Misfit | None:
     equation = balance.equation
     excused = 0.0 if _is_exact_claim(equation) else _NEGLIGIBLE * balance.variation
+    if equation.tolerance is not None:
+        excused = max(excused, root_mean_square(survey.everything.value(equation.tolerance)[usable]))
     if balance.rms <= max(excused, equation.within * equation.unit.scale):
         return None
     own = variables_of(equation)
@@ -133,7 +165,7 @@ def _misfit(survey: Survey, balance: Balance, usable: BoolArray) -> _Misfit | No
 def _poor_closure(balance: Balance) -> _Misfit | None:
     equation = balance.equation
     stated = int(balance.terms.any(axis=0).sum())
-    if stated == 1 and len(equation.regressors) <= 1:
+    if stated == 1 and _explains_nothing(equation):
         if equation.regressors or equation.within:
             return None
         message = f"{_leaves(balance)}, and has no second term to compare that with"
@@ -142,7 +174,7 @@ def _poor_closure(balance: Balance) -> _Misfit | None:
     closure = balance.closure(balance.held_out_rms())
     if balance.rms <= _NEGLIGIBLE * balance.size:
         # A steady plant leaves only noise to explain, which no law does.
-        if closure >= 0.1 or (len(balance.moving_terms) == 1 and len(equation.regressors) <= 1):
+        if closure >= 0.1 or (len(balance.moving_terms) == 1 and _explains_nothing(equation)):
             return None
         message = f"{_leaves(balance)}, which is small, but as large as the variation in its terms"
         return _Misfit("weak", "warning", message, "the plant may move too little here to test it")
@@ -155,6 +187,11 @@ def _poor_closure(balance: Balance) -> _Misfit | None:
     return _Misfit("weak", "warning", f"{message}: it explains little", hint) if closure < 0.5 else None
 
 
+def _explains_nothing(equation: Equation) -> bool:
+    """It states a level, and nothing that the level depends on."""
+    return len(equation.regressors) <= 1 and not equation.curves
+
+
 def _amount(balance: Balance, si_value: float) -> str:
     unit = balance.equation.unit
     return f"{si_value / unit.scale if si_value > 1e-9 * balance.rms else 0:.3g} {unit.text}".rstrip()
@@ -165,7 +202,7 @@ def _leaves(balance: Balance) -> str:
 
 
 def _breach(
-    survey: Survey, equation: Equation, residual: FloatArray, broken: BoolArray, tolerance: float
+    survey: Survey, equation: Equation, residual: FloatArray, broken: BoolArray, tolerance: FloatArray
 ) -> Severity | None:
     """Noise has tails, so a few scattered rows just past the tolerance are counted and no more."""
     count, rows = int(broken.sum()), len(broken)

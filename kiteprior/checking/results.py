@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from kiteprior.compiler.portraits import AssetGap, CurvePortrait
+
 Severity = Literal["error", "warning"]
 Verdict = Literal["agrees", "doubtful", "disagrees", "untested"]
 FORMAT_VERSION = 1
@@ -58,7 +60,9 @@ class ConstraintCheck:
     bias: float | None = None
     rms: float | None = None
     closure: float | None = None
-    coefficients: tuple[Coefficient, ...] = ()
+    coefficients: tuple[Coefficient, ...] = ()  # The pooled ones, for a law with a `per`.
+    curves: tuple[CurvePortrait, ...] = ()
+    fleet: tuple[AssetGap, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -104,7 +108,9 @@ class CheckReport:
     def table(self) -> pd.DataFrame:
         """One row for each prior."""
         priors = [asdict(each) for each in self.constraints] + [asdict(each) for each in self.supports]
-        return pd.DataFrame(priors).drop(columns=["worst", "coefficients"], errors="ignore")
+        return pd.DataFrame(priors).drop(
+            columns=["worst", "coefficients", "curves", "fleet"], errors="ignore"
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self)}

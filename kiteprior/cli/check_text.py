@@ -3,10 +3,12 @@
 from collections import Counter
 
 from kiteprior.checking.results import CheckReport, ConstraintCheck, Finding, Place, Support
+from kiteprior.cli.curve_text import curve_text
 from kiteprior.cli.output import format_table
 from kiteprior.language.writing import counted
 
 _SHOWN_ROWS = 5
+_SHOWN_ASSETS = 20
 
 
 def render(report: CheckReport, *, strict: bool = False) -> str:
@@ -16,6 +18,8 @@ def render(report: CheckReport, *, strict: bool = False) -> str:
         "\n".join([f"{heading}, {report.normal_rows:,} normal", *(f"note: {note}" for note in report.notes)]),
         _constraints(report),
         _coefficients(report),
+        *(curve_text(portrait) for each in report.constraints for portrait in each.curves),
+        *(_fleet(each) for each in report.constraints if each.fleet),
         _supports(report.supports),
         *(_finding(finding, report) for finding in errors_last),
         _conclusion(report, strict),
@@ -60,6 +64,13 @@ def _coefficients(report: CheckReport) -> str:
         for index, coefficient in enumerate(each.coefficients)
     ]
     return format_table(["fit", "term", "coefficient", "unit"], rows) if rows else ""
+
+
+def _fleet(law: ConstraintCheck) -> str:
+    header = [f"{law.name}: series", "rows", "against the pooled fit", "share"]
+    table = format_table(header, (asset.cells() for asset in law.fleet[:_SHOWN_ASSETS]))
+    rest = len(law.fleet[_SHOWN_ASSETS:])
+    return f"{table}\nand {rest:,} closer to it; --format json lists them" if rest else table
 
 
 def _supports(supports: tuple[Support, ...]) -> str:

@@ -1,6 +1,6 @@
 """An equation's numbers on the rows that it is fitted on, in SI."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,14 @@ def spread_inputs(equation: Equation) -> list[Expression]:
     """What the spread is learned along."""
     along = [each.value for curve in equation.curves for each in curve.inputs]
     return along if equation.tolerance is None else [*along, equation.tolerance]
+
+
+def as_fitted(equation: Equation) -> Equation:
+    """In a one-sided law a stated constant is a margin, which the coefficients must not undo."""
+    if equation.relation == "=" or not equation.regressors:
+        return equation
+    terms = tuple(term for term in equation.terms if not isinstance(term.value, Constant))
+    return replace(equation, terms=terms, margin=1.0, relation="=")
 
 
 def one_sided(equation: Equation, gap: FloatArray) -> FloatArray:
@@ -37,13 +45,10 @@ class EquationRows:
     @classmethod
     def of(cls, equation: Equation, sample: Sample) -> "EquationRows":
         total, size = np.where(sample.holds(equation.guard), 0.0, np.nan), np.zeros(len(sample))
-        # In a one-sided law a stated constant is a margin, which the fit's own constant must not undo.
-        margins = equation.relation != "=" and bool(equation.regressors)
         with np.errstate(all="ignore"):
-            for term in equation.terms:
-                if not (margins and isinstance(term.value, Constant)):
-                    values = sample.value(term.value)
-                    total, size = total + values, np.maximum(size, np.abs(values))
+            for term in as_fitted(equation).terms:
+                values = sample.value(term.value)
+                total, size = total + values, np.maximum(size, np.abs(values))
         if not equation.regressors:  # A bound has nothing to fit, so only what passes it is noise.
             total = one_sided(equation, total)
         tables = [

@@ -8,6 +8,7 @@ from kiteprior.data.series import FloatArray
 
 _ROWS_A_POINT = 100
 _MOST_POINTS = 16
+_WILDEST = 3.0  # Times the residual that a fifth of the rows pass.
 _NARROWEST = 0.1  # Of the overall spread. Where a machine idles, the noise can be nothing at all.
 
 Points = tuple[tuple[float, ...], ...]  # One tuple for each input.
@@ -26,12 +27,17 @@ def spread_factors(points: Points, inputs: Sequence[FloatArray], residuals: Floa
     squares, factors = residuals**2 / (np.mean(residuals**2) or 1.0), []
     for own, values in zip(points, inputs, strict=True):
         nearest = np.searchsorted(np.convolve(own, [0.5, 0.5], "valid") if len(own) > 1 else [], values)
-        counts, totals = (np.bincount(nearest, weights, len(own)) for weights in (None, squares))
-        # A point with no rows of its own takes the overall spread.
-        factor = np.maximum(np.sqrt((totals + 1) / (counts + 1)), _NARROWEST)
+        factor = np.maximum([_spread(squares[nearest == point]) for point in range(len(own))], _NARROWEST)
         squares = squares / np.interp(values, own, factor) ** 2
         factors.append(tuple(factor.tolist()))
     return tuple(factors)
+
+
+def _spread(squares: FloatArray) -> float:
+    """Stray rows must not widen a quiet stretch. With few rows it tends to the overall spread, 1."""
+    if len(squares):
+        squares = np.minimum(squares, _WILDEST**2 * np.quantile(squares, 0.8))
+    return float(np.sqrt((squares.sum() + 1) / (len(squares) + 1)))
 
 
 def spread_along(points: Points, factors: Points, inputs: Sequence[FloatArray]) -> FloatArray | float:

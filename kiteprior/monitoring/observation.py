@@ -103,6 +103,10 @@ class Observation:
         return law
 
     @cached_property
-    def _evaluator(self) -> Evaluator:
+    def sound(self) -> Series:
         void = void_cells(self.spec.variables, self.monitor.extents(self.spec), self.series.values)
-        return Evaluator(self.spec, blanked(self.series, void))
+        return blanked(self.series, void)
+
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        return Evaluator(self.spec, self.sound)

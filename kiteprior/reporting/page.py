@@ -14,6 +14,7 @@ from kiteprior.language.drawing import to_svg
 from kiteprior.monitoring import sensitivity
 from kiteprior.monitoring.causes import duration_text
 from kiteprior.reporting import shapes, tables
+from kiteprior.reporting.fits import curves_and_fleets
 from kiteprior.reporting.judged import judge_span
 from kiteprior.reporting.stretches import alarm_rows, longest, stretches
 from kiteprior.reporting.timeline import timeline
@@ -94,6 +95,7 @@ def _about_data(run: Run, dataset: Dataset, part: str | None) -> dict[str, Any]:
     surfaces = [each.surface for each in judged if each.surface is not None]
     alarms = [row for each in judged for row in alarm_rows(each)]
     blind, partial = (stretches(judged, "health", state) for state in ("blind", "partial"))
+    curves, fleets = curves_and_fleets(run, judged)
     busiest = sorted(judged, key=lambda each: -int(each.columns["alarm"].sum()))[:_MOST_TIMELINES]
     return {
         "part": part,
@@ -109,6 +111,8 @@ def _about_data(run: Run, dataset: Dataset, part: str | None) -> dict[str, Any]:
             "blind_rows": sum(each.rows for each in blind),
             "partial_rows": sum(each.rows for each in partial),
             "unseen": [*longest(blind, _MOST_STRETCHES), *longest(partial, _MOST_STRETCHES // 2)],
+            "curves": curves,
+            "fleets": fleets,
             "sensors": tables.sensor_rows(run.spec, judged),
         },
     }

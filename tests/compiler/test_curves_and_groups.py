@@ -1,12 +1,13 @@
 """Curves, a fit for each series or mode, one-sided laws and relative tolerances, from text to alarms."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from kiteprior import compile_spec, load_compiled, load_run, parse_spec, predict, train, watch
+from kiteprior import check, compile_spec, load_compiled, load_run, parse_spec, predict, report, train, watch
 from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.stretches import runs
 
@@ -232,3 +233,51 @@ def test_the_more_urgent_law_leads():
         "cool broken, high priority (plant.prior:11: air); l broken, low priority"
     )
     assert rows["detail"][0] == "cool: does not hold with air 45 degC"
+
+
+@pytest.fixture(scope="module")
+def farm():
+    gains = {"a": 1.02, "<b>": 0.9, "c": 1.03, "d": 1.05}
+    return pd.concat([turbine(name, 1000, seed, gain) for seed, (name, gain) in enumerate(gains.items())])
+
+
+def test_check_draws_the_curve_and_ranks_the_fleet(cli, farm, tmp_path):
+    (tmp_path / "p.prior").write_text(HEAD + "law l: power = curve(wind rising) per series\n")
+    farm.to_csv(tmp_path / "farm.csv", index=False)
+    outcome = cli("check", tmp_path / "p.prior", "--data", tmp_path / "farm.csv")
+    assert outcome.status == 0
+    assert "l, curve(wind rising): power [kW] (. data, # fit)" in outcome.out
+    assert re.search(r"-\n<b> +1,000 +-1\d\d kW +-10\.\d%\nd ", outcome.out)
+    document = json.loads(
+        cli("check", tmp_path / "p.prior", "--data", tmp_path / "farm.csv", "--format", "json").out
+    )
+    wind, power = np.transpose(document["constraints"][0]["curves"][0]["lines"][""])
+    np.testing.assert_allclose(power, ideal(wind), rtol=0.02, atol=4)
+
+
+def test_the_report_draws_the_curve_and_ranks_the_fleet(farm):
+    html = report(train(spec("law l: power >= 0.9 * curve(wind) per series"), farm), farm)
+    assert html.count('class="fitted level1"') == 1
+    assert re.search(r"Share</th></tr>\s*<tr><td>&lt;b&gt;</td>.*?>-10\.\d%<", html)
+
+
+@pytest.mark.parametrize(
+    ("law", "verdict"),
+    [
+        ("power = curve(wind)", "agrees"),
+        ("power = curve(air)", "disagrees"),
+        ("power = curve(wind falling)", "disagrees"),
+        ("power >= 0.8 * curve(wind) within 10 kW", "agrees"),
+        ("power >= 1.2 * curve(wind)", "disagrees"),
+        ("air <= 31 degC", "agrees"),
+        ("air <= 20 degC", "disagrees"),
+        ("air <= 27 degC for 2 h", "agrees"),
+        ("power = 2000 kW / (1 + exp(9 - wind / (1 m/s))) when wind > 8 m/s within 12 % of power", "agrees"),
+        (
+            "power = 2000 kW / (1 + exp(9 - wind / (1 m/s))) when wind > 8 m/s within 2 % of power",
+            "disagrees",
+        ),
+    ],
+)
+def test_check_judges_each_new_kind_of_law(law, verdict):
+    assert check(spec(f"law l: {law}"), turbine()).constraints[0].verdict == verdict

@@ -1,0 +1,36 @@
+"""A fitted curve over its data, in characters."""
+
+import numpy as np
+
+from kiteprior.compiler.portraits import CurvePortrait, Pairs
+
+_WIDTH, _HEIGHT = 64, 14
+_MARKS = "#ox"
+
+
+def curve_text(portrait: CurvePortrait) -> str:
+    low, high = np.array(portrait.bounds())
+    canvas = np.full((_HEIGHT, _WIDTH), " ")
+
+    def draw(pairs: Pairs, mark: str) -> None:
+        across, up = np.rint((np.array(pairs) - low) / (high - low) * [_WIDTH - 1, _HEIGHT - 1]).astype(int).T
+        canvas[_HEIGHT - 1 - up, across] = mark
+
+    draw(portrait.points, ".")
+    for line, mark in zip(portrait.lines.values(), _MARKS, strict=False):
+        draw(line, mark)
+    labels = [f"{high[1]:.4g}", *[""] * (_HEIGHT - 2), f"{low[1]:.4g}"]
+    margin = max(map(len, labels))
+    legend = ", ".join(f"{mark} {name or 'fit'}" for name, mark in zip(portrait.lines, _MARKS, strict=False))
+    ends = f"{low[0]:.4g}", f"{high[0]:.4g}"
+    return "\n".join(
+        [
+            f"{portrait.title}: {portrait.up} (. data, {legend})",
+            *(
+                f"{label:>{margin}} |{''.join(row)}".rstrip()
+                for label, row in zip(labels, canvas, strict=True)
+            ),
+            f"{'':>{margin}} +{'-' * _WIDTH}",
+            f"{'':>{margin}}  {ends[0]}{portrait.across:^{_WIDTH - len(''.join(ends))}}{ends[1]}",
+        ]
+    )
