@@ -9,7 +9,7 @@ _MARKS = "#ox"
 
 
 def curve_text(portrait: CurvePortrait) -> str:
-    low, high = np.array(portrait.bounds())
+    low, high = portrait.bounds()
     canvas = np.full((_HEIGHT, _WIDTH), " ")
 
     def draw(pairs: Pairs, mark: str) -> None:
@@ -19,10 +19,10 @@ def curve_text(portrait: CurvePortrait) -> str:
     draw(portrait.points, ".")
     for line, mark in zip(portrait.lines.values(), _MARKS, strict=False):
         draw(line, mark)
-    labels = [f"{high[1]:.4g}", *[""] * (_HEIGHT - 2), f"{low[1]:.4g}"]
+    (left, bottom), (right, top) = portrait.ends()
+    labels = [top, *[""] * (_HEIGHT - 2), bottom]
     margin = max(map(len, labels))
     legend = ", ".join(f"{mark} {name or 'fit'}" for name, mark in zip(portrait.lines, _MARKS, strict=False))
-    ends = f"{low[0]:.4g}", f"{high[0]:.4g}"
     return "\n".join(
         [
             f"{portrait.title}: {portrait.up} (. data, {legend})",
@@ -31,6 +31,6 @@ def curve_text(portrait: CurvePortrait) -> str:
                 for label, row in zip(labels, canvas, strict=True)
             ),
             f"{'':>{margin}} +{'-' * _WIDTH}",
-            f"{'':>{margin}}  {ends[0]}{portrait.across:^{_WIDTH - len(''.join(ends))}}{ends[1]}",
+            f"{'':>{margin}}  {left}{portrait.across:^{_WIDTH - len(left + right)}}{right}",
         ]
     )

@@ -15,7 +15,7 @@ from kiteprior.compiler.penalised import Penalised, best_smoothing, reduced_rows
 from kiteprior.compiler.regression import root_mean_square
 from kiteprior.compiler.robust import robust_least_squares
 from kiteprior.compiler.splines import Spline
-from kiteprior.compiler.spreads import Points, spread_along, spread_factors, spread_points
+from kiteprior.compiler.spreads import Points, spread_along, spread_factors
 from kiteprior.compiler.state import GroupFit, Groups
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
 from kiteprior.language.spec import Equation
@@ -40,7 +40,7 @@ class GroupFitter:
         cuts = np.cumsum([0, *(len(curve.inputs) for curve in equation.curves)]).tolist()
         self._inputs = [data.along.T[start:stop] for start, stop in pairwise(cuts)]
         self._splines = [Spline.over(list(inputs)) for inputs in self._inputs]
-        self._points = spread_points(list(data.along.T))
+        self._points = tuple(Spline.over([values]).breaks[0] for values in data.along.T)
         self._weights = np.ones(len(data))
         self._sizes = np.array(
             [root_mean_square(column) or 1.0 for column in data.regressors.T]
@@ -155,11 +155,9 @@ class GroupFitter:
         return [self._solved(rows, parent.coefficients, np.sqrt(borrowed) * one_row) for rows in groups]
 
     def _factors(self, fits: Sequence[_Fitted], spreads: Sequence[float]) -> Points:
-        rows = np.concatenate([each.rows[each.kept] for each in fits])
-        scaled = [
-            each.residuals[each.kept] / (spread or 1.0) for each, spread in zip(fits, spreads, strict=True)
-        ]
-        return spread_factors(self._points, list(self._data.along[rows].T), np.concatenate(scaled))
+        rows, kept = (np.concatenate([getattr(each, name) for each in fits]) for name in ("rows", "kept"))
+        scaled = [each.residuals / (spread or 1.0) for each, spread in zip(fits, spreads, strict=True)]
+        return spread_factors(self._points, list(self._data.along[rows].T), np.concatenate(scaled), kept)
 
     def _described(
         self,

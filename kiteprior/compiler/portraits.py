@@ -34,6 +34,14 @@ class CurvePortrait:
     def title(self) -> str:
         return f"{self.law}, {self.curve}" + (f", in mode {self.mode}" if self.mode else "")
 
+    def ends(self) -> tuple[list[str], ...]:
+        """The bounds as text, each to a thousandth of its axis."""
+        low, high = self.bounds()
+        decimals = np.maximum(2 - np.floor(np.log10(high - low)), 0).astype(int)
+        return tuple(
+            [f"{value:z.{own}f}" for value, own in zip(end, decimals, strict=True)] for end in (low, high)
+        )
+
     def bounds(self) -> tuple[FloatArray, FloatArray]:
         """The lowest and the highest (across, up) of all that is drawn. They always differ."""
         drawn = np.array([pair for pairs in (self.points, *self.lines.values()) for pair in pairs])

@@ -4,30 +4,27 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kiteprior.data.series import FloatArray
+from kiteprior.data.series import BoolArray, FloatArray
 
-_ROWS_A_POINT = 100
-_MOST_POINTS = 16
 _WILDEST = 3.0  # Times the residual that a fifth of the rows pass.
 _NARROWEST = 0.1  # Of the overall spread. Where a machine idles, the noise can be nothing at all.
 
 Points = tuple[tuple[float, ...], ...]  # One tuple for each input.
 
 
-def spread_points(inputs: Sequence[FloatArray]) -> Points:
-    """Where along each input the spread is learned."""
-    count = min(len(inputs[0]) // _ROWS_A_POINT + 1, _MOST_POINTS) if inputs else 0
-    return tuple(
-        tuple(np.unique(np.quantile(values, (np.arange(count) + 0.5) / count)).tolist()) for values in inputs
-    )
+def spread_factors(
+    points: Points, inputs: Sequence[FloatArray], residuals: FloatArray, kept: BoolArray
+) -> Points:
+    """At each point, the spread as a multiple of the overall one. Each input explains what is left.
 
-
-def spread_factors(points: Points, inputs: Sequence[FloatArray], residuals: FloatArray) -> Points:
-    """At each point, the spread as a multiple of the overall one. Each input explains what is left."""
-    squares, factors = residuals**2 / (np.mean(residuals**2) or 1.0), []
+    Where most rows were taken for outliers, it is the curve that is off, and they all count.
+    """
+    squares, factors = residuals**2 / (np.mean(residuals[kept] ** 2) or 1.0), []
     for own, values in zip(points, inputs, strict=True):
-        nearest = np.searchsorted(np.convolve(own, [0.5, 0.5], "valid") if len(own) > 1 else [], values)
-        factor = np.maximum([_spread(squares[nearest == point]) for point in range(len(own))], _NARROWEST)
+        nearest = np.searchsorted(np.convolve(own, [0.5, 0.5], "valid"), values)
+        stretches = (nearest == point for point in range(len(own)))
+        counted = (rows & kept if 2 * (rows & kept).sum() > rows.sum() else rows for rows in stretches)
+        factor = np.maximum([_spread(squares[rows]) for rows in counted], _NARROWEST)
         squares = squares / np.interp(values, own, factor) ** 2
         factors.append(tuple(factor.tolist()))
     return tuple(factors)

@@ -18,8 +18,6 @@ _SIZE = np.array([300, 200])
 @dataclass(frozen=True)
 class CurvePlot:
     portrait: CurvePortrait
-    low: list[str]  # Across and up, as is `high`.
-    high: list[str]
     points: str  # SVG paths, as are the `lines`.
     lines: dict[str, str]
 
@@ -57,8 +55,6 @@ def _plot(portrait: CurvePortrait) -> CurvePlot:
 
     return CurvePlot(
         portrait,
-        [f"{value:.4g}" for value in low],
-        [f"{value:.4g}" for value in high],
         "".join(f"M{point}h0" for point in placed(portrait.points)),
         {name: "M" + " ".join(placed(line)) for name, line in portrait.lines.items()},
     )
