@@ -120,7 +120,7 @@ class BadTable(LintRule):
         law curve: head = vendor(flow)
     """
 
-    code = "E406"
+    code = "E407"
 
 
 class BadModes(LintRule):
@@ -147,4 +147,4 @@ class BadModes(LintRule):
         law usual: flow = fit() per duty
     """
 
-    code = "E407"
+    code = "E408"
