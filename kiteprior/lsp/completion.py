@@ -1,6 +1,7 @@
 """What may be typed at the cursor. The line is rarely finished, so this reads tokens and not the tree."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 
 from lsprotocol.types import CompletionItem
 from lsprotocol.types import CompletionItemKind as Kind
@@ -9,15 +10,17 @@ from kiteprior.language import Analysis, files
 from kiteprior.language.checker.symbols import Symbol
 from kiteprior.language.functions import FUNCTIONS
 from kiteprior.language.spec import Location
-from kiteprior.language.statements.catalogue import EXAMPLES, LINE_WORDS, STATEMENTS
+from kiteprior.language.statements.catalogue import CLAUSE_EXAMPLES, EXAMPLES, LINE_WORDS, STATEMENTS
 from kiteprior.language.statements.component import ComponentStatement
 from kiteprior.language.syntax.lexer import tokenize
-from kiteprior.language.syntax.statement import Statement
+from kiteprior.language.syntax.statement import PRIORITY_WORDS, Statement
 from kiteprior.language.syntax.tree import Node, Source, Token
 from kiteprior.language.unit_table import KINDS
 from kiteprior.language.units import UNIT_NAMES
 
 _VALUES = [word for word, statement in STATEMENTS.items() if "value" in statement.namespaces]
+_VALUES[_VALUES.index("modes")] = "mode"  # Only `per` takes the set.
+_KINDS = {"component": Kind.Class, "table": Kind.Function, "modes": Kind.Enum, "mode": Kind.EnumMember}
 _UNITS = tuple(dict.fromkeys([*(unit for units in KINDS.values() for unit in units), *UNIT_NAMES]))
 
 
@@ -33,10 +36,14 @@ def complete(plant: Analysis, cursor: Location) -> tuple[list[CompletionItem], i
     line, block = _statement_so_far(tokens)
     words = [token.text for token in line]
     if "[" in words:
-        inside = source.text[line[words.index("[")].end : offset].lstrip()
+        inside = source.text[line[words.index("[")].end : offset].rpartition("->")[2].lstrip()
         return _items(_UNITS, Kind.Unit), len(inside) if "\n" not in inside else len(typed)
     if not line:
         return _items(STATEMENTS.get(block, Statement).line_words or STATEMENTS, Kind.Keyword), len(typed)
+    if block == "modes" and len(words) == 1 and words[0] not in LINE_WORDS:
+        return _clauses(block), len(typed)
+    if STATEMENTS.get(block, Statement).line_words:
+        words = [block, "", *words]  # A line of a block goes on from its heading.
     if line[-1].kind == "NUMBER":
         simple = (unit for unit in _UNITS if "*" not in unit and not unit[0].isdigit())
         return _items(simple, Kind.Unit) + _clauses(words[0]), len(typed)
@@ -74,16 +81,37 @@ def _after(words: list[str], symbols: list[Symbol]) -> list[CompletionItem]:
         return _items(["status", *KINDS], Kind.Class)
     if keyword == "use" and len(words) == 3:
         return _names(symbols, "component")
+    if "priority" in (*statement.words, *statement.line_words) and words[-1] == "priority":
+        return _items(PRIORITY_WORDS[1:], Kind.Keyword)
+    if "series" in statement.words and _in_per(words):
+        return _items(["series"], Kind.Keyword) + _names(symbols, "modes", "parameter")
     choices = _clauses(keyword)
+    if _open_call(words) == "curve":
+        choices += _items(("rising", "falling"), Kind.Keyword)
     if keyword == "cause":
         return _names(symbols, "var", "parameter") + choices
-    if statement.offers != "nothing" or keyword in LINE_WORDS:
+    if statement.offers != "nothing" or statement.line_words:
         kinds = [kind for kind in _VALUES if kind != "label" or statement.offers == "values and labels"]
         choices += _names(symbols, "parameter", *kinds) + _items(("and", "or", "not", "pi"), Kind.Keyword)
         choices += [
             CompletionItem(name, kind=Kind.Function, detail=one.usage) for name, one in FUNCTIONS.items()
         ]
     return choices
+
+
+def _in_per(words: list[str]) -> bool:
+    return words[-1] == "per" or (words[-3:-2] == ["per"] and words[-1] == ",")
+
+
+def _open_call(words: list[str]) -> str:
+    """The word before the innermost parenthesis that is still open."""
+    opened = [""]
+    for before, word in pairwise(words):
+        if word == "(":
+            opened.append(before)
+        elif word == ")" and len(opened) > 1:
+            opened.pop()
+    return opened[-1]
 
 
 def _clauses(keyword: str) -> list[CompletionItem]:
@@ -105,7 +133,7 @@ def _names(symbols: list[Symbol], *kinds: str) -> list[CompletionItem]:
     return [
         CompletionItem(
             symbol.name,
-            kind=Kind.Class if symbol.kind == "component" else Kind.Variable,
+            kind=_KINDS.get(symbol.kind, Kind.Variable),
             detail=f"{symbol.kind} [{symbol.unit.text}]" if symbol.unit and symbol.unit.text else symbol.kind,
             documentation=symbol.description or None,
         )
@@ -115,5 +143,5 @@ def _names(symbols: list[Symbol], *kinds: str) -> list[CompletionItem]:
 
 
 def _items(labels: Iterable[str], kind: Kind) -> list[CompletionItem]:
-    examples = EXAMPLES if kind is Kind.Keyword else {}
+    examples = EXAMPLES | CLAUSE_EXAMPLES if kind is Kind.Keyword else {}
     return [CompletionItem(label, kind=kind, detail=examples.get(label)) for label in labels]

@@ -7,7 +7,8 @@ from kiteprior.language.checker.draft import Constraining
 from kiteprior.language.checker.symbols import Symbol
 from kiteprior.language.functions import FUNCTIONS
 from kiteprior.language.spec import DIMENSIONLESS, Equation, Unit
-from kiteprior.language.statements.catalogue import EXAMPLES
+from kiteprior.language.statements.catalogue import CLAUSE_EXAMPLES, EXAMPLES
+from kiteprior.language.syntax.lexer import unit_texts
 from kiteprior.language.syntax.tree import Token
 from kiteprior.language.units import UnitError, parse_unit, si_unit
 from kiteprior.lsp.navigation import symbol_at
@@ -20,13 +21,13 @@ def describe(plant: Analysis, token: Token) -> str | None:
         return _block(symbol.statement.heading(symbol.name)) + _unit_note(plant, symbol)
     if token.kind in ("UNIT", "BRACKETED_UNIT"):
         try:
-            return _block(_conversion(parse_unit(token.value)))
+            return _block("\n".join(_conversion(parse_unit(text)) for text in unit_texts(token)))
         except UnitError:
             return None
     if token.kind == "NAME" and token.text in FUNCTIONS:
         return _block(FUNCTIONS[token.text].usage)
-    if token.kind != "NAME" and token.text in EXAMPLES:
-        return "For example:\n" + _block(EXAMPLES[token.text])
+    if token.kind != "NAME" and (example := (EXAMPLES | CLAUSE_EXAMPLES).get(token.text)):
+        return "For example:\n" + _block(example)
     return None
 
 
@@ -35,6 +36,8 @@ def _unit_note(plant: Analysis, symbol: Symbol) -> str:
         for law in plant.spec.constraints:
             if law.name == symbol.name and isinstance(law, Equation):
                 return f"\n\nUnit of the residual: {_unit(law.unit)}"
+    if symbol.kind == "mode":
+        return "\n\nA mode of:\n" + _block(symbol.statement.heading(symbol.statement.name))
     return f"\n\nUnit: {_unit(symbol.unit)}" if symbol.unit else ""
 
 

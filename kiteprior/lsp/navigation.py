@@ -14,11 +14,6 @@ from kiteprior.language.syntax.tree import Token
 _WORDS = ("NAME", "UNIT", "BRACKETED_UNIT", "STRING")
 
 
-def written(token: Token) -> str:
-    """The text in the file; a component's copy of the token may bear a longer name."""
-    return token.source.text[token.start : token.end]
-
-
 def token_at(plant: Analysis, cursor: Location) -> Token | None:
     """The word that the cursor is in or just after."""
     tree = plant.trees[cursor.path]

@@ -15,7 +15,7 @@ from kiteprior.language.syntax.lexer import tokenize
 from kiteprior.language.syntax.statement import Description
 from kiteprior.language.syntax.tree import LINE_BREAK, Source, Token
 from kiteprior.language.writing import quote
-from kiteprior.lsp.navigation import copies, mentions, symbol_at, written
+from kiteprior.lsp.navigation import copies, mentions, symbol_at
 from kiteprior.lsp.project import Project
 
 _HIDING = (InvalidSyntax.code, BadImport.code, LimitExceeded.code)  # Errors that leave text unread.
@@ -33,8 +33,8 @@ def renamable(plant: Analysis, token: Token | None) -> Symbol:
         raise RenameError(f"`{token.text}` is declared in the built-in library, which cannot be changed")
     if token.text == SELF and _in_component(plant, symbol):
         raise RenameError("`self` stands for the name that each `use` gives")
-    if _normal(written(symbol.token)) != token.value:
-        hint = f"rename the `use`, or `{written(symbol.token)}` in its component"
+    if _normal(symbol.token.written) != token.value:
+        hint = f"rename the `use`, or `{symbol.token.written}` in its component"
         raise RenameError(f"`{token.text}` is a name that a `use` puts together", hint)
     return symbol
 
@@ -43,7 +43,7 @@ def rename(project: Project, plant: Analysis, token: Token | None, new: str) -> 
     symbol, new = renamable(plant, token), new.strip()
     if [(one.kind, one.text) for one in tokenize(Source("", new)) if one.text] != [("NAME", new)]:
         raise RenameError(f"`{new}` is not a name", "use letters, digits and `_`, and no reserved word")
-    if _normal(new) == _normal(written(symbol.token)):
+    if _normal(new) == _normal(symbol.token.written):
         return []
     plants = {one.path: one for one in [plant, *project.plants_of(symbol.location.path)]}
     renamed = _instance_edits if symbol.kind == "use" else _name_edits
@@ -71,10 +71,10 @@ def _in_component(plant: Analysis, symbol: Symbol) -> bool:
 
 def _name_edits(plants: Iterable[Analysis], symbol: Symbol, new: str) -> Iterator[Fix]:
     """A component's `level` is `north_level` outside it, so the end of each mention changes."""
-    old = _normal(written(symbol.token))
+    old = _normal(symbol.token.written)
     for plant, copy in copies(plants, symbol):
         for token in mentions(plant, copy):
-            yield Fix(token.location, _normal(written(token)).removesuffix(old) + new)
+            yield Fix(token.location, _normal(token.written).removesuffix(old) + new)
 
 
 def _instance_edits(plants: Iterable[Analysis], symbol: Symbol, new: str) -> Iterator[Fix]:

@@ -10,11 +10,13 @@ from pygls.exceptions import JsonRpcException
 
 from kiteprior.language import SpecError
 from kiteprior.language.formatting import format_text
+from kiteprior.language.syntax.statement import Statement
 from kiteprior.lsp import navigation, renaming
 from kiteprior.lsp.completion import complete
 from kiteprior.lsp.findings import to_protocol
 from kiteprior.lsp.hover import describe
 from kiteprior.lsp.navigation import token_at
+from kiteprior.lsp.outline import outline
 from kiteprior.lsp.session import Session, path_of
 
 server = Session()
@@ -60,6 +62,12 @@ def references(params: types.ReferenceParams) -> list[types.Location]:
     return [
         server.places.location(one) for one in [symbol.location] * params.context.include_declaration + uses
     ]
+
+
+@server.feature(types.TEXT_DOCUMENT_DOCUMENT_SYMBOL)
+def symbols(params: types.DocumentSymbolParams) -> list[types.DocumentSymbol]:
+    plant, cursor = server.locate(params.text_document.uri, types.Position(0, 0))
+    return outline(plant.trees[cursor.path].root.all(Statement), server.places)
 
 
 @server.feature(types.TEXT_DOCUMENT_COMPLETION, types.CompletionOptions(trigger_characters=["["]))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from kiteprior.language.functions import FUNCTIONS
-from kiteprior.language.statements.catalogue import LINE_WORDS, STATEMENTS
+from kiteprior.language.statements.catalogue import STATEMENTS
 from kiteprior.language.statements.var import VarStatement
 from kiteprior.language.syntax.lexer import RESERVED, never_units
 from kiteprior.language.syntax.statement import Statement
@@ -15,6 +15,7 @@ from kiteprior.resources import GRAMMAR_DIR
 TEXTMATE_PATH = GRAMMAR_DIR / "vscode" / "prior.tmLanguage.json"
 _Pattern = dict[str, Any]
 _EXPRESSION = {"include": "#expression"}
+_MODE = r"\b(\w+)\s+(when|otherwise)\b(?!\s*[:=,\[])"
 
 
 def build_textmate() -> str:
@@ -23,8 +24,9 @@ def build_textmate() -> str:
     grammar["patterns"] = [
         {"include": "#comment"},
         {"include": "#string"},
+        _line(_MODE, {1: "variable.other.enummember", 2: "keyword.other"}, [_EXPRESSION]),
         *map(_statement, STATEMENTS.values()),
-        _line(_any_of(LINE_WORDS), {1: "keyword.control"}, [_EXPRESSION]),
+        *(_block_line(statement) for statement in STATEMENTS.values() if statement.line_words),
     ]
     number, function = grammar["repository"]["number"], grammar["repository"]["function"]
     number["match"] = re.sub(r"(?<=\(\?!\(\?:)[a-z|]+", "|".join(sorted(never_units())), number["match"])
@@ -33,9 +35,7 @@ def build_textmate() -> str:
 
 
 def _statement(statement: type[Statement]) -> _Pattern:
-    keyword, scopes, inside = _any_of([statement.kind]), {1: "keyword.control"}, []
-    if statement.words:
-        inside.append({"match": _any_of(statement.words), "name": "keyword.other.prior"})
+    keyword, scopes, inside = _any_of([statement.kind]), {1: "keyword.control"}, _words(statement)
     if constants := [word for word in statement.constants if word not in RESERVED]:
         inside.append({"match": "(?i)" + _any_of(constants), "name": "constant.language.prior"})
     inside.append(_EXPRESSION)
@@ -46,6 +46,14 @@ def _statement(statement: type[Statement]) -> _Pattern:
     variable = statement.opens_with == "name" or statement.namespaces == ("value",)
     scopes[2] = "variable.other" if variable else "entity.name.function"
     return _line(keyword + r"\s*(\w*)", scopes, inside)
+
+
+def _block_line(block: type[Statement]) -> _Pattern:
+    return _line(_any_of(block.line_words), {1: "keyword.control"}, [*_words(block), _EXPRESSION])
+
+
+def _words(statement: type[Statement]) -> list[_Pattern]:
+    return [{"match": _any_of(statement.words), "name": "keyword.other.prior"}] if statement.words else []
 
 
 def _line(begin: str, scopes: dict[int, str], inside: list[_Pattern]) -> _Pattern:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from kiteprior.language.expressions import readings
-from kiteprior.language.spec import Constraint, Equation, Spec, Variable
+from kiteprior.language.expressions import expressions_in, readings
+from kiteprior.language.spec import Constraint, Spec, Variable
 from kiteprior.language.writing import duration
 
 _FILLS = ("#dbeafe", "#dcfce7", "#fef3c7", "#fce7f3", "#ede9fe", "#cffafe", "#ffedd5", "#ecfccb", "#e5e7eb")
@@ -58,12 +58,7 @@ def _variable(variable: Variable, fill: str) -> Box:
 
 
 def _law(constraint: Constraint) -> tuple[Box, list[str]]:
-    if isinstance(constraint, Equation):
-        parts = [*(one.value for one in constraint.terms), *(one.value for one in constraint.regressors)]
-    else:
-        parts = [constraint.holds]
-    parts += [constraint.guard] if constraint.guard else []
-    names = dict.fromkeys(name for part in parts for name in readings(part))
+    names = dict.fromkeys(name for part in expressions_in(constraint) for name in readings(part))
     return Box(constraint.name, constraint.kind, plain(constraint.description), "#ffffff"), list(names)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from kiteprior.language.rendering import SpecError
 from kiteprior.language.syntax.formulas import Power
+from kiteprior.language.syntax.lexer import unit_texts
 from kiteprior.language.syntax.parser import parse
 from kiteprior.language.syntax.tree import LINE_BREAK, Node, Token
 
@@ -104,7 +105,7 @@ def _spelling(token: Token) -> str:
     if token.kind == "COMMENT":
         return token.text.rstrip()
     if token.kind == "BRACKETED_UNIT" and "#" not in token.text:
-        return f"[{token.value}]"
+        return f"[{' -> '.join(unit_texts(token)).strip()}]"
     if token.kind == "STRING" and "\\" not in token.text:
         return f'"{token.text[1:-1]}"'
     return token.text

@@ -22,7 +22,7 @@ from kiteprior.language.syntax.formulas import (
     Sign,
     Sum,
 )
-from kiteprior.language.syntax.statement import Broken, Declared, Statement
+from kiteprior.language.syntax.statement import Broken, Declared, For, Statement, When, Within
 from kiteprior.language.syntax.tree import Node, Token
 
 SELF = "self"
@@ -125,14 +125,14 @@ class Expander:
         children: list[Node | Token] = []
         for child in node.children:
             if isinstance(child, Token):
-                children.append(_stamp(child, instance, node))
+                children.append(_copied_token(child, instance, node))
                 continue
             copy = self._substitute(child, instance)
             if isinstance(copy, List) and node.takes_lists:
                 children += copy.contents
             elif isinstance(child, Name) and isinstance(node, Sum | Product | Power | Sign):
                 children.append(_grouped(copy))
-            else:
+            elif not _is_left_out(copy):
                 children.append(copy)
         depth = 1 + max((child.depth for child in children if isinstance(child, Node)), default=0)
         if depth > limits.NESTING:
@@ -164,18 +164,27 @@ def names_table(token: Token, parent: Node) -> bool:
     return isinstance(parent, Call) and token.kind == "NAME" and token.text not in FUNCTIONS
 
 
-def _table_given(parameter: Token, argument: Node) -> str:
+def _copied_token(token: Token, instance: _Instance, parent: Node) -> Token:
+    """A parameter that is called gives way to the name of the table that was passed."""
+    argument = instance.arguments.get(token.value) if names_table(token, parent) else None
+    if argument is None:
+        return _stamp(token, instance, parent)
     if not isinstance(argument, Name):
-        message = f"`{parameter.text}` is called, so it needs the name of a table"
-        raise Fault(BadUse, argument, message, "declare one with `table`", [(parameter, "called here")])
-    return argument.first.text
+        message = f"`{token.text}` is called, so it needs the name of a table"
+        raise Fault(BadUse, argument, message, "declare one with `table`", [(token, "called here")])
+    return argument.first
+
+
+def _is_left_out(clause: Node) -> bool:
+    """An optional clause that was given `()`."""
+    return (
+        isinstance(clause, When | Within | For) and isinstance(clause.value, List) and not clause.value.items
+    )
 
 
 def _renamed(token: Token, parent: Node, instance: _Instance) -> str:
-    called = names_table(token, parent)
-    if called and token.value in instance.arguments:
-        return _table_given(token, instance.arguments[token.value])
-    if isinstance(parent, Declared) or ((called or isinstance(parent, Name)) and instance.owns(token.value)):
+    read = isinstance(parent, Name) or names_table(token, parent)
+    if isinstance(parent, Declared) or (read and instance.owns(token.value)):
         return instance.qualify(token.value)
     return token.text.replace("{self}", instance.name) if token.kind == "STRING" else token.text
 

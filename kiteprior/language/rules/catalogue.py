@@ -11,6 +11,7 @@ from kiteprior.language.rules import (
     conditions,
     dimensions,
     laws,
+    learning,
     leftovers,
     names,
     physics,
@@ -24,7 +25,19 @@ from kiteprior.language.rules.plant import Plant, PlantRule
 
 _MODULES = {
     one.__name__
-    for one in (structure, names, calls, dimensions, physics, variables, laws, conditions, leftovers, timing)
+    for one in (
+        structure,
+        names,
+        calls,
+        dimensions,
+        physics,
+        variables,
+        laws,
+        learning,
+        conditions,
+        leftovers,
+        timing,
+    )
 }
 _DEFINED = [*LintRule.__subclasses__(), *PlantRule.__subclasses__()]
 RULES = {

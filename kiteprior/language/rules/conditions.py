@@ -1,17 +1,19 @@
-"""Rules on the conditions of rules, guards, controls and events."""
+"""Rules on the conditions of rules, guards, controls, events and modes."""
 
 from collections.abc import Iterator
+from functools import reduce
 
-from kiteprior.language.expressions import Expression, readings
+from kiteprior.language.expressions import Constant, Expression, Operation, readings
 from kiteprior.language.faults import Fault, Place
 from kiteprior.language.rules.plant import Plant, PlantRule
 from kiteprior.language.rules.possibility import Goal, Possibility
-from kiteprior.language.spec import Rule
+from kiteprior.language.spec import Constraint
 from kiteprior.language.statements.control import ControlStatement, Switching
 from kiteprior.language.statements.event import EventStatement
+from kiteprior.language.statements.modes import ModesStatement
 from kiteprior.language.statements.rule import RuleStatement
 from kiteprior.language.statements.var import Known, Range
-from kiteprior.language.syntax.statement import When
+from kiteprior.language.syntax.statement import Per, When
 
 _CHECK_THRESHOLDS = "check the thresholds, their units, and `and` against `or`"
 
@@ -21,17 +23,31 @@ def _ranges(plant: Plant, condition: Expression) -> list[tuple[Place, str]]:
     return [(option, f"the range of `{one.name}`") for one in symbols for option in one.statement.all(Range)]
 
 
-def _rules_never(plant: Plant, outcome: bool) -> Iterator[tuple[Rule, RuleStatement]]:
-    """Rules that are checked at times, and then never come out as `outcome`."""
-    possibility = Possibility(plant.spec.variables)
+def _claims(plant: Plant) -> Iterator[tuple[Constraint, Expression, Place]]:
+    """What each rule, and each one-sided law that learns nothing, says of a single row."""
     for rule, statement in plant.stated(plant.rules, RuleStatement):
-        guard: list[Goal] = [(rule.guard, True)] if rule.guard else []
-        if possibility.can(*guard) and not possibility.can((rule.holds, outcome), *guard):
-            yield rule, statement
+        yield rule, plant.formulas.condition(statement.condition).expression, statement.condition
+    for law in plant.equations:
+        if law.relation != "=" and not law.regressors:
+            total = reduce(
+                lambda left, right: Operation("+", (left, right)), (one.value for one in law.terms)
+            )
+            yield law, Operation(law.relation, (total, Constant(0.0))), plant.statement(law).subject
+
+
+def _never(rule: type[PlantRule], plant: Plant, outcome: bool, verdict: str) -> Iterator[Fault]:
+    """For claims that are checked at times, and then never come out as `outcome`."""
+    possibility = Possibility(plant.spec.variables)
+    for constraint, claim, place in _claims(plant):
+        guard: list[Goal] = [(constraint.guard, True)] if constraint.guard else []
+        if possibility.can(*guard) and not possibility.can((claim, outcome), *guard):
+            yield Fault(
+                rule, place, f"`{constraint.name}` {verdict}", _CHECK_THRESHOLDS, _ranges(plant, claim)
+            )
 
 
 class RuleNeverFires(PlantRule):
-    """A rule holds for every possible reading.
+    """A rule or one-sided law holds for every possible reading.
 
     Its channel stays at zero. Readings outside `range` are already reported without a rule.
 
@@ -48,13 +64,11 @@ class RuleNeverFires(PlantRule):
 
     @classmethod
     def check(cls, plant: Plant) -> Iterator[Fault]:
-        for rule, statement in _rules_never(plant, False):
-            message = f"`{rule.name}` can never be broken"
-            yield Fault(cls, statement.condition, message, _CHECK_THRESHOLDS, _ranges(plant, rule.holds))
+        return _never(cls, plant, False, "can never be broken")
 
 
 class RuleNeverHolds(PlantRule):
-    """A rule is broken by every possible reading.
+    """A rule or one-sided law is broken by every possible reading.
 
     A rule states what is true in normal operation, so this one would alarm all the time.
 
@@ -71,9 +85,7 @@ class RuleNeverHolds(PlantRule):
 
     @classmethod
     def check(cls, plant: Plant) -> Iterator[Fault]:
-        for rule, statement in _rules_never(plant, True):
-            message = f"`{rule.name}` can never hold"
-            yield Fault(cls, statement.condition, message, _CHECK_THRESHOLDS, _ranges(plant, rule.holds))
+        return _never(cls, plant, True, "can never hold")
 
 
 class UnreachableCondition(PlantRule):
@@ -101,7 +113,8 @@ class UnreachableCondition(PlantRule):
             statement, guard = plant.statement(constraint), constraint.guard
             if guard and not possibility.can((guard, True)):
                 message = f"this is never true, so `{constraint.name}` is never checked"
-                yield Fault(cls, statement.one(When), message, _CHECK_THRESHOLDS, _ranges(plant, guard))
+                place = statement.find(When) or statement.one(Per)
+                yield Fault(cls, place, message, _CHECK_THRESHOLDS, _ranges(plant, guard))
             if isinstance(statement, ControlStatement):
                 driver = plant.formulas.value(statement.driver)
                 for clause in statement.all(Switching):
@@ -164,3 +177,44 @@ class EventReadsKnown(PlantRule):
                 hint = "drop `known`, or define the event without it"
                 related = [(plant.statement(known[name]).one(Known), "declared known here")]
                 yield Fault(cls, statement.condition, message, hint, related)
+
+
+class UnreachableMode(PlantRule):
+    """A mode can never be a row's mode.
+
+    Its condition is impossible, or the lines above it take all of its rows. Put the narrower
+    condition first.
+
+    Bad:
+        var speed : ratio [%]
+        var flow : flow [L/s]
+        modes duty {
+          running when speed > 5 %
+          fast when speed > 80 %
+        }
+        law usual: flow = fit(speed) per duty
+
+    Good:
+        var speed : ratio [%]
+        var flow : flow [L/s]
+        modes duty {
+          fast when speed > 80 %
+          running when speed > 5 %
+        }
+        law usual: flow = fit(speed) per duty
+    """
+
+    code = "W306"
+
+    @classmethod
+    def check(cls, plant: Plant) -> Iterator[Fault]:
+        possibility, formulas = Possibility(plant.spec.variables), plant.formulas
+        for _, statement in plant.stated(plant.spec.modes, ModesStatement):
+            for line in statement.lines:
+                mode, own = formulas.define(formulas.symbol(line.name)), line.condition(formulas).expression
+                if mode and not possibility.can((mode.expression, True)):
+                    message, hint = f"`{line.name.text}` can never hold", _CHECK_THRESHOLDS
+                    if possibility.can((own, True)):
+                        message += ": the modes above it take all of its rows"
+                        hint = "move it up, or remove it"
+                    yield Fault(cls, line, message, hint, _ranges(plant, own))

@@ -60,6 +60,8 @@ class OffsetMisuse(LintRule):
 
     `2 degC` is 275.15 K. A difference of temperatures is in K or degR, and one of pressures is in
     bar, psi or Pa. `--fix` rewrites a number that can only be meant as a difference.
+    A share of such a point, as in `within 5 % of oil`, depends on where the scale's zero lies:
+    take it of a difference, such as `oil - air`.
 
     Bad:
         var oil, air : temperature [degC]

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from kiteprior.language.expressions import Reading
 from kiteprior.language.faults import Fault
-from kiteprior.language.rules.linear import ONE, Atom, Form, Forms, Span
+from kiteprior.language.rules.dependence import dependences
+from kiteprior.language.rules.linear import ONE, Atom, Forms, Span
 from kiteprior.language.rules.plant import Plant, PlantRule
 from kiteprior.language.spec import Constraint, Equation, Rule
 from kiteprior.language.statements.conserve import ConserveStatement
@@ -119,18 +120,6 @@ class FlowCountedTwice(PlantRule):
                 )
 
 
-def _dependence(plant: Plant) -> Iterator[tuple[Equation, Form, list[Equation]]]:
-    """Equations that follow from earlier ones with the same guard and fit, up to the constant left."""
-    forms, equations = Forms(), plant.equations
-    spans: dict[Hashable, Span] = {}
-    for index, equation in enumerate(equations):
-        fitted = frozenset(frozenset(forms.of([one.value])) for one in equation.regressors)
-        span = spans.setdefault((equation.guard and forms.number(equation.guard), fitted), Span(forms))
-        rest, needed = span.include(forms.of(term.value for term in equation.terms), index)
-        if needed and set(rest) <= {ONE}:
-            yield equation, {} if equation.regressors else rest, [equations[other] for other in needed]
-
-
 def _name(plant: Plant, constraint: Constraint) -> Node:
     return plant.statement(constraint).subject
 
@@ -168,16 +157,17 @@ class DuplicateLaw(PlantRule):
             key = (forms.number(rule.holds), rule.guard and forms.number(rule.guard))
             if (first := seen.setdefault(key, rule)) is not rule:
                 yield rule, first
-        for equation, rest, needed in _dependence(plant):
-            if len(needed) == 1 and not rest:
+        for equation, verdict, needed in dependences(plant.equations):
+            if verdict == "says the same as":
                 yield equation, needed[0]
 
 
 class DependentLaws(PlantRule):
     """A law is a linear combination of earlier ones, or contradicts them.
 
-    Its residual then follows from theirs and tells the model nothing new. Only laws with the same
-    guard and the same `fit` are compared.
+    Its residual then follows from theirs and tells the model nothing new. Laws are compared only if
+    they have the same `fit`, curves and clauses, a plain `within` aside. A one-sided law is compared
+    with each other law on the same sum.
 
     Bad:
         var a, b, c : flow [L/s]
@@ -195,19 +185,20 @@ class DependentLaws(PlantRule):
 
     @classmethod
     def check(cls, plant: Plant) -> Iterator[Fault]:
-        for equation, rest, needed in _dependence(plant):
-            if len(needed) > 1 or rest:
+        for equation, verdict, needed in dependences(plant.equations):
+            if verdict != "says the same as":
                 others = ", ".join(f"`{one.name}`" for one in needed[:_SHOWN]) + ", …" * (
                     len(needed) > _SHOWN
                 )
-                message = f"`{equation.name}` {'contradicts' if rest else 'follows from'} {others}"
-                hint = "they cannot all hold: check the constants" if rest else "remove one of them"
+                message = f"`{equation.name}` {verdict} {others}"
+                clash = verdict == "contradicts"
+                hint = "they cannot all hold: check the constants" if clash else "remove one of them"
                 related = [(_name(plant, one), "stated here") for one in needed[:_SHOWN]]
                 yield Fault(cls, _name(plant, equation), message, hint, related)
 
 
 class TrivialLaw(PlantRule):
-    """A law's variables cancel, or its `fit` contains what it is meant to explain.
+    """A law's variables cancel, or its `fit` or `curve` contains what it is meant to explain.
 
     The residual is then the same whatever the plant does.
 
@@ -229,10 +220,12 @@ class TrivialLaw(PlantRule):
         forms = Forms()
         for equation in plant.equations:
             span = Span(forms)
-            for index, regressor in enumerate(equation.regressors):
-                span.include(forms.of([regressor.value]), index)
+            inputs = [one.value for curve in equation.curves for one in curve.inputs]
+            for index, given in enumerate([*inputs, *(one.value for one in equation.regressors)]):
+                span.include(forms.of([given]), index)
             rest, needed = span.include(forms.of(term.value for term in equation.terms), -1)
             if set(rest) <= {ONE}:
-                cause = "its `fit` contains its other terms" if needed else "its variables cancel"
+                word = "curve" if needed and needed[0] < len(inputs) else "fit"
+                cause = f"its `{word}` contains its other terms" if needed else "its variables cancel"
                 message = f"`{equation.name}` does not depend on the data: {cause}"
                 yield Fault(cls, _name(plant, equation), message, "check the names on each side")

@@ -142,3 +142,66 @@ class UnusedSuppression(LintRule):
 
     code = "W404"
     fixable = True
+
+
+class UnusedTable(PlantRule):
+    """A table is never called.
+
+    It checks nothing by itself. A name that starts with `_` is exempt, and so is a library.
+
+    Bad:
+        var head : head [m]
+        var flow : flow [L/s]
+        table vendor [L/s -> m] = 0: 52, 20: 49, 40: 41
+        law curve: head = fit(flow, flow^2)
+
+    Good:
+        var head : head [m]
+        var flow : flow [L/s]
+        table vendor [L/s -> m] = 0: 52, 20: 49, 40: 41
+        law curve: head = vendor(flow)
+    """
+
+    code = "W405"
+
+    @classmethod
+    def check(cls, plant: Plant) -> Iterator[Fault]:
+        for symbol in _unused(plant, "table"):
+            if not symbol.name.startswith("_"):
+                hint = f"call it in a law, as in `y = {symbol.name}(x)`, or remove it"
+                yield Fault(cls, symbol.token, f"`{symbol.name}` is never called", hint)
+
+
+class UnusedModes(PlantRule):
+    """No law is `per` a set of modes, and nothing reads any of them.
+
+    Declaring modes changes no law. Each law that differs between them has to say so.
+
+    Bad:
+        var pump : status
+        var flow : flow [L/s]
+        modes duty {
+          running when pump
+          idle otherwise
+        }
+        law usual: flow = fit()
+
+    Good:
+        var pump : status
+        var flow : flow [L/s]
+        modes duty {
+          running when pump
+          idle otherwise
+        }
+        law usual: flow = fit() per duty
+    """
+
+    code = "W406"
+
+    @classmethod
+    def check(cls, plant: Plant) -> Iterator[Fault]:
+        read = {one.statement for one in plant.formulas.table.values.values() if one.mentions}
+        for symbol in _unused(plant, "modes"):
+            if symbol.statement not in read:
+                hint = f"write `per {symbol.name}` after a law, or remove them"
+                yield Fault(cls, symbol.token, f"the modes `{symbol.name}` are never used", hint)

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable
 
-from kiteprior.language.expressions import Constant, Expression, Operation, Window
+from kiteprior.language.expressions import Constant, Expression, Lookup, Operation, Window
 
 Atom = tuple[int, int]  # The number of an expression that is not a sum or a multiple, and its lag.
 Form = dict[Atom, float]
@@ -36,6 +36,8 @@ class Forms:
                 key = (expression.operator, *(sorted(operands) if unordered else operands))
             elif isinstance(expression, Window):
                 key = (expression.function, self.number(expression.operand), expression.steps)
+            elif isinstance(expression, Lookup):
+                key = (self.number(expression.operand), expression.inputs, expression.outputs)
             if key not in self._numbers:
                 self._numbers[key] = len(self.expressions)
                 self.expressions.append(expression)

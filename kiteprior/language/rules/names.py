@@ -39,9 +39,9 @@ class DuplicateName(LintRule):
 
 
 class CircularLet(LintRule):
-    """A `let` depends on itself.
+    """A `let`, a table or a mode depends on itself.
 
-    A `let` is written out wherever it is used, so a loop never ends, not even through `lag`.
+    Each is written out wherever it is used, so a loop never ends, not even through `lag`.
 
     Bad:
         let area = volume / 4 m

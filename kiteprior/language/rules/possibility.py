@@ -9,8 +9,16 @@ from collections.abc import Callable, Hashable, Sequence
 from itertools import pairwise
 
 from kiteprior.language.checker.values import tidy
-from kiteprior.language.expressions import Constant, Expression, Operation, Reading, Window, operands_of
-from kiteprior.language.functions import FUNCTIONS, Interval
+from kiteprior.language.expressions import (
+    Constant,
+    Expression,
+    Lookup,
+    Operation,
+    Reading,
+    Window,
+    operands_of,
+)
+from kiteprior.language.functions import FUNCTIONS, LASTED, Interval
 from kiteprior.language.rules.linear import ONE, Form, Forms
 from kiteprior.language.spec import UNBOUNDED, Variable
 
@@ -54,6 +62,10 @@ class Possibility:
                 case Operation(name, (left, right)) if name in _COMPARISONS:
                     if self._assume(name, self._forms.of([left, Operation("neg", (right,))]), wanted, tests):
                         branches.append((rest, tests))
+                case Window(LASTED.name, operand) if wanted:
+                    branches.append((((operand, True), *rest), tests))
+                case Window(LASTED.name, operand):  # It failed on some row, perhaps not on this one.
+                    branches += [(rest, tests)] * self.can((operand, False))
                 case _:
                     branches.append((rest, tests))
         return True
@@ -97,7 +109,8 @@ class Possibility:
             self._intervals[number] = (1, 1) if number < 0 else self._measure(self._forms.expressions[number])
         return self._intervals[number]
 
-    def _interval(self, expression: Expression) -> Interval:
+    def interval(self, expression: Expression) -> Interval:
+        """The lowest and highest values that it can take, or wider."""
         return self._sum_interval(self._forms.of([expression]))
 
     def _measure(self, expression: Expression) -> Interval:
@@ -107,12 +120,12 @@ class Possibility:
             case Reading(name) if (variable := self._variables.get(name)) and not variable.counter:
                 low, high = (end * variable.unit.scale + variable.unit.offset for end in variable.range)
                 return (low, high) if low <= high else UNBOUNDED
+            case Lookup(outputs=outputs):
+                return min(outputs), max(outputs)
             case Window(name) | Operation(name) if name in FUNCTIONS:
-                return FUNCTIONS[name].bounds(map(self._interval, operands_of(expression)))
+                return FUNCTIONS[name].bounds(map(self.interval, operands_of(expression)))
             case Operation("*", (left, right)):
-                ends = [
-                    a * b if a and b else 0.0 for a in self._interval(left) for b in self._interval(right)
-                ]
+                ends = [a * b if a and b else 0.0 for a in self.interval(left) for b in self.interval(right)]
                 return min(ends), max(ends)
             case Operation("^", (_, Constant(power))) if power % 2 == 0:
                 return 0, math.inf

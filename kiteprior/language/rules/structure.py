@@ -55,8 +55,8 @@ class RepeatedStatement(LintRule):
 class InvalidValue(LintRule):
     """A value is not one that its place can take.
 
-    Examples are a date that does not exist, an unknown time zone, a negative tolerance and a
-    division by zero.
+    Examples are a date that does not exist, an unknown time zone, a negative tolerance,
+    `scale 0` and a division by zero.
 
     Bad:
         var load : power [kW]

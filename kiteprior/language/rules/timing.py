@@ -1,11 +1,12 @@
-"""Rules on clocks, and advice on what a prior can be expected to add."""
+"""Rules on clocks and durations, and advice on what a prior can be expected to add."""
 
 from collections.abc import Iterator
 
+from kiteprior.language.checker import clauses
 from kiteprior.language.faults import Fault
 from kiteprior.language.rules.plant import Plant, PlantRule
 from kiteprior.language.statements.period import Harmonics
-from kiteprior.language.syntax.statement import Declared
+from kiteprior.language.syntax.statement import Declared, For
 
 
 class AliasedHarmonic(PlantRule):
@@ -32,6 +33,35 @@ class AliasedHarmonic(PlantRule):
             if period.harmonics > (most := int(period.length / plant.spec.step / 2 + 1e-6)):
                 message = f"harmonic {period.harmonics} of `{period.name}` is under two steps"
                 yield Fault(cls, plant.statement(period).one(Harmonics), message, f"use at most {most}")
+
+
+class LastsOneStep(PlantRule):
+    """`for` is a single step, so it changes nothing.
+
+    The rows are counted with this one included, and whatever holds on a row has lasted one step.
+
+    Bad:
+        step 30 min
+        var oil : temperature [degC]
+        rule cool: oil < 80 degC for 30 min
+
+    Good:
+        step 10 min
+        var oil : temperature [degC]
+        rule cool: oil < 80 degC for 30 min
+    """
+
+    code = "W502"
+
+    @classmethod
+    def check(cls, plant: Plant) -> Iterator[Fault]:
+        for declaration in (*plant.spec.constraints, *plant.spec.events):
+            statement = plant.statement(declaration)
+            if clauses.lasts(statement, plant.formulas) == 1:
+                grid = plant.formulas.known_grid()
+                hint = f"write `for {grid.show(2)}` or more, or remove it"
+                message = "this is one step, so a single row is still enough"
+                yield Fault(cls, statement.one(For), message, hint, [(grid.node, "the step")])
 
 
 class ClockWithinContext(PlantRule):

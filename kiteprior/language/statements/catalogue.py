@@ -50,3 +50,17 @@ STATEMENT_WORDS = tuple(STATEMENTS)
 EXAMPLES = {word: statement.example for word, statement in STATEMENTS.items()}
 # The words that start a line of a block, each with the keyword of that block.
 LINE_WORDS = {word: block for block, statement in STATEMENTS.items() for word in statement.line_words}
+# For the clauses whose word does not say enough.
+CLAUSE_EXAMPLES = {
+    "within": "within 0.1 m",
+    "of": "within 5 % of vendor(flow)",
+    "for": "for 30 min",
+    "per": "per series, duty",
+    "priority": "priority high",
+    "rising": "curve(wind rising)",
+    "falling": "curve(flow falling)",
+    "otherwise": "idle otherwise",
+    "settle": "settle 10 min",
+    "scale": "var oil : temperature [degC] scale 0.1",
+    "offset": "var oil : temperature [degC] offset -40",
+}

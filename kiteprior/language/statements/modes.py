@@ -82,15 +82,17 @@ class ModesStatement(Declaring, Definition):
     def declaration(self, draft: Draft) -> Modes:
         formulas = draft.formulas
         draft.report.refuse_repeats(self.all(Settle))
-        draft.report.attempt(self._check_order)
         names = [line.name for line in self.lines if line.name.first not in formulas.table.repeats]
         defined = [formulas.define(formulas.symbol(name)) for name in names]
         settle = formulas.steps(self.settle.value, "`settle`", least=0, round_up=True) if self.settle else 0
         modes = [value for value in defined if value]
+        self._check_order()
         if self.find(Broken) or not self.last.text or len(modes) < len(self.lines):
             raise AlreadyReported
         if not modes:
-            raise Fault(BadModes, self.subject, "there is no mode here", "add a line such as `on when pump`")
+            raise Fault(
+                BadModes, self.subject, "there is no mode here", "add a line such as `running when pump`"
+            )
         declaration = Modes(
             names=tuple(name.first.value for name in names),
             index=self._index(modes),

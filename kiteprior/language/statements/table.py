@@ -15,7 +15,6 @@ from kiteprior.language.functions import FUNCTIONS
 from kiteprior.language.rules.dimensions import OffsetMisuse
 from kiteprior.language.rules.names import DuplicateName
 from kiteprior.language.rules.physics import BadTable
-from kiteprior.language.spec import Unit
 from kiteprior.language.syntax.formulas import Call, Formula, formula
 from kiteprior.language.syntax.tree import Node, each, token
 from kiteprior.language.units import difference_unit
@@ -43,9 +42,8 @@ class TableStatement(Checked, Callee):
         name = self.subject.first
         if name not in draft.formulas.table.repeats:
             draft.formulas.define(draft.formulas.symbol(self.subject))
-        if name.written in FUNCTIONS:
-            message = f"`{name.written}` is already a function"
-            raise Fault(DuplicateName, name, message, "give the table another name")
+        if text := next((one for one in (name.written, name.value) if one in FUNCTIONS), None):
+            raise Fault(DuplicateName, name, f"`{text}` is already a function", "give the table another name")
 
     def value_of(self, symbol: Symbol, formulas: Formulas) -> Value:
         """A lookup that still lacks its operand."""
@@ -75,7 +73,7 @@ class TableStatement(Checked, Callee):
 
     def _ends(self) -> list[Value]:
         """Stand-ins for its input and its output."""
-        units: list[Unit] = units_of(self.units)
+        units = units_of(self.units)
         if len(units) != 2:
             hint = "write them as in `[L/s -> m]`, with `1` for a plain number"
             raise Fault(BadTable, self.units, "a table needs the units of its input and its output", hint)

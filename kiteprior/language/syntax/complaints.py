@@ -2,7 +2,13 @@
 
 from kiteprior.language.faults import Report
 from kiteprior.language.rules.structure import InvalidSyntax
-from kiteprior.language.statements.catalogue import EXAMPLES, LINE_WORDS, STATEMENT_WORDS
+from kiteprior.language.statements.catalogue import (
+    CLAUSE_EXAMPLES,
+    EXAMPLES,
+    LINE_WORDS,
+    STATEMENT_WORDS,
+    STATEMENTS,
+)
 from kiteprior.language.syntax.lexer import RESERVED
 from kiteprior.language.syntax.table import keywords
 from kiteprior.language.syntax.tree import Token
@@ -58,6 +64,8 @@ def _unknown_statement(report: Report, token: Token, expected: list[str]) -> Non
     hint = report.suggest(token.text, words) or f"a line here starts with one of: {', '.join(words)}"
     if token.text in LINE_WORDS:
         hint = f"`{token.text}` starts a line only inside `{LINE_WORDS[token.text]} NAME {{ … }}`"
+        if token.text in STATEMENTS["law"].words:
+            hint += "; in a law it stays on the law's own line"
     report.add(InvalidSyntax, token, f"`{token.text}` does not start a statement", hint)
 
 
@@ -87,6 +95,8 @@ def _hint(report: Report, line: list[Token], token: Token, expected: list[str]) 
         return "compare with `==`"
     if token.kind == "'=='" and "'='" in expected:
         return "write a single `=`"
+    if token.kind in ("'<'", "'>'") and {"'='", "'>='"} <= set(expected):
+        return f"a one-sided law takes `{token.text}=`"
     if token.kind == before == "'*'":
         return "write a power with `^`"
     if token.kind == "'/'" and not line:
@@ -99,6 +109,10 @@ def _hint(report: Report, line: list[Token], token: Token, expected: list[str]) 
         return "a line continues only inside parentheses or after a comma"
     if token.kind in ("NAME", "UNIT") and (near := report.suggest(token.text, keywords(expected))):
         return near
+    if "'otherwise'" in expected:
+        return "a mode is `NAME when CONDITION` or `NAME otherwise`"
+    if opening in LINE_WORDS and opening in CLAUSE_EXAMPLES:
+        return f"for example: {CLAUSE_EXAMPLES[opening]}"
     if opening in STATEMENT_WORDS:
         return f"for example: {EXAMPLES[opening]}"
     return "separate terms with commas" if opening in LINE_WORDS else "each line holds one statement"

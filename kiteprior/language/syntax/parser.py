@@ -51,8 +51,8 @@ class _Parser:
             if token.kind == "NEWLINE" and token.text and (self.opened or previous == "','"):
                 index += 1
                 continue
-            if token.kind == "NAME" and f"'{token.text}'" in self.table[self.states[-1]]:
-                token.kind = "NAME" if self._yields(index) else f"'{token.text}'"
+            if token.kind == "NAME" and self._is_keyword(index):
+                token.kind = f"'{token.text}'"
             if not self._shift(token) or self.too_deep:
                 if token.kind == END and self.items and isinstance(root := self.items[0], File):
                     return root
@@ -68,10 +68,14 @@ class _Parser:
             elif previous in ("NEWLINE", "'{'"):
                 self.line_start = index
 
-    def _yields(self, index: int) -> bool:
-        """Whether a word that could be a keyword here is a name instead."""
-        if self.tokens[index].text not in YIELDING:
-            return False
+    def _is_keyword(self, index: int) -> bool:
+        word = self.tokens[index].text
+        if f"'{word}'" in self.table[self.states[-1]]:
+            return word not in YIELDING or not self._fits_as_name(index)
+        # Where a mode's name could stand, this shows that the block above was left open.
+        return index == self.line_start and word in STATEMENT_WORDS and not self._fits_as_name(index)
+
+    def _fits_as_name(self, index: int) -> bool:
         following = self.tokens[index + 1]
         return self._accepts("NAME", following.kind) or self._accepts("NAME", f"'{following.text}'")
 
