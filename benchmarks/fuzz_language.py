@@ -32,6 +32,13 @@ _ODD = [
     "0",
     "self",
     "fit",
+    "curve",
+    "rising",
+    "scale",
+    "settle",
+    "per",
+    "of",
+    "20:49",
     "last",
 ]
 _SIGNALS = """\
@@ -42,10 +49,19 @@ var s : status
 var r : ratio [%] averaged known
 label y
 period day = 24 h
+table tab [L/s -> degC] = 0: -5, 20: 49, 60: 27
+modes duty {
+  up when s
+  down otherwise
+  settle 2 h
+}
 import tank
+import pump_curves
+import wind_turbine
 import pump
 """
 _LEAVES = "a|b|a|b|t|c|s|r|y|k|day|0|2|-1|0.5|1e300|1e-300|3 L/s|2 degC|5 K|1 h|2 h|9 %|pi|last|()|(a, b)"
+_LEAVES += "|up|duty|tab|fit()|curve(a)|0.9"
 _FORMS = [*(f"{{}} {sign} {{}}" for sign in ("+", "-", "*", "/", "^", "<", ">=", "==", "and", "or"))]
 _FORMS += [
     "({})",
@@ -56,8 +72,12 @@ _FORMS += [
     "mean({}, 2 h)",
     "max({}, {})",
     "fit({}, {})",
+    "curve({} rising)",
+    "curve({}, {} falling)",
+    "if({}, {}, {})",
+    "smooth({}, 2 h)",
 ]
-_FORMS += [f"{name}({{}})" for name in ("abs", "sqrt", "exp", "log", "rate", "fit")]
+_FORMS += [f"{name}({{}})" for name in ("abs", "sqrt", "exp", "log", "rate", "fit", "curve", "tab", "peers")]
 _STATEMENTS = [
     "let k = {}", "law l#: {} = {}", "law l#: {} = {} when {} within {}",
     "rule r#: {} when {}", "rule r#: {}",
@@ -66,6 +86,13 @@ _STATEMENTS = [
     "control s by {} on below {} off above {}", "var v# : x [m] range {} .. {}", "period p# = {}",
     "use u# = tank({}, {}, {}, {})", "use u# = filler({}, {}, {}, {}, {}, {})",
     "cause a -> b after {}",
+    "law l#: a >= {} per series, duty", "law l#: {} <= {} within {} of {} for {}", "law l#: a = {} per {}",
+    "rule r#: {} for {} priority high when {}", "event e# = {} for 2 h",
+    "conserve c# {{\ninflow a, {}\nstorage {}\nper duty\nwithin 5 % of {}\n}}",
+    "control s by a on below {} off above {} within 5 % of {} for 2 h",
+    "table t# [m -> 1] = {}: {}, {}: {}", "var v# : x [degC] range 0 .. scale {} offset {}",
+    "modes m# {{\nx# when {}\ny# when {}\nsettle {}\n}}\nlaw l#: a = b per m#",
+    "use u# = vendor_pump(a, 0, {}, {})", "use u# = wind_turbine({}, {}, {}, lasting = {})",
 ]  # fmt: skip
 
 

@@ -15,7 +15,10 @@ from kiteprior.language.syntax.tree import NODE_CLASSES
 from kiteprior.language.units import UNIT_NAMES
 from kiteprior.resources import GRAMMAR_DIR
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "language.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+MANUAL = "".join(
+    page.read_text(encoding="utf-8") for page in (DOCS / "language.md", *DOCS.glob("functions.md"))
+)
 
 
 @pytest.fixture(scope="module")

@@ -338,3 +338,89 @@ async def test_a_position_past_the_end_is_answered(editor):
     editor.open("")
     asked = types.HoverParams(editor.document, types.Position(9, 9))
     assert await editor.client.text_document_hover_async(asked) is None
+
+
+PHYSICS = (
+    PLANT
+    + """\
+table vendor [L/s -> m] = 0: 52, 20: 49
+modes duty {
+  busy when supply > 0
+  idle otherwise
+}
+component rated(heads, groups) {
+  law self: level = heads(draw) per groups
+}
+use north = rated(vendor, duty)
+law lift: level = vendor(supply) when busy per duty for 2 h
+"""
+)
+
+
+@pytest.mark.parametrize(
+    ("marked", "expected"),
+    [
+        ("= ven|dor(", "table vendor [L/s -> m] = 0: 52, 20: 49\n```\n\nUnit: `m`"),
+        ("when bu|sy", "busy when supply > 0\n```\n\nA mode of:\n```prior\nmodes duty"),
+        ("[L/s -|> m]", "1 L/s = 0.001 m3/s\n1 m = 1 m"),
+        ("fo|r 2 h", "for 30 min"),
+    ],
+)
+async def test_hover_on_tables_modes_and_clauses(editor, marked, expected):
+    editor.open(PHYSICS)
+    hover = await editor.client.text_document_hover_async(types.HoverParams(**editor.at(marked)))
+    assert expected in hover.contents.value
+
+
+@pytest.mark.parametrize(
+    ("marked", "line", "character"),
+    [("= ven|dor(", 6, 6), ("per du|ty", 7, 6), ("when bu|sy", 8, 2), ("hea|ds(draw)", 11, 16)],
+)
+async def test_definition_of_tables_and_modes(editor, marked, line, character):
+    editor.open(PHYSICS)
+    place = await editor.client.text_document_definition_async(types.DefinitionParams(**editor.at(marked)))
+    assert place.range.start == types.Position(line, character)
+
+
+@pytest.mark.parametrize("name", ["vendor", "duty", "busy", "heads", "groups"])
+async def test_rename_of_tables_and_modes(editor, name):
+    editor.open(PHYSICS)
+    assert await editor.rename(f"|{name}", "other") == PHYSICS.replace(name, "other")
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered", "withheld"),
+    [
+        ("law x: level = ", {"vendor", "busy", "curve"}, {"duty", "rising"}),
+        ("law x: level = curve(abs(draw) ", {"rising", "falling"}, set()),
+        ("law x: level = fit() per ", {"series", "duty"}, {"busy", "level"}),
+        ("law x: level = fit() per series, ", {"duty"}, {"level"}),
+        ("rule x: busy priority ", {"low", "medium", "high"}, {"level"}),
+        ("conserve x {\n", {"per", "for", "priority"}, {"law"}),
+        ("conserve x {\n  per ", {"series", "duty"}, {"level"}),
+        ("conserve x {\n  inflow ", {"supply"}, set()),
+        ("modes x {\n  slow ", {"when", "otherwise"}, {"level"}),
+        ("modes x {\n  slow when ", {"level"}, set()),
+        ("table x [L/s -> ", {"m"}, {"level"}),
+    ],
+)
+async def test_completion_of_clauses(editor, typed, offered, withheld):
+    editor.open(f"{PHYSICS}{typed}")
+    asked = types.CompletionParams(**editor.at(f"2 h\n{typed}|"))
+    labels = {one.label for one in await editor.client.text_document_completion_async(asked)}
+    assert (offered - labels, withheld & labels) == (set(), set())
+
+
+async def test_the_outline(editor):
+    editor.open(PHYSICS + "law broken: = \n")
+    found = await editor.client.text_document_document_symbol_async(
+        types.DocumentSymbolParams(editor.document)
+    )
+    assert [(one.name, one.detail, [part.name for part in one.children]) for one in found[4:]] == [
+        ("spill", "var", []),
+        ("vendor", "table", []),
+        ("duty", "modes", ["busy", "idle"]),
+        ("rated", "component", ["self"]),
+        ("north", "use", []),
+        ("lift", "law", []),
+    ]
