@@ -9,7 +9,7 @@ from typing import Any, assert_never
 import numpy as np
 
 from kiteprior.compiler.clocks import local_time, wave
-from kiteprior.data.fleets import as_peer, first_step, step_numbers
+from kiteprior.data.fleets import as_peer, first_step, in_fleet, step_numbers
 from kiteprior.data.series import Fleet, FloatArray, Series
 from kiteprior.language.expressions import (
     Constant,
@@ -224,10 +224,10 @@ class Evaluator:
 
 def _across(spec: Spec, fleet: Fleet, call: Operation) -> list[FloatArray]:
     """A series has a say only where it has a row, so that it does not matter whether it ever comes back."""
-    values = [
-        np.where(member.observed, Evaluator(spec, as_peer(spec, fleet, place)).value(*call.operands), np.nan)
-        for place, member in enumerate(fleet.members)
-    ]
+    values = []
+    for place, member in enumerate(fleet.members):
+        evaluator = Evaluator(spec, as_peer(spec, in_fleet(member, fleet, place)))
+        values.append(np.where(member.observed, evaluator.value(*call.operands), np.nan))
     steps = np.concatenate([step_numbers(member) for member in fleet.members])
     results = _evaluation(call.operator)(np.concatenate(values), steps)
     return np.split(results, np.cumsum([len(member) for member in fleet.members])[:-1])

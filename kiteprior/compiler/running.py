@@ -28,7 +28,7 @@ def smooth(values: FloatArray, steps: float, *, before: FloatArray | None) -> Fl
 
 def _ages(flags: BoolArray, age_before: float) -> FloatArray:
     """The rows since a flag was last set; NaN if none ever was."""
-    rows = np.arange(len(flags))
+    rows = np.arange(len(flags), dtype=np.float64)
     return rows - np.fmax.accumulate(np.where(flags, rows, -1 - age_before))
 
 

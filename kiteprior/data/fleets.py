@@ -9,8 +9,7 @@ import numpy as np
 
 from kiteprior.data.impossible import is_code, is_outside
 from kiteprior.data.series import Carried, Dataset, Fleet, IntArray, Note, Series
-from kiteprior.language.expressions import expressions_in, walk
-from kiteprior.language.functions import Beyond, beyond
+from kiteprior.language.functions import Beyond, beyond, carried_calls
 from kiteprior.language.spec import Spec
 
 _NO_PEERS = Note(
@@ -19,7 +18,7 @@ _NO_PEERS = Note(
 
 
 def reads_peers(spec: Spec) -> bool:
-    return any(beyond(node) is Beyond.FLEET for each in expressions_in(spec) for node in walk(each))
+    return any(beyond(call) is Beyond.FLEET for call in carried_calls(spec))
 
 
 def with_peers(spec: Spec, dataset: Dataset) -> Dataset:
@@ -32,15 +31,15 @@ def with_peers(spec: Spec, dataset: Dataset) -> Dataset:
     return replace(dataset, series=series, notes=tuple(notes))
 
 
-def in_fleet(series: Series, fleet: Fleet, place: int) -> Series:
+def in_fleet(series: Series, fleet: Fleet | None, place: int) -> Series:
     return replace(series, carried=replace(series.carried, fleet=fleet, place=place))
 
 
-def as_peer(spec: Spec, fleet: Fleet, place: int) -> Series:
+def as_peer(spec: Spec, member: Series) -> Series:
     """A member as the others read it: without a logger's codes, or readings outside `range`."""
-    member, ranges = fleet.members[place], np.array([variable.range for variable in spec.variables])
+    ranges = np.array([variable.range for variable in spec.variables])
     void = is_code(member.values) | is_outside(member.values, *ranges.T)
-    return in_fleet(replace(member, values=np.where(void, np.nan, member.values)), fleet, place)
+    return replace(member, values=np.where(void, np.nan, member.values))
 
 
 def step_number(time: float, step: float) -> int:

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from kiteprior.language.checker import values
 from kiteprior.language.checker.grid import Grid
 from kiteprior.language.checker.values import Value
-from kiteprior.language.expressions import Constant, Expression, Operation, Window
+from kiteprior.language.expressions import Constant, Expression, Operation, Window, expressions_in, walk
 from kiteprior.language.faults import Fault
 from kiteprior.language.rules.dimensions import BadDuration, DimensionMismatch, OffsetMisuse
-from kiteprior.language.spec import DIMENSIONLESS, UNBOUNDED
+from kiteprior.language.spec import DIMENSIONLESS, UNBOUNDED, Spec
 from kiteprior.language.syntax.tree import Node
 from kiteprior.language.units import combine, difference_unit, family_of, si_unit
 
@@ -256,3 +256,9 @@ COMPUTED = FUNCTIONS | {LASTED.name: LASTED}
 def beyond(node: Expression) -> Beyond | None:
     function = FUNCTIONS.get(node.operator) if isinstance(node, Operation) else None
     return function.beyond if function else None
+
+
+def carried_calls(spec: Spec) -> tuple[Operation, ...]:
+    """The distinct calls that read beyond their reach, in an order that depends on the spec alone."""
+    nodes = (node for expression in expressions_in(spec) for node in walk(expression))
+    return tuple(dict.fromkeys(node for node in nodes if isinstance(node, Operation) and beyond(node)))

@@ -77,6 +77,14 @@ class Silence:
             self._warn(f"{self._subject(key)} is back, after {_rounded(self._quiet_for(key))} of silence")
         self._heard[key], self._never_spoke = self._now, False
 
+    def newly_silent(self) -> list[str]:
+        """The names of the series that `records` is about to stand in for."""
+        return [
+            cursor.series_name
+            for key, cursor in self._cursors.items()
+            if key not in self._stand_ins and self._quiet_for(key) >= self._limit
+        ]
+
     def records(self) -> Iterator[Record]:
         """A line for each step that has become overdue."""
         if not self._cursors and not self._never_spoke and self._now >= self._limit:

@@ -29,7 +29,8 @@ class Snapshot:
     # Format 1 has none of these.
     timelines: dict[str, Any] = field(default_factory=dict)
     kept: dict[int, Arrays] = field(default_factory=dict)  # Tracks as they were, by bookmark.
-    unanswered: Sequence[str | bytes] = ()  # Lines that were read after all the above.
+    unanswered: Sequence[str | bytes] = ()  # Lines that were read after all the others here.
+    muster: dict[str, Any] = field(default_factory=dict)  # The rows that wait for their peers.
 
 
 class StateFile:
@@ -47,6 +48,7 @@ class StateFile:
             "stream": snapshot.stream,
             "series": [[name, list(arrays)] for name, arrays in snapshot.tracks.items()],
             "timelines": snapshot.timelines,
+            "muster": snapshot.muster,
             "kept": [[number, list(arrays)] for number, arrays in snapshot.kept.items()],
             # Latin-1 spells any bytes, and the list tells them from text.
             "unanswered": [
@@ -78,7 +80,8 @@ class StateFile:
                     for line in index.get("unanswered", [])
                 ]
                 tracks, kept = dict(groups[: len(index["series"])]), dict(groups[len(index["series"]) :])
-                return Snapshot(index["stream"], tracks, index.get("timelines", {}), kept, lines)
+                timelines, muster = index.get("timelines", {}), index.get("muster", {})
+                return Snapshot(index["stream"], tracks, timelines, kept, lines, muster)
         except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError, NotImplementedError):
             raise FolderError(f"{self._path} is damaged, or is not a state of `watch`", _AFRESH) from None
 

@@ -1,19 +1,41 @@
 """One series, followed a grid row at a time in constant memory."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kiteprior.compiler.screening import blanked, void_cells
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.compiler.transform import lookback
 from kiteprior.data.clock import times
-from kiteprior.data.series import FloatArray, Series
+from kiteprior.data.fleets import as_peer, in_fleet, reads_peers
+from kiteprior.data.series import Fleet, FloatArray, Series
+from kiteprior.language.expressions import Operation
+from kiteprior.language.functions import carried_calls
+from kiteprior.language.spec import Spec
 from kiteprior.monitoring.lookout import Lookout
 from kiteprior.runs.run import Run
+from kiteprior.streaming.blocks import no_rows, with_rows
+from kiteprior.streaming.carrier import Carrier
 from kiteprior.streaming.schedule import Schedule
+
+_PEER_ROWS = 256  # A series that comes back within so many steps still finds its peers of the gap.
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a spec asks of every track."""
+
+    lookback: int
+    calls: tuple[Operation, ...]
+    peers: bool
+
+    @classmethod
+    def of(cls, spec: Spec) -> "Needs":
+        return cls(lookback(spec), carried_calls(spec), reads_peers(spec))
 
 
 class Track:
@@ -22,32 +44,45 @@ class Track:
     def __init__(
         self,
         run: Run,
+        needs: Needs,
         schedule: Schedule | None,
         saved: Mapping[str, NDArray] | None = None,
         *,
         details: bool = False,
     ) -> None:
         self._run, self._schedule, self._details = run, schedule, details
-        self._kept_rows = lookback(run.spec) + run.monitor.memory
+        self._needs = needs
+        self._kept_rows = needs.lookback + max(run.monitor.memory, _PEER_ROWS if needs.peers else 0)
         saved = saved or {}
         self._values = saved.get("values", np.empty((0, len(run.spec.variables))))
         self._observed = saved.get("observed", np.empty(0, dtype=bool))
         self._risk = saved.get("risk", np.empty((0, len(run.spec.events)), dtype=np.float32))
         self._forecasts = run.forecaster.stream(saved.get("window")) if run.forecaster else None
         self._lookout = Lookout(run.spec, run.monitor, saved)
+        self._own = Carrier(run.spec, needs.calls, "own", saved)
+        # Its peers set other readings aside than its own laws do, so they may see other values.
+        self._shown = Carrier(run.spec, needs.calls if needs.peers else (), "shown", saved)
+        self.end = float(saved.get("end", -np.inf))  # The time of the row that comes next.
 
     def arrays(self) -> dict[str, NDArray]:
         """All there is to save."""
         window = {"window": self._forecasts.window} if self._forecasts else {}
         recent = {"values": self._values, "observed": self._observed, "risk": self._risk}
-        return recent | window | self._lookout.arrays()
+        end = {"end": np.array(self.end)} if self._needs.peers else {}
+        return recent | window | end | self._lookout.arrays() | self._own.arrays() | self._shown.arrays()
 
-    def extend(self, rows: Series) -> list[dict[str, Any]]:
+    def as_member(self, rows: Series | None) -> Series:
+        """Its recent rows and then `rows`, for its peers to read."""
+        recent = self._recent(rows or no_rows(self._run.spec, "", self.end))
+        # On the oldest rows, windows reach back to what has been forgotten.
+        forgotten = self._needs.lookback if len(self._values) == self._kept_rows else 0
+        observed = recent.observed & (np.arange(len(recent)) >= forgotten)
+        return self._shown.onto(replace(recent, observed=observed))
+
+    def extend(self, rows: Series, fleet: Fleet | None = None, place: int = 0) -> list[dict[str, Any]]:
         """A record with the columns of `predict` for each of `rows`, which follow on from the last ones."""
         run, old = self._run, len(self._values)
-        values = np.concatenate([self._values, rows.values])
-        observed = np.concatenate([self._observed, rows.observed])
-        recent = _with_rows(replace(rows, start=rows.start - old * rows.step), values, observed)
+        recent = self._carrying(self._recent(rows), fleet, place)
         observation = run.observe(recent)
         risk = np.concatenate([self._risk, np.zeros((len(rows), len(run.spec.events)), dtype=np.float32)])
         named = {"series": rows.name} if run.spec.series_column else {}
@@ -64,9 +99,26 @@ class Track:
         ).items():
             for record, value in zip(records, column.tolist(), strict=True):
                 record[name] = None if value != value else value  # JSON has no NaN.
-        kept = slice(max(0, len(values) - self._kept_rows), None)
-        self._values, self._observed, self._risk = values[kept], observed[kept], risk[kept]
+        kept = slice(max(0, len(recent) - self._kept_rows), None)
+        self._values, self._observed, self._risk = recent.values[kept], recent.observed[kept], risk[kept]
+        self._own.keep(kept)
+        self._shown.keep(kept)
+        self.end = rows.start + len(rows) * rows.step
         return records
+
+    def _recent(self, rows: Series) -> Series:
+        values = np.concatenate([self._values, rows.values])
+        observed = np.concatenate([self._observed, rows.observed])
+        return with_rows(rows, rows.start - len(self._values) * rows.step, values, observed)
+
+    def _carrying(self, recent: Series, fleet: Fleet | None, place: int) -> Series:
+        if not self._needs.calls:
+            return recent
+        spec, recent = self._run.spec, in_fleet(recent, fleet, place)
+        void = void_cells(spec.variables, self._run.monitor.extents(spec), recent.values)
+        self._own.extend(blanked(recent, void))
+        self._shown.extend(as_peer(spec, recent))
+        return self._own.onto(recent)
 
     def _as_known_at(self, recent: Series, row: int) -> SeriesTensors | None:
         """Tensors in which what follows `row` is the schedule, not rows that happened to arrive with it."""
@@ -78,10 +130,4 @@ class Track:
             future = self._schedule.rows(recent.name, recent.start + (row + 1) * recent.step, spec.horizon)
         values = np.concatenate([recent.values[: row + 1], future])
         observed = np.concatenate([recent.observed[: row + 1], np.ones(spec.horizon, dtype=bool)])
-        return self._run.observe(_with_rows(recent, values, observed)).tensors
-
-
-def _with_rows(series: Series, values: FloatArray, observed: NDArray) -> Series:
-    """Labels are dropped: they reach neither the forecaster nor the alarms."""
-    labels = np.full((len(values), series.labels.shape[1]), np.nan)
-    return replace(series, values=values, observed=observed, labels=labels, logged_events=None)
+        return self._run.observe(with_rows(recent, recent.start, values, observed)).tensors

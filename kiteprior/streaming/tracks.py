@@ -2,28 +2,27 @@
 
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from kiteprior.data.series import Series
+from kiteprior.data.fleets import first_step
+from kiteprior.data.series import Fleet, Series
 from kiteprior.runs.run import Run
+from kiteprior.streaming.blocks import BLOCK_ROWS, follows, joined
+from kiteprior.streaming.muster import Round
 from kiteprior.streaming.schedule import Schedule
 from kiteprior.streaming.state import Arrays, Snapshot
 from kiteprior.streaming.timekeeper import Event, Keep, Resume
-from kiteprior.streaming.track import Track
+from kiteprior.streaming.track import Needs, Track
 
 Record = dict[str, Any]
-_BLOCK_ROWS = 128
 
 
 class Tracks:
     def __init__(
         self, run: Run, schedule: Schedule | None, saved: Snapshot, *, details: bool = False
     ) -> None:
-        self._track = partial(Track, run, schedule, details=details)
+        self._track = partial(Track, run, Needs.of(run.spec), schedule, details=details)
         self._tracks = {name: self._track(arrays) for name, arrays in saved.tracks.items()}
         self.kept = dict(saved.kept)
 
@@ -33,7 +32,7 @@ class Tracks:
     def throwaway(self, name: str) -> Track:
         return self._track(self._copy(name))
 
-    def judged(self, events: Iterable[Event]) -> Iterator[Record]:
+    def judged(self, events: Iterable[Event | Round]) -> Iterator[Record]:
         for event in _joined(events):
             match event:
                 case Keep(number, name):
@@ -43,33 +42,50 @@ class Tracks:
                     arrays = None if number is None else self.kept.pop(number)
                     self._tracks[name] = self._track(arrays)
                 case Series(name=name):
-                    if name not in self._tracks:
-                        self._tracks[name] = self._track()
-                    yield from self._tracks[name].extend(event)
+                    yield from self._of(name).extend(event)
+                case Round():
+                    yield from self._together(event)
 
     def keep_only(self, numbers: set[int]) -> None:
         self.kept = {number: arrays for number, arrays in self.kept.items() if number in numbers}
+
+    def _of(self, name: str) -> Track:
+        if name not in self._tracks:
+            self._tracks[name] = self._track()
+        return self._tracks[name]
+
+    def _together(self, due: Round) -> list[Record]:
+        """In order of time."""
+        shown: dict[str, Series | None] = dict(due.rows)
+        for name, rows in due.previews.items():
+            shown[name] = joined(due.rows[name], rows) if name in due.rows else rows
+        earliest = min(rows.start - rows.step for rows in due.rows.values())
+        for name, track in self._tracks.items():
+            if track.end > earliest:  # It has been judged on some of these steps already.
+                shown.setdefault(name, None)
+        fleet = Fleet(tuple(self._of(name).as_member(rows) for name, rows in shown.items()))
+        numbered = [
+            pair
+            for place, (name, rows) in enumerate(due.rows.items())
+            for pair in enumerate(self._tracks[name].extend(rows, fleet, place), first_step(rows))
+        ]
+        return [record for _, record in sorted(numbered, key=lambda pair: pair[0])]
 
     def _copy(self, name: str) -> Arrays:
         return deepcopy(self._tracks[name].arrays()) if name in self._tracks else {}
 
 
-def _joined(events: Iterable[Event]) -> Iterator[Event]:
-    """Neighbouring rows of one series as one block, which costs little more to compile than one row."""
-    block: Event | None = None
+def _joined(events: Iterable[Event | Round]) -> Iterator[Event | Round]:
+    """Neighbouring rows of one series as one block."""
+    block: Series | None = None
     for event in events:
-        if isinstance(block, Series) and isinstance(event, Series) and _can_join(block, event):
-            values = np.concatenate([block.values, event.values])
-            observed = np.concatenate([block.observed, event.observed])
-            block = replace(event, start=block.start, values=values, observed=observed)
+        if block and isinstance(event, Series) and follows(block, event) and len(block) < BLOCK_ROWS:
+            block = joined(block, event)
             continue
-        if block is not None:
+        if block:
             yield block
-        block = event
-    if block is not None:
+        block = event if isinstance(event, Series) else None
+        if block is None:
+            yield event
+    if block:
         yield block
-
-
-def _can_join(block: Series, rows: Series) -> bool:
-    follows = abs(rows.start - block.start - len(block) * block.step) < 1e-3 * block.step
-    return block.name == rows.name and follows and len(block) < _BLOCK_ROWS

@@ -4,12 +4,14 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from kiteprior.data.stream import HeaderError, RowStream
 from kiteprior.errors import DataError
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.run import Run
+from kiteprior.streaming.muster import Muster, Round
 from kiteprior.streaming.schedule import Schedule
 from kiteprior.streaming.silence import Silence, silence_limit
 from kiteprior.streaming.sources import TopOfFile, standard_input, with_pauses
@@ -70,6 +72,7 @@ class Watcher:
         self._unanswered = saved.unanswered
         self._stream = RowStream(spec, saved.stream, name=source)
         self._keeper = Timekeeper(spec, self._stream, saved.timelines, warn, clock)
+        self._muster = Muster(spec, self._stream.cursors, saved.muster, warn)
         self._tracks = Tracks(run, self._schedule, saved, details=details)
         self._silence = (
             Silence(spec, limit, self._stream.cursors, self._tracks, source, warn) if limit else None
@@ -99,6 +102,7 @@ class Watcher:
                 self._silence.wait((arrived if self._usable else self._clock()) - asked)
                 while self._keeper.spoke:
                     self._silence.hear(self._keeper.spoke.pop())
+                yield from self._given_up(self._silence.newly_silent())
                 yield from self._silence.records()
             asked = self._clock()
         yield from self._finish()
@@ -110,16 +114,27 @@ class Watcher:
         self._save(lines)
         fatal: list[HeaderError] = []
         yield from self._tracks.judged(self._events(lines, fatal))
+        yield from self._tracks.judged(self._muster.due())
         self._save(())
         if fatal:
+            yield from self._flushed()
             raise fatal[0]
 
     def _settled(self) -> Iterator[Record]:
         if events := list(self._keeper.settle()):
-            yield from self._tracks.judged(events)
+            yield from self._tracks.judged(chain(self._muster.admit(events), self._muster.due()))
             self._save(())
 
-    def _events(self, lines: Sequence[str | bytes], fatal: list[HeaderError]) -> Iterator[Event]:
+    def _given_up(self, silent: Iterable[str]) -> Iterator[Record]:
+        if rounds := list(self._muster.release_all_of(silent)):
+            yield from self._tracks.judged(rounds)
+            self._save(())
+
+    def _flushed(self) -> Iterator[Record]:
+        """The state is left as it is, so a restart judges these steps again with the peers that come then."""
+        return self._tracks.judged(self._muster.flush())
+
+    def _events(self, lines: Sequence[str | bytes], fatal: list[HeaderError]) -> Iterator[Event | Round]:
         for line in lines:
             try:
                 arrival = self._stream.read(line)
@@ -131,7 +146,7 @@ class Watcher:
                 continue
             if arrival:
                 self._usable = True
-                yield from self._keeper.accept(arrival)
+                yield from self._muster.admit(self._keeper.accept(arrival))
 
     def _complain(self, line: str | bytes, error: DataError) -> None:
         """A file that is rewritten at every step brings its bad lines again each time."""
@@ -160,9 +175,10 @@ class Watcher:
         self._keeper.finish(for_good=not self._state)
         # With a state, a step that more lines could still add to waits for the restart.
         if not self._state:
-            yield from self._tracks.judged(self._stream.finish())
+            yield from self._tracks.judged(self._muster.admit_last(self._stream.finish()))
             for text in self._stream.take_warnings():
                 self._warn(text)
+        yield from self._flushed()
         census = self._stream.census
         if (census.is_unrelated or not self._state) and (error := census.absence()):
             raise error
@@ -172,9 +188,8 @@ class Watcher:
         self._tracks.keep_only(self._keeper.bookmarks())
         if self._state:
             stream, timelines = self._stream.to_json(), self._keeper.to_json()
-            self._state.save(
-                Snapshot(stream, self._tracks.arrays(), timelines, self._tracks.kept, unanswered)
-            )
+            tracks, kept, muster = self._tracks.arrays(), self._tracks.kept, self._muster.to_json()
+            self._state.save(Snapshot(stream, tracks, timelines, kept, unanswered, muster))
 
 
 def _with_hint(error: DataError) -> str:

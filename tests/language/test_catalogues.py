@@ -61,4 +61,5 @@ def test_no_keyword_hides_a_unit():
 
 
 def test_every_function_is_in_the_manual():
-    assert [name for name in FUNCTIONS if f"`{name}(" not in MANUAL] == []
+    reference = (Path(__file__).parents[2] / "docs" / "functions.md").read_text(encoding="utf-8")
+    assert [name for name in FUNCTIONS if f"`{name}(" not in reference] == []

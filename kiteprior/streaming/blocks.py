@@ -1,0 +1,49 @@
+"""Neighbouring rows of one series, as `watch` joins, cuts and stores them. It has no use for labels."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kiteprior.data.moments import is_dated, zone_of
+from kiteprior.data.series import BoolArray, FloatArray, Series
+from kiteprior.language.spec import Spec
+
+BLOCK_ROWS = 128  # So many cost little more to compile than one row.
+
+
+def follows(block: Series, rows: Series) -> bool:
+    gap = rows.start - block.start - len(block) * block.step
+    return block.name == rows.name and abs(gap) < 1e-3 * block.step
+
+
+def with_rows(series: Series, start: float, values: FloatArray, observed: BoolArray) -> Series:
+    """Labels are dropped: they reach neither the forecaster nor the alarms."""
+    labels = np.full((len(values), series.labels.shape[1]), np.nan)
+    return replace(series, start=start, values=values, observed=observed, labels=labels, logged_events=None)
+
+
+def joined(block: Series, rows: Series) -> Series:
+    values = np.concatenate([block.values, rows.values])
+    return with_rows(rows, block.start, values, np.concatenate([block.observed, rows.observed]))
+
+
+def cut(block: Series, start: int, stop: int) -> Series:
+    rows = slice(start, stop)
+    return with_rows(block, block.start + start * block.step, block.values[rows], block.observed[rows])
+
+
+def no_rows(spec: Spec, name: str, start: float) -> Series:
+    tables = np.empty((0, len(spec.variables))), np.empty((0, len(spec.labels))), np.empty(0, dtype=bool)
+    return Series(name, start, spec.step, *tables, is_dated(spec), zone_of(spec), numbered=spec.time is None)
+
+
+def to_plain(block: Series) -> dict[str, Any]:
+    rows = {"values": block.values.tolist(), "observed": block.observed.tolist()}
+    return {"name": block.name, "start": block.start, "utc_offsets": block.utc_offsets} | rows
+
+
+def from_plain(spec: Spec, plain: dict[str, Any]) -> Series:
+    offsets = tuple((since, offset) for since, offset in plain["utc_offsets"])
+    empty = replace(no_rows(spec, plain["name"], plain["start"]), utc_offsets=offsets)
+    return with_rows(empty, empty.start, np.array(plain["values"], float), np.array(plain["observed"], bool))
