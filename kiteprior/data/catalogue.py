@@ -13,6 +13,11 @@ def list_datasets() -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["name", "files here", "about"])
 
 
+def _variants(entry: Entry) -> str:
+    names = ", ".join(f"{entry.name}:{variant}" for variant in entry.variants)
+    return f"{names}. The name alone means the first."
+
+
 def describe(entry: Entry) -> str:
     paths = locate(entry.name)
     here = [path for path in paths.values() if path]
@@ -21,6 +26,7 @@ def describe(entry: Entry) -> str:
         "licence": entry.licence,
         "homepage": entry.homepage,
         "split": entry.protocol,
+        **({"variants": _variants(entry)} if entry.variants else {}),
         "spec": spec_path(entry.name),
         "files": f"{len(here)} of {len(paths)} are here",
     }

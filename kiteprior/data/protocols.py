@@ -14,8 +14,9 @@ from kiteprior.data.clock import FIRST_MONDAY, wall_clock
 from kiteprior.data.download import fetch, is_intact
 from kiteprior.data.names import natural_order
 from kiteprior.data.notes import Notebook
+from kiteprior.data.recordings import block_means, days, matrices
 from kiteprior.data.registry import PARTS, Entry, File
-from kiteprior.data.series import Dataset, Series, Span, Split
+from kiteprior.data.series import Dataset, FloatArray, Series, Span, Split
 from kiteprior.data.sources import without_suffix
 from kiteprior.data.stamps import read_stamps
 from kiteprior.data.tables import RawTable, read_table
@@ -34,8 +35,20 @@ def builtin_tables(entry: Entry, spec: Spec, notebook: Notebook) -> Iterator[tup
         if not is_intact(file, path):
             message = f"{path} differs from the published file; delete it to have it fetched again"
             notebook.remark("checksum", message, warning=True)
-        name = without_suffix(file.path)
-        yield name, _labelled(entry.label, name, _read(spec, file, path))
+        for name, table in _runs(entry.runs, spec, file, path):
+            yield name, _labelled(entry.label, name, table)
+
+
+def _runs(layout: Selector, spec: Spec, file: File, path: Path) -> Iterator[tuple[str, RawTable]]:
+    name = without_suffix(file.path)
+    if "matrices" in layout:
+        for run, table in matrices(path, layout["matrices"], layout["columns"]):
+            yield run, block_means(table, layout["mean_of"])
+    elif "days" in layout:
+        for day, table in days(_read(spec, file, path), layout["days"], layout["format"]):
+            yield f"{name}/{day}", table
+    else:
+        yield name, _read(spec, file, path)
 
 
 def _read(spec: Spec, file: File, path: Path) -> RawTable:
@@ -53,6 +66,8 @@ def _labelled(label: Selector, name: str, table: RawTable) -> RawTable:
             for one in label["intervals"]
         ]
         flags = np.any(inside, axis=0)
+    elif "windows" in label:
+        flags = _window_flags(label["windows"][name], len(frame), label["per_row"])
     elif rule := next((rule for rule in label.get("rules", ()) if _selects(rule, name)), None):
         flags = np.arange(1, len(frame) + 1) >= rule.get("from_row", np.inf)
     else:
@@ -67,6 +82,15 @@ def _labelled(label: Selector, name: str, table: RawTable) -> RawTable:
             axis=1,
         ),
     )
+
+
+def _window_flags(windows: Sequence[Sequence[int]], rows: int, per_row: int) -> FloatArray:
+    """Between and after the faults the plant may still be recovering, so there the label is unknown."""
+    flags = np.full(rows, np.nan)
+    flags[: windows[0][0] // per_row] = 0
+    for first, last in windows:
+        flags[first // per_row : last // per_row + 1] = 1
+    return flags
 
 
 def _seconds(stamp: object) -> float:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,9 @@ class Entry:
     files: tuple[File, ...]
     split: Mapping[str, list[dict[str, Any]]]
     label: Mapping[str, Any] = field(default_factory=dict)  # A column that the registry supplies.
+    runs: Mapping[str, Any] = field(default_factory=dict)  # How to find them, where a file holds several.
+    # Files that are not to be pooled, each under a name of its own. The first is read unless one is named.
+    variants: Mapping[str, str] = field(default_factory=dict)
 
 
 def dataset_names() -> list[str]:
@@ -70,13 +73,24 @@ def read_entry(path: Path) -> Entry:
 
 
 def parse_name(text: str) -> tuple[Entry, str | None] | None:
-    """`batadal` or `batadal:test`; None for anything that does not start with a built-in name."""
-    name, colon, part = text.lower().partition(":")
+    """`NAME[:VARIANT][:PART]`; None for anything that does not start with a built-in name."""
+    name, *words = text.lower().split(":")
     if name not in dataset_names() or (name != text.partition(":")[0] and Path(text).exists()):
         return None
-    if colon and part not in PARTS:
-        raise DataError(f"{name} has no part {part!r}", f"choose from {', '.join(PARTS)}")
-    return entry(name), part or None
+    found = entry(name)
+    variant = words.pop(0) if words and words[0] in found.variants else None
+    part = ":".join(words)
+    if words and part not in PARTS:
+        choices = PARTS if variant else (*found.variants, *PARTS)
+        raise DataError(f"{name} has no part {part!r}", f"choose from {', '.join(choices)}")
+    return _narrowed(found, variant), part or None
+
+
+def _narrowed(dataset: Entry, variant: str | None) -> Entry:
+    if not dataset.variants:
+        return dataset
+    path = dataset.variants[variant or next(iter(dataset.variants))]
+    return replace(dataset, files=tuple(file for file in dataset.files if file.path == path))
 
 
 def spec_path(name: str) -> Path:

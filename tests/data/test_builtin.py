@@ -9,6 +9,7 @@ from kiteprior.data import registry
 from kiteprior.data.clock import positions, time_text
 from kiteprior.data.loading import load_dataset
 from kiteprior.data.tables import read_table
+from kiteprior.errors import DataError
 from kiteprior.language import load_spec, parse_spec
 
 
@@ -21,6 +22,34 @@ def test_every_file_is_pinned_to_a_commit_and_a_checksum(name):
         assert re.fullmatch(r"[0-9a-f]{64}", file.sha256)
 
 
+@pytest.mark.parametrize(
+    ("text", "file", "part"),
+    [
+        ("lbnl_ahu", "SZVAV.csv", None),
+        ("lbnl_ahu:test", "SZVAV.csv", "test"),
+        ("lbnl_ahu:SZCAV", "SZCAV.csv", None),
+        ("cmapss_fleet:fd004:train", "train_FD004.txt", "train"),
+    ],
+)
+def test_a_name_chooses_one_variant(text, file, part):
+    entry, chosen = registry.parse_name(text)
+    assert ([each.path for each in entry.files], chosen) == ([file], part)
+
+
+@pytest.mark.parametrize(
+    ("text", "choices"),
+    [("cmapss_fleet:fd003", "fd002, fd004, fit"), ("cmapss_fleet:fd002:", "fit"), ("tep:fd002", "fit")],
+)
+def test_a_wrong_variant_or_part_is_answered_with_the_choices(text, choices):
+    with pytest.raises(DataError) as caught:
+        registry.parse_name(text)
+    assert caught.value.hint.startswith(f"choose from {choices}")
+
+
+def test_showing_a_data_set_names_its_variants(cli):
+    assert "lbnl_ahu:szvav, lbnl_ahu:szcav, lbnl_ahu:mzvav" in cli("data", "lbnl_ahu").out
+
+
 def files(name):
     """Skips rather than downloads."""
     found = registry.locate(name)
@@ -31,8 +60,9 @@ def files(name):
 
 @cache
 def builtin(name):
-    files(name)
-    return load_dataset(load_spec(registry.spec_path(name)), name)
+    whole = name.partition(":")[0]
+    files(whole)
+    return load_dataset(load_spec(registry.spec_path(whole)), name)
 
 
 def labelled(dataset, part):
@@ -54,6 +84,12 @@ def labelled(dataset, part):
         ("beijing", [49088, 49088, 10472, 10472]),
         ("skab", [9961, 21370, 6894, 11804]),
         ("tep", [1460, 11540, 6720, 13440]),
+        ("cranfield", [4736, 4736, 794, 3759]),
+        ("lbnl_ahu", [7200, 7200, 2880, 5759]),
+        ("lbnl_ahu:szcav", [10080, 10080, 2880, 8640]),
+        ("lbnl_ahu:mzvav", [11520, 11520, 4320, 5760]),
+        ("cmapss_fleet", [31774, 31774, 5749, 16236]),
+        ("cmapss_fleet:fd004", [36359, 36359, 7352, 17538]),
     ],
 )
 def test_protocols(name, rows):
@@ -125,3 +161,32 @@ def test_the_cmapss_files_outside_the_protocol():
     dataset = load_dataset(load_spec(registry.spec_path("cmapss")), [], unfailed=found["test_FD001.txt"])
     assert (len(dataset.series), sum(map(len, dataset.series))) == (100, 13096)
     assert read_table(found["RUL_FD001.txt"]).frame.shape == (100, 1)
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize(
+    "name",
+    ["cranfield", "lbnl_ahu", "lbnl_ahu:szcav", "lbnl_ahu:mzvav", "cmapss_fleet", "cmapss_fleet:fd004"],
+)
+def test_each_run_day_or_engine_is_in_exactly_one_part(name):
+    dataset = builtin(name)
+    spans = dataset.split.train + dataset.split.validation + dataset.split.test
+    assert sorted(span.series for span in spans) == list(range(len(dataset.series)))
+
+
+@pytest.mark.real_data
+def test_cranfield_is_normal_only_before_a_runs_first_fault():
+    runs = {series.name: series.labels[:, 0] for series in builtin("cranfield").series}
+    assert len(runs) == 16
+    # Slugging lasts from second 685 to 1171, and from 1771 to 2252.
+    np.testing.assert_array_equal(
+        runs["Set5_1"][[67, 68, 117, 118, 176, 177, 225, 226]], [0, 1, 1, np.nan, np.nan, 1, 1, np.nan]
+    )
+
+
+@pytest.mark.real_data
+def test_the_air_handlers_have_the_inventorys_24_fault_days():
+    days = [day for unit in registry.entry("lbnl_ahu").variants for day in builtin(f"lbnl_ahu:{unit}").series]
+    faulty = {day.name for day in days if day.labels.all()}
+    assert (len(faulty), sum(not day.labels.any() for day in days)) == (24, 17)
+    assert "MZVAV-2-1/2007-08-30" in faulty
