@@ -6,7 +6,7 @@ python -m benchmarks.epanet_draft [--seed N]
 import argparse
 
 from kiteprior.cli.scores_text import alarms_text
-from kiteprior.data.download import fetch
+from kiteprior.data.builtin.download import fetch
 from kiteprior.data.registry import entry
 from kiteprior.drafting.draft import draft_spec
 from kiteprior.runs.scoring import evaluate

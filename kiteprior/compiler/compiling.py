@@ -59,7 +59,7 @@ def compile_spec(
 
 
 def _fit_spans(spec: Spec, dataset: Dataset, override: str | None) -> tuple[tuple[Span, ...], list[Note]]:
-    from kiteprior.data.splitting import choose_split
+    from kiteprior.data.splits.choice import choose_split
 
     events = [event_matrix(spec, series).astype(np.float64) for series in dataset.series]
     try:

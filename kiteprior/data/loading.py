@@ -10,18 +10,24 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kiteprior.data.binding import TAG_NAMES, UnrelatedTableError, declared_columns, key_columns
-from kiteprior.data.chains import Chain, check_grid_size, join_continuations, series_names, without_far_gaps
-from kiteprior.data.event_log import apply_log
+from kiteprior.data.builtin.protocols import builtin_tables, only_part, protocol_split
 from kiteprior.data.fleets import with_peers
-from kiteprior.data.grid import Gridded, put_on_grid
+from kiteprior.data.grid.chains import (
+    Chain,
+    check_grid_size,
+    join_continuations,
+    series_names,
+    without_far_gaps,
+)
+from kiteprior.data.grid.gridding import Gridded, put_on_grid
+from kiteprior.data.labels.event_log import apply_log
 from kiteprior.data.notes import Notebook
-from kiteprior.data.protocols import builtin_tables, only_part, protocol_split
+from kiteprior.data.readings.binding import TAG_NAMES, UnrelatedTableError, declared_columns, key_columns
+from kiteprior.data.readings.runs import read_runs
 from kiteprior.data.registry import Entry, parse_name
-from kiteprior.data.runs import read_runs
 from kiteprior.data.series import Dataset
-from kiteprior.data.sources import DataSource, OneSource, Source, as_list, gather, short_names
-from kiteprior.data.tables import RawTable, read_table, table_from_frame
+from kiteprior.data.sources.files import DataSource, OneSource, Source, as_list, gather, short_names
+from kiteprior.data.tables.opening import RawTable, read_table, table_from_frame
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
 

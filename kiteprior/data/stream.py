@@ -21,17 +21,17 @@ from typing import Any
 
 import numpy as np
 
-from kiteprior.data.binding import channels_of
 from kiteprior.data.clock import utc_offsets
-from kiteprior.data.cursor import Cursor, Row, cursor_from_plain, to_plain
-from kiteprior.data.dates import ORDERS
-from kiteprior.data.grid import grid_start
+from kiteprior.data.grid.cursor import Cursor, Row, cursor_from_plain, to_plain
+from kiteprior.data.grid.gridding import grid_start
 from kiteprior.data.limits import longest_gap, trusted_jump
-from kiteprior.data.lines import Dialect, HeaderError, Line, LineReader
-from kiteprior.data.moments import Moments, is_dated, read_moments, unreadable_time, zone_of
 from kiteprior.data.notes import Origin
+from kiteprior.data.readings.binding import channels_of
+from kiteprior.data.readings.census import TagCensus
+from kiteprior.data.readings.lines import Dialect, HeaderError, Line, LineReader
+from kiteprior.data.readings.timing import Moments, is_dated, read_moments, unreadable_time, zone_of
 from kiteprior.data.series import Series
-from kiteprior.data.tags import TagCensus
+from kiteprior.data.spelling.dates import ORDERS
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
 

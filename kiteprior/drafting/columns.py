@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from kiteprior.data.cells import TRUTH_WORDS, as_text, is_number, read_numbers
-from kiteprior.data.dates import is_stamp
 from kiteprior.data.series import FloatArray
+from kiteprior.data.spelling.dates import is_stamp
+from kiteprior.data.spelling.numbers import TRUTH_WORDS, as_text, is_number, read_numbers
 from kiteprior.drafting.headers import read_header, words_of
 from kiteprior.drafting.text import Signal, number
 from kiteprior.language.spec import Column

@@ -6,7 +6,7 @@ from pathlib import Path
 from kiteprior.data.loading import DataSource, EventLog
 from kiteprior.data.registry import parse_name, spec_path
 from kiteprior.data.series import Note
-from kiteprior.data.sources import as_list, without_suffix
+from kiteprior.data.sources.files import as_list, without_suffix
 from kiteprior.drafting.epanet.draft import draft_network
 from kiteprior.drafting.epanet.network import read_network
 from kiteprior.drafting.survey import survey

@@ -9,14 +9,14 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from kiteprior.data.cells import as_text
-from kiteprior.data.download import fetch
+from kiteprior.data.builtin.download import fetch
 from kiteprior.data.names import name_key
 from kiteprior.data.notes import quoted
 from kiteprior.data.registry import Entry, parse_name
 from kiteprior.data.series import IntArray, Note
-from kiteprior.data.sources import DataSource, as_list, gather, without_suffix
-from kiteprior.data.tables import RawTable, read_table, table_from_frame
+from kiteprior.data.sources.files import DataSource, as_list, gather, without_suffix
+from kiteprior.data.spelling.numbers import as_text
+from kiteprior.data.tables.opening import RawTable, read_table, table_from_frame
 from kiteprior.errors import DataError
 
 _MOST_FILES = 50

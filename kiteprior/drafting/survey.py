@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kiteprior.data.binding import long_columns
-from kiteprior.data.cells import as_text
 from kiteprior.data.loading import DataSource, EventLog, load_dataset
 from kiteprior.data.names import name_key
+from kiteprior.data.readings.binding import long_columns
 from kiteprior.data.series import IntArray, Note
+from kiteprior.data.spelling.numbers import as_text
 from kiteprior.drafting.columns import UnusableColumnError, describe, is_totaliser
 from kiteprior.drafting.frame import Frame, frame_lines, label_lines
 from kiteprior.drafting.headers import read_header, words_of

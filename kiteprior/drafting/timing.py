@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from kiteprior.data.cells import as_text, read_numbers
-from kiteprior.data.dates import is_stamp, split_stamp
 from kiteprior.data.series import FloatArray, IntArray
-from kiteprior.data.stamps import joined, pattern_for, read_stamps
+from kiteprior.data.spelling.dates import is_stamp, split_stamp
+from kiteprior.data.spelling.numbers import as_text, read_numbers
+from kiteprior.data.spelling.times import joined, pattern_for, read_stamps
 from kiteprior.drafting.frame import round_step
 from kiteprior.drafting.headers import read_header, words_of
 from kiteprior.errors import DataError

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kiteprior.data.episodes import episode_starts
+from kiteprior.data.labels.episodes import episode_starts
 from kiteprior.data.series import BoolArray, IntArray, Span
 from kiteprior.evaluation.ranking import Values
 from kiteprior.training.targets import targets

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kiteprior.compiler.stretches import leading, runs
-from kiteprior.data.episodes import episodes
+from kiteprior.data.labels.episodes import episodes
 from kiteprior.data.series import BoolArray, IntArray
 from kiteprior.language.spec import Spec
 

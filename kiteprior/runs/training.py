@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from kiteprior.data.loading import DataSource, load_dataset
-from kiteprior.data.splitting import describe_split
+from kiteprior.data.splits.choice import describe_split
 from kiteprior.evaluation.baselines import BASELINES, score_baselines
 from kiteprior.language import load_spec
 from kiteprior.language.spec import Spec

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kiteprior.data.moments import is_dated, zone_of
+from kiteprior.data.readings.timing import is_dated, zone_of
 from kiteprior.data.series import BoolArray, FloatArray, Series
 from kiteprior.language.spec import Spec
 

@@ -7,8 +7,8 @@ from functools import reduce
 from itertools import chain, takewhile
 from typing import Any
 
-from kiteprior.data.cursor import Cursor
 from kiteprior.data.fleets import first_step, reads_peers, step_number
+from kiteprior.data.grid.cursor import Cursor
 from kiteprior.data.limits import patience
 from kiteprior.data.series import Series
 from kiteprior.language.spec import Spec

@@ -7,7 +7,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 
 from kiteprior.compiler.wording import duration
-from kiteprior.data.cursor import Cursor
+from kiteprior.data.grid.cursor import Cursor
 from kiteprior.data.limits import patience
 from kiteprior.errors import ConfigError
 from kiteprior.language.spec import Spec

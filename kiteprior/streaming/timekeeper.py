@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from kiteprior.data.cursor import Cursor, Row
+from kiteprior.data.grid.cursor import Cursor, Row
 from kiteprior.data.limits import trusted_jump
-from kiteprior.data.moments import is_dated
+from kiteprior.data.readings.timing import is_dated
 from kiteprior.data.series import Series
 from kiteprior.data.stream import Arrival, RowStream
 from kiteprior.language.spec import Spec

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from kiteprior.data.cursor import Cursor, Row, cursor_from_plain, row_from_plain, to_plain
+from kiteprior.data.grid.cursor import Cursor, Row, cursor_from_plain, row_from_plain, to_plain
 from kiteprior.language.spec import Spec
 from kiteprior.streaming.ledger import Ledger
 

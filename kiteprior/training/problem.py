@@ -9,7 +9,7 @@ from kiteprior.compiler.set_aside import SET_ASIDE, screen, set_aside_notes
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.compiler.transform import sound_transform
 from kiteprior.data.series import Dataset, Note, Span, Split
-from kiteprior.data.splitting import choose_split
+from kiteprior.data.splits.choice import choose_split
 from kiteprior.language.spec import Spec
 
 

@@ -8,7 +8,7 @@ import pytest
 from kiteprior.data import registry
 from kiteprior.data.clock import positions, time_text
 from kiteprior.data.loading import load_dataset
-from kiteprior.data.tables import read_table
+from kiteprior.data.tables.opening import read_table
 from kiteprior.errors import DataError
 from kiteprior.language import load_spec, parse_spec
 

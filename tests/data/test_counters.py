@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from kiteprior.data.counters import count_up
+from kiteprior.data.grid.counters import count_up
 from kiteprior.data.stream import RowStream
 
 NAN = np.nan

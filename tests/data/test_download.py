@@ -10,7 +10,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 import yaml
 
-from kiteprior.data import download, registry
+from kiteprior.data import registry
+from kiteprior.data.builtin import download
 from kiteprior.data.loading import load_dataset
 from kiteprior.data.series import Span
 from kiteprior.errors import DataError

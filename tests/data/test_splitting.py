@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from kiteprior.data.series import Dataset, Series, Span
-from kiteprior.data.splitting import choose_split, describe_split
+from kiteprior.data.splits.choice import choose_split, describe_split
 from kiteprior.errors import ConfigError, DataError
 
 START = pd.Timestamp("2024-01-01").timestamp()

@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from kiteprior.data import delimited, limits
+from kiteprior.data import limits
 from kiteprior.data.clock import times
 from kiteprior.data.loading import load_dataset
-from kiteprior.data.tables import read_table
+from kiteprior.data.tables import delimited
+from kiteprior.data.tables.opening import read_table
 from kiteprior.errors import DataError
 
 NAN = np.nan

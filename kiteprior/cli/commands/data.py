@@ -14,7 +14,8 @@ def command(
     ] = False,
 ) -> None:
     """List the built-in data sets, show one's credit, licence and files, or fetch it."""
-    from kiteprior.data import catalogue, download, registry
+    from kiteprior.data import registry
+    from kiteprior.data.builtin import catalogue, download
     from kiteprior.errors import ConfigError
 
     if name is None:

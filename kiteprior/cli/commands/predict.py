@@ -27,7 +27,7 @@ def command(
 ) -> None:
     """Write each row's probabilities, alarm, cause and health."""
     from kiteprior.data.loading import load_dataset
-    from kiteprior.data.sources import refuse_overwriting
+    from kiteprior.data.sources.files import refuse_overwriting
     from kiteprior.runs.folder import load_run
     from kiteprior.runs.prediction import predict_blocks, write_csv, write_forecasts
 

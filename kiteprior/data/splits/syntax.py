@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from kiteprior.data.stamps import read_stamps
+from kiteprior.data.spelling.times import read_stamps
 from kiteprior.errors import ConfigError
 
 _HINT = (

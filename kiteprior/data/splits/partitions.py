@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kiteprior.data.clock import FIRST_MONDAY, positions, wall_clock
-from kiteprior.data.episodes import episode_starts
+from kiteprior.data.labels.episodes import episode_starts
 from kiteprior.data.series import BoolArray, Dataset, FloatArray, Span
 from kiteprior.errors import ConfigError
 

@@ -13,7 +13,7 @@ from kiteprior.data.names import natural_order, nearest_names
 from kiteprior.data.notes import quoted
 from kiteprior.data.registry import dataset_names
 from kiteprior.data.series import Dataset
-from kiteprior.data.tables import PARQUET_SUFFIXES, SHEET_SUFFIXES, TEXT_SUFFIXES
+from kiteprior.data.tables.opening import PARQUET_SUFFIXES, SHEET_SUFFIXES, TEXT_SUFFIXES
 from kiteprior.errors import DataError
 
 OneSource: TypeAlias = str | Path | pd.DataFrame | Dataset

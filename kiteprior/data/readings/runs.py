@@ -7,16 +7,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from kiteprior.data.binding import BAD_QUALITY, Binding, bind, channels_of
-from kiteprior.data.cells import as_text
-from kiteprior.data.dates import is_stamp
-from kiteprior.data.longform import bind_long
-from kiteprior.data.moments import read_moments, unreadable_time
 from kiteprior.data.notes import Notebook, Origin
-from kiteprior.data.screening import note_absent, note_units, read_channel
+from kiteprior.data.readings.binding import BAD_QUALITY, Binding, bind, channels_of
+from kiteprior.data.readings.longform import bind_long
+from kiteprior.data.readings.screening import note_absent, note_units, read_channel
+from kiteprior.data.readings.timing import read_moments, unreadable_time
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
-from kiteprior.data.stamps import joined
-from kiteprior.data.tables import RawTable
+from kiteprior.data.spelling.dates import is_stamp
+from kiteprior.data.spelling.numbers import as_text
+from kiteprior.data.spelling.times import joined
+from kiteprior.data.tables.opening import RawTable
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
 

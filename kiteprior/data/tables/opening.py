@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from kiteprior.data.delimited import read_delimited
-from kiteprior.data.layout import Layout
 from kiteprior.data.limits import check_size
 from kiteprior.data.notes import Origin
 from kiteprior.data.series import Note
-from kiteprior.data.sheets import read_workbook
+from kiteprior.data.tables.delimited import read_delimited
+from kiteprior.data.tables.layout import Layout
+from kiteprior.data.tables.sheets import read_workbook
 from kiteprior.errors import DataError
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat")

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import chain, pairwise
 from statistics import median
 
-from kiteprior.data.binding import UnrelatedTableError
-from kiteprior.data.cells import TRUTH_WORDS, decimal_mark, is_number
-from kiteprior.data.dates import is_stamp
 from kiteprior.data.names import name_key
+from kiteprior.data.readings.binding import UnrelatedTableError
+from kiteprior.data.spelling.dates import is_stamp
+from kiteprior.data.spelling.numbers import TRUTH_WORDS, decimal_mark, is_number
 from kiteprior.errors import DataError
 
 HEAD_LINES = 120

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from kiteprior.data.binding import channels_of
 from kiteprior.data.clock import time_text
-from kiteprior.data.counters import Counter
-from kiteprior.data.grid import calibrate, grid_start, nearest_steps
-from kiteprior.data.moments import is_dated, zone_of
+from kiteprior.data.grid.counters import Counter
+from kiteprior.data.grid.gridding import calibrate, grid_start, nearest_steps
+from kiteprior.data.readings.binding import channels_of
+from kiteprior.data.readings.timing import is_dated, zone_of
 from kiteprior.data.series import FloatArray, Series
 from kiteprior.language.spec import Spec
 

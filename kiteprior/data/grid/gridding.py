@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kiteprior.data.binding import channels_of
 from kiteprior.data.clock import DAY, time_text, utc_offsets
-from kiteprior.data.counters import count_up
-from kiteprior.data.moments import is_dated, zone_of
+from kiteprior.data.grid.counters import count_up
 from kiteprior.data.notes import Notebook, listing
-from kiteprior.data.runs import Run
+from kiteprior.data.readings.binding import channels_of
+from kiteprior.data.readings.runs import Run
+from kiteprior.data.readings.timing import is_dated, zone_of
 from kiteprior.data.series import BoolArray, FloatArray, IntArray, Lines, Series
 from kiteprior.language.spec import Spec, Variable
 

@@ -5,11 +5,11 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from kiteprior.data.binding import bind_channels, declared_columns
 from kiteprior.data.limits import MAX_COLUMNS, patience
-from kiteprior.data.moments import read_moments
 from kiteprior.data.names import match_names, name_key
 from kiteprior.data.notes import Origin
+from kiteprior.data.readings.binding import bind_channels, declared_columns
+from kiteprior.data.readings.timing import read_moments
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from kiteprior.data.binding import (
+from kiteprior.data.limits import MAX_LINE_LENGTH
+from kiteprior.data.names import match_names, name_key
+from kiteprior.data.readings.binding import (
     BAD_QUALITY,
     Binding,
     bind,
@@ -18,12 +20,10 @@ from kiteprior.data.binding import (
     long_columns,
     quality_column,
 )
-from kiteprior.data.cells import CellReader, decimal_mark
-from kiteprior.data.layout import aligned, find_separator, is_value, split_line
-from kiteprior.data.limits import MAX_LINE_LENGTH
-from kiteprior.data.names import match_names, name_key
+from kiteprior.data.readings.census import TagCensus
 from kiteprior.data.series import FloatArray
-from kiteprior.data.tags import TagCensus
+from kiteprior.data.spelling.numbers import CellReader, decimal_mark
+from kiteprior.data.tables.layout import aligned, find_separator, is_value, split_line
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
 

@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from kiteprior.data.cells import as_text, to_number
 from kiteprior.data.clock import DAY, time_text, utc_offsets
-from kiteprior.data.dates import is_stamp, split_stamp
-from kiteprior.data.grid import Gridded, nearest_steps
-from kiteprior.data.moments import format_of, is_dated, place_stamps, zone_of
+from kiteprior.data.grid.gridding import Gridded, nearest_steps
 from kiteprior.data.names import name_key
 from kiteprior.data.notes import Notebook, quoted
+from kiteprior.data.readings.timing import format_of, is_dated, place_stamps, zone_of
 from kiteprior.data.series import FloatArray, Series
-from kiteprior.data.sources import without_suffix
-from kiteprior.data.stamps import read_stamps
-from kiteprior.data.tables import RawTable, read_table, table_from_frame
+from kiteprior.data.sources.files import without_suffix
+from kiteprior.data.spelling.dates import is_stamp, split_stamp
+from kiteprior.data.spelling.numbers import as_text, to_number
+from kiteprior.data.spelling.times import read_stamps
+from kiteprior.data.tables.opening import RawTable, read_table, table_from_frame
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
 

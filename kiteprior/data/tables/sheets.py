@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kiteprior.data.cells import TEXT
-from kiteprior.data.layout import HEAD_LINES, Layout, Row, find_layout
 from kiteprior.data.limits import MAX_WORKBOOK_BYTES, check_size
 from kiteprior.data.names import name_key
 from kiteprior.data.notes import quoted
 from kiteprior.data.series import Note
+from kiteprior.data.spelling.numbers import TEXT
+from kiteprior.data.tables.layout import HEAD_LINES, Layout, Row, find_layout
 from kiteprior.errors import DataError
 
 Sheet = dict[int, Row]  # The rows that hold anything, by their numbers.

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kiteprior.data.binding import declared_columns, key_columns
+from kiteprior.data.builtin.download import fetch, is_intact
+from kiteprior.data.builtin.recordings import block_means, days, matrices
 from kiteprior.data.clock import FIRST_MONDAY, wall_clock
-from kiteprior.data.download import fetch, is_intact
 from kiteprior.data.names import natural_order
 from kiteprior.data.notes import Notebook
-from kiteprior.data.recordings import block_means, days, matrices
+from kiteprior.data.readings.binding import declared_columns, key_columns
 from kiteprior.data.registry import PARTS, Entry, File
 from kiteprior.data.series import Dataset, FloatArray, Series, Span, Split
-from kiteprior.data.sources import without_suffix
-from kiteprior.data.stamps import read_stamps
-from kiteprior.data.tables import RawTable, read_table
+from kiteprior.data.sources.files import without_suffix
+from kiteprior.data.spelling.times import read_stamps
+from kiteprior.data.tables.opening import RawTable, read_table
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
 

@@ -1,6 +1,7 @@
 """Long tables, as historians export them: one reading a row, with its time and its tag."""
 
-from kiteprior.data.binding import (
+from kiteprior.data.names import match_names
+from kiteprior.data.readings.binding import (
     Binding,
     UnrelatedTableError,
     bind_channels,
@@ -12,9 +13,8 @@ from kiteprior.data.binding import (
     quality_column,
     unread_names,
 )
-from kiteprior.data.cells import as_text
-from kiteprior.data.names import match_names
-from kiteprior.data.tables import RawTable
+from kiteprior.data.spelling.numbers import as_text
+from kiteprior.data.tables.opening import RawTable
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
 

@@ -7,10 +7,10 @@ import pandas as pd
 
 from kiteprior.data.clock import time_text
 from kiteprior.data.notes import listing
-from kiteprior.data.partitions import Parts, Timeline, by_series, onsets, whole
 from kiteprior.data.registry import PARTS
 from kiteprior.data.series import Dataset, Span, Split
-from kiteprior.data.split_syntax import SplitRequest, parse_split
+from kiteprior.data.splits.partitions import Parts, Timeline, by_series, onsets, whole
+from kiteprior.data.splits.syntax import SplitRequest, parse_split
 from kiteprior.errors import DataError
 from kiteprior.language.expressions import LastRow, walk
 from kiteprior.language.spec import Spec

@@ -5,13 +5,13 @@ import math
 import numpy as np
 import pandas as pd
 
-from kiteprior.data.binding import Binding, channels_of
-from kiteprior.data.cells import as_text, read_numbers
 from kiteprior.data.impossible import is_outside
 from kiteprior.data.names import nearest_names
 from kiteprior.data.notes import Notebook, quoted
+from kiteprior.data.readings.binding import Binding, channels_of
 from kiteprior.data.series import BoolArray, FloatArray
-from kiteprior.data.tables import RawTable
+from kiteprior.data.spelling.numbers import as_text, read_numbers
+from kiteprior.data.tables.opening import RawTable
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Column, Spec, Variable
 from kiteprior.language.units import UnitError, parse_unit

@@ -9,10 +9,17 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kiteprior.data.cells import as_text, read_numbers
 from kiteprior.data.clock import DAY, to_seconds, to_stamps
-from kiteprior.data.dates import ORDERS, day_number, is_stamp, possible_orders, spelled_out, split_stamp
 from kiteprior.data.series import FloatArray, IntArray
+from kiteprior.data.spelling.dates import (
+    ORDERS,
+    day_number,
+    is_stamp,
+    possible_orders,
+    spelled_out,
+    split_stamp,
+)
+from kiteprior.data.spelling.numbers import as_text, read_numbers
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Column
 

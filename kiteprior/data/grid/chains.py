@@ -7,11 +7,11 @@ from difflib import SequenceMatcher
 
 import numpy as np
 
-from kiteprior.data.binding import channels_of
 from kiteprior.data.limits import MAX_SPARSE_CELLS, check_size, longest_gap
-from kiteprior.data.moments import is_dated
 from kiteprior.data.notes import Notebook, listing
-from kiteprior.data.runs import Run
+from kiteprior.data.readings.binding import channels_of
+from kiteprior.data.readings.runs import Run
+from kiteprior.data.readings.timing import is_dated
 from kiteprior.data.series import IntArray
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec

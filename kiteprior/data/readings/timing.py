@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from kiteprior.data.cells import as_text, read_numbers
-from kiteprior.data.dates import ORDERS
 from kiteprior.data.notes import Origin
 from kiteprior.data.series import FloatArray, IntArray
-from kiteprior.data.stamps import Stamps, read_stamps, to_utc
+from kiteprior.data.spelling.dates import ORDERS
+from kiteprior.data.spelling.numbers import as_text, read_numbers
+from kiteprior.data.spelling.times import Stamps, read_stamps, to_utc
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Column, Spec
 

@@ -13,8 +13,12 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
-from kiteprior.data.cells import TEXT, as_text
-from kiteprior.data.layout import (
+from kiteprior.data.limits import MAX_LINE_LENGTH, check_size
+from kiteprior.data.names import name_key
+from kiteprior.data.notes import Origin
+from kiteprior.data.series import FloatArray, Note
+from kiteprior.data.spelling.numbers import TEXT, as_text
+from kiteprior.data.tables.layout import (
     HEAD_LINES,
     WHITESPACE,
     Layout,
@@ -24,10 +28,6 @@ from kiteprior.data.layout import (
     is_value,
     split_line,
 )
-from kiteprior.data.limits import MAX_LINE_LENGTH, check_size
-from kiteprior.data.names import name_key
-from kiteprior.data.notes import Origin
-from kiteprior.data.series import FloatArray, Note
 from kiteprior.errors import DataError
 
 _CHUNK_CELLS = 2_000_000

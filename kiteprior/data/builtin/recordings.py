@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from kiteprior.data.names import natural_order
-from kiteprior.data.stamps import read_stamps
-from kiteprior.data.tables import RawTable, table_from_frame
+from kiteprior.data.spelling.times import read_stamps
+from kiteprior.data.tables.opening import RawTable, table_from_frame
 from kiteprior.errors import DataError
 
 

@@ -1,0 +1,1 @@
+"""Stage 4: readings to series on the step grid."""

@@ -1,0 +1,1 @@
+"""Stage 5: when the events held."""

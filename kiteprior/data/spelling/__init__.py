@@ -1,0 +1,1 @@
+"""How numbers and times are written. Every later stage relies on it."""

@@ -1,0 +1,1 @@
+"""Stage 6: the parts that train, validate and test."""

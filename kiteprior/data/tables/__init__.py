@@ -1,0 +1,1 @@
+"""Stage 2: lines, sheets and frames to blocks of named cells."""
