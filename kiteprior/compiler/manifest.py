@@ -93,12 +93,12 @@ def _residual(constraint: Constraint) -> dict[str, Any]:
         "kind": constraint.kind,
         "reads": list(variables_of(constraint)),
         "description": constraint.description,
-        **_stated(constraint, "priority"),
+        **_stated(constraint, "priority", "lasts"),
     }
     if isinstance(constraint, Equation):
         entry["unit"], entry["within"] = constraint.unit.text, constraint.within
         entry["unknowns"] = [regressor.text for regressor in constraint.regressors]
-        entry |= _stated(constraint, "relation", "margin", "lasts", "per_series")
+        entry |= _stated(constraint, "relation", "margin", "per_series")
         later = {
             "curves": [
                 {"text": curve.text, "inputs": [each.text for each in curve.inputs]}

@@ -188,6 +188,7 @@ class Rule(Declaration):
     holds: Expression  # A `for` is already written out in it.
     guard: Expression | None = None
     priority: Priority = _later("medium")
+    lasts: int = _later(0)  # The rows of that `for`.
 
 
 Constraint = Equation | Rule

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from kiteprior.compiler.state import FittedState
-from kiteprior.language.spec import Equation, Spec
+from kiteprior.language.spec import Equation, Rule, Spec
 from kiteprior.language.writing import counted
 from kiteprior.monitoring.drift import FOUND_WITHIN
-from kiteprior.monitoring.evidence import Watched, watched_priors, window_lengths
+from kiteprior.monitoring.evidence import window_lengths
 from kiteprior.monitoring.monitor import Monitor
 
 _ROWS = "rows"
@@ -26,10 +26,17 @@ class Sensitivity:
     lasting: float | None
     unit: str
     at_switching: float | None = None  # The sudden fault on a row where something starts or stops, if larger.
+    lasts: int = 1  # The rows for which a sudden fault must last.
 
     def cells(self) -> tuple[str, str, str, str]:
         switching = f" ({self._text(self.at_switching)} at a start or stop)" if self.at_switching else ""
-        return self.law, self.measured, self._text(self.sudden) + switching, self._text(self.lasting)
+        lasting = f" for {counted(self.lasts, 'row')}" if self.lasts > 1 else ""
+        return (
+            self.law,
+            self.measured,
+            self._text(self.sudden) + lasting + switching,
+            self._text(self.lasting),
+        )
 
     def _text(self, size: float | None) -> str:
         if size is None:
@@ -40,12 +47,10 @@ class Sensitivity:
 
 
 def sensitivities(spec: Spec, state: FittedState, monitor: Monitor) -> list[Sensitivity]:
-    laws = [prior for prior in watched_priors(spec, ["bounds"]) if prior.name in monitor.limits]
     return [
-        _of_equation(law.subject, state, monitor)
-        if isinstance(law.subject, Equation)
-        else _of_rule(law, monitor)
-        for law in laws
+        _of_equation(law, state, monitor) if isinstance(law, Equation) else _of_rule(law, monitor)
+        for law in spec.constraints
+        if law.name in monitor.limits
     ]
 
 
@@ -60,12 +65,18 @@ def _of_equation(law: Equation, state: FittedState, monitor: Monitor) -> Sensiti
     size = fit.divisor * law.unit.scale / side.unit.scale
     switching = (limits[0] * usual.switching + bias) * size if usual and usual.switching > 1 else None
     return Sensitivity(
-        law.name, side.text, (limits[0] + bias) * size, lasting * size, side.unit.text, switching
+        law.name,
+        side.text,
+        (limits[0] + bias) * size,
+        lasting * size,
+        side.unit.text,
+        switching,
+        max(law.lasts, 1),
     )
 
 
-def _of_rule(rule: Watched, monitor: Monitor) -> Sensitivity:
+def _of_rule(rule: Rule, monitor: Monitor) -> Sensitivity:
     limits = monitor.limits[rule.name]
     windows = zip(window_lengths(len(limits)), limits, strict=True)
-    rows = next((length // 2 + 1 for length, limit in windows if limit < 1), None)
+    rows = next((length // 2 + max(rule.lasts, 1) for length, limit in windows if limit < 1), None)
     return Sensitivity(rule.name, "fails for", rows, rows, _ROWS)

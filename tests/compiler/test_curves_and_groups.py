@@ -10,6 +10,7 @@ import pytest
 from kiteprior import check, compile_spec, load_compiled, load_run, parse_spec, predict, report, train, watch
 from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.stretches import runs
+from kiteprior.monitoring.sensitivity import sensitivities
 
 HEAD = """plant p
 time time
@@ -58,19 +59,42 @@ def alarms(run, table):
 GRID = np.linspace(2.5, 17.5, 61)
 
 
-@pytest.mark.parametrize("garbage", [0, 0.03])
+def spoiled(share, garbage):
+    table, rng = turbine(), np.random.default_rng(1)
+    for sensor, high in (("power", 2000), ("wind", 18)):
+        table[sensor] = table[sensor].mask(rng.random(3000) < share, garbage(rng, high))
+    return table
+
+
+@pytest.mark.parametrize("share", [0, 0.01])
 @pytest.mark.parametrize(
     "law", ["power = curve(wind)", "power = curve(wind rising)", "fit(curve(wind)) = power"]
 )
-def test_a_curve_and_its_spread_are_learned(law, garbage):
-    table, rng = turbine(), np.random.default_rng(1)
-    for sensor, high in (("power", 2000), ("wind", 18)):
-        table[sensor] = table[sensor].mask(rng.random(3000) < garbage, rng.uniform(2, high, 3000))
-    run = train(spec(f"law l: {law}"), table)
-    probe = turbine(wind=GRID)
+def test_a_curve_and_its_spread_are_learned(law, share):
+    table = spoiled(share, lambda rng, _: rng.choice([0, -999, 32767, 1e20], 3000))
+    run, probe = train(spec(f"law l: {law}"), table), turbine(wind=GRID)
     np.testing.assert_allclose(numbers(run, probe, "expected"), ideal(GRID), rtol=0.01, atol=3)
-    low, high = numbers(run, probe, "limit")[[2, -3]]
-    assert 8 < high / low < 25
+    spreads = numbers(run, probe, "limit") / (2 + 0.02 * ideal(GRID))
+    assert 3 < spreads.min() < spreads.max() < 12
+
+
+def test_frequent_plausible_garbage_bends_no_curve_and_hides_no_lasting_loss():
+    run = train(
+        spec("law l: power = curve(wind)"), spoiled(0.03, lambda rng, high: rng.uniform(2, high, 3000))
+    )
+    np.testing.assert_allclose(numbers(run, turbine(wind=GRID), "expected"), ideal(GRID), rtol=0.01, atol=3)
+    assert predict(run, turbine(seed=2, wind=np.linspace(10, 16, 60), gain=0.7))["alarm"][10:].all()
+
+
+def test_a_bend_that_few_rows_reach_is_followed():
+    def clipped(seed):
+        rng = np.random.default_rng(seed)
+        wind = rng.uniform(0, 10.5, 3000)
+        return turbine(wind=wind).assign(power=100 * np.minimum(wind, 10) + rng.normal(0, 0.5, 3000))
+
+    run, table = train(spec("law l: power = curve(wind rising)"), clipped(0)), clipped(1)
+    rows = predict(run, table, details=True)
+    assert (rows["alarm"].sum(), rows["l_limit"][table["wind"] < 8].max() < 10) == (0, True)
 
 
 def test_a_small_loss_shows_where_the_curve_is_quiet():
@@ -224,6 +248,13 @@ def test_a_law_with_for_waits_and_its_usual_blips_blunt_nothing():
     run, table = train(spec("law l: power = curve(wind) for 30 min"), made(0)), made(1)
     table.loc[550:579, "power"] -= 300
     assert alarms(run, table) == [[552, 582]]
+
+
+def test_the_smallest_fault_of_a_law_with_for_says_how_long_it_must_last():
+    run = train(spec("law l: power = curve(wind) for 30 min", "rule r: air < 40 degC for 1 h"), turbine())
+    law, rule = (each.cells() for each in sensitivities(run.spec, run.state, run.monitor))
+    assert law[2].endswith(" kW for 3 rows")
+    assert rule[2:] == ("6 rows", "6 rows")
 
 
 def test_the_more_urgent_law_leads():

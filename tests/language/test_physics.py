@@ -113,7 +113,8 @@ def test_a_margin_stays_out_of_the_fit(plant, text, relation, margin, constant):
 
 def test_a_relative_tolerance_is_not_a_plain_one_in_per_cent(plant):
     spec, value = plant(
-        "law a: k = fit(q) within 5 %\nlaw b: k = fit(h) within 5% of k\nlaw c: t = air within 10 % of (t - air)",
+        "law a: k = fit(q) within 5 %\nlaw b: k = fit(h) within 5% of k\n"
+        "law c: t = air within 10 % of (t - air)",
         k=[40, -20, nan],
         t=[20, 20, 20],
         air=[10, 50, 20],
@@ -288,7 +289,8 @@ def test_the_graph_joins_a_law_to_all_that_it_reads(plant):
 
 def test_the_formatter_knows_the_new_spellings():
     typed = (
-        "table t[ L/s→m ]=-5:52,20:49, # low\n40 :-1\nmodes m{a when s#first\nsettle otherwise\n\n\nsettle 2h}\n"
+        "table t[ L/s→m ]=-5:52,20:49, # low\n40 :-1\n"
+        "modes m{a when s#first\nsettle otherwise\n\n\nsettle 2h}\n"
         "law x:h≥0.9*curve( q rising,t )within 5% of h per series ,m for 2h priority  high\n"
         "var z:x range 0..scale 0.1 offset - 4\n"
     )

@@ -30,4 +30,11 @@ class RuleStatement(Constraining):
         if steps:
             fails = Operation("not", (holds,))
             holds = Operation("not", (clauses.lasting(clauses.both(guard, fails), steps),))
-        return Rule(kind="rule", holds=holds, guard=guard, priority=clauses.priority(self), **self.identity)
+        return Rule(
+            kind="rule",
+            holds=holds,
+            guard=guard,
+            priority=clauses.priority(self),
+            lasts=steps,
+            **self.identity,
+        )
