@@ -95,6 +95,7 @@ class ControlStatement(Constraining):
             name=f"control_{name}",
             kind="control",
             holds=Operation("not", (clauses.lasting(Operation("or", (stuck_off, stuck_on)), steps),)),
+            lasts=steps,
             priority=clauses.priority(self),
             description=self.description,
             location=location,
