@@ -83,7 +83,7 @@ def _variable(variable: Variable) -> dict[str, Any]:
         "warn": [bound if math.isfinite(bound) else None for bound in variable.warn],
         "known": variable.known,
         "description": variable.description,
-        **_stated(variable, "scale", "offset"),
+        **_stated(variable, "scale", "offset", "shared"),
     }
 
 

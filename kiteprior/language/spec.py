@@ -78,6 +78,7 @@ class Variable(Column):
     wraps: float | None = None
     scale: float = _later(1.0)  # The reading is cell · scale + offset, in `unit`.
     offset: float = _later(0.0)
+    shared: bool = _later(False)  # One sensor serves every series.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -375,3 +375,8 @@ TABLE = "table tab [L/s -> m] = 0: 5, 9: 1\n"
 def test_one_mistake_gives_one_clear_error(findings, text, code, words):
     (error,) = [one for one in findings(SIGNALS + text) if one.severity == "error"]
     assert (error.code, words in f"{error.message} {error.hint}") == (code, True), error
+
+
+def test_shared_is_an_option_and_still_a_name(plant):
+    spec, _ = plant("let shared = 7\nvar z : speed [m/s] shared range 0 .. shared\nvar w : speed [m/s]")
+    assert [(one.shared, one.range[1]) for one in spec.variables[-2:]] == [(True, 7), (False, inf)]

@@ -62,5 +62,6 @@ CLAUSE_EXAMPLES = {
     "otherwise": "idle otherwise",
     "settle": "settle 10 min",
     "scale": "var oil : temperature [degC] scale 0.1",
+    "shared": "var wind : speed [m/s] shared",
     "offset": "var oil : temperature [degC] offset -40",
 }

@@ -55,6 +55,10 @@ class Averaged(Node):
     kind = "averaged"
 
 
+class Shared(Node):
+    kind = "shared"
+
+
 class Wraps(Clause):
     kind = "wraps"
 
@@ -87,6 +91,7 @@ class VarStatement(Signal):
         "wraps",
         "scale",
         "offset",
+        "shared",
     )
     required = True
     field = "variables"
@@ -100,6 +105,7 @@ class VarStatement(Signal):
     counter = optional(Counter)
     scale = optional(Scale)
     offset = optional(Offset)
+    shared = optional(Shared)
 
     def heading(self, name: str) -> str:
         return f"var {name} " + one_line(dropwhile(lambda child: child.kind != "':'", self.children))
@@ -126,7 +132,7 @@ class VarStatement(Signal):
 
     def _measurement(self, reading: Value, formulas: Formulas) -> dict[str, Any]:
         attempt, counter = formulas.report.attempt, self.counter
-        fields: dict[str, Any] = {"unit": reading.unit}
+        fields: dict[str, Any] = {"unit": reading.unit, "shared": bool(self.shared)}
         fields |= {"known": bool(self.known), "averaged": bool(self.averaged), "counter": bool(counter)}
         for option in filter(None, (self.range, self.warn)):
             fields[option.kind] = attempt(_interval, option, reading, formulas) or UNBOUNDED
