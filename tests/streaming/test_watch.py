@@ -147,6 +147,14 @@ def test_a_state_saved_with_a_run_of_format_one_carries_on(watched, tmp_path):
     assert_same(after.records, predict(folder, rows)[50:].reset_index(drop=True))
 
 
+def test_a_state_of_format_two_carries_on(watched, tmp_path):
+    fixtures = Path(__file__).parents[1] / "fixtures"
+    folder, rows = fixtures / "run-v2-laws" / "run", fixtures / "run-v2-laws" / "rows.csv"
+    state = shutil.copy(fixtures / "watch-state-v2.npz", tmp_path)
+    after = watched(lines_of(rows)[61:], "--state", state, folder=folder)
+    assert_same(after.records, predict(folder, rows)[57:].reset_index(drop=True))
+
+
 def test_what_is_kept_does_not_grow(watched, tmp_path):
     lines, state, sizes = site("a", 90, 1).to_csv(index=False).splitlines(True), tmp_path / "state", []
     for part in (lines[:70], lines[70:]):
