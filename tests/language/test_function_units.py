@@ -3,7 +3,7 @@ import pytest
 from kiteprior.language import lint_text, parse_spec
 
 HEAD = """plant p
-time t
+series asset
 step 1 h
 context 8 h
 horizon 2 h
