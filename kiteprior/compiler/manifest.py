@@ -49,6 +49,20 @@ def describe_spec(spec: Spec) -> dict[str, Any]:
             for each in spec.events
         ],
         **({"modes": modes} if modes else {}),
+        **_reading(spec),
+    }
+
+
+def _reading(spec: Spec) -> dict[str, Any]:
+    """How the data is read, where the spec says."""
+    exclusions = [
+        {"start": each.start.isoformat(), "end": each.end.isoformat(), "description": each.description}
+        for each in spec.exclusions
+    ]
+    return {
+        **_stated(spec, "average", "encoding"),
+        **{name: asdict(layout) for name, layout in _stated(spec, "layout", "log").items()},
+        **({"exclusions": exclusions} if exclusions else {}),
     }
 
 
@@ -83,7 +97,7 @@ def _variable(variable: Variable) -> dict[str, Any]:
         "warn": [bound if math.isfinite(bound) else None for bound in variable.warn],
         "known": variable.known,
         "description": variable.description,
-        **_stated(variable, "scale", "offset", "shared"),
+        **_stated(variable, "scale", "offset", "shared", "time_columns", "quality_column"),
     }
 
 
@@ -111,7 +125,7 @@ def _residual(constraint: Constraint) -> dict[str, Any]:
     return entry
 
 
-def _stated(declaration: Declaration, *names: str) -> dict[str, Any]:
+def _stated(declaration: Declaration | Spec, *names: str) -> dict[str, Any]:
     """Those of these fields that are not at their defaults."""
     defaults = {field.name: field.default for field in fields(declaration)}
     return {name: value for name in names if (value := getattr(declaration, name)) != defaults[name]}

@@ -66,7 +66,10 @@ class Report:
         firsts: dict[str, Node] = {}
         repeated = [node for node in nodes if firsts.setdefault(node.kind, node) is not node]
         for node in repeated:
-            message, related = f"`{node.kind}` is given twice", [(firsts[node.kind], "first given here")]
+            message, related = (
+                f"`{node.first.text}` is given twice",
+                [(firsts[node.kind], "first given here")],
+            )
             self.add(RepeatedStatement, node, message, "keep one of them", related)
         return repeated
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 from typing import Any, Literal, TypeVar
 
 from kiteprior.language.expressions import Constant, Expression
@@ -79,6 +79,8 @@ class Variable(Column):
     scale: float = _later(1.0)  # The reading is cell · scale + offset, in `unit`.
     offset: float = _later(0.0)
     shared: bool = _later(False)  # One sensor serves every series.
+    time_columns: tuple[str, ...] = _later(())  # Where it has a clock of its own.
+    quality_column: str | None = _later(None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -211,6 +213,39 @@ class TimeColumns:
 
 
 @dataclass(frozen=True, kw_only=True)
+class FileLayout:
+    """How the data files are laid out. What is not stated is told from their content."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    header: int | None = None  # Its line, from 1.
+    sheet: str | None = None
+    tags: str | None = None  # The columns of a long table, as is `values`.
+    values: str | None = None
+    quality: str | None = None
+    good: tuple[float | str, ...] = ()  # The grades of a sound reading.
+    ungraded: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogLayout:
+    """The same for a log of events."""
+
+    roles: tuple[tuple[str, tuple[str, ...]], ...] = ()  # "start", "end"… each with its columns.
+    duration_unit: Unit | None = None
+    # A column, some of its values, and whether the entries that have them are kept or left out.
+    filters: tuple[tuple[str, tuple[str, ...], bool], ...] = ()
+    format: str | None = None
+    encoding: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exclusion(Declaration):
+    start: datetime  # Local time, as is `end`. Both are included.
+    end: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
 class Spec:
     name: str
     description: str = ""
@@ -230,6 +265,11 @@ class Spec:
     constraints: tuple[Constraint, ...] = ()  # In declaration order: one residual channel each.
     edges: tuple[Edge, ...] = ()  # Those of `control` included.
     modes: tuple[Modes, ...] = _later(())
+    average: bool = _later(False)  # Each step combines the readings since the step before.
+    encoding: str | None = _later(None)
+    layout: FileLayout = _later(FileLayout())
+    log: LogLayout = _later(LogLayout())
+    exclusions: tuple[Exclusion, ...] = _later(())
     path: str = field(default="", compare=False)
     # The text of this file (under `path`) and of every file it imports, so that a run can carry them.
     sources: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)

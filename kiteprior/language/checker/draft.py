@@ -31,6 +31,8 @@ class Draft:
     @cached_property
     def averaged(self) -> frozenset[str]:
         """The variables that already cover a whole step. For the stages after their own."""
+        if self.settings.get("average"):
+            return frozenset()  # A store is then a mean too, and changes by the flows of two steps.
         variables = (one for one in self.declarations["variables"] if isinstance(one, Variable))
         return frozenset(one.name for one in variables if one.averaged or one.counter)
 

@@ -80,7 +80,7 @@ def _weekday(token: Token) -> int:
 
 
 def _hours(option: Hours) -> tuple[int, int]:
-    start, end = map(_seconds, option.ends)
+    start, end = map(clock_seconds, option.ends)
     if start % _DAY == end % _DAY and (start, end) != (0, _DAY):
         raise Fault(
             InvalidValue, option, "these hours start and end together", "for the whole day, leave `hours` out"
@@ -88,7 +88,7 @@ def _hours(option: Hours) -> tuple[int, int]:
     return start % _DAY, end or _DAY
 
 
-def _seconds(token: Token) -> int:
+def clock_seconds(token: Token) -> int:
     hour, minute = map(int, token.text.split(":"))
     if minute > 59 or hour * 60 + minute > 24 * 60:
         raise Fault(
@@ -98,10 +98,10 @@ def _seconds(token: Token) -> int:
 
 
 def _dates(option: Except) -> tuple[date, ...]:
-    return tuple(sorted(set(map(_date, option.dates))))
+    return tuple(sorted(set(map(read_date, option.dates))))
 
 
-def _date(token: Token) -> date:
+def read_date(token: Token) -> date:
     try:
         return date.fromisoformat(token.text)
     except ValueError:

@@ -7,12 +7,16 @@ from kiteprior.language.statements.component import ComponentStatement
 from kiteprior.language.statements.conserve import ConserveStatement
 from kiteprior.language.statements.context import ContextStatement
 from kiteprior.language.statements.control import ControlStatement
+from kiteprior.language.statements.encoding import EncodingStatement
 from kiteprior.language.statements.event import EventStatement
+from kiteprior.language.statements.exclude import ExcludeStatement
 from kiteprior.language.statements.horizon import HorizonStatement
 from kiteprior.language.statements.import_ import ImportStatement
 from kiteprior.language.statements.label import LabelStatement
 from kiteprior.language.statements.law import LawStatement
+from kiteprior.language.statements.layout import LayoutStatement
 from kiteprior.language.statements.let import LetStatement
+from kiteprior.language.statements.log import LogStatement
 from kiteprior.language.statements.modes import ModesStatement
 from kiteprior.language.statements.period import PeriodStatement
 from kiteprior.language.statements.plant import PlantStatement
@@ -34,7 +38,7 @@ STAGES: tuple[tuple[type[Statement], ...], ...] = (
     (HorizonStatement,),
     (TimeStatement,),
     (SeriesStatement,),
-    (ColumnsStatement,),
+    (ColumnsStatement, EncodingStatement, LayoutStatement, LogStatement, ExcludeStatement),
     (LetStatement, TableStatement),
     (ComponentStatement,),
     (VarStatement, LabelStatement),
@@ -62,6 +66,8 @@ CLAUSE_EXAMPLES = {
     "otherwise": "idle otherwise",
     "settle": "settle 10 min",
     "scale": "var oil : temperature [degC] scale 0.1",
+    "average": "step 10 min average",
+    "quality": 'var flow : flow [L/s] quality "Flow status"',
     "shared": "var wind : speed [m/s] shared",
     "offset": "var oil : temperature [degC] offset -40",
 }

@@ -31,8 +31,8 @@ class SignedNumber(Node):
         return values.finite(sign_of(self.first) * float(self.digits.text), self).value
 
 
-class Missing(Node):
-    kind = "missing"
+class Markers(Node):
+    """A list of cells, as numbers or text."""
 
     def markers(self) -> tuple[float | str, ...]:
         return tuple(
@@ -40,6 +40,15 @@ class Missing(Node):
             for child in self.children
             if isinstance(child, SignedNumber) or (isinstance(child, Token) and child.kind == "STRING")
         )
+
+
+class Missing(Markers):
+    kind = "missing"
+
+
+class Quality(Node):
+    kind = "quality"
+    column = one(ColumnName)
 
 
 class Entry(Node):
@@ -75,7 +84,7 @@ class Signal(Checked, Definition):
 
     def check(self, draft: Draft) -> None:
         formulas, attempt = draft.formulas, draft.report.attempt
-        draft.report.refuse_repeats(one for one in self.nodes if one.kind in self.words)
+        draft.report.refuse_repeats(one for one in self.nodes if one.kind.removeprefix("own_") in self.words)
         symbols = [formulas.symbol(one) for one in self.declared if one.first not in formulas.table.repeats]
         if not symbols:
             return

@@ -4,17 +4,21 @@ from kiteprior.language.checker.draft import Draft, Setting
 from kiteprior.language.checker.grid import Grid
 from kiteprior.language.syntax.formulas import formula
 from kiteprior.language.syntax.statement import Clause
-from kiteprior.language.syntax.tree import optional
+from kiteprior.language.syntax.tree import Node, optional
 
 
 class Hold(Clause):
     kind = "hold"
 
 
+class Average(Node):
+    kind = "average"
+
+
 class StepStatement(Setting):
     kind = "step"
     example = "step 1 h hold 3 h"
-    words = ("hold",)
+    words = ("hold", "average")
     required = True
 
     length = formula()
@@ -22,6 +26,8 @@ class StepStatement(Setting):
 
     def check(self, draft: Draft) -> None:
         formulas = draft.formulas
+        draft.report.refuse_repeats(self.all(Hold, Average))
+        draft.settings["average"] = bool(self.all(Average))
         formulas.finding_step = self
         formulas.grid = draft.report.attempt(lambda: Grid.of(formulas.constant(self.length)[1]))
         formulas.finding_step = None

@@ -34,12 +34,12 @@ class TimeStatement(Setting):
 
     def check(self, draft: Draft) -> None:
         draft.report.refuse_repeats(self.all(Format, Zone))
-        layout = draft.report.attempt(_format, self.format.string) if self.format else None
+        layout = draft.report.attempt(time_format, self.format.string) if self.format else None
         zone = draft.report.attempt(_zone, self.zone.string) if self.zone else None
         draft.settings["time"] = TimeColumns(distinct_columns(self.columns), layout, zone)
 
 
-def _format(string: Token) -> str:
+def time_format(string: Token) -> str:
     text = string.value
     if re.search("yy|dd|hh", text, re.IGNORECASE) and "%" not in text:
         hint = 'use strptime codes, as in "%d/%m/%Y %H:%M"'

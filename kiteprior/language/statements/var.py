@@ -7,6 +7,7 @@ from itertools import dropwhile
 from typing import Any
 
 from kiteprior.language.checker import values
+from kiteprior.language.checker.columns import column_name, distinct_columns
 from kiteprior.language.checker.draft import Draft
 from kiteprior.language.checker.formulas import Formulas, unit_of
 from kiteprior.language.checker.symbols import Symbol
@@ -16,10 +17,10 @@ from kiteprior.language.faults import AlreadyReported, Fault
 from kiteprior.language.rules.dimensions import DimensionMismatch
 from kiteprior.language.rules.structure import InvalidValue
 from kiteprior.language.spec import DIMENSIONLESS, UNBOUNDED, Unit, Variable
-from kiteprior.language.statements.signal import Signal
+from kiteprior.language.statements.signal import Quality, Signal
 from kiteprior.language.syntax.formulas import Formula
-from kiteprior.language.syntax.statement import Clause
-from kiteprior.language.syntax.tree import Node, one, one_line, optional, optional_token
+from kiteprior.language.syntax.statement import Clause, ColumnName
+from kiteprior.language.syntax.tree import Node, each, one, one_line, optional, optional_token
 
 
 class Kind(Node):
@@ -59,6 +60,11 @@ class Shared(Node):
     kind = "shared"
 
 
+class OwnTime(Node):
+    kind = "own_time"
+    columns = each(ColumnName)
+
+
 class Wraps(Clause):
     kind = "wraps"
 
@@ -92,6 +98,8 @@ class VarStatement(Signal):
         "scale",
         "offset",
         "shared",
+        "time",
+        "quality",
     )
     required = True
     field = "variables"
@@ -106,6 +114,8 @@ class VarStatement(Signal):
     scale = optional(Scale)
     offset = optional(Offset)
     shared = optional(Shared)
+    time = optional(OwnTime)
+    quality = optional(Quality)
 
     def heading(self, name: str) -> str:
         return f"var {name} " + one_line(dropwhile(lambda child: child.kind != "':'", self.children))
@@ -142,6 +152,10 @@ class VarStatement(Signal):
             fields["scale"] = attempt(_scale, self.scale.value, formulas) or 1.0
         if self.offset:
             fields["offset"] = attempt(_offset, self.offset.value, reading, formulas) or 0.0
+        if self.time:
+            fields["time_columns"] = attempt(distinct_columns, self.time.columns) or ()
+        if self.quality:
+            fields["quality_column"] = attempt(column_name, self.quality.column)
         return fields
 
 

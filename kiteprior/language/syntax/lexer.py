@@ -7,14 +7,14 @@ from kiteprior.language.syntax.tree import Source, Token
 
 RESERVED = frozenset({"not", "and", "or", "pi", "last"})
 # Keywords that can stand where a name can, as in `range 0 .. scale`. The token after them decides.
-YIELDING = frozenset({"scale", "offset", "settle", "shared"})
+YIELDING = frozenset({"scale", "offset", "settle", "shared", "time", "quality"})
 _SYMBOLS = {"−": "-", "–": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "≠": "!=", "→": "->", "…": ".."}
 
 _TOKEN = re.compile(
     r"""[^\S\r\n]*(?:
       (?P<NEWLINE>\r\n|\r|\n)
     | (?P<COMMENT>\#[^\r\n]*)
-    | (?P<DATE>[0-9]{4}-[0-9]{2}-[0-9]{2}(?![\w.]))
+    | (?P<DATE>[0-9]{4}-[0-9]{2}-[0-9]{2}(?!\w|\.(?!\.)))
     | (?P<CLOCK>[0-9]{1,2}:[0-9]{2}(?![0-9]))
     | (?P<NUMBER>(?:[0-9]+(?:_[0-9]+)*(?:\.(?!\.)[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
     | (?P<NAME>[^\W\d²³¹]\w*)
@@ -50,7 +50,7 @@ def tokenize(source: Source) -> list[Token]:
             # Vowel signs and accents are part of a word, though not of \w.
             while position < len(text) and ("_" + text[position]).isidentifier() and text[position] != "·":
                 position += 1
-        elif kind == "CLOCK" and not (tokens and tokens[-1].kind in ("NAME", "'..'")):
+        elif kind == "CLOCK" and not (tokens and tokens[-1].kind in ("NAME", "'..'", "DATE")):
             kind, position = "NUMBER", text.index(":", start)  # A table's point, such as 20:49.
         word = text[start:position]
         if kind == "symbol" or word in RESERVED:
