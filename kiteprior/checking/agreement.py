@@ -58,6 +58,7 @@ def check(
         constraints=constraints,
         supports=(*periods, *edges),
         sensors=sensors,
+        tables=dataset.accounts,
     )
 
 

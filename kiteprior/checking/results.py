@@ -6,6 +6,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from kiteprior.compiler.portraits import AssetGap, CurvePortrait
+from kiteprior.data.series import Account
 
 Severity = Literal["error", "warning"]
 Verdict = Literal["agrees", "doubtful", "disagrees", "untested"]
@@ -100,6 +101,7 @@ class CheckReport:
     constraints: tuple[ConstraintCheck, ...]
     supports: tuple[Support, ...]
     sensors: tuple[SensorCheck, ...]
+    tables: tuple[Account, ...] = ()  # How each was understood.
 
     def passed(self, *, strict: bool = False) -> bool:
         """No errors; with `strict`, no warnings either."""

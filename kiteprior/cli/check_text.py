@@ -1,13 +1,16 @@
 """The report that `check` prints: the tables first, and the findings last, where the eye ends up."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from kiteprior.checking.results import CheckReport, ConstraintCheck, Finding, Place, Support
 from kiteprior.cli.curve_text import curve_text
 from kiteprior.cli.output import format_table
+from kiteprior.data.notes import listing
+from kiteprior.data.series import Account
 from kiteprior.language.writing import counted
 
 _SHOWN_ROWS = 5
+_SHOWN_LAYOUTS = 8
 _SHOWN_ASSETS = 20
 
 
@@ -15,6 +18,7 @@ def render(report: CheckReport, *, strict: bool = False) -> str:
     heading = f"{report.plant}: {counted(report.rows, 'row')} in {report.series:,} series"
     errors_last = sorted(report.findings, key=lambda finding: finding.severity == "error")
     sections = [
+        _accounts(report.tables),
         "\n".join([f"{heading}, {report.normal_rows:,} normal", *(f"note: {note}" for note in report.notes)]),
         _constraints(report),
         _coefficients(report),
@@ -25,6 +29,19 @@ def render(report: CheckReport, *, strict: bool = False) -> str:
         _conclusion(report, strict),
     ]
     return "\n\n".join(section for section in sections if section)
+
+
+def _accounts(accounts: tuple[Account, ...]) -> str:
+    """Tables that differ only in their counts and times are shown once."""
+    alike = defaultdict(list)
+    for account in accounts:
+        alike[tuple(fact for fact in account.facts if not fact[0].isdigit())].append(account)
+    lines = []
+    for first, *others in list(alike.values())[:_SHOWN_LAYOUTS]:
+        lines += [first.table, *(f"  {fact}" for fact in first.facts)]
+        lines += [f"  read in the same way: {listing([one.table for one in others], 3)}"] if others else []
+    rest = len(alike) - _SHOWN_LAYOUTS
+    return "\n".join(lines + [f"and {rest:,} other layouts; --format json lists them"] * (rest > 0))
 
 
 def _share(count: int, among: int) -> str | None:

@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from kiteprior.data.sources.files import Selection
 
 DataOption = Annotated[
     list[str],
@@ -35,3 +38,25 @@ SplitOption = Annotated[
         "(2024-06-01,2024-09-01), or whole series ('series 60/20/20').",
     ),
 ]
+FromOption = Annotated[
+    str | None,
+    typer.Option(
+        "--from", metavar="WHEN", help="Use the rows from this date and time on (or row, or cycle)."
+    ),
+]
+ToOption = Annotated[
+    str | None,
+    typer.Option("--to", metavar="WHEN", help="Use the rows up to this one. A bare date is the whole day."),
+]
+EncodingOption = Annotated[
+    str | None,
+    typer.Option(
+        "--encoding", metavar="NAME", help="Of the text files, such as cp1252, in place of the spec's."
+    ),
+]
+
+
+def selected(data: list[str] | None, start: str | None, end: str | None, encoding: str | None) -> "Selection":
+    from kiteprior.data.sources.files import Selection
+
+    return Selection(data or [], start, end, encoding)

@@ -37,7 +37,10 @@ def times_at(series: Series, moments: FloatArray) -> pd.Index:
         return pd.Index(moments.astype(np.int64) if whole else moments, name="time")
     stamps = to_stamps(moments).rename("time")
     zone: str | tzinfo | None = series.zone
-    if zone is None and series.utc_offsets:
+    if zone is not None and series.utc_offsets:
+        local = to_stamps(moments + series.utc_offsets[0][1]).rename("time")
+        return local.tz_localize(zone, np.ones(len(local), dtype=bool), "shift_forward")
+    if series.utc_offsets:
         zone = timezone(timedelta(seconds=series.utc_offsets[0][1]))
     return stamps if zone is None else stamps.tz_localize("UTC").tz_convert(zone)
 
@@ -50,7 +53,7 @@ def utc_offsets(
     moments: FloatArray, zone: str | None, written: tuple[tuple[float, float], ...] = ()
 ) -> FloatArray:
     """What to add to each moment to get local time."""
-    if zone is not None:
+    if zone is not None and not written:
         whole = np.floor(moments)
         return to_seconds(to_stamps(whole).tz_localize("UTC").tz_convert(zone).tz_localize(None)) - whole
     if not written:

@@ -1,7 +1,7 @@
 """From files, folders, DataFrames or a built-in name to series on the step grid."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from pathlib import Path
 from typing import TypeAlias
@@ -19,19 +19,31 @@ from kiteprior.data.grid.chains import (
     series_names,
     without_far_gaps,
 )
-from kiteprior.data.grid.gridding import Gridded, put_on_grid
+from kiteprior.data.grid.gridding import put_on_grid
+from kiteprior.data.grid.joins import join_variables, pooled, require_channels
+from kiteprior.data.grid.period import within
+from kiteprior.data.grid.shared import shared_channels
 from kiteprior.data.labels.event_log import apply_log
 from kiteprior.data.notes import Notebook
-from kiteprior.data.readings.binding import TAG_NAMES, UnrelatedTableError, declared_columns, key_columns
+from kiteprior.data.readings.declared import hints_of
 from kiteprior.data.readings.runs import read_runs
 from kiteprior.data.registry import Entry, parse_name
-from kiteprior.data.series import Dataset
-from kiteprior.data.sources.files import DataSource, OneSource, Source, as_list, gather, short_names
-from kiteprior.data.tables.opening import RawTable, read_table, table_from_frame
+from kiteprior.data.series import Account, Dataset, Series
+from kiteprior.data.sources.files import (
+    DataSource,
+    OneSource,
+    Selection,
+    Source,
+    as_list,
+    gather,
+    short_names,
+)
+from kiteprior.data.tables.opening import Opened, table_from_frame
+from kiteprior.data.tables.table import RawTable, UnrelatedTableError
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
 
-__all__ = ["DataSource", "EventLog", "load_dataset"]
+__all__ = ["DataSource", "EventLog", "Selection", "load_dataset"]
 
 EventLog: TypeAlias = str | Path | pd.DataFrame
 
@@ -45,34 +57,35 @@ def load_dataset(
     unfailed: DataSource | None = (),
     allow_absent: bool = False,
 ) -> Dataset:
-    """Read `data` as the spec describes it.
+    """Read `data` as the spec describes it. A `Selection` gives it a period or an encoding.
 
     `events` is a log of when events held. `normal` and `unfailed` mark sources as free of events and as
     not run to failure, and add them to the data. With `allow_absent`, a missing variable is a note.
     """
+    selection = data if isinstance(data, Selection) else Selection(data)
+    spec = replace(spec, encoding=selection.encoding or spec.encoding)
     items, normal, unfailed = as_list(data), as_list(normal), as_list(unfailed)
     if len(items) == 1 and isinstance(items[0], Dataset) and not (normal or unfailed or events is not None):
-        return with_peers(spec, items[0])
-    notebook = Notebook()
-    builtin = _builtin(items, [*normal, *unfailed], notebook)
-    if builtin:
-        chains = list(_builtin_chains(spec, builtin[0], notebook, allow_absent))
+        return with_peers(spec, within(items[0], selection.start, selection.end))
+    load = _Load(spec, allow_absent)
+    if builtin := _builtin(items, [*normal, *unfailed], load.notebook):
+        tables = builtin_tables(builtin[0], spec, load.notebook)
+        chains = [chain for name, table in tables for chain in load.chains(table, name)]
     else:
-        sources = [source for source in gather(items, normal, unfailed) if not _is_log(source, events)]
-        chains = join_continuations(spec, _user_chains(spec, sources, notebook, allow_absent), notebook)
-    gridded = _on_grid(spec, chains, notebook)
-    _note_silent(spec, gridded, notebook)
-    series = (
-        apply_log(spec, gridded, events, notebook) if events is not None else [one.series for one in gridded]
-    )
+        chains = load.user_chains(
+            [one for one in gather(items, normal, unfailed) if not _is_log(one, events)]
+        )
+    series, chains = load.on_grid(chains, join=not builtin)
+    if events is not None:
+        series = apply_log(spec, series, events, load.notebook)
     # A log stands in for the label columns.
-    notes = [note for note in notebook.notes() if events is None or note.code != "absent-label"]
-    dataset = Dataset(tuple(series), tuple(notes))
-    if not builtin:
-        return with_peers(spec, dataset)
-    entry, part = builtin
-    dataset = replace(dataset, split=protocol_split(entry, dataset, [chain.source for chain in chains]))
-    return with_peers(spec, only_part(dataset, part) if part else dataset)
+    notes = [note for note in load.notebook.notes() if events is None or note.code != "absent-label"]
+    dataset = Dataset(tuple(series), tuple(notes), accounts=tuple(load.accounts))
+    if builtin:
+        entry, part = builtin
+        dataset = replace(dataset, split=protocol_split(entry, dataset, [chain.source for chain in chains]))
+        dataset = only_part(dataset, part) if part else dataset
+    return with_peers(spec, within(dataset, selection.start, selection.end))
 
 
 def _builtin(
@@ -101,66 +114,70 @@ def _is_log(source: Source, events: EventLog | None) -> bool:
     return source.content.resolve() == Path(events).resolve()
 
 
-def _chains(
-    spec: Spec, table: RawTable, name: str, notebook: Notebook, allow_absent: bool
-) -> Iterator[Chain]:
-    for run in read_runs(spec, table, notebook, allow_absent=allow_absent):
-        for piece in without_far_gaps(spec, run, notebook):
-            yield Chain(name, [piece])
+@dataclass
+class _Load:
+    spec: Spec
+    allow_absent: bool
+    notebook: Notebook = field(default_factory=Notebook)
+    accounts: list[Account] = field(default_factory=list)
 
-
-def _builtin_chains(spec: Spec, entry: Entry, notebook: Notebook, allow_absent: bool) -> Iterable[Chain]:
-    for name, table in builtin_tables(entry, spec, notebook):
-        yield from _chains(spec, table, name, notebook, allow_absent)
-
-
-def _user_chains(
-    spec: Spec, sources: Sequence[Source], notebook: Notebook, allow_absent: bool
-) -> list[Chain]:
-    chains: list[Chain] = []
-    unrelated: list[DataError] = []
-    for source, name in zip(sources, short_names(sources), strict=True):
-        try:
-            found = list(_chains(spec, _read(spec, source, name), name, notebook, allow_absent))
-        except UnrelatedTableError as error:
-            if source.named:
-                raise
-            unrelated.append(error)
-            what = "file(s) left out, with none of the declared variables"
-            notebook.count("skipped-file", what, 1, str(source.content), warning=True)
-            continue
-        chains += [replace(chain, normal=source.normal, unfailed=source.unfailed) for chain in found]
-    if not chains:
-        raise unrelated[0] if unrelated else DataError("no data was given", "name it with --data")
-    return chains
-
-
-def _read(spec: Spec, source: Source, name: str) -> RawTable:
-    if isinstance(source.content, pd.DataFrame):
-        return table_from_frame(source.content, name, spec.columns)
-    verbatim = [*key_columns(spec), *(() if spec.columns else TAG_NAMES)]
-    return read_table(source.content, spec.columns, expected=declared_columns(spec), verbatim=verbatim)
-
-
-def _on_grid(spec: Spec, chains: Sequence[Chain], notebook: Notebook) -> list[Gridded]:
-    check_grid_size(spec, chains)
-    pa.default_memory_pool().release_unused()  # It held the tables' text, and would keep the space.
-    gridded = []
-    for chain, name in zip(chains, series_names(chains), strict=True):
-        one = put_on_grid(spec, name, chain.runs, notebook)
-        chain.runs.clear()  # The table's numbers are now on the grid; let them go.
-        marked = replace(one.series, normal=chain.normal, ran_to_failure=not (chain.unfailed or chain.normal))
-        gridded.append(replace(one, series=marked))
-    return gridded
-
-
-def _note_silent(spec: Spec, gridded: Sequence[Gridded], notebook: Notebook) -> None:
-    heard = np.any([np.isfinite(one.series.values).any(axis=0) for one in gridded], axis=0)
-    if not heard.any() and (
-        texts := [note.message for note in notebook.notes() if note.code == "not-a-number"]
-    ):
-        raise DataError(f"no variable has a single number. {texts[0]}")
-    for variable in compress(spec.variables, ~heard):
-        notebook.remark(
-            "no-readings", f"{variable.name} has no reading at all", warning=True, column=variable.name
+    def chains(self, table: RawTable | Path, name: str, *, partial: bool = False) -> Iterator[Chain]:
+        spec, notebook = self.spec, self.notebook
+        blocks = Opened(table, hints_of(spec)).blocks if isinstance(table, Path) else lambda _: table.blocks()
+        source = str(table) if isinstance(table, Path) else table.origin.name
+        runs, account = read_runs(
+            spec, blocks, source, notebook, partial=partial, allow_absent=self.allow_absent
         )
+        self.accounts.append(account)
+        return (Chain(name, [piece]) for run in runs for piece in without_far_gaps(spec, run, notebook))
+
+    def user_chains(self, sources: Sequence[Source]) -> list[Chain]:
+        chains: list[Chain] = []
+        unrelated: list[DataError] = []
+        for source, name in zip(sources, short_names(sources), strict=True):
+            content = source.content
+            table = (
+                content if isinstance(content, Path) else table_from_frame(content, name, self.spec.columns)
+            )
+            try:
+                found = self.chains(table, name, partial=len(sources) > 1)
+            except UnrelatedTableError as error:
+                if source.named:
+                    raise
+                unrelated.append(error)
+                what = "file(s) left out, with none of the declared variables"
+                self.notebook.count("skipped-file", what, 1, str(content), warning=True)
+                continue
+            chains += [replace(chain, normal=source.normal, unfailed=source.unfailed) for chain in found]
+        if not chains:
+            raise unrelated[0] if unrelated else DataError("no data was given", "name it with --data")
+        return chains
+
+    def on_grid(self, chains: list[Chain], *, join: bool) -> tuple[list[Series], list[Chain]]:
+        spec, notebook = self.spec, self.notebook
+        supplied = {at for chain in chains for at in chain.channels.intersection(shared_channels(spec))}
+        pool, chains = pooled(spec, chains, notebook)
+        if join:
+            chains = join_variables(spec, join_continuations(spec, chains, notebook), notebook)
+        for chain in chains:
+            require_channels(spec, chain, supplied, notebook, allow_absent=self.allow_absent)
+        check_grid_size(spec, chains)
+        pa.default_memory_pool().release_unused()  # It held the tables' text, and would keep the space.
+        series = []
+        for chain, name in zip(chains, series_names(chains), strict=True):
+            one = put_on_grid(spec, name, chain.runs, pool, notebook)
+            chain.runs.clear()  # The table's numbers are now on the grid; let them go.
+            series.append(
+                replace(one, normal=chain.normal, ran_to_failure=not (chain.unfailed or chain.normal))
+            )
+        self._note_silent(series)
+        return series, chains
+
+    def _note_silent(self, series: Sequence[Series]) -> None:
+        heard = np.any([np.isfinite(one.values).any(axis=0) for one in series], axis=0)
+        texts = [note.message for note in self.notebook.notes() if note.code == "not-a-number"]
+        if texts and not heard.any():
+            raise DataError(f"no variable has a single number. {texts[0]}")
+        for variable in compress(self.spec.variables, ~heard):
+            message = f"{variable.name} has no reading at all"
+            self.notebook.remark("no-readings", message, warning=True, column=variable.name)

@@ -18,6 +18,12 @@ def name_key(name: str) -> str:
     return " ".join(text.replace("_", " ").split())
 
 
+def name_words(name: str) -> list[str]:
+    """The words of `FT101_FlowRate (m3/h)` are ft, 101, flow and rate."""
+    bare = re.sub(r"[\[({].*[\])}]", " ", name)
+    return re.findall(r"[^\W\d_]+|\d+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", bare).casefold())
+
+
 def match_names(wanted: Sequence[str], present: Sequence[str], source: str) -> dict[str, int]:
     """The position in `present` of each wanted name that is there."""
     by_key = defaultdict(list)

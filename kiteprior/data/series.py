@@ -12,6 +12,9 @@ FloatArray = NDArray[np.float64]
 BoolArray = NDArray[np.bool_]
 IntArray = NDArray[np.int64]
 
+# Until readings are on the grid: a cell that says there is none, which unlike a blank ends a `hold`.
+VOID = np.inf
+
 
 @dataclass(frozen=True, eq=False)
 class Lines:
@@ -60,6 +63,7 @@ class Series:
     ran_to_failure: bool = True  # Whether `last` holds on its last row.
     logged_events: FloatArray | None = None  # Rows × events, from a log; it replaces their conditions.
     # For stamps that carry UTC offsets and no `zone`: (the time it starts to apply, offset), in seconds.
+    # Steps of whole days follow the calendar, so they keep their first offset, with or without a `zone`.
     utc_offsets: tuple[tuple[float, float], ...] = ()
     numbered: bool = False  # The table has no time column, so results name its rows: 1, 2, 3…
     lines: tuple[Lines, ...] = field(default=(), compare=False, repr=False)
@@ -112,8 +116,17 @@ class Note:
     column: str = ""  # The variable or label that it is about, if it is about one.
 
 
+@dataclass(frozen=True)
+class Account:
+    """How a table was understood."""
+
+    table: str
+    facts: tuple[str, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     series: tuple[Series, ...]
     notes: tuple[Note, ...] = ()
     split: Split | None = None  # The protocol of a built-in data set.
+    accounts: tuple[Account, ...] = ()

@@ -7,18 +7,18 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from kiteprior.data.impossible import is_code
 from kiteprior.data.series import FloatArray
+from kiteprior.data.spelling.cells import read_numbers
 from kiteprior.data.spelling.dates import is_stamp
-from kiteprior.data.spelling.numbers import TRUTH_WORDS, as_text, is_number, read_numbers
+from kiteprior.data.spelling.numbers import TRUTH_WORDS, as_text, is_number
+from kiteprior.data.spelling.units import known_unit
 from kiteprior.drafting.headers import read_header, words_of
 from kiteprior.drafting.text import Signal, number
-from kiteprior.language.spec import Column
+from kiteprior.language.units import parse_unit
 from kiteprior.language.writing import quote
 
-_SENTINELS = (
-    *(-999999, -99999, -32768, -32767, -9999, -999.99, -999.9, -999.25, -999, -99.9, -99),
-    *(999, 999.9, 9999, 32767, 65535, 99999, 999999),
-)
+_SENTINELS = (-999999, -999.99, -99.9, -99, 999, 999.9)  # Too near real readings to be codes everywhere.
 _STATE_WORDS = TRUTH_WORDS | {
     **dict.fromkeys(("running", "run", "started", "start", "open", "opened", "active", "enabled"), 1.0),
     **dict.fromkeys(("stopped", "stop", "closed", "close", "shut", "inactive", "disabled"), 0.0),
@@ -26,15 +26,18 @@ _STATE_WORDS = TRUTH_WORDS | {
 _COMPASS = "n nne ne ene e ese se sse s ssw sw wsw w wnw nw nnw"
 _BEARINGS = {point: 22.5 * index for index, point in enumerate(_COMPASS.split())}
 _COMPLAINT = re.compile(
-    r"[#?*-].*|bad.*|n/a|.*time ?out|no ?data|comm.* fail.*|err(or)?|invalid|unknown|missing|[+-]?inf(inity)?"
+    r"[#?*-].*|bad.*|n/a|.*time ?out|no ?data|comm.* fail.*|err(or)?|invalid|unknown|unavailable|missing|[+-]?inf(inity)?"
 )
 _ALL_CLEAR = ("normal", "ok", "good", "healthy", "nominal", "no fault", "benign", "false", "no", "off")
 _LABEL_WORDS = re.compile(
     r"(label|anomal|attack|fault|failure|event|alarm|trip|leak|outlier)(s|y|ies|ous)?"
     r"|att|flag|class|target|occupancy|occupied|changepoint|broken|failed"
 )
+OCCUPANCY = 2
+_WEAK_LABELS = {"occupancy": OCCUPANCY, "occupied": OCCUPANCY, "flag": 1, "class": 1, "target": 1}
 _ANSWER_WORDS = ("rul", "ttf")  # Remaining life is computed from the future.
 _NUMBER_AND_UNIT = r"^[+-]?[\d.,]*\d\s*([^\d\s.,:/-].{0,11})$"
+_REMARK = re.compile(r"\s*\([^()]*\)$")  # A serial number, in `Temp, °F (S/N: 1111)`.
 _MOST_WORDS = 24
 _MOST_MARKERS = 6
 
@@ -43,31 +46,35 @@ class UnusableColumnError(Exception):
     """Its argument says why the column is left out."""
 
 
-def describe(column: str, cells: pd.Series, unit: str, decimal: str | None) -> tuple[Signal, bool]:
+def describe(column: str, cells: pd.Series, unit: str, *, may_label: bool = True) -> tuple[Signal, bool]:
     """The column's declaration, still to be given a valid name, and whether it is a label."""
     if cells.dtype.kind == "M" or any(
-        is_stamp(text) and not is_number(text) for text in as_text(cells.head(1))
+        is_stamp(text) and not is_number(text) for text in as_text(cells.dropna().head(1))
     ):
         raise UnusableColumnError("it holds times")
-    read = read_numbers(cells, Column(name=column, column=column), decimal)
+    suffix = _common_unit(as_text(cells[:2000])) if cells.dtype.kind not in "fiub" else ""
+    read = read_numbers(cells, known_unit(suffix))
     numbers, words = read.values[np.isfinite(read.values)], as_text(cells[read.unreadable])
     if not len(numbers) and not len(words):
         raise UnusableColumnError("it is empty")
-    if not len(numbers) and (suffix := _common_unit(words)):
-        return describe(column, as_text(cells).str.removesuffix(suffix), suffix, decimal)
-    header = read_header(column, unit)
+    header = read_header(column, suffix or unit)
+    if not header.unit and (plainer := read_header(_REMARK.sub("", column))).unit:
+        header = plainer
     signal = Signal(name=header.stem, column=column, kind=header.kind, unit=header.unit, remark=header.remark)
     sentinels = _sentinels(numbers)
     numbers = numbers[~np.isin(numbers, sentinels)]
     distinct, spellings = set(np.unique(numbers)[: 2 * _MOST_WORDS].tolist()), _spellings(words)
     complaints = [word for word in spellings if _COMPLAINT.fullmatch(word.casefold())]
     states = [word for word in spellings if word not in complaints]
-    named = not header.unit and _sounds_like_label(column, distinct, states)
+    named = may_label and not header.unit and _sounds_like_label(column, distinct, states)
     if distinct - {0.0, 1.0} or (
         distinct and not named and not _STATE_WORDS.keys() & map(str.casefold, states)
     ):
         complaints, states = spellings, []
-    markers = [*map(number, sentinels), *map(quote, complaints[:_MOST_MARKERS])]
+    markers = [
+        *(number(one, 10) if abs(one) < 1e10 else repr(one) for one in sentinels),
+        *map(quote, complaints[:_MOST_MARKERS]),
+    ]
     signal = replace(signal, options=(f"missing {', '.join(markers)}",) if markers else ())
     if named:
         return _label(signal, distinct, states), True
@@ -82,9 +89,18 @@ def describe(column: str, cells: pd.Series, unit: str, decimal: str | None) -> t
 
 def _common_unit(words: pd.Series) -> str:
     """The unit that cells such as `45 %` carry."""
-    endings = words.head(200).str.extract(_NUMBER_AND_UNIT)[0].value_counts()
-    common = len(endings) and 2 * endings.iloc[0] > min(len(words), 200)
-    return endings.index[0] if common and read_header("", endings.index[0]).unit == endings.index[0] else ""
+    words = words[words != ""]
+    endings = words.str.extract(_NUMBER_AND_UNIT)[0].dropna()
+    units = [
+        text
+        for text in endings.unique()[:5]
+        if (unit := known_unit(text)) and read_header("", text).unit == unit.text
+    ]
+    return (
+        min(units, key=lambda text: parse_unit(text).scale)
+        if units and 2 * endings.isin(units).sum() > len(words)
+        else ""
+    )
 
 
 def _spellings(words: pd.Series) -> list[str]:
@@ -95,7 +111,7 @@ def _spellings(words: pd.Series) -> list[str]:
 
 def _sentinels(numbers: FloatArray) -> list[float]:
     """Well-known stand-ins for a missing reading, where they lie far from every real one."""
-    suspect = np.isin(numbers, _SENTINELS)
+    suspect = is_code(numbers) | np.isin(numbers, _SENTINELS)
     real = numbers[~suspect]
     found = np.unique(numbers[suspect]).tolist()
     if not len(real):
@@ -115,6 +131,12 @@ def _sounds_like_label(column: str, distinct: set[float], states: Sequence[str])
         return True
     few = len(distinct) + len(states) <= _MOST_WORDS and all(value % 1 == 0 for value in distinct)
     return few and any(_LABEL_WORDS.fullmatch(word) for word in words)
+
+
+def label_rank(column: str) -> int:
+    """Lower for a likelier answer. From `OCCUPANCY` on, it is a sensor if the table has a better one."""
+    words = [word for word in words_of(column) if _LABEL_WORDS.fullmatch(word)]
+    return min((_WEAK_LABELS.get(word, 0) for word in words), default=1)
 
 
 def _label(signal: Signal, distinct: set[float], states: Sequence[str]) -> Signal:

@@ -1,14 +1,15 @@
 """`draft_spec`: a spec that compiles as written, from whatever the user has."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kiteprior.data.loading import DataSource, EventLog
 from kiteprior.data.registry import parse_name, spec_path
 from kiteprior.data.series import Note
-from kiteprior.data.sources.files import as_list, without_suffix
+from kiteprior.data.sources.files import OneSource, Selection, as_list, without_suffix
 from kiteprior.drafting.epanet.draft import draft_network
 from kiteprior.drafting.epanet.network import read_network
+from kiteprior.drafting.frame import Frame
 from kiteprior.drafting.survey import survey
 from kiteprior.drafting.table import draft_table
 from kiteprior.errors import ConfigError
@@ -33,13 +34,24 @@ def draft_spec(
     *,
     events: EventLog | None = None,
     time_format: str | None = None,
+    decimal: str | None = None,
 ) -> Draft:
     """`source` is a built-in data set's name, an EPANET model, or tables in any form that `--data` takes.
 
     `data` holds a network's readings, or more tables. `events` is a maintenance log, for which an event
-    is declared. `time_format` settles dates that can be read in two ways.
+    is declared. `time_format` settles dates that can be read in two ways, and `decimal` numbers.
     """
     sources, data = as_list(source), as_list(data)
+    chosen = source if isinstance(source, Selection) else Selection(())
+    if decimal not in (None, ".", ","):
+        raise ConfigError(f"{decimal!r} is not a decimal mark", "give a point or a comma")
+
+    def surveyed(tables: list[OneSource]) -> Frame:
+        selection = replace(chosen, data=tables)
+        return survey(
+            selection, events=events, time_format=time_format, encoding=chosen.encoding, decimal=decimal
+        )
+
     first = sources[0] if sources else None
     if isinstance(first, str) and (builtin := parse_name(first)):
         if data or sources[1:] or events is not None or time_format:
@@ -52,9 +64,9 @@ def draft_spec(
         if not tables and (events is not None or time_format):
             raise ConfigError("--events and --time-format describe data", "name it with --data")
         network = read_network(path)
-        frame = survey(tables, events=events, time_format=time_format) if tables else None
+        frame = surveyed(tables) if tables else None
         return _checked(draft_network(path, network, frame), frame.notes if frame else ())
-    frame = survey([*sources, *data], events=events, time_format=time_format)
+    frame = surveyed([*sources, *data])
     name = without_suffix(path.resolve().name) if path.exists() else "plant"
     return _checked(draft_table(path.name, name, frame), frame.notes)
 

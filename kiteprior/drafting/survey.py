@@ -1,7 +1,7 @@
 """From raw tables to a Frame: first from their cells, then from the data as the draft itself loads it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,13 +10,21 @@ import pandas as pd
 
 from kiteprior.data.loading import DataSource, EventLog, load_dataset
 from kiteprior.data.names import name_key
-from kiteprior.data.readings.binding import long_columns
+from kiteprior.data.readings.grades import find_graders, holds_grades
+from kiteprior.data.readings.longform import (
+    has_tag_name,
+    has_value_name,
+    tag_column,
+    unit_column,
+    value_columns,
+)
 from kiteprior.data.series import IntArray, Note
+from kiteprior.data.sources.files import Selection, as_list
 from kiteprior.data.spelling.numbers import as_text
-from kiteprior.drafting.columns import UnusableColumnError, describe, is_totaliser
+from kiteprior.drafting.columns import OCCUPANCY, UnusableColumnError, describe, is_totaliser, label_rank
 from kiteprior.drafting.frame import Frame, frame_lines, label_lines
 from kiteprior.drafting.headers import read_header, words_of
-from kiteprior.drafting.samples import Sample, sample_of
+from kiteprior.drafting.samples import Sample, sample_of, sampler
 from kiteprior.drafting.text import Names, Signal, column_name, declarations, document, with_remark, wrapped
 from kiteprior.drafting.timing import Clock, cycle_clock, find_clock, find_series, find_step
 from kiteprior.drafting.zones import likely_zone
@@ -31,17 +39,26 @@ _NO_CLOCK = (
 Channel = tuple[str, pd.Series, str]  # A column or a tag, its cells, and the unit stated for it.
 
 
-def survey(data: DataSource, *, events: EventLog | None = None, time_format: str | None = None) -> Frame:
-    sample = sample_of(data, Path(events) if isinstance(events, str) else events)
-    frame = _from_cells(sample, time_format)
+def survey(
+    data: DataSource,
+    *,
+    events: EventLog | None = None,
+    time_format: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+) -> Frame:
+    sample = sample_of(data, Path(events) if isinstance(events, str) else events, encoding)
+    frame = _from_cells(sample, time_format, decimal)
+    frame = replace(frame, layout=(*([f"encoding {quote(encoding)}"] if encoding else ()), *frame.layout))
     if events is not None:
         name = Names([*sample.header, *(one.name for one in (*frame.signals, *frame.labels))]).new("logged")
         logged = Signal(name=name, column=name, kind="== 1", remark="filled from the log given with --events")
         frame = replace(frame, labels=(logged, *frame.labels))
-    return _with_loaded_data(frame, sample, events)
+    period = data if isinstance(data, Selection) else Selection(())
+    return _with_loaded_data(frame, Selection(as_list(sample.source), period.start, period.end), events)
 
 
-def _from_cells(sample: Sample, time_format: str | None) -> Frame:
+def _from_cells(sample: Sample, time_format: str | None, decimal: str | None) -> Frame:
     table, groups = sample.table, sample.files
     clock = find_clock(table.frame, table.units, time_format)
     if clock is None and not table.has_header:
@@ -50,6 +67,8 @@ def _from_cells(sample: Sample, time_format: str | None) -> Frame:
     long = _tag_and_value(rest, clock) if clock else None
     if long:
         groups = _within(groups, rest[long[0]])
+    graders = [] if long else _graders(rest)
+    rest = rest.drop(columns=graders)
     others = rest.drop(columns=[*long, *_unit_columns(rest)]) if long else rest
     if series := find_series(others, clock, groups):
         groups, rest = _within(groups, rest[series]), rest.drop(columns=series)
@@ -59,12 +78,15 @@ def _from_cells(sample: Sample, time_format: str | None) -> Frame:
         _tags(rest, *long) if long else ((name, rest[name], table.units.get(name, "")) for name in rest)
     )
     signals, labels, left_out = _declared(channels, sample)
+    left_out += [f"# {quote(name)} is left out: it grades readings." for name in graders]
+    stated = [f"decimal {quote(decimal)}"] if decimal else []
+    stated += [f"tags {column_name(long[0])} values {column_name(long[1])}"] if long else []
     if not signals:
         raise DataError(
             f"{table.origin.name} has no column of readings", "a table has a column for each sensor"
         )
     return Frame(
-        layout=tuple(_layout(sample, clock, series, zone)),
+        layout=(*_layout(sample, clock, series, zone), *([f"layout {' '.join(stated)}"] if stated else ())),
         step=step,
         counted=clock is None or clock.counted,
         hold=hold,
@@ -80,19 +102,43 @@ def _within(groups: IntArray, keys: pd.Series) -> IntArray:
 
 
 def _tag_and_value(rest: pd.DataFrame, clock: Clock) -> tuple[str, str] | None:
-    """Under unusual names, a long table is words beside one nondescript column of numbers."""
-    if pair := long_columns(list(rest)):
-        return rest.columns[pair[0]], rest.columns[pair[1]]
-    if len(rest.columns) != 2 or pd.Series(clock.positions).duplicated().mean() < 0.2:
+    """A long table has words that tell rows of one time apart, beside one nondescript column of readings."""
+    names, sample, free = list(rest), sampler(rest), range(len(rest.columns))
+    tag = tag_column(names, sample, free)
+    if tag is None or len(values := value_columns(names, sample, free, tag)) != 1:
         return None
-    tag, value = rest.columns
-    worded = rest[tag].dtype.kind not in "fiub" and rest[tag].nunique() <= len(rest) / 3
-    return (tag, value) if worded and read_header(value).kind == "signal" else None
+    pair = names[tag], names[values[0]]
+    if has_tag_name(pair[0]) and has_value_name(pair[1]):
+        return pair
+    times = pd.Series(clock.positions)
+    # Rows of one sensor keep to one order of time. Tags share times, or follow one another.
+    crowded = times.duplicated().mean() > 0.2 or 0 < (times.diff() < 0).mean() < 0.5
+    others = [
+        name
+        for name in names
+        if name not in pair and rest[name].dtype.kind == "f" and rest[name].nunique() > len(rest) / 10
+    ]
+    worded = rest[pair[0]].nunique() <= len(rest) / 3 and not others
+    nondescript = has_value_name(pair[1]) or (
+        read_header(pair[1]).kind == "signal" and not read_header(pair[1]).unit
+    )
+    mixed = rest[pair[0]].nunique() > 1 and (has_value_name(pair[1]) or name_key(pair[1]) == "state")
+    return pair if worded and nondescript and (crowded or mixed) else None
+
+
+def _graders(rest: pd.DataFrame) -> list[str]:
+    """Only those that the reader will honour. A machine's own status is a variable."""
+    names, sample, every = list(rest), sampler(rest), range(len(rest.columns))
+    return [
+        one.name
+        for one in find_graders(names, sample, every, every, long=False)
+        if one.sure or holds_grades(sample(one.column)) or "192" in sample(one.column)
+    ]
 
 
 def _unit_columns(rest: pd.DataFrame) -> list[str]:
-    names = [name for name in rest if name_key(name) in ("unit", "units", "uom", "eu", "engineering units")]
-    return [name for name in names if rest[name].dtype.kind not in "fiu"]
+    found = unit_column(list(rest), sampler(rest), range(len(rest.columns)))
+    return [] if found is None else [rest.columns[found]]
 
 
 def _tags(rest: pd.DataFrame, tag: str, value: str) -> Iterator[Channel]:
@@ -102,31 +148,47 @@ def _tags(rest: pd.DataFrame, tag: str, value: str) -> Iterator[Channel]:
             yield name, rows[value], as_text(rows[units[0]]).max() if units else ""
 
 
-def _declared(channels: Iterator[Channel], sample: Sample) -> tuple[list[Signal], list[Signal], list[str]]:
+def _declared(channels: Iterable[Channel], sample: Sample) -> tuple[list[Signal], list[Signal], list[str]]:
     signals: list[Signal] = []
     labels: list[Signal] = []
-    repeated = [name for name, count in Counter(sample.header).items() if name and count > 1]
+    repeated = [
+        name
+        for name, count in Counter(sample.header).items()
+        if name and count > 1 and name not in sample.table.frame
+    ]
     left_out = [f"# {quote(name)} is left out: several columns have that name." for name in repeated]
-    keys, names = Counter(map(name_key, sample.header)), Names()
+    keys, names, channels = Counter(map(name_key, sample.header)), Names(), list(channels)
+    answered = any(
+        label_rank(column) == 0 and _is_label(column, cells, unit) for column, cells, unit in channels
+    )
     for column, cells, unit in channels:
         try:
             _refuse_row_numbers(column, cells)
-            signal, is_label = describe(column, cells, unit, sample.table.decimal)
+            signal, is_label = describe(
+                column, cells, unit, may_label=not answered or label_rank(column) < OCCUPANCY
+            )
+            if column in sample.shared and not is_label:
+                signal = replace(signal, options=(*signal.options, "shared"))
             if column in sample.partial and not is_label:
                 raise UnusableColumnError("some files lack it")
         except UnusableColumnError as reason:
             nameless = column == "time" and column not in sample.header
             left_out.append(f"# {'The first column' if nameless else quote(column)} is left out: {reason}.")
             continue
-        except DataError as error:
-            raise DataError(f"{sample.table.origin.name}, {column!r}: {error.message}", error.hint) from None
         name = names.new(signal.name)
         # The loader matches Tank_level with "Tank level" by itself.
         found_anyway = name_key(name) == name_key(column) and keys[name_key(column)] == 1
         (labels if is_label else signals).append(
             replace(signal, name=name, column=name if found_anyway else column)
         )
-    return signals, labels, left_out
+    return signals, sorted(labels, key=lambda label: label_rank(label.column)), left_out
+
+
+def _is_label(column: str, cells: pd.Series, unit: str) -> bool:
+    try:
+        return describe(column, cells, unit)[1]
+    except UnusableColumnError:
+        return False
 
 
 def _refuse_row_numbers(column: str, cells: pd.Series) -> None:
@@ -151,6 +213,9 @@ def _doubts(sample: Sample, clock: Clock | None, zone: str | None) -> Iterator[N
     rows, columns = sample.table.frame.shape
     if clock is None:
         yield Note("no-time", _NO_CLOCK, warning=True)
+    elif clock.assumed:
+        message = f"{quote(clock.columns[0])} is taken as seconds: if it is not, correct `step`, `context` and `horizon`"
+        yield Note("assumed-seconds", message, warning=True)
     if columns > rows and not sample.table.has_header:
         message = (
             f"there are {columns} columns but only {counted(rows, 'row')}: "
@@ -162,7 +227,7 @@ def _doubts(sample: Sample, clock: Clock | None, zone: str | None) -> Iterator[N
         yield Note("zone", message, warning=True)
 
 
-def _with_loaded_data(frame: Frame, sample: Sample, events: EventLog | None) -> Frame:
+def _with_loaded_data(frame: Frame, data: DataSource, events: EventLog | None) -> Frame:
     """Loading also proves that the draft can read its own data."""
     lines = [
         "plant draft",
@@ -170,7 +235,7 @@ def _with_loaded_data(frame: Frame, sample: Sample, events: EventLog | None) -> 
         *label_lines(frame, frame.names()),
         *declarations(frame.signals),
     ]
-    dataset = load_dataset(parse_spec(document(lines)), sample.source, events=events)
+    dataset = load_dataset(parse_spec(document(lines)), data, events=events)
     signals = []
     for index, signal in enumerate(frame.signals):
         readings = [series.values[:, index] for series in dataset.series]
@@ -179,12 +244,26 @@ def _with_loaded_data(frame: Frame, sample: Sample, events: EventLog | None) -> 
                 signal, options=(*signal.options, "counter"), remark="it only climbs: a totaliser"
             )
         signals.append(replace(signal, values=np.concatenate(readings)))
-    explained = ("duplicate",) if any(note.code == "zone" for note in frame.notes) else ()
+    explained = ["slower", *(["duplicate"] if any(note.code == "zone" for note in frame.notes) else ())]
+    slower = [note.column for note in dataset.notes if note.code == "slower"]
+    waits = [
+        np.median(np.diff(np.flatnonzero(np.isfinite(one.values))))
+        for one in signals
+        if one.name in slower and one.values is not None
+    ]
     return replace(
         frame,
+        hold=max([frame.hold, *(frame.hold + int(wait) - 1 for wait in waits)]),
         signals=tuple(signals),
         rows=int(np.quantile([len(series) for series in dataset.series], 0.5, method="higher")),
         has_runs=len(dataset.series) > 5,
         longest=max(dataset.series, key=len),
-        notes=(*frame.notes, *(one for one in dataset.notes if one.warning and one.code not in explained)),
+        notes=(
+            *frame.notes,
+            *(
+                one
+                for one in dataset.notes
+                if (one.warning or one.code == "log-columns") and one.code not in explained
+            ),
+        ),
     )

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from kiteprior.data.readings.clocks import likeliest_clock
 from kiteprior.data.series import FloatArray, IntArray
+from kiteprior.data.spelling.cells import read_numbers
 from kiteprior.data.spelling.dates import is_stamp, split_stamp
-from kiteprior.data.spelling.numbers import as_text, read_numbers
+from kiteprior.data.spelling.numbers import as_text
 from kiteprior.data.spelling.times import joined, pattern_for, read_stamps
 from kiteprior.drafting.frame import round_step
 from kiteprior.drafting.headers import read_header, words_of
+from kiteprior.drafting.samples import sampler
 from kiteprior.errors import DataError
-from kiteprior.language.spec import Column
 from kiteprior.language.units import parse_unit
 
 _TIME_NAME = re.compile(
@@ -25,7 +27,6 @@ _SERIES_NAME = re.compile(
     r"( id| no| nr| number| name)?"
 )
 _DATE_PARTS = {"year": "%Y", "month": "%m", "day": "%d", "hour": "%H", "minute": "%M", "second": "%S"}
-_TIME_OF_DAY = r"(?i)\d\d?:\d\d[\d:.,]*\s*([ap]m)?"
 _LONGEST_HOLD = 100
 
 
@@ -36,6 +37,7 @@ class Clock:
     counted: bool = False
     format: str | None = None
     local: bool = False  # Wall-clock times that carry no offset.
+    assumed: bool = False  # That its numbers are seconds.
 
 
 def find_clock(frame: pd.DataFrame, units: dict[str, str], pattern: str | None) -> Clock | None:
@@ -55,7 +57,18 @@ def find_clock(frame: pd.DataFrame, units: dict[str, str], pattern: str | None) 
             clock := _numeric_clock(frame[name], header.unit, timed)
         ):
             return clock
-    return None
+    return _unnamed_seconds(frame.iloc[:, 0]) if frame.shape[1] > 1 else None
+
+
+def _unnamed_seconds(cells: pd.Series) -> Clock | None:
+    """A first column that rises evenly from zero, by anything but one, is the time of a test rig."""
+    changes = np.diff(cells.to_numpy(np.float64)) if cells.dtype.kind in "fiu" else np.empty(0)
+    even = len(changes) > 8 and 0 < changes[0] != 1 and np.allclose(changes, changes[0], rtol=1e-3)
+    return (
+        Clock((str(cells.name),), cells.to_numpy(np.float64), assumed=True)
+        if even and cells.iloc[0] == 0
+        else None
+    )
 
 
 def _sample(cells: pd.Series) -> pd.Series:
@@ -80,17 +93,8 @@ def _is_dated(name: str, cells: pd.Series, pattern: str | None) -> bool:
 
 
 def _stamp_columns(frame: pd.DataFrame, pattern: str | None) -> list[str]:
-    """The first column of stamps, with the time of day if that stands apart."""
-    date = next((name for name in frame if _is_dated(name, frame[name], pattern)), None)
-    if date is None:
-        return []
-    if any(stamp and stamp.seconds for stamp in map(split_stamp, _sample(frame[date]))):
-        return [date]
-    for name in frame.columns.drop(date):
-        sample = _sample(frame[name])
-        if len(sample) and (words_of(name) == ["hour"] or sample.str.fullmatch(_TIME_OF_DAY).mean() > 0.5):
-            return [date, name]
-    return [date]
+    dated = [at for at, name in enumerate(frame) if _is_dated(name, frame[name], pattern)]
+    return [frame.columns[at] for at in likeliest_clock(list(frame), sampler(frame), dated)]
 
 
 def _read_clock(frame: pd.DataFrame, columns: list[str], pattern: str | None) -> Clock:
@@ -116,7 +120,7 @@ def _read_clock(frame: pd.DataFrame, columns: list[str], pattern: str | None) ->
 def _numeric_clock(cells: pd.Series, unit: str, timed: bool) -> Clock | None:
     """Unix time, a spreadsheet's day count, time since the start, or a count of cycles."""
     name = str(cells.name)
-    numbers = read_numbers(cells, Column(name=name, column=name), ".").values
+    numbers = read_numbers(cells).values
     changes = np.diff(numbers[np.isfinite(numbers)])
     if len(changes) < len(numbers) / 3 or (changes < 0).mean() > 0.2 or not (changes > 0).any():
         return None

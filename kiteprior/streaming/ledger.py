@@ -15,7 +15,7 @@ _SIZE = 1024
 
 def entry_of(position: float, tag: int, readings: FloatArray) -> Entry:
     # NaN has several spellings in memory, and so has zero.
-    plain = np.nan_to_num(readings, nan=np.inf) + 0.0
+    plain = np.where(np.isfinite(readings), readings, np.inf) + 0.0
     return position, zlib.crc32(plain.astype("<f8").tobytes(), tag)
 
 

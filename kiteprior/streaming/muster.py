@@ -8,7 +8,7 @@ from itertools import chain, takewhile
 from typing import Any
 
 from kiteprior.data.fleets import first_step, reads_peers, step_number
-from kiteprior.data.grid.cursor import Cursor
+from kiteprior.data.grid.live import LiveCursor
 from kiteprior.data.limits import patience
 from kiteprior.data.series import Series
 from kiteprior.language.spec import Spec
@@ -29,7 +29,11 @@ class Muster:
     """Steps go by the numbers that all series share. For a spec without `peers`, nothing is held."""
 
     def __init__(
-        self, spec: Spec, cursors: Mapping[str, Cursor], saved: Mapping[str, Any], warn: Callable[[str], None]
+        self,
+        spec: Spec,
+        cursors: Mapping[str, LiveCursor],
+        saved: Mapping[str, Any],
+        warn: Callable[[str], None],
     ) -> None:
         self._spec, self._cursors, self._warn, self._needed = spec, cursors, warn, reads_peers(spec)
         self._held = {plain["name"]: from_plain(spec, plain) for plain in saved.get("held", ())}
@@ -127,7 +131,7 @@ class Muster:
             previews = (self._preview(cursor, first, last) for cursor in self._cursors.values())
             yield Round(released, {rows.name: rows for rows in previews if rows})
 
-    def _preview(self, cursor: Cursor, first: int, last: int) -> Series | None:
+    def _preview(self, cursor: LiveCursor, first: int, last: int) -> Series | None:
         """The step that a long table has open, a row that awaits confirmation, and what `hold` carries on."""
         spec, coming = self._spec, self._step(cursor.start) + cursor.next_step
         if coming > last or self._reported.get(cursor.series_name) != coming - 1:

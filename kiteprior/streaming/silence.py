@@ -7,7 +7,7 @@ from copy import deepcopy
 from dataclasses import dataclass
 
 from kiteprior.compiler.wording import duration
-from kiteprior.data.grid.cursor import Cursor
+from kiteprior.data.grid.live import LiveCursor
 from kiteprior.data.limits import patience
 from kiteprior.errors import ConfigError
 from kiteprior.language.spec import Spec
@@ -47,7 +47,7 @@ def _seconds(text: str) -> float:
 class _StandIn:
     """Copies to run on blanks, so that the real rows can still be judged if they come late."""
 
-    cursor: Cursor
+    cursor: LiveCursor
     track: Track
     steps: int = 0
 
@@ -57,7 +57,7 @@ class Silence:
         self,
         spec: Spec,
         limit: float,
-        cursors: Mapping[str, Cursor],
+        cursors: Mapping[str, LiveCursor],
         tracks: Tracks,
         source: str,
         warn: Callable[[str], None],

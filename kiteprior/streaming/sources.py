@@ -1,5 +1,6 @@
 """Lines as they arrive, from a pipe or a growing file. Those that arrive together come as one batch."""
 
+import codecs
 import io
 import os
 import sys
@@ -12,6 +13,7 @@ from threading import Thread
 from typing import BinaryIO, TypeVar
 
 from kiteprior.data.limits import MAX_LINE_LENGTH
+from kiteprior.data.sources.text import undecodable
 
 # Enough bytes for the reader to see that a line is too long. The rest of it is dropped unread.
 _LONGEST_LINE = 4 * MAX_LINE_LENGTH + 4
@@ -26,23 +28,27 @@ class TopOfFile(list[bytes]):
     """A batch that starts at a file's first line."""
 
 
-def piped_lines(pipe: BinaryIO) -> Iterator[list[bytes]]:
+def piped_lines(pipe: BinaryIO, encoding: str | None = None) -> Iterator[list[bytes]]:
     # Unlike a buffer's `read`, its `read1` returns whatever has come.
     read = getattr(pipe, "read1", pipe.read)
-    return _lines(iter(lambda: read(_READ_SIZE), b""), lambda: True)
+    return _lines(_as_utf8(iter(lambda: read(_READ_SIZE), b""), encoding), lambda: True)
 
 
-def standard_input() -> Iterator[list[bytes]]:
+def standard_input(encoding: str | None = None) -> Iterator[list[bytes]]:
     # Python aborts at its exit if a thread is still waiting inside the buffer.
-    return piped_lines(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer))
+    return piped_lines(getattr(sys.stdin.buffer, "raw", sys.stdin.buffer), encoding)
 
 
-def followed_lines(path: Path, pause: Callable[[float], None] = time.sleep) -> Iterator[list[bytes]]:
+def followed_lines(
+    path: Path, pause: Callable[[float], None] = time.sleep, encoding: str | None = None
+) -> Iterator[list[bytes]]:
     """Never ends. A file that is emptied, replaced or rewritten is read again from the top."""
     while True:
         with path.open("rb", buffering=0) as file:
             follower = _Follower(file, path, pause)
-            for number, lines in enumerate(_lines(follower.growth(), follower.is_replaced)):
+            for number, lines in enumerate(
+                _lines(_as_utf8(follower.growth(), encoding), follower.is_replaced)
+            ):
                 yield lines if number else TopOfFile(lines)
         _let_settle(path, pause)
 
@@ -139,6 +145,14 @@ def _let_settle(path: Path, pause: Callable[[float], None]) -> None:
                 return
             before, polls = now, polls + 1
         pause(_POLL_SECONDS)
+
+
+def _as_utf8(chunks: Iterable[bytes], encoding: str | None) -> Iterator[bytes]:
+    """Before the lines are parted, since in UTF-16 the end of a line is not one byte."""
+    try:
+        yield from map(str.encode, codecs.iterdecode(chunks, encoding, "replace")) if encoding else chunks
+    except UnicodeError:
+        raise undecodable("the input", encoding) from None
 
 
 def _lines(chunks: Iterable[bytes], ended_whole: Callable[[], bool]) -> Iterator[list[bytes]]:

@@ -16,7 +16,7 @@ from kiteprior.runs.migration import lasting_settings
 from kiteprior.runs.run import Run
 from kiteprior.storage import atomic_file
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _AFRESH = "give --state another file to start afresh"
 
 Arrays = dict[str, NDArray]

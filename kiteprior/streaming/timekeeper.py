@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kiteprior.data.grid.cursor import Cursor, Row
+from kiteprior.data.grid.live import LiveCursor, Row
 from kiteprior.data.limits import trusted_jump
 from kiteprior.data.readings.timing import is_dated
 from kiteprior.data.series import Series
@@ -142,7 +142,7 @@ class Timekeeper:
         if cursor and missed > 0 and (left := timeline.clock_resumed(self._spec, cursor, row, self._reach)):
             self._warn(f"{self._place([row])}: the rows are back on their earlier clock; carrying on from it")
             yield Resume(left.number, left.cursor.series_name, cursor.series_name)
-            self._stream.cursors[key], timeline.left = left.cursor, None
+            self._stream.cursors[key], timeline.left = self._stream.resumed(left.cursor), None
             timeline.gaps = [gap for gap in timeline.gaps if gap.number < left.number]
         yield from self._take(key, timeline, row)
         self._stream.adopt(arrival)
@@ -198,10 +198,10 @@ class Timekeeper:
         timeline.left = Bookmark(self._number, deepcopy(old), rows[0].position, timeline.taken, backing)
         yield Keep(self._number, old.series_name)
         if gap:
-            stream.cursors[key] = gap.cursor
+            stream.cursors[key] = stream.resumed(gap.cursor)
             yield Resume(gap.number, gap.cursor.series_name, old.series_name)
         elif rows[0].position < timeline.first and timeline.taken <= _FALSE_START:
-            stream.cursors[key] = Cursor.at(spec, old.name, rows[0])
+            stream.cursors[key] = stream.resumed(LiveCursor.at(spec, old.name, rows[0]))
             yield Resume(None, old.name, old.series_name)
         else:  # The plant has run on, so what is known of it stays.
             yield from stream.set_clock(key, rows[0])

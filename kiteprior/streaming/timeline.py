@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from kiteprior.data.grid.cursor import Cursor, Row, cursor_from_plain, row_from_plain, to_plain
+from kiteprior.data.grid.live import LiveCursor, Row, cursor_from_plain, row_from_plain, to_plain
 from kiteprior.language.spec import Spec
 from kiteprior.streaming.ledger import Ledger
 
@@ -18,7 +18,7 @@ class Bookmark:
     """A series as it stood just before its time jumped."""
 
     number: int
-    cursor: Cursor
+    cursor: LiveCursor
     until: float  # The time that it jumped to.
     taken: int  # The rows taken up to then,
     backing: int  # and those of them that agreed on its clock.
@@ -42,7 +42,7 @@ class Timeline:
     left: Bookmark | None = None  # The clock that was last given up, in case that was the mistake.
 
     @classmethod
-    def without_history(cls, spec: Spec, cursor: Cursor) -> "Timeline":
+    def without_history(cls, spec: Spec, cursor: LiveCursor) -> "Timeline":
         """For a series from a state of format 1, which remembers none of its rows."""
         return cls(cursor.start, cursor.next_step, Ledger({"horizon": cursor.last_time(spec) + spec.step}))
 
@@ -67,7 +67,7 @@ class Timeline:
             left=saved["left"] and Bookmark.from_json(saved["left"]),
         )
 
-    def note_gap(self, number: int, cursor: Cursor, until: float) -> None:
+    def note_gap(self, number: int, cursor: LiveCursor, until: float) -> None:
         """Keep the last two gaps, and the last that ended a steady stretch, since wrong dates jump about."""
         backing = self.taken - (self.gaps[-1].taken if self.gaps else 0)
         gaps = [*self.gaps, Bookmark(number, cursor, until, self.taken, backing)]
@@ -83,7 +83,7 @@ class Timeline:
                 return gap
         return None
 
-    def is_set_back(self, spec: Spec, cursor: Cursor, now: float, *, more_coming: bool) -> bool:
+    def is_set_back(self, spec: Spec, cursor: LiveCursor, now: float, *, more_coming: bool) -> bool:
         """Whether enough late rows agree with one another, and cannot be old rows sent again.
 
         With `more_coming`, they are part of a resend, which may start before anything that was taken.
@@ -105,7 +105,7 @@ class Timeline:
             or comes_live
         )
 
-    def clock_resumed(self, spec: Spec, cursor: Cursor, row: Row, reach: int) -> Bookmark | None:
+    def clock_resumed(self, spec: Spec, cursor: LiveCursor, row: Row, reach: int) -> Bookmark | None:
         """The clock that was given up, if `row` jumps to it and more rows have agreed on it."""
         if self.left is None or self.left.cursor.last_time(spec) <= cursor.last_time(spec):
             return None

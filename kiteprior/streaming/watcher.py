@@ -4,6 +4,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -41,13 +42,20 @@ def watch(
     `silence` is how long a series may send no row: seconds, a text such as "10 min", or True for three
     steps. With it, `lines` are read in a thread of their own.
     """
+    loaded = as_run(run, device)
+    is_stdin = bool(silence) and (lines is sys.stdin or lines is getattr(sys.stdin, "buffer", None))
     watcher = Watcher(
-        as_run(run, device), state=state, schedule=schedule, warn=warn, silence=silence, details=details
+        loaded,
+        state=state,
+        schedule=schedule,
+        warn=warn,
+        silence=silence,
+        details=details,
+        encoding="UTF-8" if is_stdin else None,
     )
     batches: Iterable[Sequence[str | bytes]] = ([line] for line in lines)
     if silence:
-        is_stdin = lines is sys.stdin or lines is getattr(sys.stdin, "buffer", None)
-        batches = with_pauses(standard_input() if is_stdin else batches)
+        batches = with_pauses(standard_input(loaded.spec.encoding) if is_stdin else batches)
     return watcher.records(batches)
 
 
@@ -63,10 +71,15 @@ class Watcher:
         silence: float | str | bool | None = None,
         clock: Callable[[], float] = time.monotonic,
         details: bool = False,
+        encoding: str | None = None,
     ) -> None:
-        spec, limit = run.spec, silence_limit(run.spec, silence)
+        """`encoding` is that of lines given as bytes, if not the spec's."""
+        spec, limit = (
+            replace(run.spec, encoding=encoding or run.spec.encoding),
+            silence_limit(run.spec, silence),
+        )
         self._warn, self._clock = warn, clock
-        self._schedule = None if schedule is None else Schedule(spec, Path(schedule))
+        self._schedule = None if schedule is None else Schedule(run.spec, Path(schedule))
         self._state = None if state is None else StateFile(Path(state), run)
         saved = (self._state and self._state.load()) or Snapshot({}, {})
         self._unanswered = saved.unanswered
@@ -85,7 +98,7 @@ class Watcher:
         if self._unanswered:
             lines, self._unanswered = self._unanswered, ()
             yield from self._answers(lines)
-            self._stream.line_number = 0
+            self._stream.restart_numbering()
             self._keeper.expect_repeats()
         # Only waiting is silence: while a backlog is worked off, a series' next row may be in it.
         asked = self._clock()
@@ -137,16 +150,18 @@ class Watcher:
     def _events(self, lines: Sequence[str | bytes], fatal: list[HeaderError]) -> Iterator[Event | Round]:
         for line in lines:
             try:
-                arrival = self._stream.read(line)
+                arrivals = self._stream.read(line)
             except HeaderError as error:
                 fatal.append(error)  # The rows before it are still answered.
                 return
             except DataError as error:
                 self._complain(line, error)
                 continue
-            if arrival:
+            for arrival in arrivals:
                 self._usable = True
                 yield from self._muster.admit(self._keeper.accept(arrival))
+            for text in self._stream.take_warnings():
+                self._warn(text)
 
     def _complain(self, line: str | bytes, error: DataError) -> None:
         """A file that is rewritten at every step brings its bad lines again each time."""
@@ -183,6 +198,8 @@ class Watcher:
         if (census.is_unrelated or not self._state) and (error := census.absence()):
             raise error
         self._tell_of_tags()
+        if not self._stream.has_had_rows:
+            self._warn(f"{self._stream.origin.name} ended with no row of data, so nothing was judged")
 
     def _save(self, unanswered: Sequence[str | bytes]) -> None:
         self._tracks.keep_only(self._keeper.bookmarks())

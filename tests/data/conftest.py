@@ -24,7 +24,9 @@ def plant():
 
     def build(*lines, time="time t", step="step 1 h", var="var x : level [m]"):
         windows = (
-            "context 8 h\nhorizon 2 h" if step.split(" hold")[0][-1].isalpha() else "context 8\nhorizon 2"
+            "context 8 h\nhorizon 2 h"
+            if step.split(" hold")[0].removesuffix(" average")[-1].isalpha()
+            else "context 8\nhorizon 2"
         )
         return parse_spec("\n".join(["plant p", time, step, windows, var, *lines]) + "\n")
 

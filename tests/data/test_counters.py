@@ -5,14 +5,17 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from kiteprior.data.grid.counters import count_up
+from kiteprior.data.grid.counters import Counter
 from kiteprior.data.stream import RowStream
 
 NAN = np.nan
 
 
 def added(totals, wraps=None):
-    return count_up(np.array(totals, dtype=float), wraps)[0]
+    counter = Counter(wraps)
+    return np.array(
+        [NAN if np.isnan(total) else counter.add(step, total)[0] for step, total in enumerate(totals)]
+    )
 
 
 def table(totals):

@@ -99,7 +99,7 @@ def test_headerless_counted_and_untimed_tables(plant, load):
         ("2024-03-04 04:00,9", LateRowError, "late"),
         ("1970-01-01 00:00,9", LateRowError, "late"),
         ("2024-03-04 05:00", DataError, "1 fields, not 2"),
-        ("2024-03-04 05:00,1,5", DataError, "3 fields, not 2"),
+        ("2024-03-04 05:00,1,5", DataError, "more than the 2 fields"),
         ("soon,9", DataError, "'soon' is not a date"),
         (b"2024-03-04 05:00,\xff", DataError, "UTF-8"),
     ],

@@ -10,7 +10,6 @@ from numpy.testing import assert_array_equal
 from kiteprior.data import limits
 from kiteprior.data.clock import times
 from kiteprior.data.loading import load_dataset
-from kiteprior.data.tables import delimited
 from kiteprior.data.tables.opening import read_table
 from kiteprior.errors import DataError
 
@@ -134,7 +133,7 @@ def test_one_column_of_decimal_commas_is_not_two_columns(plant, load):
 
 
 def test_text_in_a_number_column_is_missing_and_reported(plant, load, monkeypatch):
-    monkeypatch.setattr(delimited, "_CHUNK_CELLS", 1)
+    monkeypatch.setattr(limits, "BLOCK_CELLS", 10)
     cells = ["1,5"] * 150 + ["Bad", "I/O Timeout", "#N/A", "?", "inf", "2,5"]
     dataset = load(plant(step="step 1"), "t;x\n" + "".join(f"{n};{cell}\n" for n, cell in enumerate(cells)))
     assert_array_equal(dataset.series[0].values[:, 0], [1.5] * 150 + [NAN] * 5 + [2.5])
@@ -187,7 +186,6 @@ def test_an_absent_variable_can_be_allowed(tank, frame):
         (lambda text: text.replace("leak", "level"), "2 columns match 'level'"),
         (lambda text: text.split("\n", 1)[1], "has no header"),
         (lambda text: text.replace("3.5", "3,5"), "line 4 has more than the 6 fields"),
-        (lambda text: text.replace("3.5", '"3.5'), "line 4 opens a quote"),
         (lambda text: text.replace("04 06:00", "44 06:00"), "line 4: '2024-03-44 06:00' is not a date"),
         (lambda text: text.splitlines()[0], "no rows"),
         (lambda text: "\n", "is empty"),
@@ -205,7 +203,7 @@ def test_a_file_that_cannot_be_read_says_why(tank, tank_text, load, change, caus
 @pytest.mark.parametrize("line", [102, 202, 250])
 @pytest.mark.parametrize("extra", [",7", ",7,8,9"])
 def test_a_long_row_is_caught_wherever_it_falls(plant, load, monkeypatch, line, extra):
-    monkeypatch.setattr(delimited, "_CHUNK_CELLS", 1)
+    monkeypatch.setattr(limits, "BLOCK_CELLS", 10)
     text = "t,x\n" + "".join(f"{n},1{extra * (n == line)}\n" for n in range(2, 300))
     with pytest.raises(DataError, match=f"line {line} has more"):
         load(plant(step="step 1"), text)
@@ -238,7 +236,7 @@ def test_a_table_that_would_be_misread_is_refused(plant, load, text, cause):
 def test_a_short_row_is_a_warning_and_a_blank_last_cell_is_not(tank, tank_text, load):
     text = tank_text.replace("2.5,10,18,1,0", "2.5,10,18,1,").replace("3.5,20,18,1,0", "3.5,20")
     (note,) = [note for note in load(tank, text).notes if note.warning]
-    assert note.code == "short-row" and "line 4:" in note.message
+    assert note.code == "short-row" and "line 4)" in note.message
 
 
 def test_without_a_time_column_no_row_is_lost_in_silence(plant, load):

@@ -3,8 +3,8 @@ from datetime import datetime
 import pytest
 
 from kiteprior.compiler.manifest import describe_spec
-from kiteprior.language.formatting import format_text
 from kiteprior.language import lint_text, parse_spec
+from kiteprior.language.formatting import format_text
 from kiteprior.language.spec import FileLayout
 
 HEAD = "plant p\ntime t\nstep 1 h average hold 2 h\ncontext 8 h\nhorizon 2 h\n"

@@ -3,7 +3,17 @@ from typing import Annotated, Literal
 
 import typer
 
-from kiteprior.cli.options import DataOption, EventsOption, NormalOption, SplitOption, UnfailedOption
+from kiteprior.cli.options import (
+    DataOption,
+    EncodingOption,
+    EventsOption,
+    FromOption,
+    NormalOption,
+    SplitOption,
+    ToOption,
+    UnfailedOption,
+    selected,
+)
 from kiteprior.cli.output import say, say_json, tell
 from kiteprior.cli.training_options import ConfigOption, DeviceOption, PresetOption
 from kiteprior.cli.words import words
@@ -42,6 +52,9 @@ def command(
     output_format: Annotated[
         Literal["text", "json"], typer.Option("--format", help="How to print the result.")
     ] = "text",
+    start: FromOption = None,
+    end: ToOption = None,
+    encoding: EncodingOption = None,
 ) -> None:
     """Measure what each prior is worth, by training with and without it."""
     from kiteprior.language import load_spec
@@ -53,7 +66,7 @@ def command(
 
     result = ablate(
         plant,
-        data,
+        selected(data, start, end, encoding),
         out,
         seeds=seeds,
         priors=words(prior),

@@ -4,7 +4,16 @@ from typing import Annotated
 
 import typer
 
-from kiteprior.cli.options import DataOption, EventsOption, NormalOption, UnfailedOption
+from kiteprior.cli.options import (
+    DataOption,
+    EncodingOption,
+    EventsOption,
+    FromOption,
+    NormalOption,
+    ToOption,
+    UnfailedOption,
+    selected,
+)
 
 
 class Format(StrEnum):
@@ -24,13 +33,23 @@ def command(
     events: EventsOption = None,
     normal: NormalOption = None,
     unfailed: UnfailedOption = None,
+    start: FromOption = None,
+    end: ToOption = None,
+    encoding: EncodingOption = None,
 ) -> None:
     """Hold a spec against data, with no training. Exits with 1 where they disagree."""
     from kiteprior.checking.agreement import check
     from kiteprior.cli.check_text import render
     from kiteprior.cli.output import say, say_json
 
-    report = check(spec, data, events=events, normal=normal, unfailed=unfailed, allow=allow)
+    report = check(
+        spec,
+        selected(data, start, end, encoding),
+        events=events,
+        normal=normal,
+        unfailed=unfailed,
+        allow=allow,
+    )
     passed = report.passed(strict=strict)
     if output is Format.json:
         say_json({"passed": passed, **report.to_json()})

@@ -3,7 +3,17 @@ from typing import Annotated
 
 import typer
 
-from kiteprior.cli.options import DataOption, EventsOption, NormalOption, SplitOption, UnfailedOption
+from kiteprior.cli.options import (
+    DataOption,
+    EncodingOption,
+    EventsOption,
+    FromOption,
+    NormalOption,
+    SplitOption,
+    ToOption,
+    UnfailedOption,
+    selected,
+)
 
 
 def command(
@@ -16,6 +26,9 @@ def command(
     events: EventsOption = None,
     normal: NormalOption = None,
     unfailed: UnfailedOption = None,
+    start: FromOption = None,
+    end: ToOption = None,
+    encoding: EncodingOption = None,
 ) -> None:
     """Compile a spec to tensors and a manifest. With data, fit its laws and add the tensors of every row."""
     from kiteprior.cli.compile_text import notes, summary
@@ -24,7 +37,13 @@ def command(
 
     out = out or Path("compiled", spec.stem)
     compiled = compile_spec(
-        spec, data or None, out, events=events, normal=normal, unfailed=unfailed, split=split
+        spec,
+        selected(data, start, end, encoding) if data or normal or unfailed else None,
+        out,
+        events=events,
+        normal=normal,
+        unfailed=unfailed,
+        split=split,
     )
     tell_notes(notes(compiled))
     say(f"{summary(compiled)}\n\nwrote {out}")

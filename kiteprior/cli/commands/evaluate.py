@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from kiteprior.cli.options import DataOption, EventsOption
+from kiteprior.cli.options import DataOption, EncodingOption, EventsOption, FromOption, ToOption, selected
 from kiteprior.cli.output import say, say_json, tell
 from kiteprior.cli.scores_text import alarms_text, strata_text
 from kiteprior.cli.training_options import DeviceOption, RunArgument
@@ -20,11 +20,14 @@ def command(
     events: EventsOption = None,
     device: DeviceOption = "auto",
     output_format: Annotated[Literal["text", "json"], typer.Option("--format")] = "text",
+    start: FromOption = None,
+    end: ToOption = None,
+    encoding: EncodingOption = None,
 ) -> None:
     """Score a run's forecasts and alarms against labelled data."""
     from kiteprior.runs.scoring import evaluate
 
-    result = evaluate(run, data, part=part, events=events, device=device)
+    result = evaluate(run, selected(data, start, end, encoding), part=part, events=events, device=device)
     for warning in result.warnings:
         tell(f"warning: {warning}")
     if output_format == "json":

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from kiteprior.cli.options import EventsOption
+from kiteprior.cli.options import EncodingOption, EventsOption, FromOption, ToOption, selected
 from kiteprior.cli.output import say, tell_notes
 from kiteprior.errors import ConfigError
 from kiteprior.language.writing import counted
@@ -31,6 +31,12 @@ def command(
         str | None, typer.Option(metavar="FORMAT", help='How times are written, such as "%d/%m/%Y %H:%M".')
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing spec.")] = False,
+    decimal: Annotated[
+        str | None, typer.Option(metavar="MARK", help="The decimal mark, where the numbers leave it open.")
+    ] = None,
+    start: FromOption = None,
+    end: ToOption = None,
+    encoding: EncodingOption = None,
 ) -> None:
     """Draft a spec from a table, an EPANET model or a built-in data set."""
     if out.is_dir():
@@ -41,7 +47,9 @@ def command(
 
     from kiteprior.drafting.draft import draft_spec, is_network
 
-    draft = draft_spec(source, data, events=events, time_format=time_format)
+    draft = draft_spec(
+        selected(source, start, end, encoding), data, events=events, time_format=time_format, decimal=decimal
+    )
     with atomic_file(out) as target:
         target.write_text(draft.text, encoding="utf-8")
     tell_notes(draft.notes)

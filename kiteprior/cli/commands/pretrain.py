@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from kiteprior.cli.options import DataOption, SplitOption
+from kiteprior.cli.options import DataOption, EncodingOption, FromOption, SplitOption, ToOption, selected
 from kiteprior.cli.output import say, tell
 from kiteprior.cli.training_options import (
     ConfigOption,
@@ -26,6 +26,9 @@ def command(
     split: SplitOption = None,
     resume: ResumeOption = False,
     force: ForceOption = False,
+    start: FromOption = None,
+    end: ToOption = None,
+    encoding: EncodingOption = None,
 ) -> None:
     """Train an encoder without labels. With several plants, give one --data for each, in the same order."""
     if len(specs) not in (1, len(data)):
@@ -37,7 +40,7 @@ def command(
     sources = [data] if len(specs) == 1 else [[source] for source in data]
     with progress_bars() as progress:
         encoder = pretrain(
-            list(zip(specs, sources, strict=True)),
+            [(spec, selected(own, start, end, encoding)) for spec, own in zip(specs, sources, strict=True)],
             out,
             seed=seed,
             config=config,

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from kiteprior.cli.options import EventsOption
+from kiteprior.cli.options import EncodingOption, EventsOption, FromOption, ToOption, selected
 from kiteprior.cli.output import tell
 from kiteprior.cli.training_options import DeviceOption, RunArgument
 
@@ -21,11 +21,22 @@ def command(
     events: EventsOption = None,
     ablation: Annotated[Path | None, typer.Option(help="A folder written by `ablate`.")] = None,
     device: DeviceOption = "auto",
+    start: FromOption = None,
+    end: ToOption = None,
+    encoding: EncodingOption = None,
 ) -> None:
     """Write one self-contained HTML page: forecasts, alarms, residuals, scores and data quality."""
     from kiteprior.reporting.page import report
 
     if out.is_file() and out.suffix.lower() not in (".html", ".htm"):
         raise typer.BadParameter(f"{out} exists and is not a web page; choose another file", param_hint="-o")
-    report(run, data or None, out, part=part, events=events, ablation=ablation, device=device)
+    report(
+        run,
+        selected(data, start, end, encoding) if data else None,
+        out,
+        part=part,
+        events=events,
+        ablation=ablation,
+        device=device,
+    )
     tell(f"Wrote {out}")

@@ -3,7 +3,17 @@ from typing import Annotated
 
 import typer
 
-from kiteprior.cli.options import DataOption, EventsOption, NormalOption, SplitOption, UnfailedOption
+from kiteprior.cli.options import (
+    DataOption,
+    EncodingOption,
+    EventsOption,
+    FromOption,
+    NormalOption,
+    SplitOption,
+    ToOption,
+    UnfailedOption,
+    selected,
+)
 from kiteprior.cli.training_options import (
     ConfigOption,
     DeviceOption,
@@ -41,6 +51,9 @@ def command(
     baselines: Annotated[bool, typer.Option(help="Score the cheap baselines beside the model.")] = True,
     resume: ResumeOption = False,
     force: ForceOption = False,
+    start: FromOption = None,
+    end: ToOption = None,
+    encoding: EncodingOption = None,
 ) -> None:
     """Train a forecaster and its alarms, and write a run folder."""
     from kiteprior.language import load_spec
@@ -59,7 +72,7 @@ def command(
     with progress_bars() as progress:
         run = train(
             plant,
-            data,
+            selected(data, start, end, encoding),
             out or next_folder(plant.name, resume=resume),
             seed=seed,
             config=config,

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from kiteprior.cli.options import EncodingOption
 from kiteprior.cli.output import tell, tell_notes
 from kiteprior.cli.training_options import DetailsOption, DeviceOption, RunArgument
 from kiteprior.errors import ConfigError
@@ -34,13 +35,17 @@ def command(
         ),
     ] = None,
     details: DetailsOption = False,
+    encoding: EncodingOption = None,
 ) -> None:
     """Read CSV rows as they come, and write each one's forecast and alarm as a line of JSON."""
+    from kiteprior.data.sources.text import require_encoding
     from kiteprior.runs.folder import load_run
     from kiteprior.streaming.sources import followed_lines, standard_input, with_pauses
     from kiteprior.streaming.watcher import Watcher
 
+    require_encoding(encoding)
     loaded = load_run(run, device)
+    encoding = encoding or loaded.spec.encoding
     if follow and state and loaded.spec.time is None:
         raise ConfigError(
             f"the spec has no `time`, so after a restart the old rows of {follow} would look new",
@@ -58,8 +63,10 @@ def command(
         source=source,
         silence=True if silence is None else silence,
         details=details,
+        encoding="UTF-8",
     )
-    for record in watcher.records(with_pauses(followed_lines(follow) if follow else standard_input())):
+    lines = followed_lines(follow, encoding=encoding) if follow else standard_input(encoding)
+    for record in watcher.records(with_pauses(lines)):
         print(json.dumps(record, default=str), flush=True)
 
 

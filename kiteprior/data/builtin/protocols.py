@@ -12,14 +12,17 @@ import pandas as pd
 from kiteprior.data.builtin.download import fetch, is_intact
 from kiteprior.data.builtin.recordings import block_means, days, matrices
 from kiteprior.data.clock import FIRST_MONDAY, wall_clock
+from kiteprior.data.grid.period import cropped
 from kiteprior.data.names import natural_order
 from kiteprior.data.notes import Notebook
-from kiteprior.data.readings.binding import declared_columns, key_columns
+from kiteprior.data.readings.binding import declared_columns
 from kiteprior.data.registry import PARTS, Entry, File
 from kiteprior.data.series import Dataset, FloatArray, Series, Span, Split
 from kiteprior.data.sources.files import without_suffix
 from kiteprior.data.spelling.times import read_stamps
-from kiteprior.data.tables.opening import RawTable, read_table
+from kiteprior.data.tables.layout import Hints
+from kiteprior.data.tables.opening import read_table
+from kiteprior.data.tables.table import RawTable
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
 
@@ -52,7 +55,7 @@ def _runs(layout: Selector, spec: Spec, file: File, path: Path) -> Iterator[tupl
 
 
 def _read(spec: Spec, file: File, path: Path) -> RawTable:
-    table = read_table(path, spec.columns, expected=declared_columns(spec), verbatim=key_columns(spec))
+    table = read_table(path, Hints(tuple(declared_columns(spec)), spec.columns))
     return replace(table, origin=replace(table.origin, name=file.path))
 
 
@@ -138,18 +141,6 @@ def _row_at(series: Series, stamp: object) -> int:
 def only_part(dataset: Dataset, part: str) -> Dataset:
     """The rows of one part as a data set of their own."""
     spans = getattr(dataset.split, part)
-    return Dataset(tuple(_cropped(dataset.series[span.series], span) for span in spans), dataset.notes)
-
-
-def _cropped(series: Series, span: Span) -> Series:
-    logged = series.logged_events
     return replace(
-        series,
-        start=series.start + span.start * series.step,
-        values=series.values[span.rows],
-        labels=series.labels[span.rows],
-        observed=series.observed[span.rows],
-        ran_to_failure=series.ran_to_failure and span.stop == len(series),
-        logged_events=None if logged is None else logged[span.rows],
-        lines=tuple(replace(lines, steps=lines.steps - span.start) for lines in series.lines),
+        dataset, series=tuple(cropped(dataset.series[span.series], span.rows) for span in spans), split=None
     )

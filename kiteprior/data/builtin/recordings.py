@@ -12,7 +12,8 @@ import pandas as pd
 
 from kiteprior.data.names import natural_order
 from kiteprior.data.spelling.times import read_stamps
-from kiteprior.data.tables.opening import RawTable, table_from_frame
+from kiteprior.data.tables.opening import table_from_frame
+from kiteprior.data.tables.table import RawTable
 from kiteprior.errors import DataError
 
 

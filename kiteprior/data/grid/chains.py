@@ -9,7 +9,7 @@ import numpy as np
 
 from kiteprior.data.limits import MAX_SPARSE_CELLS, check_size, longest_gap
 from kiteprior.data.notes import Notebook, listing
-from kiteprior.data.readings.binding import channels_of
+from kiteprior.data.readings.declared import channels_of
 from kiteprior.data.readings.runs import Run
 from kiteprior.data.readings.timing import is_dated
 from kiteprior.data.series import IntArray
@@ -26,11 +26,15 @@ class Chain:
 
     @property
     def begin(self) -> float:
-        return self.runs[0].begin
+        return min(run.begin for run in self.runs)
 
     @property
     def end(self) -> float:
-        return self.runs[-1].end
+        return max(run.end for run in self.runs)
+
+    @property
+    def channels(self) -> frozenset[int]:
+        return frozenset[int]().union(*(run.contents.channels for run in self.runs))
 
 
 def without_far_gaps(spec: Spec, run: Run, notebook: Notebook) -> list[Run]:
@@ -67,7 +71,7 @@ def join_continuations(spec: Spec, chains: Sequence[Chain], notebook: Notebook) 
     absorbed = set()
     for chain in sorted(chains, key=lambda chain: chain.begin):
         run = chain.runs[0]
-        alike = open_ends[run.key, chain.normal, run.channels is None]
+        alike = open_ends[run.key, chain.normal, run.is_long]
         earlier = [other for other in alike if _continues(spec, other.runs[-1], run)]
         if not earlier:
             alike.append(chain)
@@ -75,7 +79,7 @@ def join_continuations(spec: Spec, chains: Sequence[Chain], notebook: Notebook) 
         # Two assets may each have a file a month; the names tell which continues which.
         best = max(
             earlier,
-            key=lambda other: SequenceMatcher(None, other.runs[-1].origin.name, run.origin.name).ratio(),
+            key=lambda other: likeness(other.runs[-1], run),
         )
         best.runs.append(run)
         best.unfailed = chain.unfailed
@@ -90,18 +94,41 @@ def join_continuations(spec: Spec, chains: Sequence[Chain], notebook: Notebook) 
 
 def _continues(spec: Spec, earlier: Run, later: Run) -> bool:
     end, begin = earlier.end, later.begin
+    ours, theirs = (variables_of(spec, run.contents.channels) for run in (earlier, later))
+    if ours != theirs and 2 * len(ours & theirs) <= len(ours | theirs) - 1:
+        return False
     if begin - end >= spec.step / 2:
         return bool(begin - end <= (spec.hold + 1.5) * spec.step)
     if later.end <= end or begin <= earlier.begin:
         return False
     # Exports often overlap. They are of one asset if they agree where they do.
-    if earlier.channels is not None:
-        return bool(end - begin < spec.step)
-    _, mine, theirs = np.intersect1d(earlier.positions, later.positions, return_indices=True)
-    return len(mine) > 0 and all(
-        one is None or other is None or np.allclose(one[mine], other[theirs], equal_nan=True)
-        for one, other in zip(earlier.columns[: len(spec.variables)], later.columns, strict=False)
+    return (earlier.is_long and end - begin < spec.step) or agree(spec, earlier, later)
+
+
+def variables_of(spec: Spec, channels: frozenset[int]) -> set[int]:
+    return {at for at in channels if at < len(spec.variables)}
+
+
+def likeness(one: Run, other: Run) -> float:
+    return SequenceMatcher(None, one.origin.name, other.origin.name).ratio()
+
+
+def agree(spec: Spec, one: Run, other: Run) -> bool:
+    """Whether they have readings of the same variables and moments, and all of those are alike."""
+    ours, met = (
+        {channel: (rows, own) for channel, rows, own in one.by_channel() if channel < len(spec.variables)},
+        False,
     )
+    for channel, rows, values in other.by_channel():
+        if channel in ours:
+            our_rows, our_values = ours[channel]
+            _, mine, theirs = np.intersect1d(
+                one.positions[our_rows], other.positions[rows], return_indices=True
+            )
+            if not np.allclose(our_values[mine], values[theirs], equal_nan=True):
+                return False
+            met |= len(mine) > 0
+    return met
 
 
 def check_grid_size(spec: Spec, chains: Sequence[Chain]) -> None:

@@ -1,12 +1,9 @@
-"""What a totaliser added in each step, from its readings so far. Files and streams share this rule."""
+"""What a totaliser added in each step, from its readings so far."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from math import inf, isnan, nan
-
-import numpy as np
-
-from kiteprior.data.series import FloatArray
 
 _PROBATION = 3  # The ordinary rises it takes to believe a total that fell or leapt to some odd value.
 _SETTLED = 8  # After this many rises on end, the old total is not expected back.
@@ -123,21 +120,18 @@ class Counter:
         return Move.FALL
 
 
-def count_up(totals: FloatArray, wraps: float | None) -> tuple[FloatArray, list[int], list[int]]:
-    """The increments of a whole column, the steps of its resets, and the steps of its dips and spikes."""
-    counter, added = Counter(wraps), np.full(len(totals), np.nan)
+def incidents(moves: Iterable[tuple[int, float, Move]]) -> tuple[list[int], list[int]]:
+    """From each step's increment and move: the steps of the resets, and those of the dips and spikes."""
     resets: list[int] = []
     glitches: list[int] = []
     falls: list[int] = []  # What comes next shows which of the two they are.
-    steps = np.flatnonzero(np.isfinite(totals))
-    for step, total in zip(steps.tolist(), totals[steps].tolist(), strict=True):
-        added[step], move = counter.add(step, total)
+    for step, added, move in moves:
         if move is Move.FALL:
             falls.append(step)
         elif move is Move.LEAP:
             glitches += [*falls, step]
             falls = []
-        elif falls and (move is Move.RETURN or added[step] > 0):
+        elif falls and (move is Move.RETURN or added > 0):
             (glitches if move is Move.RETURN else resets).extend(falls)
             falls = []
-    return added, resets + falls, glitches
+    return resets + falls, glitches

@@ -1,183 +1,214 @@
-"""The step grid of one series, built as its rows arrive. It gives what `grid.put_on_grid` gives."""
+"""The step grid of one series. It moves on by any number of rows at a time, and always gives the same."""
 
-from collections.abc import Iterator
-from copy import copy
-from dataclasses import dataclass, field, fields
-from itertools import chain
-from typing import Any
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Self
 
 import numpy as np
 
-from kiteprior.data.clock import time_text
-from kiteprior.data.grid.counters import Counter
-from kiteprior.data.grid.gridding import calibrate, grid_start, nearest_steps
-from kiteprior.data.readings.binding import channels_of
+from kiteprior.data.clock import DAY, time_text, utc_offsets
+from kiteprior.data.grid.counters import Counter, Move
+from kiteprior.data.grid.shared import Pool, shared_channels
+from kiteprior.data.grid.steps import Steps, combine, spread
 from kiteprior.data.readings.timing import is_dated, zone_of
-from kiteprior.data.series import FloatArray, Series
+from kiteprior.data.series import VOID, BoolArray, FloatArray, IntArray, Series
 from kiteprior.language.spec import Spec
 
-_BLOCK_ROWS = 512  # A long gap is given out in pieces of this size.
+INSTANT = 1e-6  # Seconds. Times are kept to about this.
+_EPOCH = datetime(1970, 1, 1)
 
 
 @dataclass
-class Row:
-    """The readings of one step that have not been given out yet."""
+class Tally:
+    """What happened on the way, for the notes of a file."""
 
-    position: float
-    offset: float
-    readings: FloatArray
-    line: int
-    long: bool
-    tag: int = 0  # In a long table, the first channel that the row is for.
+    held: int = 0
+    moves: dict[int, list[tuple[int, float, Move]]] = field(default_factory=lambda: defaultdict(list))
+
+
+@dataclass(frozen=True)
+class Filled:
+    """The steps that had a row, or that `hold` carried one to. Any between them are missing."""
+
+    steps: IntArray
+    table: FloatArray  # Variables, then labels.
+
+
+def _by_calendar(spec: Spec) -> bool:
+    return is_dated(spec) and spec.step % DAY == 0
+
+
+def _offsets(spec: Spec, positions: FloatArray, written: FloatArray | float) -> FloatArray:
+    return np.where(np.isfinite(written), written, utc_offsets(positions, zone_of(spec)))
+
+
+def grid_start(spec: Spec, first: float, written_offset: float) -> float:
+    """The time of step 0, from the first row alone.
+
+    Steps fall on round local times. A logger that runs far from them, say at half past each hour,
+    keeps its quarter of the step, since otherwise a second of jitter would move a row by a whole step.
+    """
+    divides_day = is_dated(spec) and spec.step <= DAY and abs(DAY / spec.step - round(DAY / spec.step)) < 1e-6
+    if not (divides_day or (spec.average and spec.counted)):
+        return first
+    offset = float(_offsets(spec, np.array([first]), written_offset)[0])
+    if spec.average:
+        return float(np.ceil((first + offset - INSTANT) / spec.step) * spec.step - offset)
+    steps = (first + offset) / spec.step
+    nearest = round(steps) if abs(steps - round(steps)) < 0.25 else round(4 * steps) / 4
+    return float(nearest * spec.step - offset)
+
+
+def steps_on(spec: Spec, start: float, positions: FloatArray) -> IntArray:
+    """The nearest step; with `average`, the first that is not earlier."""
+    if spec.average:
+        return np.ceil((positions - start - INSTANT) / spec.step).astype(np.int64)
+    return np.floor((positions - start) / spec.step + 0.5).astype(np.int64)
 
 
 @dataclass
 class Cursor:
     name: str
     start: float
-    latest: FloatArray  # Of each channel: its last reading,
-    latest_step: FloatArray  # the step of that reading,
-    previous: FloatArray  # and its value, after `hold`, in the last step given out.
-    moments: FloatArray  # When each tag last spoke; it settles the hour that occurs twice.
-    offsets: list[list[float]]
+    latest: FloatArray  # Of each channel: its last word,
+    latest_step: FloatArray  # and the step of that.
+    offsets: list[list[float]] = field(default_factory=list)  # As `Series.utc_offsets`.
     next_step: int = 0
     segment: int = 1
-    open: Row | None = None  # In a long table, the step that more tags may still add to.
-    doubted: Row | None = None  # A row far ahead, which the next row must confirm.
     counters: dict[int, Counter] = field(default_factory=dict)  # By variable.
+    pool: Pool = field(default_factory=Pool)
 
     @classmethod
-    def begin(cls, spec: Spec, name: str, start: float) -> "Cursor":
-        latest, latest_step, previous, moments = np.full((4, len(channels_of(spec))), np.nan)
-        return cls(name, start, latest, latest_step, previous, moments, offsets=[])
+    def begin(cls, spec: Spec, name: str, position: float, offset: float) -> Self:
+        latest, latest_step = np.full((2, len(spec.variables) + len(spec.labels)), np.nan)
+        cursor = cls(name, 0.0, latest, latest_step)
+        cursor.anchor(spec, position, offset)
+        return cursor
 
-    @classmethod
-    def at(cls, spec: Spec, name: str, first: Row) -> "Cursor":
-        return cls.begin(spec, name, grid_start(spec, first.position, first.offset))
+    def anchor(self, spec: Spec, position: float, offset: float) -> None:
+        """Move the grid so that this time falls in its next step."""
+        self.start, self.offsets = grid_start(spec, position, offset) - self.next_step * spec.step, []
+        if _by_calendar(spec) and (zone_of(spec) or np.isfinite(offset)):
+            self.offsets = [[self.start, float(_offsets(spec, np.array([position]), offset)[0])]]
 
     @property
     def series_name(self) -> str:
         return self.name if self.segment == 1 else f"{self.name} ({self.segment})"
 
-    def step_of(self, spec: Spec, row: Row) -> int:
-        return int(nearest_steps(np.array([row.position]), self.start, spec.step)[0])
+    def on_clock(self, spec: Spec, positions: FloatArray, written: FloatArray | float = np.nan) -> FloatArray:
+        """A day of 23 or 25 hours is still one step."""
+        if not (_by_calendar(spec) and self.offsets):
+            return positions
+        known = np.isfinite(written) | bool(zone_of(spec))
+        return positions + np.where(known, _offsets(spec, positions, written) - self.offsets[0][1], 0.0)
 
-    def first_free_step(self, spec: Spec) -> int:
-        """The earliest step that a row can still go to."""
-        return self.step_of(spec, self.open) if self.open else self.next_step
+    def steps_of(self, spec: Spec, positions: FloatArray, written: FloatArray | float = np.nan) -> IntArray:
+        return steps_on(spec, self.start, self.on_clock(spec, positions, written))
 
-    def last_time(self, spec: Spec) -> float:
-        """Of the last step that has had a row."""
-        return self.start + (self.first_free_step(spec) - (not self.open)) * spec.step
+    def note_offsets(self, spec: Spec, steps: IntArray, written: FloatArray) -> None:
+        """The first row of a step gives its offset."""
+        if not _by_calendar(spec):
+            own, firsts = np.unique(steps[np.isfinite(written)], return_index=True)
+            written = written[np.isfinite(written)][firsts]
+            changes = np.flatnonzero(
+                np.diff(written, prepend=self.offsets[-1][1] if self.offsets else np.inf)
+            )
+            self.offsets = self.offsets + [
+                [float(self.start + (own[at] - 0.5) * spec.step), float(written[at])] for at in changes
+            ]
 
-    def time_text(self, spec: Spec, position: float) -> str:
-        nothing = np.empty((0, 0))
-        return time_text(self._series(spec, position, nothing, nothing, nothing), 0)
-
-    def close(self, spec: Spec) -> Iterator[Series]:
-        row, self.open = self.open, None
-        return self.emit(spec, row, self.step_of(spec, row)) if row else iter(())
-
-    def emit_blanks(self, spec: Spec, count: int) -> Iterator[Series]:
-        """The open step, and what the next `count` would be if each had a row of blanks."""
-        blank = Row(np.nan, np.nan, np.full_like(self.latest, np.nan), 0, long=False)
-        blanks = (self.emit(spec, blank, self.next_step) for _ in range(count))
-        return chain(self.close(spec), chain.from_iterable(blanks))
-
-    def emit(self, spec: Spec, row: Row, step: int) -> Iterator[Series]:
-        """Move past `step` at once, and give the steps up to it lazily, so that a gap takes no memory."""
-        before = copy(self)
-        if np.isfinite(row.offset) and (not self.offsets or self.offsets[-1][1] != row.offset):
-            self.offsets = [*self.offsets, [self.start + (step - 0.5) * spec.step, row.offset]]
-        present = np.isfinite(row.readings)
-        if not row.long:
-            present[len(spec.variables) :] = True  # A label left blank is unknown, not held.
-        self.latest = np.where(present, row.readings, self.latest)
-        self.latest_step = np.where(present, step, self.latest_step)
-        self.previous = self._held(spec, np.array([step]))[0]
-        self.next_step = step + 1
-        return copy(self)._blocks(spec, before, self._count(spec, before))
-
-    def _count(self, spec: Spec, before: "Cursor") -> dict[int, dict[int, float]]:
-        """The increments of each counter, in those steps since `before` that can have a reading."""
-        last, added = self.next_step - 1, {}
-        for index, variable in enumerate(spec.variables):
+    def advance(self, spec: Spec, steps: IntArray, rows: FloatArray, tally: Tally | None = None) -> Filled:
+        """Move past these steps, which `rows` complete. They are in order of time, and have every channel."""
+        tally, combined = tally or Tally(), combine(spec, steps, rows)
+        if (excluded := self.excluded(spec, combined.numbers)[:, None]).any():
+            combined = Steps(
+                combined.numbers,
+                *(np.where(excluded, VOID, own) for own in (combined.values, combined.parting)),
+            )
+        wanted = self._covered(spec, combined.numbers)
+        table, held = spread(combined, wanted, spec.hold, self.latest, self.latest_step)
+        self.remember(combined)
+        self.next_step, tally.held = int(steps[-1]) + 1, tally.held + held
+        if (shared := shared_channels(spec)) and len(wanted):
+            table[:, shared] = self.shared_values(spec, wanted, spec.hold)
+        table[np.isinf(table)] = np.nan
+        for at, variable in enumerate(spec.variables):
             if variable.counter:
-                # A state of format 1 kept only the last total.
-                known = Counter(variable.wraps, float(before.previous[index]), before.next_step - 1)
-                counter = self.counters.setdefault(index, known)
-                steps = np.arange(before.next_step, min(last, before.next_step + spec.hold))
-                totals = [*before._held(spec, steps)[:, index].tolist(), float(self.previous[index])]
-                added[index] = {
-                    step: counter.add(step, total)[0]
-                    for step, total in zip([*steps.tolist(), last], totals, strict=True)
-                    if np.isfinite(total)
-                }
-        return added
+                self._count(at, variable.wraps, wanted, table[:, at], tally)
+            if variable.scale != 1 or variable.offset:  # After counting, since it is the cell that wraps.
+                with np.errstate(over="ignore"):
+                    table[:, at] = table[:, at] * variable.scale + (
+                        0.0 if variable.counter else variable.offset
+                    )
+                table[np.isinf(table[:, at]), at] = np.nan
+        return Filled(wanted, table)
 
-    def _held(self, spec: Spec, steps: np.ndarray) -> FloatArray:
-        return np.where(steps[:, None] - self.latest_step <= spec.hold, self.latest, np.nan)
+    def remember(self, steps: Steps) -> None:
+        spoke = ~np.isnan(steps.parting)
+        last = len(spoke) - 1 - spoke[::-1].argmax(axis=0)
+        self.latest = np.where(spoke.any(axis=0), steps.parting[last, np.arange(len(last))], self.latest)
+        self.latest_step = np.where(spoke.any(axis=0), steps.numbers[last], self.latest_step)
 
-    def _blocks(self, spec: Spec, before: "Cursor", added: dict[int, dict[int, float]]) -> Iterator[Series]:
-        count = len(spec.variables)
-        for first in range(before.next_step, self.next_step, _BLOCK_ROWS):
-            steps = np.arange(first, min(first + _BLOCK_ROWS, self.next_step))
-            arrived = steps == self.next_step - 1
-            held = np.where(arrived[:, None], self.previous, before._held(spec, steps))
-            values = held[:, :count].copy()
-            for index, increments in added.items():
-                values[:, index] = [increments.get(step, np.nan) for step in steps.tolist()]
-            calibrate(spec, values)
-            observed = arrived | (steps < before.next_step + spec.hold)
-            yield self._series(spec, self.start + first * spec.step, values, held[:, count:], observed)
+    def shared_values(self, spec: Spec, steps: IntArray, hold: int) -> FloatArray:
+        return self.pool.values(
+            spec, steps, self.start, lambda positions: self.steps_of(spec, positions), hold
+        )
 
-    def _series(
-        self, spec: Spec, start: float, values: FloatArray, labels: FloatArray, observed: np.ndarray
-    ) -> Series:
+    def _covered(self, spec: Spec, steps: IntArray) -> IntArray:
+        if spec.hold:
+            every = np.arange(self.next_step, steps[-1] + 1)
+            before = np.append(self.next_step - 1 if self.next_step else -np.inf, steps)
+            steps = every[every - before[np.searchsorted(steps, every, side="right")] <= spec.hold]
+        return steps[~self.excluded(spec, steps)]
+
+    def excluded(self, spec: Spec, steps: IntArray) -> BoolArray:
+        found = np.zeros(len(steps), dtype=bool)
+        if spec.exclusions:
+            moments = self.start + steps * spec.step
+            local = np.round(moments + utc_offsets(moments, zone_of(spec), self._written()), 3)
+            for period in spec.exclusions:
+                found |= (local >= (period.start - _EPOCH).total_seconds()) & (
+                    local <= (period.end - _EPOCH).total_seconds()
+                )
+        return found
+
+    def _count(self, at: int, wraps: float | None, steps: IntArray, column: FloatArray, tally: Tally) -> None:
+        counter, read = self.counters.setdefault(at, Counter(wraps)), np.flatnonzero(np.isfinite(column))
+        counter.wraps = wraps  # A state of format 1 lacks it.
+        totals = zip(steps[read].tolist(), column[read].tolist(), strict=True)
+        moves = [(step, *counter.add(step, total)) for step, total in totals]
+        column[read] = [added for _, added, _ in moves]
+        tally.moves[at] += moves
+
+    def _written(self) -> tuple[tuple[float, float], ...]:
+        return tuple((since, offset) for since, offset in self.offsets)
+
+    def blank_series(self, spec: Spec, first: int, count: int) -> Series:
+        """To be filled by `write`."""
+        values, labels = (np.full((count, len(own)), np.nan) for own in (spec.variables, spec.labels))
         return Series(
             self.series_name,
-            start,
+            self.start + first * spec.step,
             spec.step,
             values,
             labels,
-            observed,
+            np.zeros(count, dtype=bool),
             is_dated(spec),
             zone_of(spec),
-            utc_offsets=tuple((since, offset) for since, offset in self.offsets),
+            utc_offsets=self._written(),
             numbered=spec.time is None,
             key=self.name,
         )
 
-
-def to_plain(value: Any) -> Any:
-    """A cursor as strict JSON holds it, with null for NaN."""
-    if isinstance(value, Cursor | Row | Counter):
-        return {part.name: to_plain(getattr(value, part.name)) for part in fields(value)}
-    if isinstance(value, dict):
-        return {str(key): to_plain(item) for key, item in value.items()}
-    if isinstance(value, np.ndarray):
-        return [to_plain(number) for number in value.tolist()]
-    return None if isinstance(value, float) and np.isnan(value) else value
+    def time_text(self, spec: Spec, position: float) -> str:
+        return time_text(replace(self.blank_series(spec, 0, 0), start=position), 0)
 
 
-def cursor_from_plain(document: dict[str, Any]) -> Cursor:
-    values = dict(document)
-    for key in ("latest", "latest_step", "previous", "moments"):
-        values[key] = np.array(values[key], dtype=np.float64)
-    for key in ("open", "doubted"):
-        values[key] = values[key] and row_from_plain(**values[key])
-    values["counters"] = {
-        int(index): _counter_from_plain(**counter) for index, counter in values.get("counters", {}).items()
-    }
-    return Cursor(**values)
-
-
-def _counter_from_plain(wraps: float | None, **rest: Any) -> Counter:
-    numbers: dict[str, Any] = {name: np.nan if value is None else value for name, value in rest.items()}
-    return Counter(wraps, **numbers)
-
-
-def row_from_plain(offset: float | None, readings: list[float | None], **rest: Any) -> Row:
-    return Row(
-        offset=np.nan if offset is None else offset, readings=np.array(readings, dtype=np.float64), **rest
-    )
+def write(filled: Filled, series: Series, first: int) -> Series:
+    """Those of the steps that fall in `series`, which starts at the step `first`."""
+    own = slice(*np.searchsorted(filled.steps, [first, first + len(series)]))
+    rows, count = filled.steps[own] - first, series.values.shape[1]
+    series.values[rows], series.labels[rows] = filled.table[own, :count], filled.table[own, count:]
+    series.observed[rows] = True
+    return series

@@ -1,124 +1,167 @@
 """Which column of a table holds each thing that a spec declares."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 
-from kiteprior.data.names import match_names, name_key, nearest_names
-from kiteprior.data.notes import listing, quoted
+import pyarrow.compute as pc
+
+from kiteprior.data.names import match_names, name_key
+from kiteprior.data.readings.clocks import Clock, Sampler, holds_stamps, likeliest_clock, own_clocks
+from kiteprior.data.readings.declared import Contents, channels_of, declared_columns, key_columns
+from kiteprior.data.readings.grades import Grader, find_graders
+from kiteprior.data.readings.longform import tag_column, unit_column, value_columns
+from kiteprior.data.spelling.numbers import texts
+from kiteprior.data.tables.table import HeaderError, Table, UnrelatedTableError
 from kiteprior.errors import DataError
-from kiteprior.language.spec import Column, Spec
-
-TAG_NAMES = (
-    "tag", "tagname", "tag name", "tag id", "tagid", "sensor", "sensor id", "sensor name", "variable",
-    "signal", "point", "point name", "channel", "metric", "parameter", "measurement", "item", "name", "key",
-)  # fmt: skip
-VALUE_NAMES = ("value", "val", "reading", "tag value", "tagvalue", "measured value", "result", "avg", "mean")
-BAD_QUALITY = "bad"  # How a historian's quality cell starts when the value beside it is not a reading.
-
-
-class UnrelatedTableError(DataError):
-    """A table holds none of the declared variables."""
+from kiteprior.language.spec import Spec
 
 
 @dataclass(frozen=True)
 class Binding:
-    time: tuple[int, ...]
-    series: int | None
-    channels: tuple[int | None, ...]  # For each variable, then each label; None if it is absent.
-    tag: int | None = None  # Set, with `value`, for a long table; `channels` then index its tags.
-    value: int | None = None
-    quality: int | None = None
-    unread: tuple[str, ...] = ()  # The columns or tags that the spec does not name.
+    time: Clock = ()
+    series: int | None = None
+    columns: Mapping[int, int] = field(default_factory=dict)  # By channel, in a wide table,
+    clocks: Mapping[int, Clock] = field(default_factory=dict)  # as are the clocks other than `time`.
+    tag: int | None = None  # Set, with `value`, for a long table.
+    value: int = 0
+    unit: int | None = None
+    graders: Sequence[Grader] = ()
+    unread: Sequence[str] = ()
 
 
-def channels_of(spec: Spec) -> tuple[Column, ...]:
-    return (*spec.variables, *spec.labels)
+def bind(spec: Spec, table: Table, *, partial: bool) -> Binding:
+    """A `partial` table is one of several, so it may have its own name for the time, or serve all series."""
+    names, source = table.layout.names, table.origin.name
+    sample = cache(table.sample)
+    found = _matches(spec, names, source)
+    columns = {at: found[one.column] for at, one in enumerate(channels_of(spec)) if one.column in found}
+    _refuse_leaks(spec, columns, table)
+    series = found.get(spec.series_column or "")
+    binding = Binding(_clock(spec, table, sample, found, partial=partial), series, columns)
+    if not any(at < len(spec.variables) for at in columns):
+        binding = _as_long(spec, table, sample, binding) or binding
+    elif binding.time:
+        binding = replace(binding, clocks=_clocks(spec, table, sample, binding))
+    used = {
+        *binding.time,
+        series,
+        binding.tag,
+        binding.unit,
+        *(at for own in binding.clocks.values() for at in own),
+    }
+    readings = [*binding.columns.values()] if binding.tag is None else [binding.value]
+    free = [at for at in range(len(names)) if at not in used and at not in set(readings)]
+    graders = _graders(spec, table, sample, binding, free)
+    unread = [names[at] for at in free if names[at] and all(at != one.column for one in graders)]
+    binding = replace(binding, graders=graders, unread=unread)
+    serves_all = partial and any(variable.shared for variable in spec.variables)
+    absent = [*(spec.time.columns if spec.time and not binding.time else ())]
+    absent += [spec.series_column] if spec.series_column and series is None and not serves_all else []
+    if absent and (len(table) or columns):
+        contents = Contents(source, frozenset(columns), unread)
+        if not columns and binding.tag is None:
+            raise contents.absence(contents.lacking(spec), UnrelatedTableError)
+        raise contents.absence(
+            [name for name in absent if name not in found],
+            HeaderError if columns or _holds_tags(spec, table, binding.tag) else UnrelatedTableError,
+        )
+    return binding
 
 
-def key_columns(spec: Spec) -> list[str]:
-    """The columns that say when and where a row belongs."""
-    return [*(spec.time.columns if spec.time else ()), *([spec.series_column] if spec.series_column else [])]
-
-
-def declared_columns(spec: Spec) -> list[str]:
-    return [*key_columns(spec), *(channel.column for channel in channels_of(spec))]
-
-
-def long_columns(names: Sequence[str]) -> tuple[int, int] | None:
-    """The positions of the tag and the value, if these are the usual names of a long table."""
+def _matches(spec: Spec, names: Sequence[str], source: str) -> dict[str, int]:
+    """Where each tag has a time column, they may all have one name."""
+    times = set(map(name_key, spec.time.columns if spec.time else ()))
     keys = [name_key(name) for name in names]
-    tag = next((keys.index(name) for name in TAG_NAMES if name in keys), None)
-    value = next((keys.index(name) for name in VALUE_NAMES if name in keys), None)
-    return None if tag is None or value is None else (tag, value)
+    once = ["" if key in times and names[at] in names[:at] else names[at] for at, key in enumerate(keys)]
+    try:
+        return match_names(declared_columns(spec), once, source)
+    except DataError as error:
+        raise HeaderError(error.message, error.hint) from None
 
 
-def quality_column(names: Sequence[str]) -> int | None:
-    return next((at for at, name in enumerate(names) if name_key(name) in ("quality", "status")), None)
-
-
-def holds_variables(spec: Spec, names: Sequence[str]) -> bool:
-    return not set(map(name_key, names)).isdisjoint(name_key(variable.column) for variable in spec.variables)
-
-
-def bind(
-    spec: Spec, names: Sequence[str], source: str, *, allow_absent: bool = False, dated_index: bool = True
-) -> Binding:
-    """Bind a wide table. With `dated_index`, a first column that has no name may be the time."""
-    found = match_names(declared_columns(spec), names, source)
-    channels = bind_channels(spec, names, found, source, "column", allow_absent)
-    return Binding(
-        *bind_keys(spec, names, found, source, dated_index), channels, unread=unread_names(names, found)
-    )
-
-
-def unread_names(names: Sequence[str], found: dict[str, int]) -> tuple[str, ...]:
-    taken = set(found.values())
-    return tuple(name for position, name in enumerate(names) if position not in taken and name)
-
-
-def bind_keys(
-    spec: Spec, names: Sequence[str], found: dict[str, int], source: str, dated_index: bool = True
-) -> tuple[tuple[int, ...], int | None]:
-    if spec.time and len(spec.time.columns) == 1 and names[0] == "" and dated_index:
-        found = {spec.time.columns[0]: 0} | found  # As pandas writes an index that has no name.
-    if absent := [name for name in key_columns(spec) if name not in found]:
-        raise DataError(*_absence(source, "column", absent, names, found))
-    time = tuple(found[name] for name in spec.time.columns) if spec.time else ()
-    return time, found[spec.series_column] if spec.series_column else None
-
-
-def bind_channels(
-    spec: Spec, names: Sequence[str], found: dict[str, int], source: str, noun: str, allow_absent: bool
-) -> tuple[int | None, ...]:
-    absent = list(dict.fromkeys(var.column for var in spec.variables if var.column not in found))
-    if absent and not any(variable.column in found for variable in spec.variables):
-        if not (allow_absent and found):
-            raise UnrelatedTableError(*_absence(source, noun, absent, names, found))
-    elif absent and not allow_absent:
-        raise DataError(*_absence(source, noun, absent, names, found))
-    readers = {found[var.column]: var.name for var in spec.variables if var.column in found}
-    for label in spec.labels:
-        if found.get(label.column) in readers:
-            raise DataError(
-                f"{source}: the label {label.name} and the variable {readers[found[label.column]]} "
-                f"both read {names[found[label.column]]!r}",
+def _refuse_leaks(spec: Spec, columns: Mapping[int, int], table: Table) -> None:
+    count = len(spec.variables)
+    readers = {column: spec.variables[at].name for at, column in columns.items() if at < count}
+    for at, column in columns.items():
+        if at >= count and column in readers:
+            raise HeaderError(
+                f"{table.origin.name}: the label {spec.labels[at - count].name} and the variable "
+                f"{readers[column]} both read {table.layout.names[column]!r}",
                 "a label must not reach the model: remove the variable",
             )
-    return tuple(found.get(channel.column) for channel in channels_of(spec))
 
 
-def _absence(
-    source: str, noun: str, absent: Sequence[str], names: Sequence[str], found: dict[str, int]
-) -> tuple[str, str]:
-    free = unread_names(names, found)
-    described = [
-        f"{name!r} (nearest: {quoted(near)})" if (near := nearest_names(name, free or names)) else repr(name)
-        for name in absent[:8]
-    ]
-    message = f"{source} has no {noun} {listing([*described, *absent[8:]], 8)}"
-    if names and names[0] == "column_1":
-        return message, "the file has no header: name its fields with `columns A, B, …` in the spec"
-    return (
-        message,
-        f'its other {noun}s are {quoted(free) or "none"}; name one in the spec, as in `from "Name"`',
+def _clock(spec: Spec, table: Table, sample: Sampler, found: Mapping[str, int], *, partial: bool) -> Clock:
+    names = table.layout.names
+    if not spec.time or all(name in found for name in spec.time.columns):
+        return tuple(found[name] for name in key_columns(spec)[: len(spec.time.columns)]) if spec.time else ()
+    if names[:1] == ("",) and (not len(table) or holds_stamps(sample(0))):
+        return (0,)  # As pandas writes an index that has no name.
+    dated = [at for at in range(min(len(names), 20)) if partial and holds_stamps(sample(at))]
+    return likeliest_clock(names, sample, dated) if len(dated) == 1 and not spec.counted else ()
+
+
+def _stated(table: Table, columns: Sequence[str]) -> tuple[int, ...]:
+    found = match_names(columns, table.layout.names, table.origin.name)
+    if absent := [name for name in columns if name not in found]:
+        raise Contents(table.origin.name, frozenset(), table.layout.names).absence(absent, HeaderError)
+    return tuple(found[name] for name in columns)
+
+
+def _clocks(spec: Spec, table: Table, sample: Sampler, binding: Binding) -> dict[int, Clock]:
+    guessed = own_clocks(table.layout.names, sample, binding.time, set(binding.columns.values()))
+    clocks = {at: guessed[column] for at, column in binding.columns.items() if column in guessed}
+    for at, variable in enumerate(spec.variables):
+        if variable.time_columns and at in binding.columns:
+            clocks[at] = _stated(table, variable.time_columns)
+    return {at: clock for at, clock in clocks.items() if clock != binding.time}
+
+
+def _holds_tags(spec: Spec, table: Table, column: int | None) -> bool:
+    wanted = {name_key(variable.column) for variable in spec.variables}
+    cells = () if column is None else pc.unique(texts(table.columns[column]))[:50_000].to_pylist()
+    return not wanted.isdisjoint(map(name_key, cells))
+
+
+def _as_long(spec: Spec, table: Table, sample: Sampler, binding: Binding) -> Binding | None:
+    names, source, layout = table.layout.names, table.origin.name, spec.layout
+    free = [at for at in range(len(names)) if at not in (*binding.time, binding.series)]
+    if not 2 <= len(free) <= 40 or not len(table):
+        return None
+    stated = match_names([name for name in (layout.tags, layout.values) if name], names, source)
+    guess = tag_column(names, sample, free)
+    by_content = (at for at in sorted(free, key=lambda at: at != guess) if _holds_tags(spec, table, at))
+    tag = (
+        stated[layout.tags] if layout.tags in stated else next(by_content, None if binding.columns else guess)
     )
+    if tag is None:
+        return None
+    values = [stated[layout.values]] if layout.values in stated else value_columns(names, sample, free, tag)
+    if len(values) == 1 and (spec.time or not _holds_tags(spec, table, tag)):
+        unit = unit_column(names, sample, [at for at in free if at not in (tag, values[0])])
+        return replace(binding, columns={}, tag=tag, value=values[0], unit=unit) if spec.time else None
+    if len(values) == 1:
+        raise HeaderError(
+            f"{source} has one reading a row, so it needs a time", "add `time COLUMN` to the spec"
+        )
+    if _holds_tags(spec, table, tag):
+        raise UnrelatedTableError(
+            f"{source} has tags in {names[tag]!r}, but it is not clear which column holds their readings",
+            'name it in the spec, as in `layout values "Reading"`',
+        )
+    return None
+
+
+def _graders(
+    spec: Spec, table: Table, sample: Sampler, binding: Binding, free: Sequence[int]
+) -> list[Grader]:
+    names, long = table.layout.names, binding.tag is not None
+    columns = {at: column for at, column in binding.columns.items() if at < len(spec.variables)}
+    own = {column: name for at, column in columns.items() if (name := spec.variables[at].quality_column)}
+    graders = [Grader(_stated(table, [name])[0], name, (column,), True) for column, name in own.items()]
+    readings = (binding.value,) if long else tuple(column for column in columns.values() if column not in own)
+    if (name := spec.layout.quality) and readings:
+        return [*graders, Grader(_stated(table, [name])[0], name, readings, True)]
+    free = [at for at in free if all(at != one.column for one in graders)]
+    return graders + ([] if spec.layout.ungraded else find_graders(names, sample, free, readings, long=long))

@@ -1,53 +1,86 @@
-"""Long tables, as historians export them: one reading a row, with its time and its tag."""
+"""Long tables, as historians export them: one reading a row. `init` and the reader both ask here."""
 
-from kiteprior.data.names import match_names
-from kiteprior.data.readings.binding import (
-    Binding,
-    UnrelatedTableError,
-    bind_channels,
-    bind_keys,
-    declared_columns,
-    holds_variables,
-    key_columns,
-    long_columns,
-    quality_column,
-    unread_names,
+from collections.abc import Collection, Sequence
+
+from kiteprior.data.names import name_key, name_words
+from kiteprior.data.readings.clocks import Sampler, holds_stamps, mostly
+from kiteprior.data.readings.grades import holds_grades, is_grade_name
+from kiteprior.data.spelling.numbers import TRUTH_WORDS, is_number
+
+# Names only settle what the content leaves open.
+_TAG_NAMES = (
+    "tag", "tagname", "tag name", "tag id", "tagid", "field", "sensor", "sensor id", "sensor name", "variable",
+    "signal", "point", "point name", "channel", "metric", "parameter", "measurement", "item", "name", "key",
+)  # fmt: skip
+_VALUE_NAMES = ("value", "val", "reading", "tag value", "tagvalue", "measured value", "result", "avg", "mean")
+_UNIT_NAMES = (
+    "unit",
+    "units",
+    "uom",
+    "eu",
+    "engineering unit",
+    "engineering units",
+    "eng units",
+    "einheit",
+    "unit of measurement",
 )
-from kiteprior.data.spelling.numbers import as_text
-from kiteprior.data.tables.opening import RawTable
-from kiteprior.errors import DataError
-from kiteprior.language.spec import Spec
 
 
-def bind_long(spec: Spec, table: RawTable, *, allow_absent: bool) -> tuple[Binding, list[str]] | None:
-    """The binding and the distinct tags, if the table is long."""
-    source = table.origin.name
-    if holds_variables(spec, table.names) or not (
-        pair := long_columns(table.names) or _by_content(spec, table)
+def _named(names: Sequence[str], among: Collection[int], usual: Sequence[str]) -> list[int]:
+    keys = {at: name_key(names[at]) for at in among}
+    return sorted((at for at in among if keys[at] in usual), key=lambda at: usual.index(keys[at]))
+
+
+def has_value_name(name: str) -> bool:
+    return name_key(name) in _VALUE_NAMES
+
+
+def has_tag_name(name: str) -> bool:
+    return name_key(name) in _TAG_NAMES
+
+
+def is_reading(cell: str) -> bool:
+    return is_number(cell.split(" ")[0].rstrip("%")) or cell.casefold() in TRUTH_WORDS
+
+
+def unit_column(names: Sequence[str], sample: Sampler, free: Collection[int]) -> int | None:
+    return next((at for at in _named(names, free, _UNIT_NAMES) if not mostly(is_number, sample(at))), None)
+
+
+def tag_column(names: Sequence[str], sample: Sampler, free: Collection[int]) -> int | None:
+    """Of the columns of words, the one that tells most rows apart."""
+    named = _named(names, free, _TAG_NAMES)
+    worded = [
+        at
+        for at in free
+        if any(cells := sample(at))
+        and not (mostly(is_reading, cells) or holds_stamps(cells) or holds_grades(cells))
+        and not (is_grade_name(names[at]) or has_value_name(names[at]) or name_key(names[at]) in _UNIT_NAMES)
+    ]
+    variety = {at: len(set(sample(at))) for at in (*named, *worded)}
+    varied = [at for at in named if variety[at] > 1] or sorted(
+        (at for at in worded if variety[at] > 1), key=lambda at: -variety[at]
+    )
+    return next(iter([*varied, *named, *worded]), None)
+
+
+def value_columns(names: Sequence[str], sample: Sampler, free: Collection[int], tag: int) -> list[int]:
+    """Those that may hold the readings. A long table has just one."""
+    rest = [
+        at
+        for at in free
+        if at != tag and name_key(names[at]) not in _UNIT_NAMES and not holds_stamps(sample(at))
+    ]
+    if named := [
+        at for at in _named(names, rest, _VALUE_NAMES) if any(sample(at)) or name_key(names[at]) == "value"
+    ]:
+        return named[:1]
+    tags = sample(tag)
+    for narrower in (
+        lambda at: any(map(is_reading, sample(at))),
+        lambda at: not is_grade_name(names[at]),
+        lambda at: not set(name_words(names[at])) <= {"id", "no", "nr", "index", "row"},
+        lambda at: len(set(zip(tags, sample(at), strict=True))) > len(set(tags)),  # Not a number for the tag.
     ):
-        return None
-    if spec.time is None:
-        raise DataError(
-            f"{source} has one reading a row, so it needs a time", "add `time COLUMN` to the spec"
-        )
-    tags = as_text(table.frame.iloc[:, pair[0]]).unique().tolist()
-    found = match_names(declared_columns(spec), tags, source)
-    channels = bind_channels(spec, tags, found, source, "tag", allow_absent)
-    keys = bind_keys(spec, table.names, match_names(key_columns(spec), table.names, source), source)
-    return Binding(*keys, channels, *pair, quality_column(table.names), unread_names(tags, found)), tags
-
-
-def _by_content(spec: Spec, table: RawTable) -> tuple[int, int] | None:
-    """Under other names, the tag column is the one that holds the variables' names."""
-    keys = match_names(key_columns(spec), table.names, table.origin.name).values()
-    others = [position for position in range(len(table.names)) if position not in keys]
-    for tag in others[:20]:
-        if holds_variables(spec, as_text(table.frame.iloc[:10_000, tag]).unique().tolist()):
-            rest = [position for position in others if position != tag]
-            if len(rest) != 1:
-                raise UnrelatedTableError(
-                    f"{table.origin.name} has tags in {table.names[tag]!r}, but no column named 'value'",
-                    "give that name to the column of readings",
-                )
-            return tag, rest[0]
-    return None
+        rest = list(filter(narrower, rest)) or rest
+    return rest

@@ -1,24 +1,25 @@
-"""A table under a spec: the timed readings of each run or asset in it, not yet on the grid."""
+"""A whole table under a spec: the timed readings of each run or asset in it, not yet on the grid."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from kiteprior.data.clock import to_stamps, utc_offsets
 from kiteprior.data.notes import Notebook, Origin
-from kiteprior.data.readings.binding import BAD_QUALITY, Binding, bind, channels_of
-from kiteprior.data.readings.longform import bind_long
-from kiteprior.data.readings.screening import note_absent, note_units, read_channel
-from kiteprior.data.readings.timing import read_moments, unreadable_time
-from kiteprior.data.series import BoolArray, FloatArray, IntArray
-from kiteprior.data.spelling.dates import is_stamp
+from kiteprior.data.readings.account import facts
+from kiteprior.data.readings.declared import Contents, channels_of
+from kiteprior.data.readings.reader import Batch, Reader
+from kiteprior.data.readings.timing import Moments, is_dated, read_moments, unreadable_time, zone_of
+from kiteprior.data.series import Account, BoolArray, FloatArray, IntArray
 from kiteprior.data.spelling.numbers import as_text
-from kiteprior.data.spelling.times import joined
-from kiteprior.data.tables.opening import RawTable
+from kiteprior.data.tables.table import Table, UnrelatedTableError
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
+from kiteprior.language.writing import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +27,17 @@ class Run:
     """Rows in the order of the file."""
 
     origin: Origin
+    contents: Contents
     key: str  # Its cell in the series column, if there is one.
     lines: IntArray
     positions: FloatArray
     offsets: FloatArray
-    columns: Sequence[FloatArray | None]  # One for each channel of a wide table; one in all for a long one.
-    channels: IntArray | None = None  # For a long table, the channel of each row.
+    values: FloatArray  # As in a Batch, as are `channels`.
+    channels: IntArray
+
+    @property
+    def is_long(self) -> bool:
+        return self.channels.ndim == 2
 
     @cached_property
     def begin(self) -> float:
@@ -42,161 +48,181 @@ class Run:
         return float(self.positions.max())
 
     def select(self, rows: IntArray | slice) -> "Run":
-        return Run(
-            self.origin,
-            self.key,
-            self.lines[rows],
-            self.positions[rows],
-            self.offsets[rows],
-            [None if column is None else column[rows] for column in self.columns],
-            None if self.channels is None else self.channels[rows],
-        )
+        if not isinstance(rows, slice) and len(rows) and (np.diff(rows) == 1).all():
+            rows = slice(rows[0], rows[-1] + 1)  # A view takes no memory.
+        parts = {name: getattr(self, name)[rows] for name in ("lines", "positions", "offsets", "values")}
+        return replace(self, **parts, channels=self.channels[rows] if self.is_long else self.channels)
+
+    def by_channel(self) -> Iterator[tuple[int, IntArray, FloatArray]]:
+        """Each channel, the rows that speak of it, and their values."""
+        if self.is_long:
+            for channel, rows in pd.Series(self.lines).groupby(self.channels[:, 0]).indices.items():
+                yield int(channel), rows, self.values[rows, 0]
+        else:
+            rows = np.arange(len(self.lines))
+            yield from (
+                (int(channel), rows, own) for channel, own in zip(self.channels, self.values.T, strict=True)
+            )
 
 
-def read_runs(spec: Spec, table: RawTable, notebook: Notebook, *, allow_absent: bool = False) -> list[Run]:
-    source = table.origin.name
-    if table.frame.empty:
-        raise DataError(f"{source} has no rows of data", "export it again")
-    if long := bind_long(spec, table, allow_absent=allow_absent):
-        binding = long[0]
-        table, channels = _declared_tags(table, *long)
+def read_runs(
+    spec: Spec,
+    blocks: Callable[[Notebook], Iterable[Table]],
+    source: str,
+    notebook: Notebook,
+    *,
+    partial: bool,
+    allow_absent: bool,
+) -> tuple[list[Run], Account]:
+    """`blocks` is called again if the later rows show that the earlier ones were misread."""
+    reader = None
+    while not reader or reader.has_changed:
+        own, origin, batches = Notebook(), Origin(source), []
+        reader = Reader(spec, source, own, reader.learned if reader else None, partial=partial)
+        reader.grades.counting = not reader.grades.counts
+        for table in blocks(own):
+            origin = table.origin
+            batches += reader.read(table)
+    contents = _contents(spec, reader, source, allow_absent=allow_absent and not partial)
+    if reader.doubt:
+        raise reader.doubt
+    if not batches:
+        raise unreadable_time(spec, reader.untimed[0], np.ones(len(reader.untimed[0]), dtype=bool), origin)
+    rows = _joined(batches)
+    batches.clear()
+    coded = (pa.repeat("", len(rows.lines)) if rows.keys is None else rows.keys).dictionary_encode()
+    codes, keys = coded.indices.to_numpy().astype(np.int64), coded.dictionary.to_pylist()
+    if spec.time:
+        tags = rows.channels[:, 0] if rows.channels.ndim == 2 else 0
+        moments = read_moments(spec, rows.stamps, origin, codes * len(channels_of(spec)) + tags)
     else:
-        dated_index = is_stamp(as_text(table.frame.iloc[:1, 0]).iloc[0])
-        binding, channels = (
-            bind(spec, table.names, source, allow_absent=allow_absent, dated_index=dated_index),
-            None,
-        )
-        note_units(spec, table, binding, notebook)
-    notebook.keep(table.notes)
-    note_absent(spec, binding, source, notebook)
-    keys, names = _series_keys(table, binding)
-    positions, offsets = _timing(spec, table, binding, keys, channels)
-    usable = _usable_rows(spec, table, binding, positions, np.array(list(map(bool, names)))[keys], notebook)
-    rows = slice(None) if usable.all() else np.flatnonzero(usable)
-    if spec.time is None:
-        _note_blank_lines(table, notebook)
-    columns = list(_columns(spec, table, binding, channels, rows, notebook))
-    lines = table.frame.index.to_numpy()[rows]
+        moments = Moments(np.zeros(len(codes)), np.full(len(codes), np.nan))
     whole = Run(
-        table.origin,
-        "",
-        lines,
-        positions[rows],
-        offsets[rows],
-        columns,
-        None if channels is None else channels[rows],
+        origin, contents, "", rows.lines, moments.positions, moments.offsets, rows.values, rows.channels
     )
-    if binding.series is None:
-        return [_numbered(spec, whole, "")]
-    members = pd.Series(keys[rows]).groupby(keys[rows]).indices
-    return [_numbered(spec, whole.select(_as_slice(own)), names[key]) for key, own in members.items()]
-
-
-def _note_blank_lines(table: RawTable, notebook: Notebook) -> None:
-    """Without a time column, a line that is left out moves every later row a step earlier."""
-    lines = table.frame.index.to_numpy()
-    blank = np.setdiff1d(np.arange(lines[0], lines[-1]), lines, assume_unique=True)
-    if len(blank):
-        advice = "write NA in one that stands for a step with no readings"
-        place = table.origin.among(blank)
-        notebook.count("blank-line", "blank line(s) not counted as steps", len(blank), place, advice=advice)
-
-
-def _as_slice(rows: IntArray) -> IntArray | slice:
-    return slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] + 1 == len(rows) else rows
-
-
-def _numbered(spec: Spec, run: Run, key: str) -> Run:
-    positions = run.positions if spec.time else np.arange(len(run.lines), dtype=np.float64) * spec.step
-    return replace(run, key=key, positions=positions)
-
-
-def _declared_tags(table: RawTable, binding: Binding, tags: list[str]) -> tuple[RawTable, IntArray]:
-    """The rows whose tag is declared, with the channel of each. A tag that two channels read comes twice."""
-    codes = pd.Index(tags).get_indexer(as_text(table.frame.iloc[:, binding.tag]))
-    by_tag = pd.Series(codes).groupby(codes).indices
-    owned = {channel: by_tag[tag] for channel, tag in enumerate(binding.channels) if tag is not None}
-    rows = np.concatenate(list(owned.values()))
-    channels = np.repeat(list(owned), [len(own) for own in owned.values()])
-    order = np.argsort(rows, kind="stable")
-    return RawTable(table.origin, table.frame.iloc[rows[order]], decimal=table.decimal), channels[order]
-
-
-def _series_keys(table: RawTable, binding: Binding) -> tuple[IntArray, list[str]]:
-    if binding.series is None:
-        return np.zeros(len(table.frame), dtype=np.int64), [table.origin.name]
-    codes, names = pd.factorize(as_text(table.frame.iloc[:, binding.series]))
-    return codes, names.tolist()
-
-
-def _time_cells(table: RawTable, binding: Binding) -> pd.Series:
-    return joined([table.frame.iloc[:, position] for position in binding.time])
-
-
-def _timing(
-    spec: Spec, table: RawTable, binding: Binding, keys: IntArray, channels: IntArray | None
-) -> tuple[FloatArray, FloatArray]:
+    keyed = np.array(list(map(bool, keys)))[codes] | (not spec.series_column) | _only_shared(spec, whole)
+    usable = np.flatnonzero(_usable(spec, whole, rows.stamps, keyed, reader.untimed, own))
+    members = pd.Series(usable).groupby(codes[usable]).indices
+    runs = [_numbered(spec, whole.select(usable[places]), keys[code]) for code, places in members.items()]
+    _note_sections(spec, reader, source, own)
     if spec.time is None:
-        return np.zeros(len(keys)), np.full(len(keys), np.nan)
-    groups = keys if channels is None else keys * len(binding.channels) + channels
-    moments = read_moments(spec, _time_cells(table, binding), table.origin, groups)
-    return moments.positions, moments.offsets
+        _note_blank_lines(whole, own)
+    notebook.absorb(own)
+    return runs, Account(
+        source, tuple(dict.fromkeys(facts(spec, reader, _times(spec, whole, rows.stamps, usable))))
+    )
 
 
-def _usable_rows(
-    spec: Spec, table: RawTable, binding: Binding, positions: FloatArray, keyed: BoolArray, notebook: Notebook
+def _contents(spec: Spec, reader: Reader, source: str, *, allow_absent: bool) -> Contents:
+    if not reader.bindings:
+        raise DataError(f"{source} has no rows of data", "export it again")
+    contents = reader.contents()
+    if not contents.channels and not (allow_absent and spec.time and reader.census.is_empty):
+        raise contents.absence(contents.lacking(spec), UnrelatedTableError)
+    return contents
+
+
+def _joined(batches: Sequence[Batch]) -> Batch:
+    """Where the rows differ in their channels, each reading gets a row of its own."""
+    first = batches[0].channels
+    if first.ndim == 1 and not all(np.array_equal(batch.channels, first) for batch in batches):
+        batches = [_melted(batch) for batch in batches]
+    elif first.ndim == 2:
+        batches = [batch if batch.channels.ndim == 2 else _melted(batch) for batch in batches]
+    stamps = [batch.stamps for batch in batches]
+    keys = [pa.repeat("", len(batch.lines)) if batch.keys is None else batch.keys for batch in batches]
+    return Batch(
+        np.concatenate([batch.lines for batch in batches]),
+        pd.concat(stamps if len({own.dtype for own in stamps}) == 1 else [as_text(own) for own in stamps]),
+        pa.concat_arrays(keys),
+        np.concatenate([batch.values for batch in batches]),
+        np.concatenate([batch.channels for batch in batches]) if batches[0].channels.ndim == 2 else first,
+    )
+
+
+def _melted(batch: Batch) -> Batch:
+    rows = np.repeat(np.arange(len(batch.lines)), batch.values.shape[1])
+    channels = np.broadcast_to(batch.channels, batch.values.shape).reshape(-1, 1)
+    keys = None if batch.keys is None else batch.keys.take(rows)
+    return Batch(batch.lines[rows], batch.stamps.iloc[rows], keys, batch.values.reshape(-1, 1), channels)
+
+
+def _only_shared(spec: Spec, run: Run) -> BoolArray | np.bool_:
+    """A weather mast's rows need not name a series."""
+    shared = [at for at, variable in enumerate(spec.variables) if variable.shared]
+    if not shared:
+        return np.False_
+    return (np.isin(run.channels, shared) | ~np.isfinite(run.values)).all(axis=1)
+
+
+def _usable(
+    spec: Spec,
+    run: Run,
+    stamps: pd.Series,
+    keyed: BoolArray,
+    untimed: Sequence[pd.Series],
+    notebook: Notebook,
 ) -> BoolArray:
-    """Totals, footers and repeated headers are left out. A mistyped time beside readings is an error."""
-    untimed = np.isnan(positions)
-    if untimed.any():
-        cells = _time_cells(table, binding)
-        mistyped = untimed.copy()
-        mistyped[untimed] = as_text(cells[untimed]).str.contains(r"^[^A-Za-z]*\d").to_numpy(bool)
-        mistyped &= table.frame.notna().sum(axis=1).to_numpy() > len(binding.time)
-        if mistyped.any() or 2 * untimed.sum() > len(untimed):
-            raise unreadable_time(spec, cells, mistyped if mistyped.any() else untimed, table.origin)
-    usable = ~untimed & keyed
-    if spec.time is None and table.has_header and table.frame.iloc[:, 0].dtype.kind not in "fiub":
-        usable &= (as_text(table.frame.iloc[:, 0]) != table.names[0]).to_numpy(bool) | (not table.names[0])
-    if not usable.any():
+    """Totals and footers are left out. A mistyped time beside readings is an error."""
+    unread = np.isnan(run.positions)
+    mistyped = unread.copy()
+    mistyped[unread] = as_text(stamps[unread]).str.contains(r"^[^A-Za-z]*\d").to_numpy(bool)
+    mistyped[unread] &= np.isfinite(run.values[unread]).any(axis=1)
+    if mistyped.any() or 2 * unread.sum() > len(unread):
+        raise unreadable_time(spec, stamps, mistyped if mistyped.any() else unread, run.origin)
+    if sum(map(len, untimed)) > max(len(unread), 10):
+        raise unreadable_time(spec, untimed[0], np.ones(len(untimed[0]), dtype=bool), run.origin)
+    if not (usable := ~unread & keyed).any():
         raise DataError(
-            f"{table.origin.name} has no row that names its series", "check the spec's `series` line"
+            f"{run.origin.name} has no row that names its series", "check the spec's `series` line"
         )
-    if not usable.all():
-        place = table.origin.among(table.frame.index.to_numpy()[~usable])
-        what = f"row(s) with no time{' or series' if spec.series_column else ''} left out"
-        notebook.count("skipped-row", what, int((~usable).sum()), place, warning=True)
+    lines = np.unique(
+        np.concatenate([run.lines[~usable], *(own.index.to_numpy(np.int64) for own in untimed)])
+    )
+    notebook.mark(
+        "skipped-row",
+        f"row(s) with no time{' or series' if spec.series_column else ''} left out",
+        run.origin,
+        lines,
+    )
     return usable
 
 
-def _columns(
-    spec: Spec,
-    table: RawTable,
-    binding: Binding,
-    channels: IntArray | None,
-    rows: IntArray | slice,
-    notebook: Notebook,
-) -> Iterator[FloatArray | None]:
-    declared = channels_of(spec)
-    if channels is None:
-        for channel, position in zip(declared, binding.channels, strict=True):
-            yield (
-                None
-                if position is None
-                else read_channel(table.frame.iloc[rows, position], channel, table, notebook)
-            )
-        return
-    cells = table.frame.iloc[rows, binding.value]
-    if binding.quality is not None:
-        bad = (
-            as_text(table.frame.iloc[rows, binding.quality])
-            .str.lower()
-            .str.startswith(BAD_QUALITY)
-            .to_numpy(bool)
-        )
-        notebook.count("bad-quality", "reading(s) of bad quality, read as missing", int(bad.sum()))
-        cells = cells.mask(bad)
-    values = np.empty(len(cells))
-    for index, own in cells.groupby(channels[rows]).indices.items():
-        values[own] = read_channel(cells.iloc[own], declared[index], table, notebook)
-    yield values
+def _numbered(spec: Spec, run: Run, key: str) -> Run:
+    positions = (
+        run.positions
+        if spec.time
+        else np.unique(run.lines, return_inverse=True)[1].astype(np.float64) * spec.step
+    )
+    return replace(run, key=key, positions=positions)
+
+
+def _note_sections(spec: Spec, reader: Reader, source: str, notebook: Notebook) -> None:
+    """Unless each header brings other variables, one that lacks a variable has lost it."""
+    held = [set(binding.columns) for binding in reader.bindings.values()]
+    for at, variable in enumerate(spec.variables):
+        lacking = [own for own in held if at not in own and any(own & other for other in held if at in other)]
+        what = f"header(s) with no column {variable.column!r}, which is missing below them"
+        notebook.count("other-header", what, len(lacking), source, column=variable.name, warning=True)
+
+
+def _note_blank_lines(run: Run, notebook: Notebook) -> None:
+    """Without a time column, a line that is left out moves every later row a step earlier."""
+    blank = np.setdiff1d(np.arange(run.lines.min(), run.lines.max()), run.lines)
+    advice = "write NA in one that stands for a step with no readings"
+    notebook.mark(
+        "blank-line", "blank line(s) not counted as steps", run.origin, blank, advice=advice, warning=False
+    )
+
+
+def _times(spec: Spec, run: Run, stamps: pd.Series, usable: IntArray) -> str:
+    """The first and last stamp as they were read, which shows a swapped day and month."""
+    text = counted(len(np.unique(run.lines[usable])), "row")
+    if not is_dated(spec):
+        return text
+    ends = usable[[np.argmin(run.positions[usable]), np.argmax(run.positions[usable])]]
+    positions, written = run.positions[ends], run.offsets[ends]
+    first, last = to_stamps(positions + np.nan_to_num(written) + utc_offsets(positions, zone_of(spec)))
+    clock = zone_of(spec) or ("with their UTC offsets" if np.isfinite(written).any() else "as written")
+    cell = as_text(stamps.iloc[ends[:1]]).iloc[0][:40]
+    return f"{text}, from {cell!r}, which is {first.day} {first:%B %Y %H:%M:%S}, to {last.day} {last:%B %Y %H:%M:%S} ({clock})"

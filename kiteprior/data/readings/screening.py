@@ -1,81 +1,92 @@
-"""Reading the declared columns, and noting what is absent, blank, unreadable or out of range."""
+"""Noting what is blank, unreadable, out of range, or written in another unit than the spec's."""
 
-import math
+import re
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
 from kiteprior.data.impossible import is_outside
-from kiteprior.data.names import nearest_names
-from kiteprior.data.notes import Notebook, quoted
-from kiteprior.data.readings.binding import Binding, channels_of
-from kiteprior.data.series import BoolArray, FloatArray
-from kiteprior.data.spelling.numbers import as_text, read_numbers
-from kiteprior.data.tables.opening import RawTable
-from kiteprior.errors import DataError
-from kiteprior.language.spec import Column, Spec, Variable
-from kiteprior.language.units import UnitError, parse_unit
+from kiteprior.data.notes import Notebook, Origin
+from kiteprior.data.readings.declared import channels_of
+from kiteprior.data.readings.timing import zone_of
+from kiteprior.data.series import BoolArray, FloatArray, IntArray
+from kiteprior.data.spelling.numbers import texts
+from kiteprior.data.spelling.units import header_units, is_same, known_unit
+from kiteprior.language.spec import UNBOUNDED, Spec
+
+_FIXED_ZONE = re.compile(r"(?<![a-z])(?:utc|gmt)(?![a-z])(?:\s*[+-]\s*\d\d?(?::?\d\d)?)?", re.IGNORECASE)
 
 
-def note_absent(spec: Spec, binding: Binding, source: str, notebook: Notebook) -> None:
-    for channel, position in zip(channels_of(spec), binding.channels, strict=True):
-        if position is None:
-            variable = isinstance(channel, Variable)
-            advice = "" if variable else "the label is unknown there"
-            if nearest := nearest_names(channel.column, binding.unread):
-                advice = "; ".join(filter(None, [advice, f"nearest: {quoted(nearest)}"]))
-            notebook.count(
-                "absent-column" if variable else "absent-label",
-                f"table(s) with no column {channel.column!r}",
-                1,
-                source,
-                column=channel.name,
+class Screen:
+    def __init__(self, spec: Spec, notebook: Notebook) -> None:
+        self._spec, self._notebook, self._channels = spec, notebook, channels_of(spec)
+        figures = [(*one.range, one.scale, one.offset) for one in spec.variables] + [
+            (*UNBOUNDED, 1, 0)
+        ] * len(spec.labels)
+        self._low, self._high, self._scale, self._offset = np.array(figures, dtype=np.float64).T
+
+    def outside(self, values: FloatArray, channels: IntArray) -> BoolArray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            readings = values * self._scale[channels] + self._offset[channels]
+            return is_outside(readings, self._low[channels], self._high[channels]) & np.isfinite(values)
+
+    def report(
+        self, code: str, where: BoolArray, origin: Origin, lines: IntArray, cells: pa.Array, owners: IntArray
+    ) -> None:
+        """All but `lines` have an entry for each cell, column after column."""
+        if not len(places := np.flatnonzero(where)):
+            return
+        places = places[np.argsort(owners[places], kind="stable")]
+        for own in np.split(places, np.flatnonzero(np.diff(owners[places])) + 1):
+            at = int(owners[own[0]])
+            what, advice = {
+                "blank": ("blank or missing reading(s)", ""),
+                "not-a-number": (
+                    "cell(s) of text read as missing",
+                    "declare such text with `missing` or `map`",
+                ),
+                "out-of-range": (
+                    f"reading(s) outside the range {self._low[at]:g} .. {self._high[at]:g}, kept",
+                    "",
+                ),
+            }[code]
+            shown = texts(cells.take(own[:1000])).unique()[:3].to_pylist() if code != "blank" else ()
+            name = self._channels[at].name
+            self._notebook.mark(
+                code,
+                what,
+                origin,
+                lines[own % len(lines)],
+                shown,
+                column=name,
                 advice=advice,
-                warning=variable,
+                warning=code != "blank",
             )
 
+    def compare_units(self, source: str, channel: int, header: str, stated: str) -> None:
+        """`stated` is from a row or a column of units. Nothing is converted, since either may be the wrong one."""
+        if channel >= len(self._spec.variables):
+            return
+        variable = self._spec.variables[channel]
+        declared = variable.unit
+        if (written := known_unit(stated, declared)) is None and declared.text:
+            # In a header, (A) or (min) may be no unit, so there it must be one of the same kind, or a compound.
+            found = [
+                one
+                for one in header_units(header, declared)
+                if one.dimension == declared.dimension or "/" in one.text
+            ]
+            written = next((one for one in found if is_same(one, declared)), next(iter(found), None))
+        corrected = variable.scale != 1 or variable.offset
+        if written and not is_same(written, declared) and not corrected:
+            message = f"{source} gives {variable.name} in {written.text}, but it is read as [{declared.text}]"
+            self._notebook.remark("other-unit", message, warning=True, column=variable.name)
 
-def note_units(spec: Spec, table: RawTable, binding: Binding, notebook: Notebook) -> None:
-    """Warn where the row under the header gives another unit than the spec. Nothing is converted."""
-    if not table.units:
-        return
-    names = table.names
-    for variable, position in zip(spec.variables, binding.channels, strict=False):
-        text = "" if position is None else table.units.get(names[position], "").strip("[]() -")
-        try:
-            written, declared = parse_unit(text), variable.unit
-        except UnitError:
-            continue
-        agree = math.isclose(written.scale, declared.scale) and math.isclose(written.offset, declared.offset)
-        if text and not (agree and written.dimension == declared.dimension):
+    def compare_zones(self, source: str, header: str) -> None:
+        zone, written = zone_of(self._spec), _FIXED_ZONE.search(header)
+        if zone and written and not re.search("UTC|GMT", zone):
             message = (
-                f"{table.origin.name} gives {variable.name} in {text}, but it is read as [{declared.text}]"
+                f"{source}: the header says {written[0]}, but times without an offset are read as {zone}; "
+                'if the logger ignores summer time, use a fixed zone such as "UTC" or "Etc/GMT+5"'
             )
-            notebook.remark("other-unit", message, warning=True, column=variable.name)
-
-
-def read_channel(cells: pd.Series, channel: Column, table: RawTable, notebook: Notebook) -> FloatArray:
-    try:
-        numbers = read_numbers(cells, channel, table.decimal)
-    except DataError as error:
-        raise DataError(f"{table.origin.name}, {channel.column!r}: {error.message}", error.hint) from None
-
-    def report(code: str, what: str, where: BoolArray, *, advice: str = "", warning: bool = True) -> None:
-        if where.any():
-            place = table.origin.among(cells.index.to_numpy()[where])
-            if warning:
-                place = f"{quoted(as_text(cells[where].iloc[:1000]).unique()[:3])} at {place}"
-            notebook.count(
-                code, what, int(where.sum()), place, column=channel.name, advice=advice, warning=warning
-            )
-
-    values = numbers.values
-    report("blank", "blank or missing reading(s)", np.isnan(values) & ~numbers.unreadable, warning=False)
-    advice = "declare such text with `missing` or `map`"
-    report("not-a-number", "cell(s) of text read as missing", numbers.unreadable, advice=advice)
-    if isinstance(channel, Variable):
-        low, high = channel.range
-        with np.errstate(over="ignore"):
-            outside = is_outside(values * channel.scale + channel.offset, *np.array(channel.range))
-        report("out-of-range", f"reading(s) outside the range {low:g} .. {high:g}, kept", outside)
-    return values
+            self._notebook.remark("other-zone", message, warning=True)

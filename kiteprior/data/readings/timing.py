@@ -8,11 +8,13 @@ import pandas as pd
 
 from kiteprior.data.notes import Origin
 from kiteprior.data.series import FloatArray, IntArray
+from kiteprior.data.spelling.cells import read_numbers
 from kiteprior.data.spelling.dates import ORDERS
-from kiteprior.data.spelling.numbers import as_text, read_numbers
+from kiteprior.data.spelling.numbers import as_text
 from kiteprior.data.spelling.times import Stamps, read_stamps, to_utc
+from kiteprior.data.spelling.units import seconds_in
 from kiteprior.errors import DataError
-from kiteprior.language.spec import Column, Spec
+from kiteprior.language.spec import Spec
 
 
 @dataclass(frozen=True)
@@ -45,10 +47,11 @@ def read_moments(
 ) -> Moments:
     """`cells` is indexed by line. The rows of one group follow one another in time."""
     if not is_dated(spec):
-        counts = read_numbers(cells, Column(name="time", column="time"), ".").values
+        counts = read_numbers(cells).values
         return Moments(np.where(np.abs(counts) < 2**52, counts, np.nan), np.full(len(cells), np.nan))
     try:
-        stamps = read_stamps(cells, format_of(spec), step=spec.step, orders=orders)
+        unit = seconds_in(spec.time.columns[0]) if spec.time else None
+        stamps = read_stamps(cells, format_of(spec), step=spec.step, orders=orders, unit=unit)
     except DataError as error:
         raise DataError(f"{origin.name}: {error.message}", error.hint) from None
     return place_stamps(spec, stamps, cells, origin, groups, previous)

@@ -4,6 +4,7 @@ import glob
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import TypeAlias
 
@@ -13,18 +14,37 @@ from kiteprior.data.names import natural_order, nearest_names
 from kiteprior.data.notes import quoted
 from kiteprior.data.registry import dataset_names
 from kiteprior.data.series import Dataset
-from kiteprior.data.tables.opening import PARQUET_SUFFIXES, SHEET_SUFFIXES, TEXT_SUFFIXES
+from kiteprior.data.sources.text import require_encoding
 from kiteprior.errors import DataError
 
 OneSource: TypeAlias = str | Path | pd.DataFrame | Dataset
-DataSource: TypeAlias = OneSource | Sequence[OneSource]
 
+TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".lvm")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+SHEET_SUFFIXES = (".xlsx", ".xlsm")
+_HIDDEN = (".", "~$", "__MACOSX", "_SUCCESS")  # Such as the lock of a workbook that Excel has open.
 _SUFFIXES = (
     *TEXT_SUFFIXES,
     *(f"{suffix}.gz" for suffix in TEXT_SUFFIXES),
     *PARQUET_SUFFIXES,
     *SHEET_SUFFIXES,
 )
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Data, with `--from`, `--to` and `--encoding`. It can stand wherever data is taken."""
+
+    data: OneSource | Sequence[OneSource]
+    start: str | date | float | None = None
+    end: str | date | float | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        require_encoding(self.encoding)
+
+
+DataSource: TypeAlias = OneSource | Sequence[OneSource] | Selection
 
 
 @dataclass(eq=False)
@@ -38,6 +58,8 @@ class Source:
 def as_list(data: DataSource | None) -> list[OneSource]:
     if data is None:
         return []
+    if isinstance(data, Selection):
+        return as_list(data.data)
     return [data] if isinstance(data, str | os.PathLike | pd.DataFrame | Dataset) else list(data)
 
 
@@ -69,15 +91,13 @@ def refuse_overwriting(target: Path, data: DataSource) -> None:
 
 
 def _matched(match: Path) -> list[Path]:
-    return (
-        [file for file in match.rglob("*") if _is_table(file.relative_to(match))]
-        if match.is_dir()
-        else [match]
-    )
+    if match.is_dir():
+        return [file for file in match.rglob("*") if _is_table(file.relative_to(match)) and file.is_file()]
+    return [] if match.name.startswith(_HIDDEN) else [match]
 
 
 def _is_table(relative: Path) -> bool:
-    hidden = any(part.startswith((".", "~$", "__MACOSX")) for part in relative.parts)
+    hidden = any(part.startswith(_HIDDEN) for part in relative.parts)
     name = relative.name.lower()
     return name.endswith(_SUFFIXES) and not hidden and not name.startswith(("readme", "licence", "license"))
 
@@ -108,7 +128,13 @@ def gather(
                 source.named |= isinstance(item, pd.DataFrame) or content == Path(item).expanduser()
                 source.normal |= items is normal
                 source.unfailed |= items is unfailed
-    return list(sources.values())
+    # A shell expands a pattern before it gets here.
+    shown = [
+        one
+        for one in sources.values()
+        if not (isinstance(one.content, Path) and one.content.name.startswith("~$"))
+    ]
+    return shown or list(sources.values())
 
 
 def without_suffix(name: str) -> str:

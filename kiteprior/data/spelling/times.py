@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from kiteprior.data.clock import DAY, to_seconds, to_stamps
 from kiteprior.data.series import FloatArray, IntArray
+from kiteprior.data.spelling.cells import read_numbers
 from kiteprior.data.spelling.dates import (
     ORDERS,
     day_number,
@@ -19,11 +20,10 @@ from kiteprior.data.spelling.dates import (
     spelled_out,
     split_stamp,
 )
-from kiteprior.data.spelling.numbers import as_text, read_numbers
+from kiteprior.data.spelling.numbers import as_text
 from kiteprior.errors import DataError
-from kiteprior.language.spec import Column
 
-_SPREADSHEET_EPOCH = -25_569 * DAY  # 1899-12-30
+SPREADSHEET_EPOCH = -25_569 * DAY  # 1899-12-30
 _JITTER = 30.0  # Seconds.
 _LATEST = 253_370_764_800.0  # The year 9999.
 
@@ -47,9 +47,17 @@ def joined(columns: Sequence[pd.Series]) -> pd.Series:
 
 
 def read_stamps(
-    cells: pd.Series, pattern: str | None = None, *, step: float | None = None, orders: Sequence[str] = ORDERS
+    cells: pd.Series,
+    pattern: str | None = None,
+    *,
+    step: float | None = None,
+    orders: Sequence[str] = ORDERS,
+    unit: float | None = None,
 ) -> Stamps:
-    """Read by `pattern` where it fits, and otherwise by the spelling of the whole column."""
+    """Read by `pattern` where it fits, and otherwise by the spelling of the whole column.
+
+    `unit` is the seconds in one count of a time since the start, where a header gives it.
+    """
     if cells.dtype.kind == "M":
         stamps = pd.DatetimeIndex(cells)
         local = to_seconds(stamps.tz_localize(None))
@@ -62,7 +70,7 @@ def read_stamps(
     if pattern and pattern != "%s":
         read = _by_pattern(texts, pattern)
     else:
-        read = _as_iso(texts) or _as_numbers(texts, step, pattern) or _by_spelling(texts, orders)
+        read = _as_iso(texts) or _as_numbers(texts, step, pattern, unit) or _by_spelling(texts, orders)
     return Stamps(read.local[codes], read.offsets[codes], read.orders)
 
 
@@ -94,6 +102,8 @@ def _by_pattern(texts: pd.Series, pattern: str) -> Stamps:
         stamps = map(split_stamp, texts)
         read.offsets[:] = [stamp.offset or 0.0 if stamp else 0.0 for stamp in stamps]
         read.local[:] += read.offsets
+    elif re.search(r"(?<!%)(Z|UTC|GMT)$", pattern):
+        read.offsets[:] = 0.0
     # A spreadsheet respells dates when it saves them. The format still says which of day and month is first.
     rest = np.isnan(read.local)
     if rest.any():
@@ -104,12 +114,14 @@ def _by_pattern(texts: pd.Series, pattern: str) -> Stamps:
     return read
 
 
-def _as_numbers(texts: pd.Series, step: float | None, pattern: str | None) -> Stamps | None:
+def _as_numbers(
+    texts: pd.Series, step: float | None, pattern: str | None, stated: float | None
+) -> Stamps | None:
     """Unix time, a spreadsheet's day count, or time since the start in a unit that the step reveals."""
     sample = texts.iloc[:: max(len(texts) // 50, 1)]
     if pattern is None and 2 * sum(map(is_stamp, sample)) >= len(sample):
         return None
-    numbers = read_numbers(texts, Column(name="time", column="time"), ".").values
+    numbers = read_numbers(texts).values
     known = np.sort(numbers[np.isfinite(numbers)])
     if 2 * len(known) <= len(texts):
         return None
@@ -118,17 +130,19 @@ def _as_numbers(texts: pd.Series, step: float | None, pattern: str | None) -> St
     for per_second in (1e9, 1e6, 1e3, 1.0):
         if middle >= 3e8 * per_second or (pattern and per_second == 1):
             return Stamps(_possible(numbers / per_second), np.zeros(len(numbers)))
+    if stated and not (stated == DAY and middle > 20_000):
+        return _naive(_possible(numbers * stated))
     if step is not None and spacing is not None and not (20_000 < middle < 80_000 and spacing < 1):
         for unit in (1e-3, 1.0, 60.0, 3600.0, DAY):
             if abs(spacing * unit / step - 1) < 0.05 and not (unit == DAY and middle > 20_000):
                 return _naive(_possible(numbers * unit))
     if 20_000 < middle < 80_000:
-        return _naive(_possible(np.round(numbers * DAY + _SPREADSHEET_EPOCH, 3)))
+        return _naive(_possible(np.round(numbers * DAY + SPREADSHEET_EPOCH, 3)))
     return None
 
 
 def _possible(seconds: FloatArray) -> FloatArray:
-    return np.where((seconds > 2 * _SPREADSHEET_EPOCH) & (seconds < _LATEST), seconds, np.nan)
+    return np.where((seconds > 2 * SPREADSHEET_EPOCH) & (seconds < _LATEST), seconds, np.nan)
 
 
 def _by_spelling(texts: pd.Series, orders: Sequence[str]) -> Stamps:

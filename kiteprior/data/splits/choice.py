@@ -17,6 +17,7 @@ from kiteprior.language.spec import Spec
 from kiteprior.language.writing import counted
 
 _SHARES = (0.6, 0.8)  # Where validation and test start.
+_HARMLESS_STEPS = 4096
 
 
 def choose_split(
@@ -39,7 +40,20 @@ def choose_split(
             f"the split leaves no rows for {empty}", f"{_extent(dataset)}; add data, or set --split"
         )
     _require_training_events(dataset, split, events)
+    if _event_rows(split.train, events):
+        _require_fitting_windows(spec, dataset)
     return split
+
+
+def _require_fitting_windows(spec: Spec, dataset: Dataset) -> None:
+    """A forecaster's memory grows with its windows, however little data there is to fill them."""
+    longest = max(map(len, dataset.series))
+    for word, steps in (("context", spec.context), ("horizon", spec.horizon)):
+        if steps > max(longest, _HARMLESS_STEPS):
+            raise DataError(
+                f"`{word}` is {steps:,} steps, but the longest series has only {longest:,}",
+                f"shorten `{word}`, or lengthen `step`",
+            )
 
 
 def _parts(spec: Spec, dataset: Dataset, events: Sequence[np.ndarray], request: SplitRequest | None) -> Parts:

@@ -1,206 +1,184 @@
-"""Reading delimited text in pieces, so that memory stays close to the size of the numbers."""
+"""Lines in, blocks of named cells out, however the lines are cut. Each header starts a new layout."""
 
-import gzip
-import io
 import re
-import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
-from pathlib import Path
-from typing import TextIO
+from itertools import zip_longest
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
-from kiteprior.data.limits import MAX_LINE_LENGTH, check_size
 from kiteprior.data.names import name_key
-from kiteprior.data.notes import Origin
-from kiteprior.data.series import FloatArray, Note
-from kiteprior.data.spelling.numbers import TEXT, as_text
+from kiteprior.data.notes import Notebook, Origin
+from kiteprior.data.series import IntArray
+from kiteprior.data.spelling.dates import is_stamp
+from kiteprior.data.spelling.numbers import is_number, matching
+from kiteprior.data.tables.fields import split_fields
 from kiteprior.data.tables.layout import (
-    HEAD_LINES,
-    WHITESPACE,
-    Layout,
-    Row,
+    Hints,
+    as_header,
     find_layout,
     find_separator,
+    is_timed,
     is_value,
+    named_header,
     split_line,
 )
+from kiteprior.data.tables.table import HEAD_LINES, HeaderError, Layout, Table
 from kiteprior.errors import DataError
 
-_CHUNK_CELLS = 2_000_000
-_CLOSES_QUOTE = re.compile(r'[^"]+"([,;\t|]|$)')
+_BLANK = r'[\s",;|\x1a\x{fffd}]*$'
 
 
-def open_text(path: Path) -> TextIO:
-    if path.suffix.lower() == ".gz":
-        return gzip.open(path, "rt", encoding="utf-8-sig")
-    if not path.is_file() and path.exists():  # A pipe can be read only once.
-        return io.StringIO(path.read_text(encoding="utf-8-sig"))
-    return path.open(encoding="utf-8-sig")
+class Splitter:
+    """A file's layout is told from its first lines. A `live` one cannot wait beyond its first row."""
 
+    def __init__(self, origin: Origin, hints: Hints, notebook: Notebook, *, live: bool = False) -> None:
+        self.origin, self._hints, self._notebook, self._live = origin, hints, notebook, live
+        self.layout: Layout | None = None
+        self.head: list[str] | None = []  # The lines that wait for their layout; None among rows.
+        self.count = 0
 
-def read_delimited(
-    path: Path, columns: Sequence[str], expected: Sequence[str], verbatim: Collection[str]
-) -> tuple[Layout, pd.DataFrame, tuple[Note, ...]]:
-    with open_text(path) as file:
-        lines = _unwrapped(_head(file, path))
-        separator = find_separator(lines, len(columns))
-        rows = [split_line(line, separator) for line in lines]
-        check_size(str(path), 1, max(map(len, rows), default=0))
-        if _is_transposed(rows, len(columns)):
-            layout = replace(find_layout(rows, str(path), (), ()), transposed=True)
-        else:
-            layout = find_layout(rows, str(path), columns, expected)
-        if (
-            layout.decimal is None
-            and separator == ";"
-            and any("," in line for line in lines[layout.first_row :])
-        ):
-            layout = replace(layout, decimal=",")
-        file.seek(0)
-        for _ in range(layout.first_row):
-            file.readline()
-        spare = max(map(len, rows[layout.first_row :]), default=0)
-        chunks = _chunks(file, str(path), separator, layout, spare, verbatim)
-        frame = _gathered(chunks, str(path), layout)
-        return layout, frame, _short_rows(file, Origin(str(path)), separator, layout, frame)
+    def feed(self, lines: Sequence[str]) -> Iterator[Table]:
+        first, self.count = self.count + 1, self.count + len(lines)
+        return self._tables(lines, first)
 
+    def finish(self) -> Iterator[Table]:
+        while self.head is not None and (self.head or not self.layout):
+            yield from self._settled(self.count + 1, ended=True)
 
-def _short_rows(
-    file: TextIO, origin: Origin, separator: str, layout: Layout, frame: pd.DataFrame
-) -> tuple[Note, ...]:
-    """The parser pads a short row with blanks, so the lines that end in a blank are counted again."""
-    width = len(layout.names)
-    suspects = set(frame.index[as_text(frame[width - 1]) == ""]) if layout.names[-1] else set()
-    file.seek(0)
-    lines = enumerate(islice(file, max(suspects, default=0)), 1)
-    short = [at for at, line in lines if at in suspects and 1 < len(split_line(line, separator)) < width]
-    if not short:
-        return ()
-    message = f"{origin.among(np.array(short))}: fewer than {width} fields; the last ones are taken as blank"
-    return (Note("short-row", message, len(short), warning=True),)
+    def _tables(self, lines: Sequence[str], first: int) -> Iterator[Table]:
+        at, survey = 0, None
+        while at < len(lines):
+            if self.head is not None:
+                at += 1
+                yield from self._awaited(lines[at - 1], first + at - 1)
+                continue
+            array, passed, headers = survey = survey or self._survey(lines, at)
+            stop = next((index for index in headers if index >= at), len(lines))
+            rows = at + np.flatnonzero(~passed[at:stop])
+            if len(rows):
+                yield self._table(array.take(rows), rows + first)
+            at, self.head = stop, [] if stop < len(lines) else None
 
+    def _awaited(self, line: str, number: int) -> Iterator[Table]:
+        """A line at or above the first row."""
+        assert self.head is not None
+        stated = self._hints.stated.header or 0
+        if number < stated and not self.layout:
+            return
+        self.head.append(line)
+        if len(self.head) >= HEAD_LINES:
+            yield from self._settled(number + 1)
+        elif self._live or self.layout:
+            yield from self._settled_early(line, number)
 
-def _is_transposed(rows: Sequence[Row], columns: int) -> bool:
-    """Whether the whole file is one line of numbers for each named column, far longer than a row."""
-    filled = [row for row in rows if any(row)]
-    fits = len(rows) < HEAD_LINES and 1 < len(filled) == columns
-    return fits and all(len(row) > 2 * columns and is_value(row[0]) for row in filled)
-
-
-def _head(file: TextIO, path: Path) -> list[str]:
-    lines: list[str] = []
-    while len(lines) < HEAD_LINES and (line := file.readline(MAX_LINE_LENGTH + 1)):
-        if "\0" in line:
-            raise DataError(f"{path} is not UTF-8 text", 'save it as "CSV UTF-8", xlsx or Parquet')
-        if len(line) > MAX_LINE_LENGTH:
-            raise DataError(
-                f"{path} line {len(lines) + 1} is longer than the limit of {MAX_LINE_LENGTH:,} characters",
-                "a table has one row a line",
-            )
-        lines.append(line)
-    return lines
-
-
-def _unwrapped(lines: list[str]) -> list[str]:
-    """Join a quoted cell that wraps onto the next line, as a spreadsheet's header may. Numbering is kept."""
-    start = 0
-    for index, line in enumerate(lines):
-        if index and lines[start].count('"') % 2 and _CLOSES_QUOTE.match(line):
-            lines[start], lines[index] = f"{lines[start].rstrip()} {line}", ""
-        else:
-            start = index
-    return lines
-
-
-def _chunks(
-    file: TextIO, source: str, separator: str, layout: Layout, widest: int, verbatim: Collection[str]
-) -> Iterator[pd.DataFrame]:
-    parted = layout.split_stamp
-    width = len(layout.names) + (parted is not None)
-    keys = set(map(name_key, verbatim))
-    texts = [at for at, name in enumerate(layout.names) if name_key(name) in keys]
-    if parted is not None:
-        texts = [at + (at > parted) for at in texts] + [parted, parted + 1]
-    try:
-        with (
-            warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning),
-            pd.read_csv(
-                file,
-                sep=r"\s+" if separator == WHITESPACE else separator,
-                header=None,
-                names=range(max(width, widest) + 1),  # The spare ones catch a row that is too long.
-                index_col=False,
-                dtype=dict.fromkeys(texts, TEXT),
-                decimal="," if layout.decimal == "," and separator != "," else ".",
-                skipinitialspace=separator != WHITESPACE,
-                skip_blank_lines=False,  # So that the index counts lines.
-                keep_default_na=False,
-                na_values=[""],
-                low_memory=False,
-                chunksize=max(_CHUNK_CELLS // (width + 1), 100),
-            ) as reader,
-        ):
-            for chunk in reader:
-                yield _tidied(chunk.set_axis(chunk.index + layout.first_row + 1), source, width, parted)
-    except pd.errors.ParserError as error:
-        found = re.search(r"(line|row) (\d+)", str(error))
-        line = int(found[2]) + layout.first_row + (found[1] == "row") if found else layout.first_row + 1
-        if "EOF inside string" in str(error):
-            raise DataError(f"{source} line {line} opens a quote that never closes", "remove it") from None
-        raise _too_long(source, line, width) from None
-
-
-def _too_long(source: str, line: int, width: int) -> DataError:
-    return DataError(
-        f"{source} line {line} has more than the {width} fields of the table",
-        "put quotes around a cell that holds the separator, such as a number with a decimal comma",
-    )
-
-
-def _tidied(chunk: pd.DataFrame, source: str, width: int, parted: int | None) -> pd.DataFrame:
-    filled = chunk.notna().to_numpy()
-    if (long := filled[:, width:].any(axis=1)).any():
-        raise _too_long(source, chunk.index[long][0], width)
-    kept = filled.any(axis=1)
-    if chunk[0].dtype.kind not in "fiub":
-        lone = filled.sum(axis=1) == 1
-        kept[lone] = ~(
-            filled[lone, 0] & as_text(chunk[0][lone]).str.fullmatch(r"|#( .*)?|\x1a").to_numpy(bool)
+    def _settled_early(self, line: str, number: int) -> Iterator[Table]:
+        assert self.head is not None
+        hints, first = self._hints, number + 1 - len(self.head)
+        index, header = named_header(self.head, hints) or (0, None)
+        separator = header.separator if header else self.layout and self.layout.separator
+        cells = split_line(
+            line, hints.stated.separator or separator or find_separator([line], len(hints.columns))
         )
-    chunk = chunk.iloc[:, :width] if kept.all() else chunk.iloc[kept, :width]
-    if parted is not None:
-        chunk = chunk.copy()
-        chunk[parted] = chunk[parted] + " " + chunk.pop(parted + 1)
-    return chunk
-
-
-def _gathered(chunks: Iterator[pd.DataFrame], source: str, layout: Layout) -> pd.DataFrame:
-    """Join the pieces a column at a time, dropping each as it is used."""
-    pieces: list[list[FloatArray | pd.Series]] = [[] for _ in layout.names]
-    lines = [np.empty(0, dtype=np.int64)]
-    for chunk in chunks:
-        lines.append(chunk.index.to_numpy())
-        check_size(source, sum(map(len, lines)), len(pieces))
-        for kept, (_, cells) in zip(pieces, chunk.items(), strict=True):
-            kept.append(
-                cells.to_numpy(np.float64, copy=True) if cells.dtype.kind in "fiu" else cells.astype(TEXT)
-            )
-    columns = {}
-    for position, kept in enumerate(pieces):
-        if all(isinstance(cells, np.ndarray) for cells in kept):
-            columns[position] = np.concatenate([np.empty(0), *kept])
+        has_values = any(map(is_value, cells)) and not line.startswith("#")
+        if header and index == len(self.head) - 1:
+            if self._live and header.has_time and header.names > 1:  # So that a wrong one is refused at once.
+                layout, _ = find_layout([line], self.origin.name, hints, number)
+                yield Table(
+                    self.origin, layout, np.empty(0, np.int64), [pa.nulls(0, pa.string())] * len(layout.names)
+                )
+        elif header or first == hints.stated.header:
+            if (
+                has_values
+                and len(self.head) > 1
+                and (not header or header.names > 1 or is_timed(line, header) or any(map(is_stamp, cells)))
+            ):
+                yield from self._settled(number + 1)
+        elif not has_values:
+            self.head = []
+        elif self.layout:  # A rotated file, or a restarted feed, may have no header.
+            self.head = None
+            yield from self._tables([line], number)
+        elif hints.columns:
+            yield from self._settled(number + 1)
         else:
-            columns[position] = pd.concat([_spelled(cells, layout.decimal) for cells in kept]).array
-        kept.clear()
-    return pd.DataFrame(columns, index=np.concatenate(lines), copy=False)
+            self.head = []
+            if len(cells) > 2 and is_value(cells[0]) and 2 * sum(map(is_value, cells)) > len(cells):
+                raise HeaderError(f"{self.origin.name} has no header line", "send the column names first")
+
+    def _settled(self, next_line: int, *, ended: bool = False) -> Iterator[Table]:
+        lines, self.head = self.head or [], []
+        first, hints = next_line - len(lines), self._hints
+        if ended and (turned := _transposed(lines, len(hints.columns))):
+            self._notebook.remark(
+                "transposed", f"{self.origin.name} has a line for each column, so it is read transposed"
+            )
+            lines, first, self.origin = turned, 1, replace(self.origin, unit="field")
+        self.layout, start = find_layout(lines, self.origin.name, hints, first)
+        if self.layout.has_header and not hints.expected:
+            self._hints = replace(hints, expected=tuple(filter(None, self.layout.names)))
+        self.head, start = None, max(start, len(lines) - 1) if self._live else start
+        if start == len(lines) or not any(lines[start:]):
+            yield Table(
+                self.origin,
+                self.layout,
+                np.empty(0, np.int64),
+                [pa.nulls(0, pa.string())] * len(self.layout.names),
+            )
+        yield from self._tables(lines[start:], first + start)
+
+    def _survey(self, lines: Sequence[str], start: int) -> tuple[pa.Array, np.ndarray, list[int]]:
+        """The lines, which of them are blank or comments, and where headers stand among them."""
+        assert self.layout
+        array, passed, headers = pa.array(lines, pa.string()), np.zeros(len(lines), dtype=bool), []
+        unusual = start + np.flatnonzero([not line[:1].isdigit() for line in lines[start:]])
+        if len(unusual):
+            passed[unusual] = matching(array.take(unusual), f"^{_BLANK}")
+            keys = [key for key in map(name_key, self.layout.names) if key in self._hints.keys][:8]
+            words = [max(re.findall(r"[^\W_]+", key), key=len, default="#") for key in keys]
+            telling = "|".join([r"^\s*#", *(rf"(?i:(?:^|[^\pL\pN]){word}(?:$|[^\pL\pN]))" for word in words)])
+            for at in unusual[matching(array.take(unusual), telling)].tolist():
+                header = as_header(lines[at], self._hints)
+                if header and (header.has_time or header.names > 1) and not self._is_row(lines[at]):
+                    headers.append(at)
+                passed[at] = lines[at].lstrip().startswith("#") and not self._is_row(lines[at], numbers=1)
+        return array, passed, headers
+
+    def _is_row(self, line: str, numbers: int = 0) -> bool:
+        """Whether it has every field and a time, or so many numbers."""
+        assert self.layout
+        cells = split_line(line, self.layout.separator)
+        counted = 0 < numbers <= sum(map(is_number, cells))
+        return (
+            len(cells) >= self.layout.fewest_fields
+            and not line.startswith("# ")
+            and (counted or any(map(is_stamp, cells)))
+        )
+
+    def _table(self, lines: pa.Array, numbers: IntArray) -> Table:
+        assert self.layout
+        origin, fewest = self.origin, self.layout.fewest_fields
+        columns, counts = split_fields(lines, numbers, self.layout, origin)
+        table = Table(origin, self.layout, numbers, columns)
+        if not len(short := np.flatnonzero(counts < fewest)):
+            return table
+        if self._live:  # Its writer may have been cut off in the middle of a number.
+            raise DataError(f"{origin.at(numbers[short[0]])}: it has {counts[short[0]]} fields, not {fewest}")
+        footers = [at for at in short[counts[short] == 1] if not is_value(lines[at].as_py().strip(' "'))]
+        self._notebook.mark("footer", "line(s) of text passed over", origin, numbers[footers])
+        what = f"row(s) with fewer than {fewest} fields, the last ones taken as blank"
+        self._notebook.mark("short-row", what, origin, numbers[np.setdiff1d(short, footers).astype(np.int64)])
+        return table.take(np.delete(np.arange(len(table)), footers))
 
 
-def _spelled(cells: FloatArray | pd.Series, decimal: str | None) -> pd.Series:
-    if not isinstance(cells, np.ndarray):
-        return cells
-    texts = as_text(pd.Series(cells))
-    return texts.str.replace(".", ",", regex=False) if decimal == "," else texts
+def _transposed(lines: Sequence[str], columns: int) -> list[str]:
+    """The file turned, if it is one line of numbers for each named column, far longer than a row."""
+    filled = [line for line in lines if line.strip()]
+    if not 1 < len(filled) == columns:
+        return []
+    separator = find_separator(filled, columns)
+    rows = [split_line(line, separator) for line in filled]
+    if not all(len(row) > 2 * columns and is_value(row[0]) for row in rows):
+        return []
+    return ["\t".join(cells) for cells in zip_longest(*rows, fillvalue="")]

@@ -4,48 +4,65 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import chain, pairwise
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 from statistics import median
+from typing import NamedTuple
 
+from kiteprior.data.limits import check_size
 from kiteprior.data.names import name_key
-from kiteprior.data.readings.binding import UnrelatedTableError
 from kiteprior.data.spelling.dates import is_stamp
-from kiteprior.data.spelling.numbers import TRUTH_WORDS, decimal_mark, is_number
+from kiteprior.data.spelling.numbers import TRUTH_WORDS, is_number
+from kiteprior.data.tables.table import Layout, UnrelatedTableError
 from kiteprior.errors import DataError
+from kiteprior.language.spec import FileLayout
 
-HEAD_LINES = 120
 WHITESPACE = " "
-SEPARATORS = ("\t", ";", "|", ",")
+SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 _CLOCK = re.compile(r"\d\d?:\d\d\S*")
 _UNIT = re.compile(
     r"[\[(].*[\])]|(?!#?N/A|n/a|I/O)\S*[/%°]\S*|-|"
-    r"deg ?[CF]|[mkc]?(m|m3|s|g|V|A|W|Pa|bar)|[hKCF]|psi|ppm|rpm|gpm"
+    r"deg ?[CF]|[mkc]?(m|m3|s|g|V|A|W|Pa|bar)|[hKCF]|psi|ppm|rpm|gpm|ft"
 )
-
-_HEADER_DEPTH = 60
 
 Row = list[str]
 
 
 @dataclass(frozen=True)
-class Layout:
-    names: tuple[str, ...]
-    first_row: int  # The index of the first line of data.
-    has_header: bool
-    units: tuple[str, ...] = ()  # The row under the header, if there is one.
-    decimal: str | None = None
-    transposed: bool = False  # Each line is a variable.
-    split_stamp: int | None = None  # A column whose date and time a space has parted into two fields.
+class Hints:
+    """What a spec or a flag says about a file."""
+
+    expected: tuple[str, ...] = ()  # Names that the header should hold, the time's first.
+    columns: tuple[str, ...] = ()  # For a table with no header.
+    stated: FileLayout = FileLayout()  # noqa: RUF009 (it is frozen)
+    encoding: str | None = None
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return list(dict.fromkeys(map(name_key, [*self.expected, *self.columns])))
 
 
-def split_line(line: str, separator: str) -> Row:
+class Header(NamedTuple):
+    """A line that holds expected names. Of two, the greater is the likelier header."""
+
+    has_time: bool
+    names: int
+    filled: int
+    separator: str
+    time_at: int
+
+
+def split_line(line: str, separator: str, width: int = 0) -> Row:
+    """Where quotes would leave a row with other than `width` fields, they are taken as text."""
     if separator == WHITESPACE:
         line = line.strip().replace("\t", " ")
     try:
         cells = next(csv.reader([line.rstrip("\r\n")], delimiter=separator, skipinitialspace=True), [])
     except csv.Error:
         cells = line.split(separator)
+    if len(cells) < width and len(literal := line.split(separator.strip(" ") or None)) == width:
+        cells = literal
     return [cell.strip() for cell in cells]
 
 
@@ -66,45 +83,102 @@ def find_separator(lines: Sequence[str], columns: int = 0) -> str:
         # Every comma could be a decimal mark, so it is a separator only if the names agree with that.
         width = len(split_line(body[-1], ","))
         rows = [split_line(line, ",") for line in lines]
-        named = any(len(row) == width and not re.search(r"\d", row[0][-1:] + row[1][:1]) for row in rows)
+        named = any(len(row) == width > 1 and not re.search(r"\d", row[0][-1:] + row[1][:1]) for row in rows)
         alike = len(body[-1].split()) == 1 and all(len(row) == width for row in rows) and columns != 1
         return "," if named or alike or width == columns else WHITESPACE
     return best
 
 
-def find_layout(rows: Sequence[Row], source: str, columns: Sequence[str], expected: Sequence[str]) -> Layout:
-    """`columns` names a table that has no header; `expected` are names that its header should hold."""
+def as_header(line: str, hints: Hints) -> Header | None:
+    stated = hints.stated.separator
+    separators = [stated] if stated else [one for one in (*SEPARATORS, WHITESPACE) if one in line]
+    found = [header for one in [*separators, "\t"] if hints.keys and (header := _header(line, one, hints))]
+    return max(found, key=lambda header: header[:2], default=None)
+
+
+def _header(line: str, separator: str, hints: Hints) -> Header | None:
+    cells = _uncommented(split_line(line, separator))
+    keys, expected = [name_key(cell) for cell in cells], set(hints.keys)
+    if not (names := len(expected.intersection(keys))):
+        return None
+    others = [cell for cell, key in zip(cells, keys, strict=True) if cell and key not in expected]
+    has_time = hints.keys[0] in keys
+    # A tag in a long table's rows is not its header, nor is one name in a title.
+    if names >= min(2, len(expected)):
+        fits = not any(map(is_stamp, others))
+    else:
+        fits = len(others) >= 2 - has_time and separator != WHITESPACE and not hints.columns
+        fits = fits and not any(map(is_value, others))
+    time_at = keys.index(hints.keys[0]) if has_time else 0
+    return Header(has_time, names, sum(map(bool, cells)), separator, time_at) if fits else None
+
+
+def named_header(lines: Sequence[str], hints: Hints) -> tuple[int, Header] | None:
+    """The likeliest of the headers above the first row of data."""
+    best: tuple[int, Header] | None = None
+    numeric = 0
+    for index, line in enumerate(lines):
+        numeric += line[:1].isdigit()
+        if numeric > 30 or (best and best[1].has_time and is_timed(line, best[1])):
+            break
+        if (header := as_header(line, hints)) and (not best or header[:3] > best[1][:3]):
+            best = index, header
+    return best
+
+
+def is_timed(line: str, header: Header) -> bool:
+    return any(map(is_value, split_line(line, header.separator)[header.time_at : header.time_at + 1]))
+
+
+def find_layout(lines: Sequence[str], source: str, hints: Hints, first_line: int = 1) -> tuple[Layout, int]:
+    """The layout, and the index of the first line of data."""
+    columns, stated = hints.columns, hints.stated
+    header, found = (0, None) if stated.header == first_line else named_header(lines, hints) or (None, None)
+    separator = stated.separator or _separator(lines[header or 0 :], found, len(columns))
+    rows = [split_line(line, separator) for line in lines]
+    check_size(source, 1, max(map(len, rows), default=0))
     if not any(map(any, rows)):
         raise DataError(f"{source} is empty", "export it again")
-    header = _named_header(rows, [*expected, *columns])
+    named = header is not None
     if header is None:
         first = _first_data_row(rows)
         header = _likeliest_header(rows[:first], _width(rows[first:]))
-        named = False
-    else:
-        first = header + 1
-        named = True
     if header is not None:
         first = _after_units(rows, header)
     body = [row for row in rows[first:] if any(row)]
-    decimal = _decimal(body)
     if columns and not named:
         if body and not _width(body) <= len(columns) <= max(map(len, body)):
             raise UnrelatedTableError(
                 f"{source} has {_width(body)} fields a row, but `columns` names {len(columns)}",
                 "list one name for each field in the spec's `columns` line",
             )
-        return Layout(tuple(columns), first, header is not None, decimal=decimal)
-    if header is None:
+        layout = Layout(
+            columns, has_header=header is not None, described="the spec's `columns` as the header"
+        )
+    elif header is None:
         names = tuple(f"column_{number + 1}" for number in range(_width(body)))
-        return Layout(names, first, False, decimal=decimal)
-    units = next((row for row in rows[header + 1 : first] if any(row)), [])
-    return aligned(rows[header], units, body, first, decimal)
+        layout = Layout(names, has_header=False, described="no header")
+    else:
+        under = [row for row in rows[header + 1 : first] if any(row)]
+        units = next(filter(_are_units, under), under[0] if under else [])
+        described = f"the header on line {first_line + header}" + (", units below it" if units else "")
+        layout = replace(_aligned(rows[header], units, body), described=described)
+    fewest = min(
+        max(map(len, body), default=0), len(_trimmed(list(layout.names))) + (layout.split_stamp is not None)
+    )
+    return replace(layout, separator=separator, fewest_fields=fewest), first
 
 
-def _decimal(body: Sequence[Row]) -> str | None:
-    marks = (decimal_mark(chain(*body[start : start + 10])) for start in range(0, len(body), 10))
-    return next(filter(None, marks), None)
+def _separator(lines: Sequence[str], header: Header | None, columns: int) -> str:
+    if header and (
+        header.filled == 1 or len(lines) == 1 or any(header.separator in line for line in lines[1:])
+    ):
+        return header.separator
+    return find_separator(lines, columns)
+
+
+def _uncommented(header: Row) -> Row:
+    return [re.sub(r"^#\s+(?=\w)", "", cell) for cell in header[:1]] + header[1:]
 
 
 def _trimmed(row: Row) -> Row:
@@ -116,28 +190,27 @@ def _width(rows: Sequence[Row]) -> int:
     return max((width for width, count in widths.items() if 10 * count >= widths.total()), default=0)
 
 
-def _named_header(rows: Sequence[Row], expected: Sequence[str]) -> int | None:
-    keys = {name_key(name) for name in expected}
-    found = [len(keys.intersection(map(name_key, row))) for row in rows[:_HEADER_DEPTH]] if keys else [0]
-    best = max(range(len(found)), key=lambda index: (found[index], sum(map(bool, rows[index]))))
-    # A tag in a long table's rows is not its header, nor is one name in a title.
-    if found[best] >= min(2, len(keys)) > 0 and not any(map(is_stamp, set(rows[best]) - set(expected))):
-        return best
-    return None
-
-
 def _first_data_row(rows: Sequence[Row]) -> int:
     """The first row that looks like those further down."""
     filled = [row for row in rows if any(row)]
-    body = filled[len(filled) // 2 :][:10]
+    lower = filled[len(filled) // 2 :]
+    body = [row for row in lower if is_value(row[0])][:10] or lower[:10]
+    body = body if 2 * len(body) >= min(len(lower), 10) else lower[:10]
     width = _width(body)
     values = median(sum(map(is_value, row)) for row in body)
     clocks = (
-        at for at in range(min(map(len, body))) if 2 * sum(is_stamp(row[at]) for row in body) > len(body)
+        at for at in range(width) if 2 * sum(any(map(is_stamp, row[at : at + 1])) for row in body) > len(body)
     )
     clock = next(clocks, None)
+    # A preamble gives each of its numbers a name, where a row starts with a time or a count.
+    starts_with_value = all(is_value(row[0]) for row in body) and any(is_value(row[0]) for row in body)
+    named_until = max(
+        (at for at, row in enumerate(rows[: rows.index(body[0])]) if _is_wordy(row, width)), default=0
+    )
     for index, row in enumerate(rows):
-        if not any(row) or row[0].startswith("#"):
+        if not any(row) or re.match(r"#(?!\d)", row[0]):
+            continue
+        if starts_with_value and index < named_until and not is_value(row[0]):
             continue
         if clock is None:
             fits = 2 * sum(map(is_value, row)) > values > 0
@@ -151,11 +224,15 @@ def _first_data_row(rows: Sequence[Row]) -> int:
     return rows.index(filled[0]) + 1
 
 
+def _is_wordy(row: Row, width: int) -> bool:
+    return len(set(row) - {""}) >= width and not any(map(is_value, row))
+
+
 def _likeliest_header(rows: Sequence[Row], width: int) -> int | None:
     def merit(index: int) -> tuple[int, bool, int]:
         return min(len(set(rows[index]) - {""}), width), not _are_units(rows[index]), index
 
-    candidates = [index for index, row in enumerate(rows) if any(row) and 2 * merit(index)[0] >= width]
+    candidates = [index for index, row in enumerate(rows) if any(row) and 2 * sum(map(bool, row)) >= width]
     return max(candidates, key=merit, default=None)
 
 
@@ -179,9 +256,13 @@ def _are_row_names(cells: Row) -> bool:
     return len(set(cells)) == len(cells) and not any(map(is_value, cells))
 
 
-def aligned(header: Row, units: Row, body: Sequence[Row], first: int, decimal: str | None) -> Layout:
-    names = [re.sub(r"^#\s*(?=\w)", "", header[0]), *header[1:]] if header[0].startswith("# ") else header
-    if names[0] == "#" and len(names) == _width(body) + 1:
+def _aligned(header: Row, units: Row, body: Sequence[Row]) -> Layout:
+    names = _uncommented(header)
+    if (
+        names[:1] == ["#"]
+        and len(names) == _width(body) + 1
+        and not any(len(row) >= len(names) for row in body)
+    ):
         names = names[1:]
     parted = None
     if sum(len(_trimmed(row)) == len(names) + 1 for row in body) * 2 > len(body):
@@ -189,8 +270,6 @@ def aligned(header: Row, units: Row, body: Sequence[Row], first: int, decimal: s
         parted = next(
             (at for at in range(len(names)) if is_stamp(row[at]) and _CLOCK.fullmatch(row[at + 1])), None
         )
-        if parted is None and _are_row_names(
-            [row[0] for row in body]
-        ):  # R writes no name over its row names.
+        if parted is None and _are_row_names([row[0] for row in body]):  # R writes no name over those.
             names, units = ["", *names], units and ["", *units]
-    return Layout(tuple(names), first, True, tuple(units), decimal, split_stamp=parted)
+    return Layout(tuple(names), units=tuple(units), split_stamp=parted)

@@ -1,73 +1,139 @@
-"""A file or a DataFrame as a table of named cells, before any spec gives them meaning."""
+"""A file or a DataFrame as blocks of named cells, or as one whole table."""
 
+import re
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from kiteprior.data.limits import check_size
-from kiteprior.data.notes import Origin
-from kiteprior.data.series import Note
-from kiteprior.data.tables.delimited import read_delimited
-from kiteprior.data.tables.layout import Layout
-from kiteprior.data.tables.sheets import read_workbook
+from kiteprior.data import limits
+from kiteprior.data.names import name_key
+from kiteprior.data.notes import Notebook, Origin
+from kiteprior.data.sources.files import PARQUET_SUFFIXES, SHEET_SUFFIXES
+from kiteprior.data.sources.text import line_blocks, unwrapped
+from kiteprior.data.spelling.numbers import PLAIN, as_series, as_text, matching, texts
+from kiteprior.data.tables.delimited import Splitter
+from kiteprior.data.tables.layout import SEPARATORS, Hints
+from kiteprior.data.tables.sheets import sheet_lines
+from kiteprior.data.tables.table import RawTable, Table
 from kiteprior.errors import DataError
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat")
-PARQUET_SUFFIXES = (".parquet", ".pq")
-SHEET_SUFFIXES = (".xlsx", ".xlsm")
+
+class Opened:
+    """A file that can be gone through more than once."""
+
+    def __init__(self, path: Path, hints: Hints) -> None:
+        self._path, self._hints = path, hints
+        self._piped: list[list[str]] | None = None
+
+    def blocks(self, notebook: Notebook) -> Iterator[Table]:
+        """Delimited text (gzipped or not), Parquet or xlsx."""
+        rows = 0
+        with _explained(self._path):
+            for table in self._blocks(notebook):
+                limits.check_size(table.origin.name, rows := rows + len(table), len(table.columns))
+                yield _with_partitions(table, self._path)
+
+    def _blocks(self, notebook: Notebook) -> Iterator[Table]:
+        path, hints, suffix = self._path, self._hints, self._path.suffix.lower()
+        if suffix in PARQUET_SUFFIXES:
+            yield from table_from_frame(_read_parquet(path), str(path), hints.columns).blocks()
+        elif suffix in SHEET_SUFFIXES:
+            title, lines = sheet_lines(path, hints, notebook)
+            hints = replace(hints, stated=replace(hints.stated, separator="\t"))
+            pieces = (lines[first : first + 10_000] for first in range(0, len(lines), 10_000))
+            yield from _split(Splitter(Origin(str(path), "row"), hints, notebook), pieces, title)
+        else:
+            if self._piped is None and not path.is_file():  # A pipe can be read only once.
+                self._piped = list(line_blocks(path, hints.encoding))
+            blocks = unwrapped(self._piped or line_blocks(path, hints.encoding))
+            yield from _split(Splitter(Origin(str(path)), hints, notebook), blocks)
 
 
-@dataclass(frozen=True, eq=False)
-class RawTable:
-    """`frame` is indexed by line number. A column is numeric if all of it is, else text or stamps."""
+def _split(splitter: Splitter, pieces: Iterable[list[str]], sheet: str = "") -> Iterator[Table]:
+    def described(table: Table) -> Table:
+        layout = table.layout
+        parted = SEPARATORS.get(
+            layout.separator, repr(layout.separator) if layout.separator.strip() else "spaces"
+        )
+        form = f"the sheet {sheet!r}" if sheet else f"text parted by {parted}"
+        text = f"{form}, with {layout.described.replace('line', table.origin.unit)}"
+        return replace(table, layout=replace(layout, described=text))
 
-    origin: Origin
-    frame: pd.DataFrame
-    has_header: bool = True  # Without one the names are those given, or column_1, column_2…
-    units: dict[str, str] = field(default_factory=dict)  # From a row under the header.
-    decimal: str | None = None  # For `cells.read_numbers`; None if the first lines do not show it.
-    notes: tuple[Note, ...] = ()
+    for lines in pieces:
+        yield from map(described, splitter.feed(lines))
+    yield from map(described, splitter.finish())
 
-    @property
-    def names(self) -> list[str]:
-        return list(self.frame.columns)
+
+def _with_partitions(table: Table, path: Path) -> Table:
+    """A folder named `site=A` stands for a column that its files leave out."""
+    pairs = (part.split("=") for part in path.parent.parts if re.fullmatch(r"\w+=[^=]+", part))
+    keys = set(map(name_key, table.layout.names))
+    if not (added := {name: unquote(cell) for name, cell in pairs if name_key(name) not in keys}):
+        return table
+    columns = [*table.columns, *(pa.repeat(cell, len(table)) for cell in added.values())]
+    return replace(table, layout=replace(table.layout, names=(*table.layout.names, *added)), columns=columns)
 
 
 def read_table(
-    path: str | Path,
-    columns: Sequence[str] = (),
-    *,
-    expected: Sequence[str] = (),
-    verbatim: Collection[str] = (),
+    path: str | Path, hints: Hints | None = None, notebook: Notebook | None = None, *, numeric: bool = True
 ) -> RawTable:
-    """Read delimited text (gzipped or not), Parquet or xlsx.
+    """With `numeric`, a column of text is turned into numbers if all of it can be."""
+    blocks = list(Opened(Path(path), hints or Hints()).blocks(notebook or Notebook()))
+    if not blocks:
+        raise DataError(f"{path} has no rows of data", "export it again")
+    sections = [list(own) for _, own in groupby(blocks, key=lambda table: table.layout.names)]
+    frames = [_frame(section, numeric) for section in sections]
+    frame = pd.concat(frames) if len(frames) > 1 else frames[0]
+    frame = (
+        frame.apply(lambda cells: as_text(cells) if cells.dtype == object else cells)
+        if len(frames) > 1
+        else frame
+    )
+    first = blocks[0].layout
+    units = {name: unit for name, unit in zip(first.names, first.units, strict=False) if unit}
+    return RawTable(
+        blocks[0].origin, frame.set_axis([name for name, _ in frame], axis=1), first.has_header, units
+    )
 
-    `columns` names a table with no header, `expected` names help to find a header among titles,
-    and `verbatim` columns stay text even if they look like numbers.
-    """
-    path = Path(path)
-    with _explained(path):
-        if path.suffix.lower() in PARQUET_SUFFIXES:
-            return table_from_frame(_read_parquet(path), str(path), columns)
-        if path.suffix.lower() in SHEET_SUFFIXES:
-            return _assembled(Origin(str(path), "row"), *read_workbook(path, columns, expected))
-        layout, frame, notes = read_delimited(path, columns, expected, verbatim)
-    if layout.transposed:
-        return _turned(str(path), frame, columns)
-    return _assembled(Origin(str(path)), layout, frame, notes)
+
+def _frame(blocks: Sequence[Table], numeric: bool) -> pd.DataFrame:
+    """Its columns are a name and a count of that name, so that repeated ones stay apart."""
+    lines, seen, columns = np.concatenate([table.lines for table in blocks]), Counter[str](), {}
+    for at, name in enumerate(blocks[0].layout.names):
+        cells = pa.concat_arrays([table.columns[at] for table in blocks])
+        seen[name] += 1
+        columns[name, seen[name]] = as_series(_numeric_if_all(cells) if numeric else cells, lines)
+    return pd.DataFrame(columns, index=lines, copy=False)
+
+
+def _numeric_if_all(cells: pa.Array) -> pa.Array:
+    if not pa.types.is_string(cells.type):
+        return cells
+    stripped = texts(cells)
+    if not all(matching(part, f"^(?:{PLAIN})?$").all() for part in (stripped[:20], stripped)):
+        return cells
+    if matching(stripped[:50], r"^0\d").any():  # A time such as 08.30, or a code.
+        return cells
+    return pc.replace_substring(pc.if_else(pc.equal(stripped, ""), None, stripped), ",", ".").cast(
+        pa.float64()
+    )
 
 
 def table_from_frame(
     frame: pd.DataFrame, name: str = "the DataFrame", columns: Sequence[str] = ()
 ) -> RawTable:
-    check_size(name, *frame.shape)
+    limits.check_size(name, *frame.shape)
     names = [str(column).strip() for column in frame.columns]
     if len(columns) == len(names) and all(column.isdigit() for column in names):
         names = list(columns)
@@ -83,8 +149,6 @@ def table_from_frame(
 def _explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except UnicodeDecodeError:
-        raise DataError(f"{path} is not UTF-8 text", 'save it as "CSV UTF-8", xlsx or Parquet') from None
     except (EOFError, zlib.error, zipfile.BadZipFile, pa.ArrowException, OSError) as error:
         reason = getattr(error, "strerror", None) or error
         raise DataError(
@@ -95,18 +159,6 @@ def _explained(path: Path) -> Iterator[None]:
 def _read_parquet(path: Path) -> pd.DataFrame:
     import pyarrow.parquet
 
-    size = pyarrow.parquet.read_metadata(path)
-    check_size(str(path), size.num_rows, size.num_columns)
-    return pd.read_parquet(path)
-
-
-def _assembled(origin: Origin, layout: Layout, frame: pd.DataFrame, notes: tuple[Note, ...]) -> RawTable:
-    frame.columns = list(layout.names)
-    units = {name: unit for name, unit in zip(layout.names, layout.units, strict=False) if unit}
-    return RawTable(origin, frame, layout.has_header, units, layout.decimal, notes)
-
-
-def _turned(source: str, frame: pd.DataFrame, columns: Sequence[str]) -> RawTable:
-    turned = pd.DataFrame(frame.to_numpy().T, np.arange(1, frame.shape[1] + 1), list(columns))
-    note = Note("transposed", f"{source} has a line for each column, so it is read transposed")
-    return RawTable(Origin(source, "field"), turned, has_header=False, notes=(note,))
+    with pyarrow.parquet.ParquetFile(path) as file:
+        limits.check_size(str(path), file.metadata.num_rows, file.metadata.num_columns)
+        return file.read(use_pandas_metadata=True).to_pandas()

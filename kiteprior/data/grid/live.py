@@ -1,0 +1,175 @@
+"""A cursor that takes rows as they arrive, and so has to judge when a step is complete."""
+
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import dataclass, field, fields, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from kiteprior.data.grid.counters import Counter
+from kiteprior.data.grid.cursor import INSTANT, Cursor, write
+from kiteprior.data.grid.shared import shared_channels
+from kiteprior.data.grid.steps import Steps, combine
+from kiteprior.data.series import VOID, FloatArray, Series
+from kiteprior.language.spec import Spec
+
+_BLOCK_ROWS = 512  # A long gap is given out in pieces of this size.
+_MOST_OPEN_ROWS = 100_000
+_JITTER = 0.05  # Of a step.
+
+
+@dataclass
+class Row:
+    position: float
+    offset: float
+    readings: FloatArray  # One for each channel. The open step has a table of them.
+    line: int
+    long: bool  # Other rows bring the other channels.
+    tag: int = 0  # Then, the first channel that it is for.
+
+
+@dataclass
+class LiveCursor(Cursor):
+    moments: FloatArray = field(default_factory=lambda: np.empty(0))  # When each tag last spoke.
+    open: Row | None = None  # The step that more rows may still add to.
+    doubted: Row | None = None  # A row far ahead, which the next row must confirm.
+    waits: bool = False  # A step's readings have come in several rows before.
+
+    @classmethod
+    def at(cls, spec: Spec, name: str, first: Row) -> "LiveCursor":
+        cursor = cls.begin(spec, name, first.position, first.offset)
+        cursor.moments = np.full_like(cursor.latest, np.nan)
+        return cursor
+
+    def step_of(self, spec: Spec, row: Row) -> int:
+        return int(self.steps_of(spec, np.array([row.position]), row.offset)[0])
+
+    def first_free_step(self, spec: Spec) -> int:
+        """The earliest step that a row can still go to."""
+        return self.step_of(spec, self.open) if self.open else self.next_step
+
+    def last_time(self, spec: Spec) -> float:
+        """Of the last step that has had a row."""
+        return self.start + (self.first_free_step(spec) - (not self.open)) * spec.step
+
+    def is_late(self, spec: Spec, row: Row) -> bool:
+        """A later row of the step just given out is not, if it brings a reading, or one for `hold` to carry."""
+        step = self.step_of(spec, row)
+        if self.open:
+            return step < self.step_of(spec, self.open) + (len(self.open.readings) >= _MOST_OPEN_ROWS)
+        if step != self.next_step - 1 or row.long or row.position < self.moments[row.tag]:
+            return step < self.next_step
+        return not (self.adds(spec, row) or (spec.hold and row.position > self.moments[row.tag]))
+
+    def adds(self, spec: Spec, row: Row) -> bool:
+        """Whether it has a reading that the step just given out lacked."""
+        lacked = (self.latest_step != self.next_step - 1) | ~np.isfinite(self.latest)
+        own = np.delete((np.isfinite(row.readings) & lacked)[: len(spec.variables)], shared_channels(spec))
+        return not self.open and self.step_of(spec, row) < self.next_step and bool(own.any())
+
+    def place(self, spec: Spec, row: Row) -> Iterator[Series]:
+        """The steps that this row completes."""
+        step, readings = self.step_of(spec, row), row.readings[None]
+        if step < self.next_step:
+            self.waits |= self.adds(spec, row)
+            self.remember(Steps(np.array([step]), readings, readings))
+            return iter(())
+        closed = self.close(spec) if self.first_free_step(spec) != step else iter(())
+        # The caller's row stays as it came.
+        self.open = replace(self.open or row, readings=_stacked(spec, self.open, readings))
+        return chain(closed, self.close(spec)) if self._is_complete(spec, self.open, row, step) else closed
+
+    def _is_complete(self, spec: Spec, gathered: Row, row: Row, step: int) -> bool:
+        shared = shared_channels(spec)
+        if row.long or (shared and np.isnan(self.shared_values(spec, np.array([step]), 0)).any()):
+            return False
+        whole = np.delete(np.isfinite(gathered.readings[:, : len(spec.variables)]).any(axis=0), shared).all()
+        early = self.start + step * spec.step - self.on_clock(spec, np.array([row.position]), row.offset)[0]
+        if spec.average:
+            return (
+                bool(early <= INSTANT)
+                and not self.waits
+                and not (shared and np.isnan(row.readings[shared]).any())
+            )
+        return bool(whole or (early <= _JITTER * spec.step and not self.waits))
+
+    def close(self, spec: Spec) -> Iterator[Series]:
+        row, self.open = self.open, None
+        return self.emit(spec, row, self.step_of(spec, row)) if row else iter(())
+
+    def emit_blanks(self, spec: Spec, count: int) -> Iterator[Series]:
+        """The open step, and what the next `count` would be if each had a row of blanks."""
+        blank = Row(np.nan, np.nan, np.full_like(self.latest, np.nan), 0, long=False)
+        blanks = (self.emit(spec, blank, self.next_step) for _ in range(count))
+        return chain(self.close(spec), chain.from_iterable(blanks))
+
+    def emit(self, spec: Spec, row: Row, step: int) -> Iterator[Series]:
+        """Move past `step` at once, and give the steps up to it lazily, so that a gap takes no memory."""
+        first, rows = self.next_step, np.atleast_2d(row.readings)
+        self.note_offsets(spec, np.array([step]), np.array([row.offset]))
+        filled, now = self.advance(spec, np.full(len(rows), step), rows), copy(self)
+        starts = range(first, step + 1, _BLOCK_ROWS)
+        return (
+            write(filled, now.blank_series(spec, at, min(_BLOCK_ROWS, step + 1 - at)), at) for at in starts
+        )
+
+
+def _stacked(spec: Spec, earlier: Row | None, readings: FloatArray) -> FloatArray:
+    """No more rows than the step's value depends on."""
+    if earlier is None:
+        return readings
+    rows = np.vstack([earlier.readings, readings])
+    if not spec.average:
+        both = combine(spec, np.zeros(len(rows), dtype=np.int64), rows)
+        return np.vstack([both.values, both.parting])
+    rows = np.take_along_axis(rows, np.argsort(np.isnan(rows), axis=0, kind="stable"), axis=0)
+    return rows[: max(int((~np.isnan(rows)).sum(axis=0).max()), 1)]
+
+
+def to_plain(value: Any) -> Any:
+    """A cursor as strict JSON holds it, with null for NaN and "inf" for VOID."""
+    if isinstance(value, Cursor | Row | Counter):
+        return {
+            part.name: to_plain(getattr(value, part.name)) for part in fields(value) if part.name != "pool"
+        }
+    if isinstance(value, dict):
+        return {str(key): to_plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | list):
+        return [to_plain(item) for item in (value.tolist() if isinstance(value, np.ndarray) else value)]
+    if isinstance(value, float) and not np.isfinite(value):
+        return "inf" if value == VOID else None
+    return value
+
+
+def array_from_plain(plain: Any) -> FloatArray:
+    return np.array(plain, dtype=object).astype(np.float64)
+
+
+def cursor_from_plain(document: dict[str, Any]) -> LiveCursor:
+    values = dict(document)
+    previous = array_from_plain(values.pop("previous", [])).tolist()
+    for key in ("latest", "latest_step", "moments"):
+        values[key] = array_from_plain(values[key])
+    for key in ("open", "doubted"):
+        values[key] = values[key] and row_from_plain(**values[key])
+    if "counters" in values:
+        values["counters"] = {int(at): _counter_from_plain(**one) for at, one in values["counters"].items()}
+    else:  # A state of format 1 kept only the last totals.
+        values["counters"] = {
+            at: Counter(None, total, values["next_step"] - 1) for at, total in enumerate(previous)
+        }
+    return LiveCursor(**values)
+
+
+def _counter_from_plain(wraps: float | None, **rest: Any) -> Counter:
+    numbers: dict[str, Any] = {
+        name: np.nan if value is None else float(value) if value == "inf" else value
+        for name, value in rest.items()
+    }
+    return Counter(wraps, **numbers)
+
+
+def row_from_plain(offset: float | None, readings: list[Any], **rest: Any) -> Row:
+    return Row(offset=np.nan if offset is None else offset, readings=array_from_plain(readings), **rest)

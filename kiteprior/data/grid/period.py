@@ -1,0 +1,87 @@
+"""`--from` and `--to`: the rows of one period. They are cut after gridding, so that `hold` and counters start warm."""
+
+import re
+from dataclasses import replace
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from kiteprior.data.clock import DAY, FIRST_MONDAY, positions, time_text, wall_clock
+from kiteprior.data.notes import listing
+from kiteprior.data.series import BoolArray, Dataset, Note, Series
+from kiteprior.data.spelling.dates import split_stamp
+from kiteprior.data.spelling.numbers import to_number
+from kiteprior.data.spelling.times import read_stamps
+from kiteprior.errors import ConfigError, DataError
+
+Bound = str | date | float | None
+
+
+def cropped(series: Series, rows: slice) -> Series:
+    logged = series.logged_events
+    return replace(
+        series,
+        start=series.start + rows.start * series.step,
+        values=series.values[rows],
+        labels=series.labels[rows],
+        observed=series.observed[rows],
+        ran_to_failure=series.ran_to_failure and rows.stop == len(series),
+        logged_events=None if logged is None else logged[rows],
+        lines=tuple(replace(lines, steps=lines.steps - rows.start) for lines in series.lines),
+    )
+
+
+def within(dataset: Dataset, start: Bound, end: Bound) -> Dataset:
+    """Both ends are included, and a bare date is the whole day."""
+    if start is None and end is None:
+        return dataset
+    kept = []
+    for series in dataset.series:
+        rows = np.flatnonzero(_is_inside(series, start, "--from") & _is_inside(series, end, "--to"))
+        if series.observed[rows].any():
+            kept.append(cropped(series, slice(int(rows[0]), int(rows[-1]) + 1)))
+    period = " ".join(
+        f"{word} {bound}" for word, bound in (("from", start), ("to", end)) if bound is not None
+    )
+    if not kept:
+        spans = [
+            f"{time_text(series, 0)} to {time_text(series, len(series) - 1)}" for series in dataset.series
+        ]
+        raise DataError(f"there is no row {period}", f"the data runs from {listing(spans, 3)}")
+    count, total = (sum(map(len, own)) for own in (kept, dataset.series))
+    note = Note("period", f"{count:,} of {total:,} rows are used: those {period}", count)
+    return replace(dataset, series=tuple(kept), notes=(*dataset.notes, note), split=None)
+
+
+def _is_inside(series: Series, bound: Bound, flag: str) -> BoolArray:
+    if bound is None:
+        return np.ones(len(series), dtype=bool)
+    text, is_start = str(bound).strip(), flag == "--from"
+    if not series.dated:
+        if (limit := to_number(text)) is None:
+            raise ConfigError(
+                f"{flag} is {text!r}, but the data has no dates", "give a number of a row or cycle"
+            )
+        axis = np.round(positions(series) / series.step) + 1 if series.numbered else positions(series)
+        return axis >= limit if is_start else axis <= limit
+    stamp = split_stamp(text)
+    try:
+        limit = (
+            float(read_stamps(pd.Series([text])).local[0])
+            if stamp and re.search(r"\d{4}", stamp.day)
+            else np.nan
+        )
+    except DataError:
+        limit = np.nan
+    if stamp is None or np.isnan(limit):
+        raise ConfigError(
+            f"{flag} is {text!r}, which is no plain date", "write it as 2025-03-01 or '2025-03-01 06:00'"
+        )
+    if stamp.offset is not None and (series.zone or series.utc_offsets):
+        axis, limit = positions(series), limit - stamp.offset
+    else:
+        axis = wall_clock(series) + FIRST_MONDAY
+    if is_start:
+        return axis >= limit - 1e-4
+    return axis < limit + DAY - 1e-4 if stamp.seconds is None else axis <= limit + 1e-4

@@ -1,0 +1,162 @@
+"""Columns that grade readings, such as a historian's quality, and which of their grades are good."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from kiteprior.data.names import name_words
+from kiteprior.data.readings.clocks import Sampler, mostly, stem
+from kiteprior.data.series import BoolArray
+from kiteprior.data.spelling.numbers import TRUTH_WORDS, texts, to_number
+
+_PLAIN_NAMES = frozenset(
+    {"quality", "qual", "qc", "qf", "validity", "valid", "questionable", "confidence"}
+    | {"qualität", "qualitaet", "qualité", "calidad", "güte", "opcquality", "dataquality"}
+)
+_VAGUE_NAMES = frozenset(
+    {"status", "state", "sts", "flag", "flags", "q", "statuscode"}
+)  # Or a machine's own state.
+_FILLERS = frozenset({"data", "opc", "tag", "point", "code", "detail", "is", "s"})
+_GOOD = re.compile(r"good.*|ok|valid|normal|gut")
+_BAD = re.compile(
+    r"bad.*|schlecht|.*(?:comm\w* ?(?:fail|err|lo)|invalid|time ?out|connect|no ?data|out of serv|uncertain|doubt"
+    r"|questionable|suspect|stale|sensor ?fa|device ?fa|config).*"
+)
+_LIMIT = re.compile(r".*\b(?:alarm|warn(?:ing)?|hi(?:gh|hi)?|lo(?:w|lo)?)\b.*")  # These judge the plant.
+_USUAL_GOOD = ("0", "1", "100", "true", "false")
+_MOST_GRADES = 8
+
+Verdict = Literal["good", "bad", "guessed bad", "unknown"]
+
+
+@dataclass(frozen=True)
+class Grader:
+    column: int
+    name: str
+    graded: tuple[int, ...]  # Columns of readings.
+    sure: bool  # That its codes are about the readings. Otherwise only plain words are acted on.
+    attached: bool = True  # By its name or its place, to these readings.
+
+
+def is_grade_name(name: str) -> bool:
+    return bool((_PLAIN_NAMES | _VAGUE_NAMES).intersection(name_words(name)))
+
+
+def holds_grades(cells: Sequence[str]) -> bool:
+    return mostly(lambda cell: cell.casefold().startswith(("good", "bad")), cells)
+
+
+def find_graders(
+    names: Sequence[str], sample: Sampler, free: Collection[int], readings: Sequence[int], *, long: bool
+) -> list[Grader]:
+    """Among the `free` columns. The spec reads none of those, but only some of the others may be `readings`."""
+    general = _PLAIN_NAMES | _VAGUE_NAMES | _FILLERS
+    found = [at for at in free if is_grade_name(names[at]) or holds_grades(sample(at))]
+    found = [at for at in found if not any((to_number(cell) or 0) % 1 for cell in sample(at))]
+    stems = {at: stem(names[at], general) for at in found}
+    bare = [at for at in found if all(map(str.isdigit, stems[at]))]
+    owners = defaultdict(list)
+    for at, name in enumerate(names if found else ()):
+        if at not in stems:
+            owners[tuple(stem(name, _FILLERS))].append(at)
+    graders = []
+    for at in found:
+        plain, worded = bool(_PLAIN_NAMES.intersection(name_words(names[at]))), holds_grades(sample(at))
+        if long:
+            graded, sure = readings if at in bare or worded else (), True
+        elif stems[at] and at not in bare and (own := owners.get(tuple(stems[at]))):
+            graded, sure = own, plain or worded
+        elif (at in bare and len(bare) > 1 and at - 1 not in found) or (worded and len(found) > 1):
+            graded, sure = (
+                [at - 1]
+                if found[0] - 1 in readings or found[-1] == len(names) - 1 or found[0] > 1
+                else [at + 1],
+                plain or worded,
+            )
+        else:
+            graded, sure = readings if at in bare or worded else (), False
+        if graded := tuple(column for column in graded if column in readings):
+            graders.append(
+                Grader(at, names[at], graded, sure, attached=sure or plain or len(graded) < len(readings))
+            )
+    return graders
+
+
+class Grades:
+    """Vendors disagree on what 0 means, so the codes are judged from all that have been seen."""
+
+    def __init__(self, good: Collection[float | str], counts: Mapping[str, Mapping[str, int]]) -> None:
+        self._good = {_grade(str(grade)) for grade in good}
+        self.counts: dict[str, Counter[str]] = defaultdict(
+            Counter, {key: Counter(own) for key, own in counts.items()}
+        )
+        self.counting = True
+        self._used: set[tuple[Grader, str, Verdict]] = set()
+
+    def judge(self, grader: Grader, cells: pa.Array) -> dict[Verdict, BoolArray]:
+        """The rows of each verdict but good."""
+        coded = texts(cells).dictionary_encode()
+        codes, grades = coded.indices.to_numpy(), [_grade(text) for text in coded.dictionary.to_pylist()]
+        counts = self._counts(grader)
+        for grade, count in zip(grades, np.bincount(codes).tolist(), strict=True):
+            if grade and self.counting and (grade in counts or len(counts) < 100):
+                counts[grade] += count
+        verdicts = [self.verdict(grader, grade) for grade in grades]
+        self._used |= {(grader, *pair) for pair in zip(grades[:100], verdicts, strict=False)}
+        return {
+            one: np.array([own == one for own in verdicts])[codes]
+            for one in dict.fromkeys(verdicts)
+            if one != "good"
+        }
+
+    @property
+    def has_changed(self) -> bool:
+        return any(self.verdict(grader, grade) != verdict for grader, grade, verdict in self._used)
+
+    def good_ones(self, grader: Grader) -> list[str]:
+        return [grade for grade in self._counts(grader) if self.verdict(grader, grade) == "good"]
+
+    def _counts(self, grader: Grader) -> Counter[str]:
+        return self.counts["" if grader.sure else grader.name]
+
+    def verdict(self, grader: Grader, grade: str) -> Verdict:
+        if not grade or self._good:
+            return "good" if not grade or grade in self._good else "bad"
+        if _is_good(grade) or _is_bad(grade) or _LIMIT.fullmatch(grade):
+            return "bad" if _is_bad(grade) else "good"
+        counts = self._counts(grader)
+        coded = to_number(grade) is not None or grade in TRUTH_WORDS
+        if any(_is_good(other) and other.isdigit() == coded for other in counts):
+            plainly = (
+                grader.sure or (grader.attached and coded) or any(one.startswith("good") for one in counts)
+            )
+            return "bad" if plainly else "unknown"
+        rivals = [other for other in counts if not _is_bad(other)]
+        usual = max(
+            [one for one in _USUAL_GOOD if one in counts] or rivals or [grade], key=counts.__getitem__
+        )
+        if grade == usual or not (grader.attached or coded):
+            return "good"
+        worded = not coded and not _PLAIN_NAMES.intersection(name_words(grader.name))
+        return "guessed bad" if grader.sure and not worded and len(rivals) <= _MOST_GRADES else "unknown"
+
+
+def _grade(text: str) -> str:
+    text = text.strip().casefold()
+    number = float(int(text, 16)) if re.fullmatch(r"0x[0-9a-f]{1,8}", text) else to_number(text)
+    return text[:60] if number is None else f"{number:.12g}"
+
+
+def _is_good(grade: str) -> bool:
+    """OPC's classic code for good is 192, with a few low bits of detail."""
+    return bool(_GOOD.fullmatch(grade)) or (grade.isdecimal() and 192 <= int(grade) <= 219)
+
+
+def _is_bad(grade: str) -> bool:
+    """OPC UA sets one of the two highest of 32 bits."""
+    return not _is_good(grade) and (bool(_BAD.fullmatch(grade)) or abs(to_number(grade) or 0) >= 2**30)

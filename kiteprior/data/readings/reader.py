@@ -1,0 +1,249 @@
+"""Blocks of cells in, readings out, for a file and a live feed alike."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from kiteprior.data.notes import Notebook
+from kiteprior.data.readings.binding import Binding, bind
+from kiteprior.data.readings.census import TagCensus
+from kiteprior.data.readings.clocks import Clock, holds_stamps
+from kiteprior.data.readings.declared import Contents, channels_of
+from kiteprior.data.readings.grades import Grades
+from kiteprior.data.readings.screening import Screen
+from kiteprior.data.series import VOID, BoolArray, FloatArray, IntArray
+from kiteprior.data.spelling.cells import CellReader
+from kiteprior.data.spelling.marks import Marks
+from kiteprior.data.spelling.numbers import as_series, matching, texts
+from kiteprior.data.spelling.times import joined
+from kiteprior.data.tables.table import Layout, Table
+from kiteprior.errors import DataError
+from kiteprior.language.spec import Spec
+
+_GRADE_NOTES = {
+    "bad": (
+        "reading(s) of bad quality, read as missing",
+        "if they are sound, say which grades are with `layout good …`",
+    ),
+    "guessed bad": (
+        "reading(s) with an unusual quality code, read as missing",
+        "the usual code is taken as good: confirm it with `layout good CODE`, or write `layout ungraded`",
+    ),
+    "unknown": (
+        "reading(s) kept, with a grade that is not understood",
+        "if the column grades readings, write `layout quality COLUMN good CODE`; if not, `layout ungraded`",
+    ),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Rows that share a clock, which has not been read yet."""
+
+    lines: IntArray
+    stamps: pd.Series  # Indexed by line.
+    keys: pa.Array | None
+    values: FloatArray  # Rows × columns: NaN for a blank, and VOID where a cell says there is no reading.
+    channels: IntArray  # Of each column; or for a long table, a column with the channel of each row.
+
+
+class Reader:
+    """It learns how the table spells things as it goes. `learned` carries that to another pass, or a restart."""
+
+    def __init__(
+        self,
+        spec: Spec,
+        source: str,
+        notebook: Notebook,
+        learned: Mapping[str, Any] | None = None,
+        *,
+        partial: bool = False,
+    ) -> None:
+        learned = learned or {}
+        self._spec, self._source, self._notebook, self._partial = spec, source, notebook, partial
+        self._channels = channels_of(spec)
+        seen = np.array(learned.get("marks", [0] * len(self._channels)), dtype=np.int64)
+        self.cells = CellReader(self._channels, Marks(seen, spec.layout.decimal))
+        self.grades = Grades(spec.layout.good, learned.get("grades", {}))
+        self.census, self._screen = TagCensus(spec, source), Screen(spec, notebook)
+        self.bindings: dict[Layout, Binding] = {}
+        self._compared: set[tuple[int, str, str]] = set()
+        self.doubt: DataError | None = None  # About the first number that could be read in two ways.
+        self.untimed: list[pd.Series] = []  # The time cells of rows that were left out for having none.
+
+    @property
+    def learned(self) -> dict[str, Any]:
+        grades = {name: dict(counts) for name, counts in self.grades.counts.items()}
+        return {"marks": self.cells.marks.seen.tolist(), "grades": grades}
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether later rows have shown that earlier ones were misread."""
+        return self.cells.marks.has_changed or self.grades.has_changed
+
+    def contents(self) -> Contents:
+        if not self.census.is_empty:
+            columns = (at for binding in self.bindings.values() for at in binding.columns)
+            return self.census.contents([*columns])
+        bindings = self.bindings.values()
+        unread = dict.fromkeys(name for binding in bindings for name in binding.unread)
+        return Contents(
+            self._source, frozenset(at for binding in bindings for at in binding.columns), list(unread)
+        )
+
+    def binding(self, table: Table) -> Binding:
+        """Until a long table has shown one of the spec's tags, its tag column is a guess."""
+        known = self.bindings.get(table.layout)
+        if known and (known.columns or (known.tag is not None and not self.census.is_unrelated)):
+            return known
+        binding = bind(self._spec, table, partial=self._partial)
+        if len(table):
+            if known and known.tag != binding.tag:
+                self.census = TagCensus(self._spec, self._source)
+            self.bindings[table.layout] = binding
+            self._compare_header(table, binding)
+        return binding
+
+    def read(self, table: Table) -> list[Batch]:
+        binding = self.binding(table)
+        if not len(table):
+            return []
+        if binding.tag is not None:
+            return list(self._long(table, binding, binding.tag))
+        by_clock: dict[Clock, list[int]] = defaultdict(list, {} if binding.columns else {binding.time: []})
+        for channel in binding.columns:
+            by_clock[binding.clocks.get(channel, binding.time)].append(channel)
+        return [batch for clock, own in by_clock.items() for batch in self._wide(table, binding, clock, own)]
+
+    def _wide(self, table: Table, binding: Binding, clock: Clock, channels: list[int]) -> Iterator[Batch]:
+        columns = [binding.columns[channel] for channel in channels]
+        if binding.clocks:  # A slower tag's columns end before the others.
+            filled = [matching(texts(table.columns[at]), ".") for at in (*clock, *columns)]
+            table = table.take(np.flatnonzero(np.any(filled, axis=0)))
+        table, stamps = self._timed(table, clock)
+        if not len(table):
+            return
+        bad = self._bad(table, binding, columns)
+        values = np.empty((len(columns), len(table)))
+        by_type = defaultdict(list)
+        for place, column in enumerate(columns):
+            by_type[table.columns[column].type].append(place)
+        for places in by_type.values():
+            cells = pa.concat_arrays([table.columns[columns[place]] for place in places])
+            values[places] = self._numbers(table, cells, np.array(channels)[places][:, None], bad[places])
+        labels = np.array(channels, dtype=np.int64) >= len(self._spec.variables)
+        # A label left blank in a row that exists is unknown, whatever came before it.
+        values[labels] = np.where(np.isnan(values[labels]), VOID, values[labels])
+        yield Batch(
+            table.lines, stamps, self._keys(table, binding), values.T, np.array(channels, dtype=np.int64)
+        )
+
+    def _long(self, table: Table, binding: Binding, tag: int) -> Iterator[Batch]:
+        """A tag that two channels read comes twice."""
+        coded = texts(table.columns[tag]).dictionary_encode()
+        tags, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
+        owners = [self.census.hear(text) for text in tags]
+        for nth in range(max(map(len, owners))):
+            by_row = np.array([own[nth] if nth < len(own) else -1 for own in owners])[codes]
+            rows = np.flatnonzero(by_row >= 0)
+            own = replace(table, columns=[*table.columns, pa.array(by_row)]).take(rows)
+            own, stamps = self._timed(own, binding.time)
+            if len(own):
+                channels = own.columns[-1].to_numpy()
+                self._compare_tags(own, binding, channels)
+                bad = self._bad(own, binding, [binding.value])
+                values = self._numbers(own, own.columns[binding.value], channels[None], bad)
+                yield Batch(own.lines, stamps, self._keys(own, binding), values.T, channels[:, None])
+
+    def _keys(self, table: Table, binding: Binding) -> pa.Array | None:
+        return None if binding.series is None else texts(table.columns[binding.series])
+
+    def _timed(self, table: Table, clock: Clock) -> tuple[Table, pd.Series]:
+        """Without the totals and footers, whose cells must not count as readings."""
+        if not clock:
+            return table, pd.Series(np.nan, table.lines)
+        stamps = time_cells(table, clock)
+        if pa.types.is_string(table.columns[clock[0]].type):
+            timed = np.any([matching(table.columns[at].cast(pa.string()), r"\pN") for at in clock], axis=0)
+            if not timed.all():
+                self.untimed.append(stamps[~timed])
+                return table.take(np.flatnonzero(timed)), stamps[timed]
+        return table, stamps
+
+    def _bad(self, table: Table, binding: Binding, columns: list[int]) -> BoolArray:
+        """Columns × rows."""
+        bad = np.zeros((len(columns), len(table)), dtype=bool)
+        for grader in binding.graders:
+            if places := [place for place, column in enumerate(columns) if column in grader.graded]:
+                cells = table.columns[grader.column]
+                for verdict, rows in self.grades.judge(grader, cells).items():
+                    bad[places] |= rows & (verdict != "unknown")
+                    shown = texts(cells.filter(rows)).unique()[:3].to_pylist()
+                    what, advice = _GRADE_NOTES[verdict]
+                    code = f"{verdict.replace(' ', '-')}-quality"
+                    self._notebook.mark(
+                        code, what, table.origin, table.lines[rows], shown, column=grader.name, advice=advice
+                    )
+        return bad
+
+    def _numbers(self, table: Table, cells: pa.Array, channels: IntArray, bad: BoolArray) -> FloatArray:
+        """`cells` run column after column, and `channels` spreads over them as it does over `bad`."""
+        owners = np.broadcast_to(channels, bad.shape).ravel()
+        read = self.cells.read(cells, owners, table.layout.separator)
+        values, sound = read.values.reshape(bad.shape), ~bad.ravel()
+        values[bad] = VOID
+        if not self.doubt and len(doubtful := np.flatnonzero(read.doubtful & sound)):
+            at = int(doubtful[0])
+            self.doubt = _two_ways(
+                table.origin.at(table.lines[at % len(table)]),
+                self._channels[owners[at]].column,
+                cells[at].as_py().strip(),
+            )
+        for code, where in (
+            ("blank", ~np.isfinite(read.values) & ~read.unreadable & sound),
+            ("not-a-number", read.unreadable & sound),
+            ("out-of-range", self._screen.outside(values, channels).ravel()),
+        ):
+            self._screen.report(code, where, table.origin, table.lines, cells, owners)
+        return values
+
+    def _compare_header(self, table: Table, binding: Binding) -> None:
+        names, units = table.layout.names, dict(enumerate(table.layout.units))
+        for channel, column in binding.columns.items():
+            self._screen.compare_units(self._source, channel, names[column], units.get(column, ""))
+        if (
+            binding.time
+            and holds_stamps(table.sample(binding.time[0]))
+            and not any(cell.endswith("Z") or "+" in cell for cell in table.sample(binding.time[-1])[:1])
+        ):
+            self._screen.compare_zones(
+                self._source, " ".join(f"{names[at]} {units.get(at, '')}" for at in binding.time)
+            )
+
+    def _compare_tags(self, table: Table, binding: Binding, channels: IntArray) -> None:
+        units = (
+            pa.repeat("", len(table)) if binding.unit is None else texts(table.columns[binding.unit])
+        ).dictionary_encode()
+        count = len(self._channels)
+        for pair in np.unique(units.indices.to_numpy() * np.int64(count) + channels).tolist():
+            seen = pair % count, self._channels[pair % count].column, units.dictionary[pair // count].as_py()
+            if seen not in self._compared and len(self._compared) < 10 * count:
+                self._compared.add(seen)
+                self._screen.compare_units(self._source, *seen)
+
+
+def time_cells(table: Table, clock: Clock) -> pd.Series:
+    return joined([as_series(table.columns[at], table.lines) for at in clock])
+
+
+def _two_ways(place: str, column: str, cell: str) -> DataError:
+    decimal, grouped = cell.replace(",", "."), cell.replace(",", "").replace(".", "")
+    return DataError(
+        f"{place}, {column!r}: {cell!r} could be {decimal} or {grouped}, and the other numbers do not settle it",
+        'say which mark is decimal with `layout decimal ","` or `layout decimal "."` in the spec, or `init --decimal`',
+    )

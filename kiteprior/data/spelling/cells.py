@@ -1,0 +1,171 @@
+"""Blocks of cells to numbers. Only the distinct unusual cells pass through Python."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kiteprior.data.series import VOID, BoolArray, FloatArray, IntArray
+from kiteprior.data.spelling.marks import EITHER_WAY, Marks
+from kiteprior.data.spelling.numbers import PLAIN, TRUTH_WORDS, as_array, matching, texts, to_number, typed
+from kiteprior.data.spelling.units import converted, is_same, known_unit
+from kiteprior.language.spec import Column, Unit, Variable
+
+_BLANK_WORDS = ("", "na", "nan", "null", "none")
+_QUANTITY = re.compile(r"([+-]?[\d.,' ]*\d(?:[eE][+-]?\d+)?)\s*([^\d\s.,].*)?")
+_UNREADABLE = -np.inf
+
+
+@dataclass(frozen=True)
+class Numbers:
+    values: FloatArray  # NaN for a blank, and VOID for a marker or other text.
+    unreadable: BoolArray
+    doubtful: BoolArray  # It could be a thousand times as much.
+
+
+class CellReader:
+    """Reads the cells of the declared columns. `owners` gives the column of each cell."""
+
+    def __init__(self, columns: Sequence[Column], marks: Marks) -> None:
+        self._columns, self.marks = columns, marks
+        self._words = [_words_of(column) for column in columns]
+        self._meanings: dict[float, dict[int, float]] = defaultdict(dict)  # Of numbers that stand for others.
+        for owner, column in enumerate(columns):
+            for word, value in (*column.text_values, *((marker, VOID) for marker in column.missing)):
+                if (number := to_number(word.strip()) if isinstance(word, str) else word) is not None:
+                    self._meanings[number][owner] = value
+        self.conversions: dict[tuple[int, str], None] = {}  # Each column, with the other units in its cells.
+
+    def read(self, cells: pa.Array, owners: IntArray, separator: str = "") -> Numbers:
+        doubtful = np.zeros(len(cells), dtype=bool)
+        if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
+            numbers = _floats(cells)
+            values = np.where(np.isinf(numbers), _UNREADABLE, self._screened(numbers, owners))
+        else:
+            values = self._read_text(cells.cast(pa.string()), owners, separator, doubtful)
+        unreadable = values == _UNREADABLE
+        values[unreadable] = VOID
+        return Numbers(values, unreadable, doubtful)
+
+    def _read_text(
+        self, cells: pa.Array, owners: IntArray, separator: str, doubtful: BoolArray
+    ) -> FloatArray:
+        plain, numbers, marks = _plain_numbers(cells)
+        lengths = pc.binary_length(plain).fill_null(0).to_numpy()
+        self.marks.learn_plain(plain, owners, lengths, numbers, marks)
+        odd = np.flatnonzero(np.isnan(numbers) & cells.is_valid().to_numpy(zero_copy_only=False))
+        coded = texts(cells.take(odd)).dictionary_encode()
+        pairs, places = np.unique(
+            coded.indices.to_numpy() * np.int64(len(self._columns)) + owners[odd], return_inverse=True
+        )
+        words = coded.dictionary.to_pylist()
+        distinct = [(words[pair // len(self._columns)], pair % len(self._columns)) for pair in pairs.tolist()]
+        parsed = [self._parsed(text, owner) for text, owner in distinct]
+
+        # Only now, so that every cell of the block has had its say.
+        marks += "".join(mark for mark in ".," if mark not in marks and any(mark in word for word in words))
+        factors = {mark: self.marks.factors(mark, separator) for mark in marks}
+        for mark, own in factors.items():
+            if (own != 1).any():
+                either = np.flatnonzero(matching(plain, EITHER_WAY[mark]))
+                doubtful[either] = np.isnan(own[owners[either]])
+                grouped = either[own[owners[either]] == 1000]
+                numbers[grouped] = np.round(numbers[grouped] * 1000)
+        values = np.where(np.isinf(numbers), _UNREADABLE, self._screened(numbers, owners))
+        if len(odd):
+            read = [
+                self._valued(one, owner, factors) for one, (_, owner) in zip(parsed, distinct, strict=True)
+            ]
+            values[odd], doubtful[odd] = np.array(read)[places].T
+        return values
+
+    def _parsed(self, text: str, owner: int) -> float | tuple[str, Unit | None]:
+        """The value of a word, or the digits of a number and the unit to convert it from."""
+        column = self._columns[owner]
+        if (word := dict(column.text_values).get(text, self._words[owner].get(text.casefold()))) is not None:
+            return word
+        wanted = column.unit if isinstance(column, Variable) else Unit()
+        found = _QUANTITY.fullmatch(typed(text)) if len(text) < 400 else None
+        if not found or to_number(found[1]) is None:
+            return _UNREADABLE
+        unit = known_unit(found[2], wanted) if found[2] else wanted
+        if unit is None or unit.dimension != wanted.dimension:
+            return _UNREADABLE
+        self.marks.learn(found[1], owner)
+        if is_same(unit, wanted):
+            return found[1], None
+        self.conversions[owner, found[2]] = None
+        return found[1], unit
+
+    def _valued(
+        self, parsed: float | tuple[str, Unit | None], owner: int, factors: dict[str, FloatArray]
+    ) -> tuple[float, bool]:
+        if not isinstance(parsed, tuple):
+            return parsed, False
+        (digits, unit), column = parsed, self._columns[owner]
+        factor = next(
+            (own[owner] for mark, own in factors.items() if re.match(EITHER_WAY[mark], digits)), 1.0
+        )
+        number = to_number(digits) or 0.0
+        number = float(round(number * 1000)) if factor == 1000 else number
+        if not math.isfinite(number):
+            return _UNREADABLE, False
+        if owner in self._meanings.get(number, ()):
+            number = self._meanings[number][owner]
+        elif unit:
+            number = converted(number, unit, column.unit if isinstance(column, Variable) else Unit())
+        return number, math.isnan(factor)
+
+    def _screened(self, numbers: FloatArray, owners: IntArray) -> FloatArray:
+        values = numbers.copy() if self._meanings else numbers
+        for number, meanings in self._meanings.items():
+            # A marker that was once stored in single precision is still the marker.
+            hits = np.flatnonzero(np.abs(numbers - number) <= 1e-7 * abs(number))
+            for owner in meanings.keys() & set(np.unique(owners[hits]).tolist()):
+                values[hits[owners[hits] == owner]] = meanings[owner]
+        return values
+
+
+def _words_of(column: Column) -> dict[str, float]:
+    return (
+        dict.fromkeys(_BLANK_WORDS, math.nan)
+        | TRUTH_WORDS
+        | {word.strip().casefold(): value for word, value in column.text_values}
+        | {
+            marker.strip().casefold(): VOID
+            for marker in column.missing
+            if isinstance(marker, str) and marker.strip()
+        }
+    )
+
+
+def _floats(cells: pa.Array) -> FloatArray:
+    return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False, writable=True)
+
+
+def _plain_numbers(cells: pa.Array) -> tuple[pa.Array, FloatArray, str]:
+    """The cells that are plain numbers, with null for the rest; their values; and the marks among them."""
+    with suppress(pa.ArrowInvalid):
+        _floats(cells[:100])  # Arrow goes through all the cells before it reports the first fault.
+        if len(cells) - np.isfinite(numbers := _floats(cells)).sum() == cells.null_count:
+            return cells, numbers, "."
+    cells = pc.utf8_trim_whitespace(cells)
+    plain = pc.if_else(pc.match_substring_regex(cells, f"^{PLAIN}$"), cells, None)
+    marks = "".join(mark for mark in ".," if pc.any(pc.match_substring(plain, mark)).as_py())
+    return plain, _floats(pc.replace_substring(plain, ",", ".") if "," in marks else plain), marks
+
+
+def read_numbers(cells: pd.Series, unit: Unit | None = None) -> Numbers:
+    """One column by itself, with NaN for whatever is no number."""
+    column = Variable(name="", column="", kind="", unit=unit or Unit())
+    reader = CellReader([column], Marks(np.zeros(1, dtype=np.int64), "."))
+    read = reader.read(as_array(cells), np.zeros(len(cells), dtype=np.int64))
+    read.values[read.unreadable] = np.nan
+    return read

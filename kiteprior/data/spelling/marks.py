@@ -1,0 +1,76 @@
+"""Whether 3,198 is about three or about three thousand, from what the other declared cells prove."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from kiteprior.data.series import FloatArray, IntArray
+from kiteprior.data.spelling.numbers import matching
+
+_OTHER = {".": ",", ",": "."}
+# What a column can show of each mark, as bits.
+DECIMAL, GROUPS = {".": 1, ",": 2}, {".": 4, ",": 8}
+_HUNDREDS = 16  # A bare 976, beside which 1.036 is no surprise.
+EITHER_WAY = {mark: rf"^[+-]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$" for mark in _OTHER}
+_PROOFS = {
+    **{
+        bit: rf"^[+-]?(?:(?:0[0-9]*|[0-9]{{4,}})?[{mark}][0-9]+|[0-9 ']+[{mark}](?:[0-9]{{1,2}}|[0-9]{{4,}}))(?:[eE]|$)"
+        for mark, bit in DECIMAL.items()
+    },
+    **{bit: rf"[{mark}][0-9]{{3}}[.,]" for mark, bit in GROUPS.items()},
+}
+
+
+class Marks:
+    def __init__(self, seen: IntArray, stated: str | None) -> None:
+        self.seen = seen  # By column.
+        self._stated = stated
+        self._used: set[tuple[str, str, bytes]] = set()
+
+    def learn_plain(
+        self, cells: pa.Array, owners: IntArray, lengths: IntArray, numbers: FloatArray, marks: str
+    ) -> None:
+        """From numbers without groups, which may be millions."""
+        self.seen[owners[(lengths == 3) & (numbers >= 100) & (numbers < 1000)]] |= _HUNDREDS
+        for bit in (DECIMAL[mark] for mark in marks):
+            for stop in (None,) if len(cells) < 1000 else (97, None):  # A sample mostly spares the search.
+                if len(unproven := np.flatnonzero((self.seen & bit == 0)[owners])[::stop]):
+                    self.seen[owners[unproven[matching(cells.take(unproven), _PROOFS[bit])]]] |= bit
+
+    def learn(self, digits: str, owner: int) -> None:
+        self.seen[owner] |= sum(bit for bit, proof in _PROOFS.items() if re.search(proof, digits))
+
+    def factors(self, mark: str, separator: str) -> FloatArray:
+        """For each column: 1 if this mark is decimal before three digits, 1000 if not, NaN if that is open."""
+        found = self._factors(mark, separator)
+        self._used.add((mark, separator, found.tobytes()))
+        return found
+
+    @property
+    def has_changed(self) -> bool:
+        """Whether later cells have overturned a factor that was given out."""
+        return any(self._factors(mark, separator).tobytes() != used for mark, separator, used in self._used)
+
+    @property
+    def shown(self) -> list[str]:
+        """The marks that some column proves to be decimal."""
+        return [mark for mark in _OTHER if self._proves_decimal(mark).any()]
+
+    def _proves_decimal(self, mark: str) -> np.ndarray:
+        return self.seen & (DECIMAL[mark] | GROUPS[_OTHER[mark]]) > 0
+
+    def _factors(self, mark: str, separator: str) -> FloatArray:
+        """The column's own proof counts first, then the spec, then the other columns."""
+        decimal, groups = self._proves_decimal(mark), self.seen & GROUPS[mark] > 0
+        elsewhere: float | FloatArray
+        if self._stated:
+            elsewhere = 1.0 if self._stated == mark else 1000.0
+        elif decimal.any() or groups.any():
+            elsewhere = np.nan if decimal.any() and groups.any() else 1.0 if decimal.any() else 1000.0
+        elif self._proves_decimal(_OTHER[mark]).any():
+            # Columns from different loggers differ in their marks, so thousands need some sign of their own.
+            elsewhere = np.where((self.seen & _HUNDREDS > 0) | (separator == mark), 1000.0, np.nan)
+        else:
+            elsewhere = 1.0 if mark == "." or separator == ";" else np.nan
+        return np.where(decimal == groups, elsewhere, np.where(decimal, 1.0, 1000.0))

@@ -1,0 +1,50 @@
+"""Units as a table writes them, in a header or beside a number, against the unit of the spec."""
+
+import math
+import re
+
+from kiteprior.language.spec import Unit
+from kiteprior.language.units import UnitError, parse_unit
+
+_TEMPERATURE, _TIME = parse_unit("K").dimension, parse_unit("s").dimension
+_ENCLOSED = re.compile(r"\[([^\[\]]*)\]|\(((?:[^()]|\([^()]*\))*)\)|\{([^{}]*)\}")
+_TRAILING = re.compile(r"(?:,|\s/\s|\sin\s)\s*(\S+)$|[\s_](?!(?i:m?in|max)$)([^\s_]{2,}|[%m])$")
+
+
+def known_unit(text: str, like: Unit | None = None) -> Unit | None:
+    """None for a blank, and for text that is no unit. Beside a temperature, C is not a coulomb."""
+    text = text.strip()
+    text = text[1:-1] if _ENCLOSED.fullmatch(text) else text
+    if like and like.dimension == _TEMPERATURE and text in ("C", "F"):
+        text = f"deg{text}"
+    try:
+        unit = parse_unit(text)
+    except UnitError:
+        return None
+    return unit if unit.text else None
+
+
+def header_units(header: str, like: Unit | None = None) -> list[Unit]:
+    """Whatever in a header may be its unit: what is in brackets, or its last word."""
+    header = header[:200]
+    pieces = ["".join(groups) for groups in _ENCLOSED.findall(header)]
+    pieces += ["".join(groups) for groups in _TRAILING.findall(_ENCLOSED.sub("", header).strip())]
+    return [unit for piece in pieces if (unit := known_unit(piece, like))]
+
+
+def seconds_in(header: str) -> float | None:
+    """The seconds in the unit of time that a header gives."""
+    return next((unit.scale for unit in header_units(header) if unit.dimension == _TIME), None)
+
+
+def is_same(one: Unit, other: Unit) -> bool:
+    sizes = math.isclose(one.scale, other.scale) and math.isclose(one.offset, other.offset)
+    return sizes and one.dimension == other.dimension
+
+
+def converted(number: float, written: Unit, wanted: Unit) -> float:
+    # A display says "bar" whether the pressure is gauge or absolute.
+    shift = written.offset - wanted.offset if written.offset or wanted.dimension == _TEMPERATURE else 0.0
+    if written.scale == wanted.scale and not shift:
+        return number
+    return float(f"{(number * written.scale + shift) / wanted.scale:.14g}")
