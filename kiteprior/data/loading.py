@@ -160,7 +160,14 @@ class _Load:
         if join:
             chains = join_variables(spec, join_continuations(spec, chains, notebook), notebook)
         for chain in chains:
-            require_channels(spec, chain, supplied, notebook, allow_absent=self.allow_absent)
+            require_channels(
+                spec,
+                chain,
+                supplied,
+                notebook,
+                allow_absent=self.allow_absent,
+                several=len(self.accounts) > 1,
+            )
         check_grid_size(spec, chains)
         pa.default_memory_pool().release_unused()  # It held the tables' text, and would keep the space.
         series = []

@@ -26,13 +26,15 @@ _STATE_WORDS = TRUTH_WORDS | {
 _COMPASS = "n nne ne ene e ese se sse s ssw sw wsw w wnw nw nnw"
 _BEARINGS = {point: 22.5 * index for index, point in enumerate(_COMPASS.split())}
 _COMPLAINT = re.compile(
-    r"[#?*-].*|bad.*|n/a|.*time ?out|no ?data|comm.* fail.*|err(or)?|invalid|unknown|unavailable|missing|[+-]?inf(inity)?"
+    r"[#?*-].*|bad.*|n/a|.*time ?out|no ?data|comm.* fail.*|err(or)?"
+    r"|invalid|unknown|unavailable|missing|[+-]?inf(inity)?"
 )
 _ALL_CLEAR = ("normal", "ok", "good", "healthy", "nominal", "no fault", "benign", "false", "no", "off")
 _LABEL_WORDS = re.compile(
     r"(label|anomal|attack|fault|failure|event|alarm|trip|leak|outlier)(s|y|ies|ous)?"
     r"|att|flag|class|target|occupancy|occupied|changepoint|broken|failed"
 )
+CONSTANT = "constant in this data"
 OCCUPANCY = 2
 _WEAK_LABELS = {"occupancy": OCCUPANCY, "occupied": OCCUPANCY, "flag": 1, "class": 1, "target": 1}
 _ANSWER_WORDS = ("rul", "ttf")  # Remaining life is computed from the future.
@@ -84,7 +86,7 @@ def describe(column: str, cells: pd.Series, unit: str, *, may_label: bool = True
         raise UnusableColumnError("it holds no reading")
     if not signal.unit and (distinct == {0.0, 1.0} or _is_truth_word(cells)):
         return replace(signal, kind="status"), False
-    return (replace(signal, remark="constant in this data") if len(distinct) == 1 else signal), False
+    return (replace(signal, remark=CONSTANT) if len(distinct) == 1 else signal), False
 
 
 def _common_unit(words: pd.Series) -> str:

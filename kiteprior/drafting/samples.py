@@ -110,7 +110,7 @@ def _resembles(table: RawTable, main: RawTable) -> bool:
 
 
 def sampler(frame: pd.DataFrame) -> Sampler:
-    """Cells from all over each column. The stride is prime, so that it does not fall in step with the tags."""
+    """Cells from all over each column. The stride is prime, so as not to fall in step with the tags."""
     stride = next(
         (prime for prime in (100_003, 10_007, 1009, 101, 11) if len(frame) >= prime * HEAD_LINES / 10), 1
     )

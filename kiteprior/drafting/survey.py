@@ -10,7 +10,8 @@ import pandas as pd
 
 from kiteprior.data.loading import DataSource, EventLog, load_dataset
 from kiteprior.data.names import name_key
-from kiteprior.data.readings.grades import find_graders, holds_grades
+from kiteprior.data.readings.clocks import stem
+from kiteprior.data.readings.grades import Grader, Trust, find_graders, holds_grades
 from kiteprior.data.readings.longform import (
     has_tag_name,
     has_value_name,
@@ -18,20 +19,29 @@ from kiteprior.data.readings.longform import (
     unit_column,
     value_columns,
 )
+from kiteprior.data.readings.reader import TwoWaysError
 from kiteprior.data.series import IntArray, Note
 from kiteprior.data.sources.files import Selection, as_list
-from kiteprior.data.spelling.numbers import as_text
-from kiteprior.drafting.columns import OCCUPANCY, UnusableColumnError, describe, is_totaliser, label_rank
+from kiteprior.data.spelling.numbers import as_text, is_number
+from kiteprior.drafting.columns import (
+    CONSTANT,
+    OCCUPANCY,
+    UnusableColumnError,
+    describe,
+    is_totaliser,
+    label_rank,
+)
 from kiteprior.drafting.frame import Frame, frame_lines, label_lines
 from kiteprior.drafting.headers import read_header, words_of
 from kiteprior.drafting.samples import Sample, sample_of, sampler
 from kiteprior.drafting.text import Names, Signal, column_name, declarations, document, with_remark, wrapped
-from kiteprior.drafting.timing import Clock, cycle_clock, find_clock, find_series, find_step
+from kiteprior.drafting.timing import Clock, cycle_clock, find_clock, find_series, find_step, names_series
 from kiteprior.drafting.zones import likely_zone
 from kiteprior.errors import DataError
 from kiteprior.language import parse_spec
 from kiteprior.language.writing import counted, quote
 
+_MOST_CODES = 8
 _NO_CLOCK = (
     "no time column was found, so each row is one step: correct `step`, `context` and `horizon` to times"
 )
@@ -55,7 +65,16 @@ def survey(
         logged = Signal(name=name, column=name, kind="== 1", remark="filled from the log given with --events")
         frame = replace(frame, labels=(logged, *frame.labels))
     period = data if isinstance(data, Selection) else Selection(())
-    return _with_loaded_data(frame, Selection(as_list(sample.source), period.start, period.end), events)
+    source = Selection(as_list(sample.source), period.start, period.end)
+    try:
+        return _with_loaded_data(frame, source, events)
+    except TwoWaysError:  # A version such as 2.1 says nothing of how the readings are written.
+        constant = [one for one in frame.signals if one.remark == CONSTANT]
+        if not 0 < len(constant) < len(frame.signals):
+            raise
+    left_out = (*frame.left_out, *(f"# {quote(one.column)} is left out: it is constant." for one in constant))
+    signals = tuple(one for one in frame.signals if one not in constant)
+    return _with_loaded_data(replace(frame, signals=signals, left_out=left_out), source, events)
 
 
 def _from_cells(sample: Sample, time_format: str | None, decimal: str | None) -> Frame:
@@ -110,6 +129,8 @@ def _tag_and_value(rest: pd.DataFrame, clock: Clock) -> tuple[str, str] | None:
     pair = names[tag], names[values[0]]
     if has_tag_name(pair[0]) and has_value_name(pair[1]):
         return pair
+    if names_series(pair[0]) and not has_value_name(pair[1]):
+        return None
     times = pd.Series(clock.positions)
     # Rows of one sensor keep to one order of time. Tags share times, or follow one another.
     crowded = times.duplicated().mean() > 0.2 or 0 < (times.diff() < 0).mean() < 0.5
@@ -127,13 +148,21 @@ def _tag_and_value(rest: pd.DataFrame, clock: Clock) -> tuple[str, str] | None:
 
 
 def _graders(rest: pd.DataFrame) -> list[str]:
-    """Only those that the reader will honour. A machine's own status is a variable."""
+    """A machine's own status, of words or of 0 and 1, is a variable."""
     names, sample, every = list(rest), sampler(rest), range(len(rest.columns))
-    return [
-        one.name
-        for one in find_graders(names, sample, every, every, long=False)
-        if one.sure or holds_grades(sample(one.column)) or "192" in sample(one.column)
-    ]
+
+    def grades_readings(grader: Grader) -> bool:
+        cells = set(sample(grader.column)) - {""}
+        coded = all(map(is_number, cells)) and len(cells) <= _MOST_CODES
+        if grader.trust is Trust.FAINT:
+            return "192" in cells
+        return (
+            grader.trust is Trust.FULL
+            or holds_grades(sample(grader.column))
+            or (coded and (cells != {"0", "1"} or not stem(grader.name, ("quality",))))
+        )
+
+    return [one.name for one in find_graders(names, sample, every, every, long=False) if grades_readings(one)]
 
 
 def _unit_columns(rest: pd.DataFrame) -> list[str]:
@@ -214,7 +243,7 @@ def _doubts(sample: Sample, clock: Clock | None, zone: str | None) -> Iterator[N
     if clock is None:
         yield Note("no-time", _NO_CLOCK, warning=True)
     elif clock.assumed:
-        message = f"{quote(clock.columns[0])} is taken as seconds: if it is not, correct `step`, `context` and `horizon`"
+        message = f"{quote(clock.columns[0])} is taken as seconds: if it is not, correct the durations"
         yield Note("assumed-seconds", message, warning=True)
     if columns > rows and not sample.table.has_header:
         message = (

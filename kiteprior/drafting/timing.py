@@ -142,10 +142,14 @@ def cycle_clock(frame: pd.DataFrame) -> Clock | None:
     return None
 
 
+def names_series(column: str) -> bool:
+    return bool(_SERIES_NAME.fullmatch(" ".join(words_of(column))))
+
+
 def find_series(frame: pd.DataFrame, clock: Clock | None, groups: IntArray) -> str | None:
     """A column that tells rows of the same time apart, or that is named like an asset and keeps to blocks."""
     candidates = [name for name in frame if clock is None or name not in clock.columns]
-    named = [name for name in candidates if _SERIES_NAME.fullmatch(" ".join(words_of(name)))]
+    named = [name for name in candidates if names_series(name)]
     rows = pd.DataFrame({"group": groups, "time": clock.positions if clock else np.arange(len(frame))})
     crowded = rows.dropna().duplicated().mean() > 0.2
     for name in [*named, *(candidates[:20] if crowded else ())]:

@@ -144,3 +144,55 @@ def test_a_log_can_name_the_event_and_the_series(logged, write):
 def test_a_faulty_log_says_why(logged, log, cause):
     with pytest.raises(DataError, match=cause):
         logged(log)
+
+
+ONE, TWO = "2024-03-14 01:00", "2024-03-14 02:00"
+
+
+@pytest.mark.parametrize(
+    ("log", "line"),
+    [
+        (f"Opened,Closed by,Resolved\n{ONE},Ann,{TWO}\n", ""),
+        (f"Start (local),End (local)\n{ONE},{TWO}\n", ""),
+        (f"Stopped,Restarted\n{ONE},{TWO}\n", ""),
+        (f"Planned start,Start,Back in service\n2024-03-01 00:00,{ONE},{TWO}\n", ""),
+        (f"Start,Duration\n{ONE},1:00\n", ""),
+        (f"Start,Duration\n{ONE},0 days 0 h 60 min\n", ""),
+        (f"Start,Downtime (min)\n{ONE},60\n", ""),
+        (f"Start,End,Hours\n{ONE},-,1\n", ""),
+        (f"When,Lost\n{ONE},1\n", "log duration Lost [h]"),
+        ("Date,From,To\n2024-03-14,01:00,02:00\n", ""),
+        ("Datum;Von;Bis\n14.03.2024;1:00;2:00\nSumme;;\n", ""),
+        ("start,end\n45365.0416667,45365.0833333\n", ""),
+        ("start,end\n03/14/24 01:00,03/14/24 02:00\n", 'log format "%m/%d/%y %H:%M"'),
+        (f"A,B,C\n2024-03-14 00:00,{ONE},{TWO}\n", "log start B end C"),
+        (f"start,end,Type\n{ONE},{TWO},Trip\n2024-03-14 04:00,,Planned\n", 'log except Type = "planned"'),
+        (f"start,end,Area\n{ONE},{TWO},A\n2024-03-14 04:00,,B\n", 'log only Area = "A"'),
+        (f"start,end,note\n{ONE},{TWO},Rücklauf\n".encode("utf-16"), 'log encoding "utf-16"'),
+    ],
+)
+def test_logs_as_people_keep_them(logged, log, line):
+    assert logged(log, line) == [[[1, 2]]]
+
+
+def test_a_whole_day_number_is_a_date_and_a_night_shift_ends_the_next_day(logged):
+    assert logged("start,end\n45365,45365\n") == [[[0, 1, 2, 3, 4, 5]]]
+    assert logged("Date,From,To\n2024-03-13,22:00,01:00\n") == [[[0, 1]]]
+    with pytest.raises(DataError, match=r'(?s)has no unit.*log duration "Duration" \[h\]'):
+        logged(f"Start,Duration\n{ONE},1\n")
+
+
+@pytest.mark.parametrize(
+    ("log", "words"),
+    [
+        (f"start,end,Type\n{ONE},{TWO},Planned service\n", 'log except "Type" = "Planned service"'),
+        (f"start,end,Machine\n{ONE},{TWO},P1\n{ONE},{TWO},P2\n", "name no series"),
+        (f"start,Seen,Signed\n{ONE},{TWO},{TWO}\n", "the times in 'Seen', 'Signed' are not used"),
+        (f"start,Seen\n{ONE},{TWO}\n", "'Seen' is taken as the end"),
+    ],
+)
+def test_a_column_of_a_log_that_may_matter_is_a_warning(plant, write, log, words):
+    dataset = load_dataset(
+        plant("label y", "event e = y == 1"), write(rows(0, range(6))), events=write(log, "log.csv")
+    )
+    assert any(note.warning and words in note.message for note in dataset.notes)

@@ -144,9 +144,10 @@ def _note_holes(spec: Spec, series: Series, covered: BoolArray, notebook: Notebo
     )
     counts = np.isfinite(series.values).sum(axis=0)
     for at in np.flatnonzero((2 * counts <= covered.sum() + 1) & (counts > 3) & (not sparse)):
-        if (usual := int(np.median(np.diff(np.flatnonzero(np.isfinite(series.values[:, at])))))) > 1:
+        waits = np.diff(np.flatnonzero(np.isfinite(series.values[:, at])))
+        if (usual := int(np.median(waits))) > 1 and (waits == usual).mean() > 0.5:
             name, hold = spec.variables[at].name, duration((usual - 1) * spec.step, spec.counted)
-            message = f"{name} has a reading only every {usual:,} steps; `hold {hold}` on the `step` line would fill the others"
+            message = f"{name} is read only every {usual:,} steps; add `hold {hold}` to the `step` line"
             notebook.remark("slower", message, warning=True, column=name)
 
 

@@ -63,7 +63,7 @@ def join_variables(spec: Spec, chains: Sequence[Chain], notebook: Notebook) -> l
             won = dict.fromkeys((one, other), merits[one, other]) | won
         elif merits[one, other] in (won.get(one), won.get(other)):
             names = f"{one.runs[0].origin.name} and {other.runs[0].origin.name}"
-            message = f"{names} could belong together, but were joined otherwise; give each asset's files a folder of their own"
+            message = f"{names} might belong together too; give each asset a folder of its own"
             notebook.remark("unsure-join", message, warning=True)
     joined = []
     for chain in chains:
@@ -101,7 +101,13 @@ def _note_join(runs: Sequence[Run], notebook: Notebook) -> None:
 
 
 def require_channels(
-    spec: Spec, chain: Chain, supplied: Collection[int], notebook: Notebook, *, allow_absent: bool
+    spec: Spec,
+    chain: Chain,
+    supplied: Collection[int],
+    notebook: Notebook,
+    *,
+    allow_absent: bool,
+    several: bool,
 ) -> None:
     """A file may lack what a file joined to it, or the pool, has `supplied`."""
     for run in chain.runs:
@@ -112,8 +118,8 @@ def require_channels(
             lacking := [channel.column for at, channel in absent if at < len(spec.variables)]
         ):
             error = run.contents.absence(lacking)
-            joining = "; a file is joined to another that covers the same time, and serves several series only with `shared`"
-            raise DataError(error.message, error.hint + (joining if supplied or len(chain.runs) > 1 else ""))
+            joining = "; files are joined where their times overlap, and only `shared` serves several series"
+            raise DataError(error.message, error.hint + joining * several)
         for at, channel in absent:
             variable, nearest = at < len(spec.variables), nearest_names(channel.column, run.contents.unread)
             advice = [

@@ -55,7 +55,7 @@ class LiveCursor(Cursor):
         return self.start + (self.first_free_step(spec) - (not self.open)) * spec.step
 
     def is_late(self, spec: Spec, row: Row) -> bool:
-        """A later row of the step just given out is not, if it brings a reading, or one for `hold` to carry."""
+        """A row of the step just given out is not, if it adds a reading or changes what `hold` carries."""
         step = self.step_of(spec, row)
         if self.open:
             return step < self.step_of(spec, self.open) + (len(self.open.readings) >= _MOST_OPEN_ROWS)

@@ -1,4 +1,4 @@
-"""`--from` and `--to`: the rows of one period. They are cut after gridding, so that `hold` and counters start warm."""
+"""`--from` and `--to`: a period is cut from the grid, so that `hold` and counters know its past."""
 
 import re
 from dataclasses import replace

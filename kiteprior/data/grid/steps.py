@@ -33,7 +33,7 @@ def pack(steps: IntArray, channels: IntArray, values: FloatArray, width: int) ->
 
 
 def combine(spec: Spec, steps: IntArray, rows: FloatArray) -> Steps:
-    """`rows` are in order of time. A step's value is its first reading, or with `average` what suits the channel."""
+    """`rows` are in order of time. Without `average`, a step's value is its first reading."""
     starts = np.flatnonzero(np.diff(steps, prepend=steps[:1] - 1))
     if len(starts) == len(steps):
         return Steps(steps, rows, rows)

@@ -100,13 +100,13 @@ def _account(spec: Spec, origin: Origin, columns: LogColumns, series_count: int,
             and (series_count > 1 or cells[cells != ""].nunique() > 1)
         ):
             doubts.append(
-                f"{names[at]!r} has {quoted(cells.unique())}, and no series has such a name, so every entry applies to all "
-                f'the data; choose entries with `log only "{names[at]}" = "{cells.max()}"`'
+                f"{names[at]!r} has {quoted(cells.unique())}, which name no series, so each entry applies "
+                f'to all the data; choose with `log only "{names[at]}" = "{cells.max()}"`'
             )
     for at in (*unused, *columns.roles.get("event", ())) if not filtered else ():
         if len(planned := columns.cells[at][columns.cells[at].str.contains(_PLANNED)]):
             doubts.append(
-                f'planned work counts as events; leave it out with `log except "{names[at]}" = "{planned.iloc[0]}"`'
+                f'planned work counts too, unless you add `log except "{names[at]}" = "{planned.iloc[0]}"`'
             )
     for doubt in doubts:
         notebook.remark("log-doubt", f"{origin.name}: {doubt}", warning=True)
@@ -120,7 +120,7 @@ def _choose_entries(spec: Spec, origin: Origin, columns: LogColumns, notebook: N
         keys, wanted = columns.cells[columns.find([name])[0]].map(name_key), set(map(name_key, cells))
         kept &= keys.isin(wanted).to_numpy(bool) == only
         if unmet := wanted.difference(keys):
-            message = f"{origin.name}: no entry has {quoted(sorted(unmet))} in {name!r}, which holds {quoted(keys.unique())}"
+            message = f"{origin.name}: no entry has {quoted(sorted(unmet))} in {name!r}"
             notebook.remark("log-doubt", message, warning=True)
     notebook.mark(
         "event-filtered", "logged event(s) left out by the `log` line", origin, lines[~kept], warning=False
@@ -142,7 +142,7 @@ def _events(spec: Spec, origin: Origin, columns: LogColumns) -> list[int]:
         if key not in known and (key or len(known) > 1):
             problem = f"the spec has no event {key!r}" if key else "it does not say which event it is"
             names = quoted(event.name for event in spec.events)
-            hint = f'put one of {names} in a column named `event`, or leave entries out with `log except COLUMN = "TEXT"`'
+            hint = f"put one of {names} in a column named `event`, or leave entries out with `log except`"
             raise DataError(f"{origin.at(line)}: {problem}", hint)
     return [known.get(key, 0) for key in keys]
 

@@ -7,16 +7,16 @@ import pandas as pd
 
 from kiteprior.data.names import match_names, name_key, name_words
 from kiteprior.data.notes import quoted
-from kiteprior.data.readings.clocks import TIME_WORDS, mostly
-from kiteprior.data.spelling.dates import is_stamp, split_stamp
+from kiteprior.data.readings.clocks import mostly
+from kiteprior.data.spelling.dates import TIME_WORDS, is_stamp, split_stamp
 from kiteprior.data.spelling.numbers import as_text, is_number
 from kiteprior.data.tables.table import RawTable
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
 
 HINT = (
-    "a log has the columns `start` and `end` (or `start_row` and `end_row`), and may add `event` and `series`; "
-    "name others in the spec, as in `log start Opened end Closed`"
+    "a log has the columns `start` and `end` (or `start_row` and `end_row`), and may add "
+    "`event` and `series`; name others in the spec, as in `log start Opened end Closed`"
 )
 TIME_OF_DAY = r"(?i)\d\d?[:.h]\d\d(?::[\d.,]+)?\s*(?:[ap]\.?m\.?)?\s*(?:z|[+-][\d:]+)?|\d\d?\s*[ap]m"
 NOT_YET = (
@@ -121,7 +121,8 @@ class LogColumns:
         return [at for at in range(len(self.names)) if not any(at in own for own in self.roles.values())]
 
     def is_dated(self, at: int) -> bool:
-        return mostly(is_stamp, self._samples[at])
+        cells = self._samples[at]
+        return 0 < len(cells) <= 2 * sum(map(is_stamp, cells))
 
     def is_time_of_day(self, at: int) -> bool:
         cells = self._samples[at]

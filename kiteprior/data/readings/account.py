@@ -17,8 +17,8 @@ def facts(spec: Spec, reader: Reader, times: str) -> Iterator[str]:
         yield from _columns(spec, reader, layout, binding)
     if layouts[3:]:
         yield f"{len(layouts) - 3:,} more headers follow, each read by its own names"
-    if marks := reader.cells.marks.shown or spec.layout.decimal:
-        yield "decimals: " + " and ".join("comma" if mark == "," else "point" for mark in marks)
+    if marks := reader.cells.marks.meanings():
+        yield f"numbers: {' and '.join(marks)}"
     channels = channels_of(spec)
     if converted := [f"{channels[at].name} from {unit}" for at, unit in reader.cells.conversions]:
         yield f"cells converted to the spec's unit: {listing(converted, 10)}"

@@ -159,9 +159,9 @@ def _graders(
     names, long = table.layout.names, binding.tag is not None
     columns = {at: column for at, column in binding.columns.items() if at < len(spec.variables)}
     own = {column: name for at, column in columns.items() if (name := spec.variables[at].quality_column)}
-    graders = [Grader(_stated(table, [name])[0], name, (column,), True) for column, name in own.items()]
+    graders = [Grader(_stated(table, [name])[0], name, (column,)) for column, name in own.items()]
     readings = (binding.value,) if long else tuple(column for column in columns.values() if column not in own)
     if (name := spec.layout.quality) and readings:
-        return [*graders, Grader(_stated(table, [name])[0], name, readings, True)]
+        return [*graders, Grader(_stated(table, [name])[0], name, readings)]
     free = [at for at in free if all(at != one.column for one in graders)]
     return graders + ([] if spec.layout.ungraded else find_graders(names, sample, free, readings, long=long))

@@ -4,28 +4,12 @@ import re
 from collections.abc import Callable, Collection, Sequence
 
 from kiteprior.data.names import name_key, name_words
-from kiteprior.data.spelling.dates import is_stamp, split_stamp
+from kiteprior.data.spelling.dates import TIME_WORDS, is_dotted_time, is_stamp, split_stamp
 
 Sampler = Callable[[int], list[str]]  # The text of some cells of the column at a position.
 Clock = tuple[int, ...]  # The columns that together give a time.
 
-TIME_WORDS = frozenset(
-    {
-        "time",
-        "date",
-        "stamp",
-        "timestamp",
-        "datetime",
-        "ts",
-        "utc",
-        "local",
-        "zeit",
-        "datum",
-        "uhrzeit",
-        "zeitstempel",
-    }
-)
-VALUE_WORDS = frozenset({"value", "valuey", "val", "pv", "y", "reading", "wert"})
+VALUE_WORDS = frozenset({"value", "val", "pv", "reading", "wert"})
 _TIME_OF_DAY = re.compile(r"(?i)\d\d?:\d\d[\d:.,]*\s*([ap]m)?")
 
 
@@ -40,11 +24,12 @@ def holds_stamps(cells: Sequence[str]) -> bool:
 
 def stem(name: str, general: Collection[str]) -> list[str]:
     """What `Flow ValueY` and `Flow Time` have in common."""
-    return [word for word in name_words(name) if word not in general and word not in VALUE_WORDS]
+    words = name_words(re.sub(r"(?i)value ?y$", "", name))
+    return [word for word in words if word not in general and word not in VALUE_WORDS]
 
 
 def likeliest_clock(names: Sequence[str], sample: Sampler, dated: Sequence[int]) -> Clock:
-    """The first of these columns of stamps that moves on with the rows, and the time of day if that stands apart."""
+    """The first `dated` column that moves on with the rows, and the time of day if that stands apart."""
     if not dated:
         return ()
     variety = {at: len(set(sample(at))) for at in dated}
@@ -53,10 +38,9 @@ def likeliest_clock(names: Sequence[str], sample: Sampler, dated: Sequence[int])
         return (date,)
     for at, name in enumerate(names):
         words, cells = name_words(name), sample(at)
-        dotted = TIME_WORDS.intersection(words) and mostly(
-            re.compile(r"\d\d?\.[0-5]\d(\.\d\d)?").fullmatch, cells
-        )
-        if at != date and (words == ["hour"] or dotted or mostly(_TIME_OF_DAY.fullmatch, cells)):
+        if at != date and (
+            words == ["hour"] or is_dotted_time(name, cells) or mostly(_TIME_OF_DAY.fullmatch, cells)
+        ):
             return date, at
     return (date,)
 

@@ -41,7 +41,8 @@ class Contents:
             else repr(name)
             for at, name in enumerate(dict.fromkeys(absent))
         ]
-        hint = f'its other {self.noun}s are {quoted(self.unread) or "none"}; name one in the spec, as in `from "Name"`'
+        others = quoted(self.unread) or "none"
+        hint = f'its other {self.noun}s are {others}; name one in the spec, as in `from "Name"`'
         if "column_1" in self.unread[:1]:
             hint = "the file has no header: name its fields with `columns A, B, …` in the spec"
         return kind(f"{self.source} has no {self.noun} {listing(described, 8)}", hint)

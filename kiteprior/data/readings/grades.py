@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Literal
 
 import numpy as np
@@ -24,8 +25,8 @@ _VAGUE_NAMES = frozenset(
 _FILLERS = frozenset({"data", "opc", "tag", "point", "code", "detail", "is", "s"})
 _GOOD = re.compile(r"good.*|ok|valid|normal|gut")
 _BAD = re.compile(
-    r"bad.*|schlecht|.*(?:comm\w* ?(?:fail|err|lo)|invalid|time ?out|connect|no ?data|out of serv|uncertain|doubt"
-    r"|questionable|suspect|stale|sensor ?fa|device ?fa|config).*"
+    r"bad.*|schlecht|.*(?:comm\w* ?(?:fail|err|lo)|invalid|time ?out|connect|no ?data"
+    r"|out of serv|uncertain|doubt|questionable|suspect|stale|sensor ?fa|device ?fa|config).*"
 )
 _LIMIT = re.compile(r".*\b(?:alarm|warn(?:ing)?|hi(?:gh|hi)?|lo(?:w|lo)?)\b.*")  # These judge the plant.
 _USUAL_GOOD = ("0", "1", "100", "true", "false")
@@ -34,13 +35,21 @@ _MOST_GRADES = 8
 Verdict = Literal["good", "bad", "guessed bad", "unknown"]
 
 
+class Trust(IntEnum):
+    """How sure it is that a column is about the readings, and not about the machine."""
+
+    FAINT = 0  # A lone `Status`. Only plain words such as Bad are acted on.
+    SOME = 1  # A lone `Quality`, or one `Pump status`. So are OPC's codes.
+    MOST = 2  # A `status` beside several tags. So are other codes, except 0 and 1.
+    FULL = 3
+
+
 @dataclass(frozen=True)
 class Grader:
     column: int
     name: str
     graded: tuple[int, ...]  # Columns of readings.
-    sure: bool  # That its codes are about the readings. Otherwise only plain words are acted on.
-    attached: bool = True  # By its name or its place, to these readings.
+    trust: Trust = Trust.FULL
 
 
 def is_grade_name(name: str) -> bool:
@@ -54,7 +63,7 @@ def holds_grades(cells: Sequence[str]) -> bool:
 def find_graders(
     names: Sequence[str], sample: Sampler, free: Collection[int], readings: Sequence[int], *, long: bool
 ) -> list[Grader]:
-    """Among the `free` columns. The spec reads none of those, but only some of the others may be `readings`."""
+    """Those of the `free` columns that grade any of the `readings`."""
     general = _PLAIN_NAMES | _VAGUE_NAMES | _FILLERS
     found = [at for at in free if is_grade_name(names[at]) or holds_grades(sample(at))]
     found = [at for at in found if not any((to_number(cell) or 0) % 1 for cell in sample(at))]
@@ -64,26 +73,24 @@ def find_graders(
     for at, name in enumerate(names if found else ()):
         if at not in stems:
             owners[tuple(stem(name, _FILLERS))].append(at)
+    twins = {at: own for at in found if at not in bare and (own := owners.get(tuple(stems[at])))}
+    # Several columns named just `Quality` each stand beside their reading, mostly after it.
+    side = -1 if found and (found[0] - 1 in readings or found[0] > 1 or found[-1] == len(names) - 1) else 1
     graders = []
     for at in found:
-        plain, worded = bool(_PLAIN_NAMES.intersection(name_words(names[at]))), holds_grades(sample(at))
+        worded = holds_grades(sample(at))
+        plain = worded or bool(_PLAIN_NAMES.intersection(name_words(names[at])))
+        general_one = readings if at in bare or worded else ()
         if long:
-            graded, sure = readings if at in bare or worded else (), True
-        elif stems[at] and at not in bare and (own := owners.get(tuple(stems[at]))):
-            graded, sure = own, plain or worded
-        elif (at in bare and len(bare) > 1 and at - 1 not in found) or (worded and len(found) > 1):
-            graded, sure = (
-                [at - 1]
-                if found[0] - 1 in readings or found[-1] == len(names) - 1 or found[0] > 1
-                else [at + 1],
-                plain or worded,
-            )
+            graded, trust = general_one, Trust.FULL
+        elif at in twins:
+            graded, trust = twins[at], Trust.FULL if plain else Trust.MOST if len(twins) > 1 else Trust.SOME
+        elif general_one and len(found) > 1 and not {at - 1, at + 1}.intersection(found):
+            graded, trust = [at + side], Trust.FULL if plain else Trust.MOST
         else:
-            graded, sure = readings if at in bare or worded else (), False
+            graded, trust = general_one, Trust.SOME if plain else Trust.FAINT
         if graded := tuple(column for column in graded if column in readings):
-            graders.append(
-                Grader(at, names[at], graded, sure, attached=sure or plain or len(graded) < len(readings))
-            )
+            graders.append(Grader(at, names[at], graded, trust))
     return graders
 
 
@@ -122,28 +129,30 @@ class Grades:
         return [grade for grade in self._counts(grader) if self.verdict(grader, grade) == "good"]
 
     def _counts(self, grader: Grader) -> Counter[str]:
-        return self.counts["" if grader.sure else grader.name]
+        return self.counts["" if grader.trust >= Trust.MOST else grader.name]
 
     def verdict(self, grader: Grader, grade: str) -> Verdict:
         if not grade or self._good:
             return "good" if not grade or grade in self._good else "bad"
         if _is_good(grade) or _is_bad(grade) or _LIMIT.fullmatch(grade):
             return "bad" if _is_bad(grade) else "good"
-        counts = self._counts(grader)
+        counts, trust = self._counts(grader), grader.trust
         coded = to_number(grade) is not None or grade in TRUTH_WORDS
-        if any(_is_good(other) and other.isdigit() == coded for other in counts):
-            plainly = (
-                grader.sure or (grader.attached and coded) or any(one.startswith("good") for one in counts)
-            )
-            return "bad" if plainly else "unknown"
+        if good := [other for other in counts if _is_good(other) and other.isdigit() == coded]:
+            # Beside OK, Fault may be the machine's; beside Good, it is the reading's.
+            said = any(one.startswith("good") for one in good)
+            return "bad" if said or trust >= (Trust.SOME if coded else Trust.FULL) else "unknown"
         rivals = [other for other in counts if not _is_bad(other)]
         usual = max(
             [one for one in _USUAL_GOOD if one in counts] or rivals or [grade], key=counts.__getitem__
         )
-        if grade == usual or not (grader.attached or coded):
+        if grade == usual or (trust is Trust.FAINT and not coded):
             return "good"
-        worded = not coded and not _PLAIN_NAMES.intersection(name_words(grader.name))
-        return "guessed bad" if grader.sure and not worded and len(rivals) <= _MOST_GRADES else "unknown"
+        if coded:
+            sure = trust >= (Trust.FULL if grade in _USUAL_GOOD or grade in TRUTH_WORDS else Trust.MOST)
+        else:
+            sure = trust is Trust.FULL and bool(_PLAIN_NAMES.intersection(name_words(grader.name)))
+        return "guessed bad" if sure and len(rivals) <= _MOST_GRADES else "unknown"
 
 
 def _grade(text: str) -> str:

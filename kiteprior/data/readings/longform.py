@@ -9,8 +9,9 @@ from kiteprior.data.spelling.numbers import TRUTH_WORDS, is_number
 
 # Names only settle what the content leaves open.
 _TAG_NAMES = (
-    "tag", "tagname", "tag name", "tag id", "tagid", "field", "sensor", "sensor id", "sensor name", "variable",
-    "signal", "point", "point name", "channel", "metric", "parameter", "measurement", "item", "name", "key",
+    "tag", "tagname", "tag name", "tag id", "tagid", "field", "sensor", "sensor id", "sensor name",
+    "variable", "signal", "point", "point name", "channel", "metric", "parameter", "measurement",
+    "item", "name", "key",
 )  # fmt: skip
 _VALUE_NAMES = ("value", "val", "reading", "tag value", "tagvalue", "measured value", "result", "avg", "mean")
 _UNIT_NAMES = (

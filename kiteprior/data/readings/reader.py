@@ -41,6 +41,10 @@ _GRADE_NOTES = {
 }
 
 
+class TwoWaysError(DataError):
+    """A number could be a thousand times as much."""
+
+
 @dataclass(frozen=True, eq=False)
 class Batch:
     """Rows that share a clock, which has not been read yet."""
@@ -53,7 +57,7 @@ class Batch:
 
 
 class Reader:
-    """It learns how the table spells things as it goes. `learned` carries that to another pass, or a restart."""
+    """It learns the table's spelling as it goes. `learned` carries that to another pass or a restart."""
 
     def __init__(
         self,
@@ -187,7 +191,14 @@ class Reader:
                     what, advice = _GRADE_NOTES[verdict]
                     code = f"{verdict.replace(' ', '-')}-quality"
                     self._notebook.mark(
-                        code, what, table.origin, table.lines[rows], shown, column=grader.name, advice=advice
+                        code,
+                        what,
+                        table.origin,
+                        table.lines[rows],
+                        shown,
+                        column=grader.name,
+                        advice=advice,
+                        warning=verdict != "bad",
                     )
         return bad
 
@@ -243,7 +254,8 @@ def time_cells(table: Table, clock: Clock) -> pd.Series:
 
 def _two_ways(place: str, column: str, cell: str) -> DataError:
     decimal, grouped = cell.replace(",", "."), cell.replace(",", "").replace(".", "")
-    return DataError(
-        f"{place}, {column!r}: {cell!r} could be {decimal} or {grouped}, and the other numbers do not settle it",
-        'say which mark is decimal with `layout decimal ","` or `layout decimal "."` in the spec, or `init --decimal`',
+    return TwoWaysError(
+        f"{place}, {column!r}: {cell!r} could be {decimal} or {grouped}",
+        'the other numbers do not settle it: add `layout decimal ","` or `layout decimal "."` to the spec, '
+        "or give `init` the option --decimal",
     )

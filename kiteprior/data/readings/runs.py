@@ -225,4 +225,4 @@ def _times(spec: Spec, run: Run, stamps: pd.Series, usable: IntArray) -> str:
     first, last = to_stamps(positions + np.nan_to_num(written) + utc_offsets(positions, zone_of(spec)))
     clock = zone_of(spec) or ("with their UTC offsets" if np.isfinite(written).any() else "as written")
     cell = as_text(stamps.iloc[ends[:1]]).iloc[0][:40]
-    return f"{text}, from {cell!r}, which is {first.day} {first:%B %Y %H:%M:%S}, to {last.day} {last:%B %Y %H:%M:%S} ({clock})"
+    return f"{text}, from {cell!r}, read as {first:%d %B %Y %H:%M:%S}, to {last:%d %B %Y %H:%M:%S} ({clock})"

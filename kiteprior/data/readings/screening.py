@@ -64,13 +64,13 @@ class Screen:
             )
 
     def compare_units(self, source: str, channel: int, header: str, stated: str) -> None:
-        """`stated` is from a row or a column of units. Nothing is converted, since either may be the wrong one."""
+        """`stated` is from a row or column of units. Nothing is converted, as either may be wrong."""
         if channel >= len(self._spec.variables):
             return
         variable = self._spec.variables[channel]
         declared = variable.unit
         if (written := known_unit(stated, declared)) is None and declared.text:
-            # In a header, (A) or (min) may be no unit, so there it must be one of the same kind, or a compound.
+            # In a header, (A) or (min) may be no unit, so it must be of the same kind, or a compound.
             found = [
                 one
                 for one in header_units(header, declared)

@@ -12,6 +12,8 @@ from kiteprior.errors import ConfigError, DataError
 from kiteprior.language.statements.encoding import ENCODING_HINT, is_encoding
 
 _CLOSES_QUOTE = re.compile(r'((?:[^"]|"")*)"\s*(?:[,;\t|]|$)')
+_OPENS_QUOTE = re.compile(r"""(?:^|[,;\t| ])"(?:[^"]|"")*+$""")
+_DITTO = re.compile(r"""(?:^|[,;\t|]) *" *(?:[,;\t|]|$)""")
 _MOST_WRAPS = 50
 
 
@@ -73,9 +75,13 @@ def unwrapped(blocks: Iterable[list[str]]) -> Iterator[list[str]]:
 
 def _join_wraps(lines: list[str], start: int) -> None:
     quotes = lines[start].count('"')
+    if not _OPENS_QUOTE.search(lines[start]):
+        return
     for at in range(start + 1, min(start + _MOST_WRAPS, len(lines))):
         closing = _CLOSES_QUOTE.match(lines[at])
         if not quotes % 2 or _is_row(closing[1] if closing else lines[at]):
+            return
+        if _DITTO.search(lines[start]) and _DITTO.search(lines[at]):
             return
         quotes += lines[at].count('"')
         if closing and not quotes % 2:

@@ -6,6 +6,24 @@ from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
+from kiteprior.data.names import name_words
+
+TIME_WORDS = frozenset(
+    {
+        "time",
+        "date",
+        "stamp",
+        "timestamp",
+        "datetime",
+        "ts",
+        "utc",
+        "local",
+        "zeit",
+        "datum",
+        "uhrzeit",
+        "zeitstempel",
+    }
+)
 ORDERS = ("dmy", "mdy", "ymd")
 _EPOCH = date(1970, 1, 1).toordinal()
 _MONTHS = (
@@ -59,6 +77,14 @@ def split_stamp(text: str) -> Stamp | None:
 def is_stamp(text: str) -> bool:
     stamp = split_stamp(text)
     return stamp is not None and any(day_number(stamp.day, order) is not None for order in ORDERS)
+
+
+def is_dotted_time(header: str, cells: Sequence[str]) -> bool:
+    """As 10.30 is, under a header such as `Time`."""
+    named = bool(words := name_words(header)) and TIME_WORDS.issuperset(words)
+    return named and 2 * sum(bool(re.fullmatch(r"[012]?\d(\.[0-5]\d){1,2}", cell)) for cell in cells) > len(
+        cells
+    )
 
 
 @lru_cache(maxsize=4096)

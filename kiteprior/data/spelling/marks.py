@@ -15,7 +15,8 @@ _HUNDREDS = 16  # A bare 976, beside which 1.036 is no surprise.
 EITHER_WAY = {mark: rf"^[+-]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$" for mark in _OTHER}
 _PROOFS = {
     **{
-        bit: rf"^[+-]?(?:(?:0[0-9]*|[0-9]{{4,}})?[{mark}][0-9]+|[0-9 ']+[{mark}](?:[0-9]{{1,2}}|[0-9]{{4,}}))(?:[eE]|$)"
+        bit: rf"^[+-]?(?:(?:0[0-9]*|[0-9]{{4,}})?[{mark}][0-9]+"
+        rf"|[0-9 ']+[{mark}](?:[0-9]{{1,2}}|[0-9]{{4,}}))(?:[eE]|$)"
         for mark, bit in DECIMAL.items()
     },
     **{bit: rf"[{mark}][0-9]{{3}}[.,]" for mark, bit in GROUPS.items()},
@@ -42,7 +43,7 @@ class Marks:
         self.seen[owner] |= sum(bit for bit, proof in _PROOFS.items() if re.search(proof, digits))
 
     def factors(self, mark: str, separator: str) -> FloatArray:
-        """For each column: 1 if this mark is decimal before three digits, 1000 if not, NaN if that is open."""
+        """For each column: 1 if this mark is decimal, 1000 if it parts thousands, NaN if that is open."""
         found = self._factors(mark, separator)
         self._used.add((mark, separator, found.tobytes()))
         return found
@@ -52,10 +53,16 @@ class Marks:
         """Whether later cells have overturned a factor that was given out."""
         return any(self._factors(mark, separator).tobytes() != used for mark, separator, used in self._used)
 
-    @property
-    def shown(self) -> list[str]:
-        """The marks that some column proves to be decimal."""
-        return [mark for mark in _OTHER if self._proves_decimal(mark).any()]
+    def meanings(self) -> list[str]:
+        """In words, for the marks that have been met."""
+        found = []
+        for mark, name in ((".", "point"), (",", "comma")):
+            used = [np.frombuffer(own) for one, _, own in self._used if one == mark]
+            if self._proves_decimal(mark).any() or (mark == "," and any((own == 1).all() for own in used)):
+                found.append(f"a decimal {name}")
+            if any((own == 1000).any() for own in used) and (mark == "," or (self.seen & GROUPS[mark]).any()):
+                found.append(f"a {name} between thousands")
+        return found
 
     def _proves_decimal(self, mark: str) -> np.ndarray:
         return self.seen & (DECIMAL[mark] | GROUPS[_OTHER[mark]]) > 0

@@ -21,6 +21,7 @@ from kiteprior.data.names import name_key
 from kiteprior.data.notes import Notebook, Origin
 from kiteprior.data.sources.files import PARQUET_SUFFIXES, SHEET_SUFFIXES
 from kiteprior.data.sources.text import line_blocks, unwrapped
+from kiteprior.data.spelling.dates import is_dotted_time
 from kiteprior.data.spelling.numbers import PLAIN, as_series, as_text, matching, texts
 from kiteprior.data.tables.delimited import Splitter
 from kiteprior.data.tables.layout import SEPARATORS, Hints
@@ -113,17 +114,17 @@ def _frame(blocks: Sequence[Table], numeric: bool) -> pd.DataFrame:
     for at, name in enumerate(blocks[0].layout.names):
         cells = pa.concat_arrays([table.columns[at] for table in blocks])
         seen[name] += 1
-        columns[name, seen[name]] = as_series(_numeric_if_all(cells) if numeric else cells, lines)
+        columns[name, seen[name]] = as_series(_numeric_if_all(name, cells) if numeric else cells, lines)
     return pd.DataFrame(columns, index=lines, copy=False)
 
 
-def _numeric_if_all(cells: pa.Array) -> pa.Array:
+def _numeric_if_all(name: str, cells: pa.Array) -> pa.Array:
     if not pa.types.is_string(cells.type):
         return cells
     stripped = texts(cells)
     if not all(matching(part, f"^(?:{PLAIN})?$").all() for part in (stripped[:20], stripped)):
         return cells
-    if matching(stripped[:50], r"^0\d").any():  # A time such as 08.30, or a code.
+    if is_dotted_time(name, stripped[:50].to_pylist()) or matching(stripped[:50], r"^0\d+$").any():
         return cells
     return pc.replace_substring(pc.if_else(pc.equal(stripped, ""), None, stripped), ",", ".").cast(
         pa.float64()
