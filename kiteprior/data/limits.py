@@ -6,7 +6,7 @@ MAX_COLUMNS = 20_000
 MAX_ROWS = 100_000_000  # Of one table, or of all series on the grid.
 MAX_CELLS = 1_000_000_000  # Rows × columns, likewise.
 MAX_LINE_LENGTH = 1_000_000
-BLOCK_CELLS = 1_000_000  # Worked on at a time, so that memory stays close to the size of the numbers.
+BLOCK_CELLS = 500_000  # Worked on at a time, so that memory stays close to the size of the numbers.
 MAX_WORKBOOK_BYTES = 1_000_000_000  # Unpacked.
 # A grid of more cells than this must have a reading in at least one step in a hundred.
 MAX_SPARSE_CELLS = 20_000_000

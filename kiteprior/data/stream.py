@@ -14,6 +14,7 @@ for rows in stream.finish():
     ...
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -201,7 +202,7 @@ class RowStream:
             text = text if isinstance(text, str) else text.decode(self._spec.encoding or "utf-8")
             text.encode()  # It may have come from a reader that lets anything through.
             if len(text) <= limits.MAX_LINE_LENGTH:
-                return text.rstrip("\r\n").replace("\ufeff", "")
+                return re.sub("[\r\n]", " ", text.rstrip("\r\n").replace("\ufeff", ""))
             error = too_long(place)
         except UnicodeError:
             error = undecodable(place, self._spec.encoding)

@@ -82,6 +82,8 @@ def _blocks(
 def _as_rows(spec: Spec, pieces: Sequence[tuple[Run, IntArray]], width: int) -> tuple[IntArray, FloatArray]:
     run, steps = pieces[0]
     if len(pieces) == 1 and not run.is_long and not (spec.average and (np.diff(run.positions) == 0).any()):
+        if np.array_equal(run.channels, np.arange(width)):
+            return steps, run.values
         rows = np.full((len(steps), width), np.nan)
         rows[:, run.channels] = run.values
         return steps, rows
@@ -109,7 +111,7 @@ def _note_timing(spec: Spec, run: Run, shifts: FloatArray, notebook: Notebook) -
 def _note_repeats(spec: Spec, run: Run, steps: IntArray, notebook: Notebook) -> None:
     """A mean has a use for every reading, but two at one moment are still a sign of something."""
     places = run.positions if spec.average else steps
-    if not run.is_long and len(np.unique(places)) == len(places):
+    if not run.is_long and np.diff(np.sort(places)).all():
         return
     repeated = np.zeros(len(steps), dtype=bool)
     for channel, rows, values in run.by_channel():

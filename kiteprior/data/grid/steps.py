@@ -90,6 +90,8 @@ def spread(
     steps: Steps, wanted: IntArray, hold: int, latest: FloatArray, latest_step: FloatArray
 ) -> tuple[FloatArray, int]:
     """The value of each wanted step, and how many readings `hold` supplied. `latest` came before `steps`."""
+    if not hold and np.array_equal(steps.numbers, wanted):
+        return steps.values.copy(), 0
     behind = np.searchsorted(steps.numbers, wanted, side="right")  # Row 0 below stands for `latest`.
     numbers = np.append(np.nan, steps.numbers)
     own = np.vstack([np.full_like(latest, np.nan), steps.values])

@@ -139,7 +139,11 @@ class Reader:
             by_type[table.columns[column].type].append(place)
         for places in by_type.values():
             cells = pa.concat_arrays([table.columns[columns[place]] for place in places])
-            values[places] = self._numbers(table, cells, np.array(channels)[places][:, None], bad[places])
+            read = self._numbers(table, cells, np.array(channels)[places][:, None], bad[places])
+            if len(by_type) == 1:
+                values = read
+            else:
+                values[places] = read
         labels = np.array(channels, dtype=np.int64) >= len(self._spec.variables)
         # A label left blank in a row that exists is unknown, whatever came before it.
         values[labels] = np.where(np.isnan(values[labels]), VOID, values[labels])
@@ -215,9 +219,10 @@ class Reader:
                 self._channels[owners[at]].column,
                 cells[at].as_py().strip(),
             )
+        lacking = ~np.isfinite(read.values) & sound
         for code, where in (
-            ("blank", ~np.isfinite(read.values) & ~read.unreadable & sound),
-            ("not-a-number", read.unreadable & sound),
+            ("blank", lacking & ~read.unreadable),
+            ("not-a-number", lacking & read.unreadable),
             ("out-of-range", self._screen.outside(values, channels).ravel()),
         ):
             self._screen.report(code, where, table.origin, table.lines, cells, owners)

@@ -77,19 +77,19 @@ def read_runs(
     """`blocks` is called again if the later rows show that the earlier ones were misread."""
     reader = None
     while not reader or reader.has_changed:
-        own, origin, batches = Notebook(), Origin(source), []
+        own, origin, batches = Notebook(), Origin(source), _Heap()
         reader = Reader(spec, source, own, reader.learned if reader else None, partial=partial)
         reader.grades.counting = not reader.grades.counts
         for table in blocks(own):
             origin = table.origin
-            batches += reader.read(table)
+            for batch in reader.read(table):
+                batches.add(batch)
     contents = _contents(spec, reader, source, allow_absent=allow_absent and not partial)
     if reader.doubt:
         raise reader.doubt
-    if not batches:
+    if not batches.parts:
         raise unreadable_time(spec, reader.untimed[0], np.ones(len(reader.untimed[0]), dtype=bool), origin)
-    rows = _joined(batches)
-    batches.clear()
+    rows = batches.joined()
     coded = (pa.repeat("", len(rows.lines)) if rows.keys is None else rows.keys).dictionary_encode()
     codes, keys = coded.indices.to_numpy().astype(np.int64), coded.dictionary.to_pylist()
     if spec.time:
@@ -122,29 +122,39 @@ def _contents(spec: Spec, reader: Reader, source: str, *, allow_absent: bool) ->
     return contents
 
 
-def _joined(batches: Sequence[Batch]) -> Batch:
-    """Where the rows differ in their channels, each reading gets a row of its own."""
-    first = batches[0].channels
-    if first.ndim == 1 and not all(np.array_equal(batch.channels, first) for batch in batches):
-        batches = [_melted(batch) for batch in batches]
-    elif first.ndim == 2:
-        batches = [batch if batch.channels.ndim == 2 else _melted(batch) for batch in batches]
-    stamps = [batch.stamps for batch in batches]
-    keys = [pa.repeat("", len(batch.lines)) if batch.keys is None else batch.keys for batch in batches]
-    return Batch(
-        np.concatenate([batch.lines for batch in batches]),
-        pd.concat(stamps if len({own.dtype for own in stamps}) == 1 else [as_text(own) for own in stamps]),
-        pa.concat_arrays(keys),
-        np.concatenate([batch.values for batch in batches]),
-        np.concatenate([batch.channels for batch in batches]) if batches[0].channels.ndim == 2 else first,
-    )
+class _Heap:
+    """Batches end to end. Their numbers share a buffer that grows in place, so none is held twice."""
+
+    def __init__(self) -> None:
+        self.parts: list[Batch] = []
+        self._numbers = bytearray()
+
+    def add(self, batch: Batch) -> None:
+        self._numbers += np.ascontiguousarray(batch.values).ravel().view(np.uint8).data
+        keys = pa.repeat("", len(batch.lines)) if batch.keys is None else batch.keys
+        self.parts.append(replace(batch, keys=keys, values=np.broadcast_to(np.nan, batch.values.shape)))
+
+    def joined(self) -> Batch:
+        """Where the rows differ in their channels, each reading gets a row of its own."""
+        parts, channels = self.parts, self.parts[0].channels
+        if channels.ndim == 2 or not all(np.array_equal(part.channels, channels) for part in parts):
+            parts = [part if part.channels.ndim == 2 else _melted(part) for part in parts]
+            channels = np.concatenate([part.channels for part in parts])
+        lines, stamps = np.concatenate([part.lines for part in parts]), [part.stamps for part in parts]
+        stamps = stamps if len({own.dtype for own in stamps}) == 1 else [as_text(own) for own in stamps]
+        values = np.frombuffer(self._numbers).reshape(len(lines), channels.shape[-1])
+        return Batch(
+            lines, pd.concat(stamps), pa.concat_arrays([part.keys for part in parts]), values, channels
+        )
 
 
 def _melted(batch: Batch) -> Batch:
     rows = np.repeat(np.arange(len(batch.lines)), batch.values.shape[1])
     channels = np.broadcast_to(batch.channels, batch.values.shape).reshape(-1, 1)
     keys = None if batch.keys is None else batch.keys.take(rows)
-    return Batch(batch.lines[rows], batch.stamps.iloc[rows], keys, batch.values.reshape(-1, 1), channels)
+    return replace(
+        batch, lines=batch.lines[rows], stamps=batch.stamps.iloc[rows], keys=keys, channels=channels
+    )
 
 
 def _only_shared(spec: Spec, run: Run) -> BoolArray | np.bool_:
@@ -217,7 +227,7 @@ def _note_blank_lines(run: Run, notebook: Notebook) -> None:
 
 def _times(spec: Spec, run: Run, stamps: pd.Series, usable: IntArray) -> str:
     """The first and last stamp as they were read, which shows a swapped day and month."""
-    text = counted(len(np.unique(run.lines[usable])), "row")
+    text = counted(int(np.count_nonzero(np.diff(np.sort(run.lines[usable])))) + 1, "row")
     if not is_dated(spec):
         return text
     ends = usable[[np.argmin(run.positions[usable]), np.argmax(run.positions[usable])]]

@@ -9,7 +9,7 @@ from kiteprior.data.impossible import is_outside
 from kiteprior.data.notes import Notebook, Origin
 from kiteprior.data.readings.declared import channels_of
 from kiteprior.data.readings.timing import zone_of
-from kiteprior.data.series import BoolArray, FloatArray, IntArray
+from kiteprior.data.series import VOID, BoolArray, FloatArray, IntArray
 from kiteprior.data.spelling.numbers import texts
 from kiteprior.data.spelling.units import header_units, is_same, known_unit
 from kiteprior.language.spec import UNBOUNDED, Spec
@@ -26,9 +26,10 @@ class Screen:
         self._low, self._high, self._scale, self._offset = np.array(figures, dtype=np.float64).T
 
     def outside(self, values: FloatArray, channels: IntArray) -> BoolArray:
+        scale, offset = self._scale[channels], self._offset[channels]
         with np.errstate(over="ignore", invalid="ignore"):
-            readings = values * self._scale[channels] + self._offset[channels]
-            return is_outside(readings, self._low[channels], self._high[channels]) & np.isfinite(values)
+            readings = values * scale + offset if (scale != 1).any() or offset.any() else values
+        return is_outside(readings, self._low[channels], self._high[channels]) & (values != VOID)
 
     def report(
         self, code: str, where: BoolArray, origin: Origin, lines: IntArray, cells: pa.Array, owners: IntArray
@@ -37,7 +38,10 @@ class Screen:
         if not len(places := np.flatnonzero(where)):
             return
         places = places[np.argsort(owners[places], kind="stable")]
-        for own in np.split(places, np.flatnonzero(np.diff(owners[places])) + 1):
+        groups = np.split(places, np.flatnonzero(np.diff(owners[places])) + 1)
+        firsts = np.concatenate([own[: 0 if code == "blank" else 30] for own in groups])
+        written = dict(zip(firsts.tolist(), texts(cells.take(firsts)).to_pylist(), strict=True))
+        for own in groups:
             at = int(owners[own[0]])
             what, advice = {
                 "blank": ("blank or missing reading(s)", ""),
@@ -50,7 +54,7 @@ class Screen:
                     "",
                 ),
             }[code]
-            shown = texts(cells.take(own[:1000])).unique()[:3].to_pylist() if code != "blank" else ()
+            shown = [written[place] for place in own[:30].tolist() if place in written]
             name = self._channels[at].name
             self._notebook.mark(
                 code,

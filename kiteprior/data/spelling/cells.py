@@ -47,7 +47,7 @@ class CellReader:
         doubtful = np.zeros(len(cells), dtype=bool)
         if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
             numbers = _floats(cells)
-            values = np.where(np.isinf(numbers), _UNREADABLE, self._screened(numbers, owners))
+            values = self._screened(numbers, owners)
         else:
             values = self._read_text(cells.cast(pa.string()), owners, separator, doubtful)
         unreadable = values == _UNREADABLE
@@ -58,9 +58,7 @@ class CellReader:
         self, cells: pa.Array, owners: IntArray, separator: str, doubtful: BoolArray
     ) -> FloatArray:
         plain, numbers, marks = _plain_numbers(cells)
-        lengths = pc.binary_length(plain).fill_null(0).to_numpy()
-        self.marks.learn_plain(plain, owners, lengths, numbers, marks)
-        odd = np.flatnonzero(np.isnan(numbers) & cells.is_valid().to_numpy(zero_copy_only=False))
+        odd = pc.indices_nonzero(pc.and_(plain.is_null(), cells.is_valid())).to_numpy()
         coded = texts(cells.take(odd)).dictionary_encode()
         pairs, places = np.unique(
             coded.indices.to_numpy() * np.int64(len(self._columns)) + owners[odd], return_inverse=True
@@ -68,6 +66,7 @@ class CellReader:
         words = coded.dictionary.to_pylist()
         distinct = [(words[pair // len(self._columns)], pair % len(self._columns)) for pair in pairs.tolist()]
         parsed = [self._parsed(text, owner) for text, owner in distinct]
+        self.marks.learn_plain(plain, owners, numbers, marks)
 
         # Only now, so that every cell of the block has had its say.
         marks += "".join(mark for mark in ".," if mark not in marks and any(mark in word for word in words))
@@ -78,7 +77,7 @@ class CellReader:
                 doubtful[either] = np.isnan(own[owners[either]])
                 grouped = either[own[owners[either]] == 1000]
                 numbers[grouped] = np.round(numbers[grouped] * 1000)
-        values = np.where(np.isinf(numbers), _UNREADABLE, self._screened(numbers, owners))
+        values = self._screened(numbers, owners)
         if len(odd):
             read = [
                 self._valued(one, owner, factors) for one, (_, owner) in zip(parsed, distinct, strict=True)
@@ -125,6 +124,7 @@ class CellReader:
 
     def _screened(self, numbers: FloatArray, owners: IntArray) -> FloatArray:
         values = numbers.copy() if self._meanings else numbers
+        values[np.isinf(numbers)] = _UNREADABLE
         for number, meanings in self._meanings.items():
             # A marker that was once stored in single precision is still the marker.
             hits = np.flatnonzero(np.abs(numbers - number) <= 1e-7 * abs(number))
@@ -150,12 +150,23 @@ def _floats(cells: pa.Array) -> FloatArray:
     return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False, writable=True)
 
 
+def _without_words(cells: pa.Array) -> pa.Array:
+    """Null for the cells that do not end in a digit. That is far quicker to tell than any pattern."""
+    _, offsets, buffer = cells.buffers()
+    text = np.frombuffer(buffer or b"", np.uint8)
+    if text.max(initial=0) <= ord("9"):
+        return cells
+    ends = np.frombuffer(offsets, np.int32)[cells.offset + 1 :][: len(cells)]
+    return pc.if_else(text[ends - 1] - np.uint8(ord("0")) < 10, cells, None)
+
+
 def _plain_numbers(cells: pa.Array) -> tuple[pa.Array, FloatArray, str]:
-    """The cells that are plain numbers, with null for the rest; their values; and the marks among them."""
-    with suppress(pa.ArrowInvalid):
-        _floats(cells[:100])  # Arrow goes through all the cells before it reports the first fault.
-        if len(cells) - np.isfinite(numbers := _floats(cells)).sum() == cells.null_count:
-            return cells, numbers, "."
+    """Cells that are plain numbers, with null for the rest; their values; and the marks among them."""
+    plain = _without_words(cells)
+    if 10 * (plain.null_count - cells.null_count) <= len(cells):
+        with suppress(pa.ArrowInvalid):
+            _floats(plain[:100])  # Arrow goes through all the cells before it reports the first fault.
+            return plain, _floats(plain), "."
     cells = pc.utf8_trim_whitespace(cells)
     plain = pc.if_else(pc.match_substring_regex(cells, f"^{PLAIN}$"), cells, None)
     marks = "".join(mark for mark in ".," if pc.any(pc.match_substring(plain, mark)).as_py())

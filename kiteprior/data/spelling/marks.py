@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kiteprior.data.series import FloatArray, IntArray
 from kiteprior.data.spelling.numbers import matching
@@ -12,6 +13,8 @@ _OTHER = {".": ",", ",": "."}
 # What a column can show of each mark, as bits.
 DECIMAL, GROUPS = {".": 1, ",": 2}, {".": 4, ",": 8}
 _HUNDREDS = 16  # A bare 976, beside which 1.036 is no surprise.
+_COMMA_MET = 32  # In any column.
+_SAMPLE = 2000
 EITHER_WAY = {mark: rf"^[+-]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$" for mark in _OTHER}
 _PROOFS = {
     **{
@@ -26,20 +29,23 @@ _PROOFS = {
 class Marks:
     def __init__(self, seen: IntArray, stated: str | None) -> None:
         self.seen = seen  # By column.
-        self._stated = stated
+        self._stated, self._sampled = stated, False
         self._used: set[tuple[str, str, bytes]] = set()
 
-    def learn_plain(
-        self, cells: pa.Array, owners: IntArray, lengths: IntArray, numbers: FloatArray, marks: str
-    ) -> None:
-        """From numbers without groups, which may be millions."""
+    def learn_plain(self, cells: pa.Array, owners: IntArray, numbers: FloatArray, marks: str) -> None:
+        """From numbers without groups. Until a comma is met nothing hangs on them, so a sample will do."""
+        self.seen |= _COMMA_MET * ("," in marks)
+        if len(cells) > _SAMPLE and not self.seen[0] & _COMMA_MET:
+            self._sampled, sample = True, np.arange(0, len(cells), len(cells) // _SAMPLE)
+            cells, owners, numbers = cells.take(sample), owners[sample], numbers[sample]
+        lengths = pc.binary_length(cells).fill_null(0).to_numpy()
         self.seen[owners[(lengths == 3) & (numbers >= 100) & (numbers < 1000)]] |= _HUNDREDS
         for bit in (DECIMAL[mark] for mark in marks):
-            for stop in (None,) if len(cells) < 1000 else (97, None):  # A sample mostly spares the search.
-                if len(unproven := np.flatnonzero((self.seen & bit == 0)[owners])[::stop]):
-                    self.seen[owners[unproven[matching(cells.take(unproven), _PROOFS[bit])]]] |= bit
+            if len(unproven := np.flatnonzero((self.seen & bit == 0)[owners])):
+                self.seen[owners[unproven[matching(cells.take(unproven), _PROOFS[bit])]]] |= bit
 
     def learn(self, digits: str, owner: int) -> None:
+        self.seen |= _COMMA_MET * ("," in digits)
         self.seen[owner] |= sum(bit for bit, proof in _PROOFS.items() if re.search(proof, digits))
 
     def factors(self, mark: str, separator: str) -> FloatArray:
@@ -51,6 +57,8 @@ class Marks:
     @property
     def has_changed(self) -> bool:
         """Whether later cells have overturned a factor that was given out."""
+        if self._sampled and self.seen[0] & _COMMA_MET:
+            return True
         return any(self._factors(mark, separator).tobytes() != used for mark, separator, used in self._used)
 
     def meanings(self) -> list[str]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from kiteprior.data.names import name_key
 from kiteprior.data.notes import Notebook, Origin
-from kiteprior.data.series import IntArray
+from kiteprior.data.series import BoolArray, IntArray
 from kiteprior.data.spelling.dates import is_stamp
 from kiteprior.data.spelling.numbers import is_number, matching
 from kiteprior.data.tables.fields import split_fields
@@ -54,11 +54,11 @@ class Splitter:
                 at += 1
                 yield from self._awaited(lines[at - 1], first + at - 1)
                 continue
-            array, passed, headers = survey = survey or self._survey(lines, at)
+            passed, headers = survey = survey or self._survey(lines, at)
             stop = next((index for index in headers if index >= at), len(lines))
             rows = at + np.flatnonzero(~passed[at:stop])
             if len(rows):
-                yield self._table(array.take(rows), rows + first)
+                yield self._table([lines[row] for row in rows.tolist()], rows + first)
             at, self.head = stop, [] if stop < len(lines) else None
 
     def _awaited(self, line: str, number: int) -> Iterator[Table]:
@@ -128,22 +128,23 @@ class Splitter:
             )
         yield from self._tables(lines[start:], first + start)
 
-    def _survey(self, lines: Sequence[str], start: int) -> tuple[pa.Array, np.ndarray, list[int]]:
-        """The lines, which of them are blank or comments, and where headers stand among them."""
+    def _survey(self, lines: Sequence[str], start: int) -> tuple[BoolArray, list[int]]:
+        """Which lines are blank or comments, and where headers stand among them."""
         assert self.layout
-        array, passed, headers = pa.array(lines, pa.string()), np.zeros(len(lines), dtype=bool), []
+        passed, headers = np.zeros(len(lines), dtype=bool), []
         unusual = start + np.flatnonzero([not line[:1].isdigit() for line in lines[start:]])
         if len(unusual):
-            passed[unusual] = matching(array.take(unusual), f"^{_BLANK}")
+            array = pa.array([lines[at] for at in unusual.tolist()], pa.string())
+            passed[unusual] = matching(array, f"^{_BLANK}")
             keys = [key for key in map(name_key, self.layout.names) if key in self._hints.keys][:8]
             words = [max(re.findall(r"[^\W_]+", key), key=len, default="#") for key in keys]
             telling = "|".join([r"^\s*#", *(rf"(?i:(?:^|[^\pL\pN]){word}(?:$|[^\pL\pN]))" for word in words)])
-            for at in unusual[matching(array.take(unusual), telling)].tolist():
+            for at in unusual[matching(array, telling)].tolist():
                 header = as_header(lines[at], self._hints)
                 if header and (header.has_time or header.names > 1) and not self._is_row(lines[at]):
                     headers.append(at)
                 passed[at] = lines[at].lstrip().startswith("#") and not self._is_row(lines[at], numbers=1)
-        return array, passed, headers
+        return passed, headers
 
     def _is_row(self, line: str, numbers: int = 0) -> bool:
         """Whether it has every field and a time, or so many numbers."""
@@ -156,7 +157,7 @@ class Splitter:
             and (counted or any(map(is_stamp, cells)))
         )
 
-    def _table(self, lines: pa.Array, numbers: IntArray) -> Table:
+    def _table(self, lines: Sequence[str], numbers: IntArray) -> Table:
         assert self.layout
         origin, fewest = self.origin, self.layout.fewest_fields
         columns, counts = split_fields(lines, numbers, self.layout, origin)
@@ -165,7 +166,7 @@ class Splitter:
             return table
         if self._live:  # Its writer may have been cut off in the middle of a number.
             raise DataError(f"{origin.at(numbers[short[0]])}: it has {counts[short[0]]} fields, not {fewest}")
-        footers = [at for at in short[counts[short] == 1] if not is_value(lines[at].as_py().strip(' "'))]
+        footers = [at for at in short[counts[short] == 1] if not is_value(lines[at].strip(' "'))]
         self._notebook.mark("footer", "line(s) of text passed over", origin, numbers[footers])
         what = f"row(s) with fewer than {fewest} fields, the last ones taken as blank"
         self._notebook.mark("short-row", what, origin, numbers[np.setdiff1d(short, footers).astype(np.int64)])

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv
 
 from kiteprior.data.notes import Origin
 from kiteprior.data.series import IntArray
-from kiteprior.data.spelling.numbers import matching, texts
+from kiteprior.data.spelling.numbers import matching
 from kiteprior.data.tables.layout import WHITESPACE, split_line
 from kiteprior.data.tables.table import Layout
 from kiteprior.errors import DataError
@@ -18,50 +19,68 @@ _STAND_IN = "\x01"  # For a separator inside quotes.
 
 
 def split_fields(
-    lines: pa.Array, numbers: IntArray, layout: Layout, origin: Origin
-) -> tuple[Sequence[pa.Array], IntArray]:
+    lines: Sequence[str], numbers: IntArray, layout: Layout, origin: Origin
+) -> tuple[list[pa.Array], IntArray]:
     """The columns, with null for a blank, and how many fields each line had."""
     separator, parted = layout.separator, layout.split_stamp
     width = len(layout.names) + (parted is not None)
-    quoted = pc.any(pc.match_substring(lines, '"')).as_py()
-    lines = _unquoted(lines, separator, width) if quoted else lines
+    if any('"' in line for line in lines):
+        lines = _unquoted(lines, separator, width)
     if separator == WHITESPACE:
-        rows = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
-    else:
-        rows = pc.split_pattern(lines, separator)
-    cells, offsets = rows.values, rows.offsets.to_numpy().astype(np.int64)
-    if quoted:
-        cells = pc.replace_substring(cells, _STAND_IN, separator)
-    counts = np.diff(offsets)
-    if counts.max(initial=0) > width:
-        owners = np.repeat(np.arange(len(counts)), counts)
-        spare = np.flatnonzero(np.arange(len(cells)) - offsets[owners] >= width)
-        if len(long := owners[spare[matching(texts(cells.take(spare)), ".")]]):
+        lines = [separator.join(line.split()) for line in lines]
+    counts = np.full(len(lines), width)
+    try:
+        columns = _parsed(lines, separator, width)
+    except pa.ArrowInvalid:  # Some rows are short or long.
+        counts = np.array([line.count(separator) + 1 for line in lines])
+        lines = [line.rstrip(f"{separator} ") for line in lines]
+        lacking = [width - 1 - line.count(separator) for line in lines]
+        if min(lacking) < 0:
             raise DataError(
-                f"{origin.at(numbers[long[0]])} has more than the {width} fields of the table",
+                f"{origin.at(numbers[np.less(lacking, 0)][0])} has more than the {width} fields of the table",
                 "put quotes around a cell that holds the separator, such as a number with a decimal comma",
-            )
-    absent = np.arange(width)[:, None] >= counts
-    places = np.where(absent, 0, offsets[:-1] + np.arange(width)[:, None]).ravel()
-    blank = absent.ravel() | (pc.binary_length(cells).to_numpy() == 0)[places]
-    by_column = cells.take(pa.array(places, mask=blank))
-    columns = [by_column.slice(at * len(counts), len(counts)) for at in range(width)]
+            ) from None
+        columns = _parsed(
+            [line + separator * own for line, own in zip(lines, lacking, strict=True)], separator, width
+        )
     if parted is not None:
-        pair = columns[parted : parted + 2]
-        columns[parted : parted + 2] = [pc.binary_join_element_wise(*pair, " ")]
+        columns[parted : parted + 2] = [pc.binary_join_element_wise(*columns[parted : parted + 2], " ")]
     return columns, counts
 
 
-def _unquoted(lines: pa.Array, separator: str, width: int) -> pa.Array:
+def _parsed(lines: Sequence[str], separator: str, width: int) -> list[pa.Array]:
+    text, names = "\n".join([*lines, ""]).encode(), list(map(str, range(width)))
+    table = csv.read_csv(
+        pa.BufferReader(text),
+        csv.ReadOptions(column_names=names, use_threads=False, block_size=len(text) + 1),
+        csv.ParseOptions(delimiter=separator, quote_char=False, ignore_empty_lines=False),
+        csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            check_utf8=False,
+        ),
+    )
+    columns = [cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks() for cells in table.columns]
+    return (
+        [pc.replace_substring(cells, _STAND_IN, separator) for cells in columns]
+        if _STAND_IN.encode() in text
+        else columns
+    )
+
+
+def _unquoted(lines: Sequence[str], separator: str, width: int) -> list[str]:
     """Most quotes guard nothing and can simply go. Only the other lines are parsed one by one."""
-    mark = re.escape(separator) if separator != WHITESPACE else r"\s"
-    cell = rf'(?:"[^"{mark}]+"|[^"{mark}]*)' if separator == WHITESPACE else rf'(?:"[^"{mark}]*"|[^"{mark}]*)'
-    hard = ~matching(lines, rf"^{cell}(?:[{mark}]{cell})*$")
-    empty = _STAND_IN if separator == WHITESPACE else ""
-    parsed = [
-        separator.join(
+    mark, least, empty = (
+        (r"\s", "+", _STAND_IN) if separator == WHITESPACE else (re.escape(separator), "*", "")
+    )
+    cell = rf'(?:"[^"{mark}]{least}"|[^"{mark}]*)'
+    easy = matching(pa.array(lines, pa.string()), rf"^{cell}(?:[{mark}]{cell})*$")
+    return [
+        line.replace('"', "")
+        if is_easy
+        else separator.join(
             cell.replace(separator, _STAND_IN) or empty for cell in split_line(line, separator, width)
         )
-        for line in lines.filter(hard).to_pylist()
+        for line, is_easy in zip(lines, easy.tolist(), strict=True)
     ]
-    return pc.replace_with_mask(pc.replace_substring(lines, '"', ""), hard, pa.array(parsed, pa.string()))

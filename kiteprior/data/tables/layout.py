@@ -105,7 +105,12 @@ def _header(line: str, separator: str, hints: Hints) -> Header | None:
     has_time = hints.keys[0] in keys
     # A tag in a long table's rows is not its header, nor is one name in a title.
     if names >= min(2, len(expected)):
-        fits = not any(map(is_stamp, others))
+        prose = (
+            separator == WHITESPACE
+            and len(others) > names
+            and (not has_time or any(one in line for one in ";|,"))
+        )
+        fits = not prose and not any(map(is_stamp, others))
     else:
         fits = len(others) >= 2 - has_time and separator != WHITESPACE and not hints.columns
         fits = fits and not any(map(is_value, others))
