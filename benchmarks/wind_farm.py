@@ -16,11 +16,12 @@ from kiteprior.simulation.turbines import AILING, loss_starts, turbine_fleet
 FLEET_SIZES = (100, 1000)
 _TIMED_ROWS = 500
 _ROWS_PER_HOUR = 6
+_FIRST_FARM = 10  # The spec was written with earlier ones in view.
 
 
 def score(language: str, seed: int) -> dict[str, Any]:
     """Of the test part, all through which one turbine has its loss."""
-    fleet = turbine_fleet(seed)
+    fleet = turbine_fleet(_FIRST_FARM + seed)
     spec = spec_in(language, "turbines") if language == "rival" else fleet.spec
     rows = predict(train(spec, fleet.table), fleet.table)
     alarm = rows.pivot(index="time", columns="series", values="alarm")

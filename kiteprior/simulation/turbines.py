@@ -23,7 +23,7 @@ horizon 6 h
 var wind : speed [m/s] range 0 .. 60
 var power : power [kW]
 
-law output: power >= curve(wind rising) when wind > 4 m/s per series
+law output: power >= curve(wind rising) when wind > 4 m/s per series for 20 min
 """
 
 
