@@ -195,6 +195,19 @@ Constraint = Equation | Rule
 
 
 @dataclass(frozen=True)
+class Symptom:
+    law: str
+    direction: int = 0  # 1 if its measured side reads high, -1 if low, 0 if that is not known.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part(Declaration):
+    """Something that can fail: a `part`, or a `use` of a component."""
+
+    symptoms: tuple[Symptom, ...]
+
+
+@dataclass(frozen=True)
 class Edge:
     source: str
     target: str
@@ -229,6 +242,7 @@ class Spec:
     constraints: tuple[Constraint, ...] = ()  # In declaration order: one residual channel each.
     edges: tuple[Edge, ...] = ()  # Those of `control` included.
     modes: tuple[Modes, ...] = _later(())
+    parts: tuple[Part, ...] = field(default=(), compare=False)  # They change nothing that is learned.
     path: str = field(default="", compare=False)
     # The text of this file (under `path`) and of every file it imports, so that a run can carry them.
     sources: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)

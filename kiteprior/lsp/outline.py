@@ -17,6 +17,7 @@ _KINDS = {
     "event": SymbolKind.Event,
     "component": SymbolKind.Class,
     "use": SymbolKind.Object,
+    "part": SymbolKind.Object,
 }
 
 

@@ -11,6 +11,7 @@ from kiteprior.language.rules.plant import Plant
 from kiteprior.language.rules.structure import MissingStatement
 from kiteprior.language.spec import Edge, Location, Spec
 from kiteprior.language.statements.catalogue import EXAMPLES, STAGES, STATEMENTS
+from kiteprior.language.statements.part import component_parts
 from kiteprior.language.statements.plant import PlantStatement
 from kiteprior.language.syntax.statement import Broken, Statement
 from kiteprior.language.syntax.tree import Source
@@ -27,6 +28,7 @@ def check_plant(statements: list[Statement], table: SymbolTable, source: Source,
     for statement in sorted(checked, key=lambda one: _STAGE_OF[one.kind]):
         report.attempt(statement.check, draft)
     check_loops(draft.edges, report)
+    draft.declarations["parts"] += component_parts(draft)
     declared: dict[str, Any] = {field: tuple(found) for field, found in draft.declarations.items()}
     spec = Spec(**draft.settings | declared, edges=_edges(draft))
     settings: dict[str, Statement] = {one.kind: one for one in checked if one.single}

@@ -8,6 +8,8 @@ from kiteprior.language.faults import AlreadyReported, Fault, Report
 from kiteprior.language.functions import FUNCTIONS
 from kiteprior.language.rules.structure import BadUse, LimitExceeded
 from kiteprior.language.statements.component import ComponentStatement
+from kiteprior.language.statements.control import ControlStatement
+from kiteprior.language.statements.part import SymptomClause
 from kiteprior.language.statements.use import UseStatement
 from kiteprior.language.syntax.formulas import (
     Call,
@@ -39,14 +41,26 @@ class _Instance:
     use: UseStatement
     name: str
     arguments: dict[str, Node]
-    values: set[str]  # Declared in the component's body, as are `parts`.
+    values: set[str]  # Declared in the component's body, as are `parts` and `laws`.
     parts: set[str]
+    laws: set[str]
 
     def qualify(self, name: str) -> str:
         return self.name + (name.removeprefix(SELF) if name.split("_")[0] == SELF else f"_{name}")
 
     def owns(self, name: str) -> bool:
         return name in self.values or belongs_to(name, self.parts)
+
+    def law(self, name: str) -> str:
+        """What a law that the component names is called in this instance."""
+        if name in self.laws or belongs_to(name, self.parts):
+            return self.qualify(name)
+        kind, _, device = name.partition("_")
+        if kind == ControlStatement.kind and isinstance(given := self.arguments.get(device), Name):
+            return f"{kind}_{given.first.value}"
+        return (
+            f"{kind}_{self.qualify(device)}" if kind == ControlStatement.kind and self.owns(device) else name
+        )
 
 
 class Expander:
@@ -83,7 +97,8 @@ class Expander:
         self.used.add(component.name)
         values = {name.first.value for name, _ in component.values}
         parts = {part.name for part in component.all(UseStatement)}
-        instance = _Instance(use, use.name, dict(use.bind(component, self._report)), values, parts)
+        laws = {one.name for one in component.body if "prior" in one.namespaces and one.declared}
+        instance = _Instance(use, use.name, dict(use.bind(component, self._report)), values, parts, laws)
         for name, parameter in {one.name: one for one in component.parameters}.items():
             if name not in instance.arguments and parameter.default:
                 instance.arguments[name] = self._substitute(parameter.default, instance)
@@ -183,6 +198,8 @@ def _is_left_out(clause: Node) -> bool:
 
 
 def _renamed(token: Token, parent: Node, instance: _Instance) -> str:
+    if isinstance(parent, SymptomClause) and token is parent.first:
+        return instance.law(token.value)
     read = isinstance(parent, Name) or names_table(token, parent)
     if isinstance(parent, Declared) or (read and instance.owns(token.value)):
         return instance.qualify(token.value)

@@ -65,7 +65,7 @@ class _Resolver:
         return instance is not None and (instance in self.table.repeats or self._in_repeated_use(instance))
 
     def resolve(self, statement: Statement) -> None:
-        self._mention_component(statement)
+        self._mention(statement)
         for token, called in _references(statement):
             if symbol := self.table.values.get(token.value):
                 symbol.mentions.append(token)
@@ -74,9 +74,10 @@ class _Resolver:
             elif not called:  # The checker knows the functions, and so what to suggest.
                 self._unknown(token)
 
-    def _mention_component(self, use: Statement) -> None:
-        if isinstance(use, UseStatement) and (symbol := self._spaces["component"].get(use.component.value)):
-            symbol.mentions.append(use.component)
+    def _mention(self, statement: Statement) -> None:
+        for space, token in statement.mentioned:
+            if symbol := self._spaces[space].get(token.value):
+                symbol.mentions.append(token)
 
     def resolve_component(self, component: ComponentStatement, used: bool) -> None:
         """Each copy of a used component is checked where it is made, so only an unused one reports here."""
@@ -88,7 +89,7 @@ class _Resolver:
         parts = {part.name for part in component.all(UseStatement)}
         quiet = used or component.find(Broken)
         for statement in component.all(Statement):
-            self._mention_component(statement)
+            self._mention(statement)
             for token, called in _references(statement):
                 if symbol := local.get(token.value) or self.table.values.get(token.value):
                     symbol.mentions.append(token)

@@ -14,6 +14,7 @@ from kiteprior.language.statements.label import LabelStatement
 from kiteprior.language.statements.law import LawStatement
 from kiteprior.language.statements.let import LetStatement
 from kiteprior.language.statements.modes import ModesStatement
+from kiteprior.language.statements.part import PartStatement
 from kiteprior.language.statements.period import PeriodStatement
 from kiteprior.language.statements.plant import PlantStatement
 from kiteprior.language.statements.rule import RuleStatement
@@ -44,6 +45,7 @@ STAGES: tuple[tuple[type[Statement], ...], ...] = (
     (CalendarStatement,),
     (ConserveStatement, LawStatement, RuleStatement, ControlStatement),
     (CauseStatement,),
+    (PartStatement,),
 )
 STATEMENTS = {statement.kind: statement for stage in STAGES for statement in stage}
 STATEMENT_WORDS = tuple(STATEMENTS)
@@ -57,6 +59,7 @@ CLAUSE_EXAMPLES = {
     "for": "for 30 min",
     "per": "per series, duty",
     "priority": "priority high",
+    "breaks": "breaks air_loss high, air_valve high",
     "rising": "curve(wind rising)",
     "falling": "curve(flow falling)",
     "otherwise": "idle otherwise",

@@ -30,6 +30,10 @@ class UseStatement(Statement, Origin):
         extends = isinstance(self.use, UseStatement) and self.use.name == self.name
         return [] if extends else super().declarations
 
+    @property
+    def mentioned(self) -> list[tuple[str, Token]]:
+        return [("component", self.component)]
+
     def bind(self, component: ComponentStatement, report: Report) -> dict[str, Formula]:
         """The arguments by parameter. Every parameter that is left out has a default."""
         parameters = {one.name: one for one in component.parameters}

@@ -96,6 +96,11 @@ class Statement(Node):
     def declarations(self) -> list[tuple[str, Token]]:
         return [(one.first.value, one.first) for one in self.declared]
 
+    @property
+    def mentioned(self) -> list[tuple[str, Token]]:
+        """The names that it refers to outside its expressions, each after its namespace."""
+        return []
+
     def kind_of(self, name: Token) -> str:
         """What one of its declarations declares."""
         return self.kind
