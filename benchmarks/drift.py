@@ -65,7 +65,7 @@ def delays(run: Run, healthy: Observation, column: int, shift: float) -> Iterato
         scaled = healthy.tensors.scaled_residuals.copy()
         scaled[start:, column] += (-1) ** trial * shift * fit.spread / fit.divisor
         own = {field: {law.name: getattr(run.monitor, field)[law.name]} for field in ("limits", "usual")}
-        monitor = dataclasses.replace(run.monitor, **own)
+        monitor = dataclasses.replace(run.monitor, **own, joint=None)
         tensors = dataclasses.replace(healthy.tensors, scaled_residuals=scaled)
         shifted = Observation(run.spec, run.state, monitor, healthy.series, tensors)
         drifting = Lookout(run.spec, monitor).judge(shifted, None, slice(0, start + FOUND_WITHIN))["drifting"]

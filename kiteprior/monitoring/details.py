@@ -21,10 +21,11 @@ def broken_detail(observation: Observation, prior: Watched, row: int, rows_ago: 
     if isinstance(subject, Equation):
         numbers, above = _measured_and_expected(observation, prior.column, row)
         text = f"{subject.name}: {numbers} ({_direction(above)})"
+        text += ", which is at odds with the other laws" if prior.jointly else ""
     elif isinstance(subject, Variable):
         value, (low, high) = observation.series.values[row, prior.column], subject.range
         bound = f"at most {high:g}" if value > high else f"at least {low:g}"
-        numbers = f"measured {_reading(subject, value)}, expected {_with_unit(bound, subject.unit.text)}"
+        numbers = f"measured {_reading(subject, value)}, expected {with_unit(bound, subject.unit.text)}"
         text = f"{subject.name}: {numbers} ({_direction(value > high)})"
     else:
         text = f"{subject.name}: does not hold with {_readings(observation, prior, row)}"
@@ -86,7 +87,7 @@ def _measured_and_expected(observation: Observation, column: int, row: int) -> t
     # Enough digits to show the law's usual scatter, and no more.
     decimals = min(max(1 - math.floor(math.log10(observation.fitted(column).divisor[row])), 0), 9)
     measured, expected = (
-        _with_unit(f"{value:z.{decimals}f}" if abs(value) < 1e12 else f"{value:.4g}", law.measured.unit.text)
+        with_unit(f"{value:z.{decimals}f}" if abs(value) < 1e12 else f"{value:.4g}", law.measured.unit.text)
         for value in values
     )
     bound = (
@@ -109,14 +110,14 @@ def _reading(variable: Variable, value: float) -> str:
     if math.isnan(value):
         return "missing"
     word = next((text for text, number in variable.text_values if number == value), None)
-    return word or _with_unit(f"{value:.6g}", variable.unit.text)
+    return word or with_unit(f"{value:.6g}", variable.unit.text)
 
 
 def _shortened(texts: list[str], most: int) -> list[str]:
     return texts if len(texts) <= most else [*texts[:most], f"{len(texts) - most} more"]
 
 
-def _with_unit(number: str, unit: str) -> str:
+def with_unit(number: str, unit: str) -> str:
     return f"{number} {unit}".rstrip()
 
 

@@ -25,6 +25,7 @@ class Watched:
     subject: Constraint | Variable
     column: int  # In the residuals, or in the values for a range.
     spec: Spec
+    jointly: bool = False  # It is inside its own limits, but leads a breach of the joint one.
 
     @property
     def name(self) -> str:
@@ -50,7 +51,8 @@ class Watched:
     def cause(self) -> str:
         if isinstance(self.subject, Variable):
             return f"{self.subject.name} out of range {citation(self.subject)}"
-        return f"{self.name} broken{urgency(self.subject)} {citation(self.subject, self.sensors)}"
+        how = " when judged with the others" if self.jointly else ""
+        return f"{self.name} broken{how}{urgency(self.subject)} {citation(self.subject, self.sensors)}"
 
     @property
     def rank(self) -> int:

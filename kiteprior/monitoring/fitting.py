@@ -64,7 +64,9 @@ def fit_monitor(
     }
     description = _describe_laws(spec, laws, seen, windows, budget, false_alarms_per_day)
     longest_for = max((prior.lasts for prior in priors), default=1)
-    monitor = Monitor(laws.limits, LONGEST_HOLD, {}, tuple(description), laws.usual, habits, longest_for)
+    monitor = Monitor(
+        laws.limits, LONGEST_HOLD, {}, tuple(description), laws.usual, habits, longest_for, laws.joint
+    )
     if validation_risk is not None:
         validation = [(tensors[span.series], span.rows) for span in split.validation]
         monitor = _with_forecasts(spec, monitor, validation, validation_risk, false_alarms_per_day)

@@ -1,6 +1,6 @@
 """Learning each prior's limits from its own normal rows. Labels say which rows those are, and no more."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,10 +15,11 @@ from kiteprior.monitoring.drift import DriftLimit
 from kiteprior.monitoring.evidence import Watched
 from kiteprior.monitoring.extrapolation import LearnedRange, fitted_inputs, mode_of
 from kiteprior.monitoring.faulty_rows import glitches, lasting_faults
-from kiteprior.monitoring.limits import Usual, normal_limits
+from kiteprior.monitoring.joint import LOWEST_LIMIT, Joint
+from kiteprior.monitoring.limits import Usual, lowest_limit, normal_limits
 from kiteprior.monitoring.seen import SeenRows
 from kiteprior.monitoring.switching import switching_factor
-from kiteprior.monitoring.tuning import History, choose_factors
+from kiteprior.monitoring.tuning import History, choose_factors, further_factor
 
 _HARMFUL_SIDE = {"=": 0, ">=": -1, "<=": 1}
 
@@ -30,6 +31,7 @@ class LawLimits:
     relaxed: tuple[str, ...]  # Priors so often broken in normal rows that they got wider limits.
     normal: BoolArray  # Of the seen rows, as is `faulty`.
     faulty: BoolArray
+    joint: Joint
 
 
 class LawLearner:
@@ -53,16 +55,55 @@ class LawLearner:
             faulty |= bad
             history, usual[prior.name] = self._learn_one(prior, np.where(bad, np.nan, departure))
             histories.append(history)
-        factors = list(
-            zip(histories, choose_factors(histories, self._seen.truth, false_alarms, keenest), strict=True)
-        )
+        truth = self._seen.truth
+        factors = dict(zip(histories, choose_factors(histories, truth, false_alarms, keenest), strict=True))
+        taught = dict(zip(priors, histories, strict=True))
+        joint, together = self._joint(taught, usual)
+        if together:
+            factor = further_factor(together, factors, truth, false_alarms, keenest)
+            joint = replace(joint, limits=tuple(together.limits(factor).tolist()), calm=together.calm)
         return LawLimits(
-            {each.prior.name: tuple(each.limits(factor).tolist()) for each, factor in factors},
+            {prior.name: tuple(own.limits(factors[own]).tolist()) for prior, own in taught.items()},
             usual,
-            tuple(each.prior.name for each, factor in factors if each.is_relaxed(factor)),
+            tuple(prior.name for prior, own in taught.items() if own.is_relaxed(factors[own])),
             normal,
             faulty,
+            joint,
         )
+
+    def _joint(
+        self, taught: Mapping[Watched, History], usual: Mapping[str, Usual]
+    ) -> tuple[Joint, History | None]:
+        """It has a history if two laws with no `for` are ever checked on the same row."""
+        laws = {prior.name: prior for prior in taught if prior.graded}
+
+        def residuals(names: Sequence[str]) -> FloatArray:
+            table = np.empty((len(self._quiet), len(names)))
+            for place, law in enumerate(laws[name] for name in names):
+                signed = self._signed(law, usual[law.name])
+                table[:, place] = np.where(np.isnan(taught[law].departure), np.nan, signed)
+            return table
+
+        withins = np.array([self._within(law) for law in laws.values()])
+        joint = Joint.learn(list(laws), residuals(list(laws)), withins)
+        instant = np.array([laws[name].lasts == 1 for name in joint.laws], dtype=bool)
+        if instant.sum() < 2:
+            return joint, None
+        departure, _ = joint.departure(np.where(instant, residuals(joint.laws) - joint.centres, np.nan))
+        if np.isnan(departure).all():
+            return joint, None
+        return joint, History(LOWEST_LIMIT, departure, *joint.normal_limits(departure, self._windows))
+
+    def _signed(self, law: Watched, usual: Usual) -> FloatArray:
+        return self._seen.values(lambda index: usual.signed(law, self._tensors[index]))
+
+    def _within(self, law: Watched) -> float:
+        """As a share of the divisor."""
+        assert isinstance(law.subject, Equation)
+        own = self._tensors[self._seen.spans[0].series]
+        with np.errstate(all="ignore"):
+            shares = law.subject.within * own.scaled_residuals[:, law.column] / own.residuals[:, law.column]
+        return float(np.median(shares[known])) if (known := np.isfinite(shares)).any() else 0.0
 
     def _learn_one(self, prior: Watched, departure: FloatArray) -> tuple[History, Usual]:
         inputs, outside = self._learned_inputs(prior, ~np.isnan(departure))
@@ -72,7 +113,7 @@ class LawLearner:
         departure[switching] /= factor
         limits, calm = normal_limits(prior, departure, self._windows)
         drift = self._drift_limit(prior, ~np.isnan(departure))
-        return History(prior, departure, limits, calm), Usual(calm, drift, inputs, factor)
+        return History(lowest_limit(prior), departure, limits, calm), Usual(calm, drift, inputs, factor)
 
     def _departure(self, prior: Watched, rows: BoolArray) -> FloatArray:
         return np.where(rows, self._seen.values(lambda index: prior.departure(self._tensors[index])), np.nan)

@@ -13,8 +13,8 @@ from kiteprior.monitoring.drift import DriftLimit
 from kiteprior.monitoring.evidence import Watched, typical_departures
 from kiteprior.monitoring.extrapolation import LearnedRange
 
-_QUANTILE = 0.9999
-_CALM_QUANTILE = 0.95
+QUANTILE = 0.9999
+CALM_QUANTILE = 0.95
 _GAUSSIAN_LIMITS = np.array([3.9, 2.8, 2.0, 1.5, 1.2])  # That quantile for unit noise, by window.
 MOST_WINDOWS = len(_GAUSSIAN_LIMITS)
 _HEADROOM = 1.5  # Several sensors, each at its resolution, add up to more than one `within`.
@@ -34,6 +34,10 @@ class Usual:
             return np.ones(len(tensors.values))
         return np.where(prior.switching(tensors), self.switching, 1.0)
 
+    def signed(self, law: Watched, tensors: SeriesTensors) -> FloatArray:
+        """The scaled residual, shrunk where the limits are wider."""
+        return tensors.scaled_residuals[:, law.column] / self.widening(law, tensors)
+
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> "Usual":
         drift = document["drift"] and DriftLimit(**document["drift"])
@@ -49,13 +53,13 @@ def lowest_limit(prior: Watched) -> float:
 def normal_limits(prior: Watched, departure: FloatArray, windows: int) -> tuple[FloatArray, float]:
     """For each window, the departure that one checked row in ten thousand passes; and the calm level."""
     samples = typical_departures(departure, windows)[:, ~np.isnan(departure)]
-    limits = np.quantile(samples, _QUANTILE, axis=1) if samples.size else np.zeros(windows)
+    limits = np.quantile(samples, QUANTILE, axis=1) if samples.size else np.zeros(windows)
     calm = lowest_limit(prior)
     if prior.graded:
         # Few rows understate the tail, so it is taken to be no lighter than a Gaussian's.
         spread = np.median(samples[0]) / 0.6745 if samples.size else 1.0
         limits = np.maximum(limits, spread * _GAUSSIAN_LIMITS[:windows])
-        calm = max(calm, float(np.quantile(samples[0], _CALM_QUANTILE)) if samples.size else 0.0)
+        calm = max(calm, float(np.quantile(samples[0], CALM_QUANTILE)) if samples.size else 0.0)
     stated = isinstance(prior.subject, Equation) and prior.subject.tolerance is not None
     limits = np.maximum(limits, lowest_limit(prior) * (1 if stated else _HEADROOM))
     return limits, min(calm, float(limits.min()))

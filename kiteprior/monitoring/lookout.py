@@ -6,17 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kiteprior.compiler.screening import Extent
+from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
 from kiteprior.language.spec import Spec, Variable
 from kiteprior.monitoring import details
 from kiteprior.monitoring.causes import SEPARATOR
 from kiteprior.monitoring.clearing import latest
+from kiteprior.monitoring.diagnosis import wording
+from kiteprior.monitoring.diagnosis.ranking import Diagnosis, Symptoms
 from kiteprior.monitoring.drift import DriftWatch
-from kiteprior.monitoring.evidence import Watched, excess, watched_priors
+from kiteprior.monitoring.evidence import Watched, excess
 from kiteprior.monitoring.health import health_columns
 from kiteprior.monitoring.monitor import Breach, Monitor
 from kiteprior.monitoring.observation import Observation
 from kiteprior.monitoring.sensors import MISSING, Habit, SensorWatch
+
+_DRIFT_ROWS = 27
+_DRIFT_GAIN = 3.0  # Less than the root of those rows, since residuals wander.
 
 
 class Lookout:
@@ -24,11 +30,8 @@ class Lookout:
 
     def __init__(self, spec: Spec, monitor: Monitor, saved: Mapping[str, NDArray] | None = None) -> None:
         self._spec, self._monitor, saved = spec, monitor, saved or {}
-        self._laws = [
-            prior
-            for prior in watched_priors(spec)
-            if prior.name in monitor.limits and not isinstance(prior.subject, Variable)
-        ]
+        self._priors = monitor.watched(spec)
+        self._laws = [prior for prior in self._priors if not isinstance(prior.subject, Variable)]
         self._columns = [law.column for law in self._laws]
         self._reads = np.zeros((len(spec.variables), len(self._laws)), np.float32)
         for index, law in enumerate(self._laws):
@@ -47,10 +50,15 @@ class Lookout:
         }
         self._drifting = list(drifts)
         self._drift = DriftWatch(list(drifts.values()), saved.get("drift_sums"))
+        self._diagnosis = Diagnosis(spec, monitor, self._priors, saved.get("evidence"))
 
     def arrays(self) -> dict[str, NDArray]:
         """All that it remembers, beside the monitor's `memory` rows."""
-        return {"sensor_counts": self._sensors.counts, "drift_sums": self._drift.sums}
+        return {
+            "sensor_counts": self._sensors.counts,
+            "drift_sums": self._drift.sums,
+            "evidence": self._diagnosis.evidence,
+        }
 
     def judge(
         self, observation: Observation, risk: NDArray | None, rows: slice, *, trends: bool = False
@@ -77,13 +85,55 @@ class Lookout:
         checked = ((trusted & ~self._excused(observation, recalled)[new]) | heard)[:, self._columns]
         applies = observation.applies[rows][:, self._columns]
         drift, signs = self._drift_levels(observation, rows, trusted & ~alarmed)
+        detail = self._details(observation, rows, recalled.start, breaches, drift, signs)
+        suspects = np.full(stop - start, "", dtype=object)
+        symptoms = self._symptoms(observation.excused.rows(recalled), new, breaches, drift > 1, faults)
+        verdicts = self._diagnosis.judge(observation.state, symptoms, stop - start)
+        for at, residuals, gain in zip(
+            symptoms.rows.tolist(), symptoms.residuals, symptoms.gains, strict=True
+        ):
+            if verdict := verdicts.get(at):
+                suspects[at] = wording.names(verdict)
+                remarks = wording.remarks(observation, verdict, start + at, residuals, gain)
+                detail[at] = SEPARATOR.join([detail[at], *remarks])
         return {
             **{name: column[new] for name, column in alarms.items()},
             **health_columns(self._spec.variables, faults, frozen, applies, checked),
             "drifting": np.asarray((drift > 1).any(axis=1), dtype=np.int8),
-            "detail": self._details(observation, rows, recalled.start, breaches, drift, signs),
+            "detail": detail,
+            "suspects": suspects,
             **(details.trend_columns(observation, rows) if trends else {}),
         }
+
+    def _symptoms(
+        self,
+        tensors: SeriesTensors,
+        new: slice,
+        breaches: Sequence[Breach],
+        drifting: BoolArray,
+        faults: IntArray,
+    ) -> Symptoms:
+        """A drift is too small to show in one row, so the latest rows are taken together."""
+        places = {prior.name: place for place, prior in enumerate(self._priors)}
+        flagged = np.zeros((len(faults), len(places)), dtype=bool)
+        for breach in breaches:
+            flagged[:, places[breach.prior.name]] |= breach.weight[new] > 0
+        calm = ~np.asarray(flagged.any(axis=1))
+        flagged[:, [places[self._spec.constraints[column].name] for column in self._drifting]] |= (
+            drifting & calm[:, None]
+        )
+        if not len(rows := np.flatnonzero(flagged.any(axis=1))):
+            return Symptoms(rows, np.empty((0, 0)), flagged[rows], faults[rows] > MISSING, np.empty(0))
+        recalled = self._monitor.joint_residuals(self._priors, tensors)
+        residuals = recalled[new][rows]
+        for at in np.flatnonzero(calm[rows]).tolist():
+            stop = new.start + rows[at] + 1
+            recent = recalled[max(stop - _DRIFT_ROWS, 0) : stop]
+            counts = (~np.isnan(recent)).sum(axis=0)
+            residuals[at] = np.nansum(recent, axis=0) / np.where(counts, counts, np.nan)
+        return Symptoms(
+            rows, residuals, flagged[rows], faults[rows] > MISSING, np.where(calm[rows], _DRIFT_GAIN, 1.0)
+        )
 
     def _trusted(
         self, observation: Observation, rows: slice, faults: IntArray, frozen: BoolArray

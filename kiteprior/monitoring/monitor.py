@@ -10,18 +10,27 @@ from numpy.typing import NDArray
 from kiteprior.compiler.screening import Extent
 from kiteprior.compiler.stretches import held, trailing_total
 from kiteprior.compiler.tensors import SeriesTensors
-from kiteprior.data.series import BoolArray, IntArray, Note
+from kiteprior.data.series import BoolArray, FloatArray, IntArray, Note
 from kiteprior.errors import FolderError
 from kiteprior.language.spec import Spec, Variable
 from kiteprior.monitoring.causes import describe_causes
-from kiteprior.monitoring.clearing import rows_recalled, standing
+from kiteprior.monitoring.clearing import latest, rows_recalled, standing
+from kiteprior.monitoring.diagnosis.signatures import Effect, Signatures
 from kiteprior.monitoring.evidence import Watched, excess, watched_priors
+from kiteprior.monitoring.joint import Joint
 from kiteprior.monitoring.limits import Usual
 from kiteprior.monitoring.sensors import Habit
 
 FORMAT_VERSION = 2
 USUAL_HOLD = 8
 _PRIORITY_WEIGHT = 1 << 16  # More than any evidence.
+_NOT_YET_LEARNED: Mapping[str, Any] = {
+    "usual": {},
+    "habits": {},
+    "longest_for": 1,
+    "joint": None,
+    "signatures": {},
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,8 @@ class Monitor:
     usual: Mapping[str, Usual] = field(default_factory=dict)  # By prior.
     habits: Mapping[str, Habit] = field(default_factory=dict)  # By variable.
     longest_for: int = 1  # Rows, of all its laws.
+    joint: Joint | None = None
+    signatures: Signatures = field(default_factory=dict)
 
     @property
     def is_first_format(self) -> bool:
@@ -113,10 +124,8 @@ class Monitor:
 
     def breaches(self, spec: Spec, tensors: SeriesTensors, applies: BoolArray | None = None) -> list[Breach]:
         """`applies` is rows × laws. A law that has ceased to apply is calm; one that is unchecked is not."""
-        found, evidence = [], []
-        for prior in watched_priors(spec):
-            if prior.name not in self.limits:
-                continue
+        found, evidence, priors = [], [], self.watched(spec)
+        for prior in priors:
             departure, limits = prior.departure(tensors), self.limits[prior.name]
             if not (departure > min(limits)).any():
                 continue
@@ -130,11 +139,66 @@ class Monitor:
             evidence.append((broken, calm))
         if self.is_first_format:
             return found
-        alarms = zip(found, standing(evidence, self.hold), strict=True)
-        return [
+        leaders = self._joint_evidence(priors, tensors, applies, evidence)
+        alarms = standing(evidence, self.hold)
+        found = [
             replace(breach, weight=(breach.weight + _PRIORITY_WEIGHT * breach.prior.rank) * stands)
-            for breach, stands in alarms
+            for breach, stands in zip(found, alarms, strict=False)
         ]
+        if leaders is None:
+            return found
+        # A law that is over its own limit is the plainer news.
+        broken, stands = evidence[-1][0], alarms[-1] & ~np.any(alarms[:-1], axis=0)
+        leading = leaders[latest(broken)]
+        return found + [
+            Breach(
+                Watched(spec.constraints[column], column, spec, jointly=True),
+                broken & (leaders == column),
+                (stands & (leading == column)).astype(np.int64),
+            )
+            for column in np.unique(leading[stands]).tolist()
+        ]
+
+    def _joint_evidence(
+        self,
+        priors: Sequence[Watched],
+        tensors: SeriesTensors,
+        applies: BoolArray | None,
+        evidence: list[tuple[BoolArray, BoolArray]],
+    ) -> IntArray | None:
+        """If the joint limit is passed, adds that to `evidence` and gives each row's leading column."""
+        if not (self.joint and self.joint.limits):
+            return None
+        laws = self._joint_laws(self.joint, priors)
+        instant, columns = [law.lasts == 1 for law in laws], np.array([law.column for law in laws])
+        departure, leaders = self.joint.departure(
+            np.where(instant, self.joint_residuals(priors, tensors), np.nan)
+        )
+        if not (broken := excess(departure, self.joint.limits, self.joint.calm) > 1).any():
+            return None
+        calm = departure <= self.joint.calm
+        if applies is not None:
+            calm |= applies[:, columns[instant]].sum(axis=1) < 2
+        evidence.append((broken, calm))
+        return columns[leaders]
+
+    def watched(self, spec: Spec) -> list[Watched]:
+        return [prior for prior in watched_priors(spec) if prior.name in self.limits]
+
+    def jointly(self, spec: Spec) -> Joint:
+        """An earlier monitor learned no correlations."""
+        return self.joint or Joint.independent([prior.name for prior in self.watched(spec) if prior.graded])
+
+    def joint_residuals(self, priors: Sequence[Watched], tensors: SeriesTensors) -> FloatArray:
+        """Rows × the joint laws. `priors` are the watched ones."""
+        joint = self.jointly(priors[0].spec)
+        signed = [self.usual_of(law).signed(law, tensors) for law in self._joint_laws(joint, priors)]
+        return np.reshape(signed, (len(signed), len(tensors.values))).T - joint.centres
+
+    @staticmethod
+    def _joint_laws(joint: Joint, priors: Sequence[Watched]) -> list[Watched]:
+        named = {prior.name: prior for prior in priors}
+        return [named[name] for name in joint.laws]
 
     def usual_of(self, prior: Watched) -> Usual:
         return self.usual.get(prior.name, Usual(calm=-1))
@@ -155,6 +219,11 @@ class Monitor:
             "usual": {name: asdict(usual) for name, usual in self.usual.items()},
             "habits": {name: asdict(habit) for name, habit in self.habits.items()},
             "longest_for": self.longest_for,
+            "joint": self.joint and asdict(self.joint),
+            "signatures": {
+                sensor: {law: asdict(effect) for law, effect in effects.items()}
+                for sensor, effects in self.signatures.items()
+            },
         }
 
     @classmethod
@@ -162,9 +231,7 @@ class Monitor:
         try:
             if document["format_version"] > FORMAT_VERSION:
                 raise FolderError("the alarm thresholds are from a newer release", "upgrade kiteprior")
-            later: Mapping[str, Any] = (
-                document if document["format_version"] > 1 else {"usual": {}, "habits": {}, "longest_for": 1}
-            )
+            later = document if document["format_version"] > 1 else _NOT_YET_LEARNED
             return cls(
                 {name: tuple(map(float, limits)) for name, limits in document["limits"].items()},
                 int(document["hold"]),
@@ -173,6 +240,11 @@ class Monitor:
                 {name: Usual.from_json(fields) for name, fields in later["usual"].items()},
                 {name: Habit.from_json(fields) for name, fields in later["habits"].items()},
                 int(later["longest_for"]),
+                Joint.from_json(later["joint"]) if later["joint"] else None,
+                {
+                    sensor: {law: Effect(**fields) for law, fields in effects.items()}
+                    for sensor, effects in later["signatures"].items()
+                },
             )
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise FolderError(f"the alarm thresholds are damaged ({error!r})", "train again") from error

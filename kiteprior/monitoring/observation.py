@@ -36,6 +36,10 @@ class Observation:
         self._fitted: dict[int, FittedEquation] = {}
 
     @cached_property
+    def columns(self) -> dict[str, int]:
+        return {law.name: column for column, law in enumerate(self.spec.constraints)}
+
+    @cached_property
     def applies(self) -> BoolArray:
         """Rows × laws. Where a guard is unknown, its law may apply."""
         applies = np.ones(self.tensors.residuals.shape, dtype=bool)

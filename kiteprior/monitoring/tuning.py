@@ -1,7 +1,7 @@
 """Widening or narrowing each prior's limits to meet the false-alarm budget."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,8 +10,7 @@ import numpy as np
 from kiteprior.data.series import BoolArray, FloatArray
 from kiteprior.monitoring.clearing import LONGEST_HOLD, standing
 from kiteprior.monitoring.episodes import Truth
-from kiteprior.monitoring.evidence import Watched, excess
-from kiteprior.monitoring.limits import lowest_limit
+from kiteprior.monitoring.evidence import excess
 
 SAFETY_FACTOR = 1.25  # Unless a budget asks for keener limits, they stay this far above normal.
 # Multiples of the normal limits, from keen to deaf, 4% apart in the range that matters.
@@ -23,21 +22,21 @@ _LONGEST_FALSE_SHARE = 0.1  # An alarm that never clears counts as one, so time 
 class History:
     """One prior on the rows that training may see. A row that must not teach has a blank departure."""
 
-    prior: Watched
+    floor: float  # The lowest limit.
     departure: FloatArray
     normal_limits: FloatArray
     calm: float
 
     def limits(self, factor: float) -> FloatArray:
-        return np.maximum(self.normal_limits * factor, lowest_limit(self.prior))
+        return np.maximum(self.normal_limits * factor, self.floor)
 
     def is_relaxed(self, factor: float) -> bool:
-        return factor > 2 * SAFETY_FACTOR or (not self.prior.graded and self.limits(factor)[-1] >= 1)
+        return factor > 2 * SAFETY_FACTOR or self.floor < 1 <= self.limits(factor)[-1]
 
     @property
     def _level(self) -> FloatArray:
         return np.where(
-            self.departure > lowest_limit(self.prior),
+            self.departure > self.floor,
             excess(self.departure, self.normal_limits, self.calm),
             0,
         )
@@ -57,20 +56,9 @@ def choose_factors(
 ) -> list[float]:
     """For each prior, the multiple of its normal limits. Only one that raises false alarms is widened."""
 
-    def affordable(factors: dict[History, float], budget: float) -> bool:
-        evidence = [
-            history.evidence(factor) for history, factor in factors.items() if factor < history.highest
-        ]
-        alarm = np.any([np.zeros_like(truth.quiet), *standing(evidence, LONGEST_HOLD)], axis=0)
-        brief = (alarm & truth.quiet).sum() <= _LONGEST_FALSE_SHARE * truth.quiet.sum()
-        return truth.false_alarms(alarm) <= budget and bool(brief)
-
-    def lowest(allowed: Callable[[float], bool]) -> float:
-        factors = [factor for factor in _FACTORS if factor >= keenest]
-        return factors[0 if allowed(factors[0]) else bisect_left(factors[:-1], True, key=allowed)]
-
     def alone(history: History) -> float:
-        return lowest(lambda factor: affordable({history: factor}, false_alarms / min(2, len(histories))))
+        budget = false_alarms / min(2, len(histories))
+        return _lowest(keenest, lambda factor: _affordable({history: factor}, truth, budget))
 
     own = {history: alone(history) for history in histories}
 
@@ -78,4 +66,29 @@ def choose_factors(
         quiet = {history: max(SAFETY_FACTOR, history.highest * (1 + 1e-9)) for history in histories}
         return {history: max(own[history], min(common, quiet[history])) for history in histories}
 
-    return list(shared(lowest(lambda common: affordable(shared(common), false_alarms))).values())
+    common = _lowest(keenest, lambda common: _affordable(shared(common), truth, false_alarms))
+    return list(shared(common).values())
+
+
+def further_factor(
+    history: History, chosen: Mapping[History, float], truth: Truth, false_alarms: float, keenest: float
+) -> float:
+    """For one more test, which gets what the others leave of the budget and so blunts none of them."""
+    return _lowest(
+        keenest,
+        lambda factor: (
+            factor >= history.highest or _affordable({**chosen, history: factor}, truth, false_alarms)
+        ),
+    )
+
+
+def _affordable(factors: Mapping[History, float], truth: Truth, budget: float) -> bool:
+    evidence = [history.evidence(factor) for history, factor in factors.items() if factor < history.highest]
+    alarm = np.any([np.zeros_like(truth.quiet), *standing(evidence, LONGEST_HOLD)], axis=0)
+    brief = (alarm & truth.quiet).sum() <= _LONGEST_FALSE_SHARE * truth.quiet.sum()
+    return truth.false_alarms(alarm) <= budget and bool(brief)
+
+
+def _lowest(keenest: float, allowed: Callable[[float], bool]) -> float:
+    factors = [factor for factor in _FACTORS if factor >= keenest]
+    return factors[0 if allowed(factors[0]) else bisect_left(factors[:-1], True, key=allowed)]

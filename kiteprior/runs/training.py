@@ -13,6 +13,7 @@ from kiteprior.data.splitting import describe_split
 from kiteprior.evaluation.baselines import BASELINES, score_baselines
 from kiteprior.language import load_spec
 from kiteprior.language.spec import Spec
+from kiteprior.monitoring.diagnosis.signatures import learn_signatures
 from kiteprior.monitoring.fitting import fit_monitor, require_valid_budget
 from kiteprior.monitoring.observation import Observation
 from kiteprior.monitoring.sensitivity import sensitivities
@@ -126,6 +127,9 @@ def _scored_run(
         None if surfaces is None else [surface[..., -1] for surface in surfaces],
         false_alarms_per_day=false_alarms_per_day,
         muted=[prior.name for prior in select_priors(spec, without)],
+    )
+    monitor = dataclasses.replace(
+        monitor, signatures=learn_signatures(spec, problem.state, dataset, split.fit)
     )
     provenance = Provenance.of(problem, labelled=forecaster is not None)
     run = Run(spec, problem.state, monitor, forecaster, config, seed, without, provenance)

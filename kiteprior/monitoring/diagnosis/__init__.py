@@ -1,0 +1,1 @@
+"""From the laws that broke to the sensor or part at fault."""

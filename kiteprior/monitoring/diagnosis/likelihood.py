@@ -1,0 +1,81 @@
+"""How well each suspect explains a row of residuals.
+
+A fault of unknown size adds its own pattern to the residuals' covariance. Under that model a suspect gains
+by what it explains, and loses for each law that it could have broken and did not.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from kiteprior.compiler.state import FittedState
+from kiteprior.data.series import FloatArray, IntArray
+from kiteprior.monitoring.diagnosis.signatures import Effect
+from kiteprior.monitoring.diagnosis.suspects import Suspect
+
+LARGEST_FAULT = 200.0  # Spreads. A row beyond it is scaled down, which keeps its pattern.
+_SIZES = 4.0 ** np.arange(1, 9)  # Squares of the sizes that a fault may have.
+_TAILS = 4  # Student's degrees of freedom: a real fault also disturbs laws that nobody listed.
+_SUDDEN_SHARE = 0.1
+_INEXACT, _INEXACT_IN_GROUPS = 0.05, 0.3  # Of an effect. A curve's or a group's spread varies by row.
+_WRONG_WAY = 6.0
+_GUARD_ONLY = -2.0  # The log odds of a sensor that no residual follows.
+
+
+@dataclass(frozen=True, eq=False)
+class Pattern:
+    """What one suspect's failure does to the scaled residuals at `places`."""
+
+    places: IntArray
+    root: FloatArray  # Times its transpose, the mean outer product of the fault.
+    signs: IntArray
+    odds: float  # Logarithmic, before any row is seen.
+
+    @classmethod
+    def of(
+        cls, suspect: Suspect, effects: Mapping[str, Effect], laws: Mapping[str, int], state: FittedState
+    ) -> "Pattern":
+        """`laws` gives each equation's place."""
+        names = [name for name in suspect.breaks if name in laws]
+        places = np.array([laws[name] for name in names], dtype=int)
+        signs = np.array([suspect.breaks[name] for name in names], dtype=int)
+        unknown = np.column_stack([signs, np.eye(len(names))])
+        if suspect.column is None:
+            return cls(places, unknown, signs, 0.0)
+        fits = [state.equations[name] for name in names]
+        table = [
+            (each.lasting, each.sudden, each.scatter)
+            for each in (effects.get(name, Effect()) for name in names)
+        ]
+        per_spread = state.scalers[suspect.name].spread / np.array([fit.divisor for fit in fits])
+        lasting, sudden, scatter = np.reshape(table, (-1, 3)).T * per_spread
+        inexact = np.array([_INEXACT_IN_GROUPS if fit.groups else _INEXACT for fit in fits])
+        root = np.column_stack(
+            [lasting, _SUDDEN_SHARE**0.5 * sudden, np.diag(np.hypot(scatter, inexact * lasting))]
+        )
+        if (size := float(np.linalg.norm(root))) < 1e-6:
+            return cls(places, unknown, signs, _GUARD_ONLY)
+        # A sensor that must be many of its spreads off to break a law is the less likely.
+        return cls(places, root, signs, max(float(np.log(size / (size + 4))), _GUARD_ONLY) - 0.1)
+
+    def support(
+        self,
+        residuals: FloatArray,
+        whitened: FloatArray,
+        squares: FloatArray,
+        precision: FloatArray,
+        checked: int,
+    ) -> FloatArray:
+        """For rows with the same laws checked: the log of how much likelier they are with this fault."""
+        own = precision[np.ix_(self.places, self.places)]
+        strengths, axes = np.linalg.eigh(self.root.T @ own @ self.root)
+        if (total := strengths.sum()) < 1e-12:
+            return np.zeros(len(squares))
+        gains = 1 + np.outer(np.maximum(strengths, 0) / total, _SIZES)
+        explained = (whitened[:, self.places] @ self.root @ axes) ** 2 @ (_SIZES / total / gains)
+        left = np.maximum(squares[:, None] - explained, 0)
+        ratios = np.log((_TAILS + squares[:, None]) / (_TAILS + left)) * (checked + _TAILS) / 2
+        by_size = ratios - np.log(gains).sum(axis=0) / 2
+        against = np.clip(-residuals[:, self.places] * self.signs - 1, 0, 2).sum(axis=1) / 2
+        return np.logaddexp.reduce(by_size, axis=1) - np.log(len(_SIZES)) - _WRONG_WAY * against

@@ -1,0 +1,138 @@
+"""The `suspects` of each row. Evidence is gathered from the start of an alarm or a drift until its end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from kiteprior.compiler.state import FittedState
+from kiteprior.compiler.tensors import Float32Array
+from kiteprior.data.series import BoolArray, FloatArray, IntArray
+from kiteprior.language.spec import Spec
+from kiteprior.monitoring.diagnosis.likelihood import LARGEST_FAULT, Pattern
+from kiteprior.monitoring.diagnosis.suspects import Suspect, precedence, suspects_of
+from kiteprior.monitoring.evidence import Watched
+from kiteprior.monitoring.joint import patterns
+from kiteprior.monitoring.monitor import Monitor
+
+MOST_NAMED = 5
+_KEPT = 0.95  # Of the evidence, from one row to the next, so that a second fault can take the lead.
+# All in natural logarithms of odds.
+_WORST = 20.0  # What one row can count against a suspect.
+_FOR_A_RULE = 5.0  # For each broken rule or range that a suspect accounts for.
+_FOR_A_FAULT = 5.0  # For a sensor that is known to be stuck or impossible.
+_FOR_THE_FIRST = 1.0  # For accounting for the law that broke first.
+_FOR_A_CAUSE = 0.5
+_ALIKE = 1.0
+_WORTH_NAMING = 8.0
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    named: list[Suspect]  # Likeliest first.
+    alike: list[Suspect]  # The first, and any that the evidence does not tell from it.
+    fresh: bool  # This is the first row of its alarm or drift.
+
+
+@dataclass(frozen=True, eq=False)
+class Symptoms:
+    """One entry for each row to be diagnosed."""
+
+    rows: IntArray
+    residuals: FloatArray  # Of the monitor's joint laws.
+    flagged: BoolArray  # By prior: it is broken or drifting.
+    faulty: BoolArray  # By variable.
+    gains: FloatArray  # How many times less noisy than one row's the residuals are.
+
+
+class Diagnosis:
+    """Follows one series. `evidence` is all that it remembers of earlier rows."""
+
+    def __init__(
+        self, spec: Spec, monitor: Monitor, priors: Sequence[Watched], evidence: FloatArray | None
+    ) -> None:
+        self._spec, self._monitor, self._priors = spec, monitor, priors
+        # Each suspect's weighted sum, whether it accounts for the first law, and the sum of the weights.
+        self.evidence = np.zeros((3, 0)) if evidence is None else evidence
+        self._patterns: dict[int, Pattern] = {}
+
+    def judge(self, state: FittedState, symptoms: Symptoms, count: int) -> dict[int, Verdict]:
+        """Of the next `count` rows. Those with no symptom have no verdict, and end the evidence."""
+        verdicts, last = {}, -1
+        if len(symptoms.rows):
+            candidates = symptoms.flagged.astype(np.float32) @ self._accounts > 0
+            support = self._support(state, symptoms, candidates)
+            odds = np.zeros(len(self._suspects))
+            odds[list(self._patterns)] = [pattern.odds for pattern in self._patterns.values()]
+            for row, own, possible in zip(symptoms.rows.tolist(), support, candidates, strict=True):
+                if fresh := row > last + 1 or not self.evidence.size:
+                    self.evidence = np.array([np.zeros(len(own)), possible, np.zeros(len(own))])
+                total, first, weight = self.evidence
+                self.evidence, last = np.array([_KEPT * total + own, first, _KEPT * weight + 1]), row
+                if possible.any():
+                    verdicts[row] = Verdict(*self._ranked(np.flatnonzero(possible), odds), fresh)
+        if last < count - 1:
+            self.evidence = np.zeros((3, 0))
+        return verdicts
+
+    def _support(self, state: FittedState, symptoms: Symptoms, candidates: BoolArray) -> FloatArray:
+        """Rows × suspects: each one's log odds against the row's best."""
+        joint = self._monitor.jointly(self._spec)
+        support = _FOR_A_RULE * (symptoms.flagged * self._ungraded) @ self._accounts
+        support[:, len(self._spec.parts) :] += _FOR_A_FAULT * symptoms.faulty
+        for checked, rows in patterns(~np.isnan(symptoms.residuals)):
+            residuals, precision = np.nan_to_num(symptoms.residuals[rows]), joint.precision(checked)
+            residuals *= symptoms.gains[rows, None]
+            residuals /= np.maximum(np.linalg.norm(residuals, axis=1, keepdims=True) / LARGEST_FAULT, 1)
+            whitened = residuals @ precision
+            squares = (residuals * whitened).sum(axis=1)
+            for place in np.flatnonzero(candidates[rows].any(axis=0)).tolist():
+                pattern = self._pattern(place, state)
+                support[rows, place] += pattern.support(
+                    residuals, whitened, squares, precision, checked.sum()
+                )
+        support[~candidates] = -1e9
+        return np.maximum(support - support.max(axis=1, keepdims=True), -_WORST)
+
+    def _ranked(self, places: IntArray, odds: FloatArray) -> tuple[list[Suspect], list[Suspect]]:
+        total, first, weight = self.evidence[:, places]
+        # Neighbouring rows are far from independent, so evidence grows only as the root of their number.
+        evidence = total / np.sqrt(weight) + _FOR_THE_FIRST * first
+        close = evidence > evidence.max() - _ALIKE
+        effects = self._precedence[np.ix_(places[close], places)].any(axis=0)
+        scores = (evidence + odds[places] - _FOR_A_CAUSE * effects).round(6)
+        order = np.argsort(-scores, kind="stable")
+        named = order[scores[order] > scores.max() - _WORTH_NAMING][:MOST_NAMED]
+        alike = order[np.abs(evidence[order] - evidence[order[0]]) < _ALIKE]
+        return [self._suspects[at] for at in places[named]], [self._suspects[at] for at in places[alike]]
+
+    def _pattern(self, place: int, state: FittedState) -> Pattern:
+        if place not in self._patterns:
+            suspect = self._suspects[place]
+            effects = self._monitor.signatures.get(suspect.name, {})
+            self._patterns[place] = Pattern.of(
+                suspect, effects, self._monitor.jointly(self._spec).places, state
+            )
+        return self._patterns[place]
+
+    @cached_property
+    def _suspects(self) -> list[Suspect]:
+        return suspects_of(self._spec, self._priors)
+
+    @cached_property
+    def _accounts(self) -> Float32Array:
+        """Priors × suspects: 1 where its failure can break it."""
+        places = {prior.name: place for place, prior in enumerate(self._priors)}
+        accounts = np.zeros((len(self._priors), len(self._suspects)), np.float32)
+        for column, suspect in enumerate(self._suspects):
+            accounts[[places[name] for name in suspect.breaks], column] = 1
+        return accounts
+
+    @cached_property
+    def _ungraded(self) -> BoolArray:
+        return np.array([not prior.graded for prior in self._priors])
+
+    @cached_property
+    def _precedence(self) -> BoolArray:
+        return precedence(self._spec, self._suspects)

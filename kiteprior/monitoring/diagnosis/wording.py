@@ -1,0 +1,75 @@
+"""What `detail` says of the suspects: which look alike, and what a sensor should be reading."""
+
+import math
+
+import numpy as np
+
+from kiteprior.data.series import FloatArray
+from kiteprior.monitoring.causes import SEPARATOR
+from kiteprior.monitoring.details import with_unit
+from kiteprior.monitoring.diagnosis.ranking import MOST_NAMED, Verdict
+from kiteprior.monitoring.diagnosis.suspects import Suspect
+from kiteprior.monitoring.observation import Observation
+
+_LEAST_EXPLAINED = 0.6  # Of what the row's residuals hold beyond noise.
+_CLEAR = 3.0  # Standard errors.
+_ROUGHEST = 0.5  # The scatter of an effect, as a share of it.
+_FAINTEST = 0.02  # A lasting effect, as a share of the sudden one.
+
+
+def names(verdict: Verdict) -> str:
+    """A `use` may have the name of its own variable."""
+    return SEPARATOR.join(dict.fromkeys(suspect.name for suspect in verdict.named))
+
+
+def remarks(
+    observation: Observation, verdict: Verdict, row: int, residuals: FloatArray, gain: float
+) -> list[str]:
+    """`residuals` and `gain` are the row's symptoms."""
+    alike, texts = list(dict.fromkeys(suspect.name for suspect in verdict.alike)), []
+    if len(alike) > 1:
+        *some, last = (
+            alike if len(alike) <= MOST_NAMED else [*alike[:MOST_NAMED], f"{len(alike) - MOST_NAMED} more"]
+        )
+        texts.append(f"{', '.join(some)} and {last} cannot be told apart")
+    sensor = next((suspect for suspect in verdict.alike if suspect.column is not None), None)
+    if sensor and (
+        should := _should_read(observation, sensor, row, residuals, gain, verdict.fresh and gain == 1)
+    ):
+        texts.append(
+            f"if {sensor.name} is at fault, it {should}" if len(alike) > 1 else f"{sensor.name} {should}"
+        )
+    return texts
+
+
+def _should_read(
+    observation: Observation, sensor: Suspect, row: int, residuals: FloatArray, gain: float, fresh: bool
+) -> str:
+    """Empty unless one offset of the sensor accounts for the row."""
+    if sensor.column is None or not (effects := observation.monitor.signatures.get(sensor.name)):
+        return ""
+    joint, checked = observation.monitor.jointly(observation.spec), ~np.isnan(residuals)
+    table = np.zeros((3, len(residuals)))
+    for law, effect in effects.items():
+        if (place := joint.places.get(law)) is not None and checked[place]:
+            divisor = observation.fitted(observation.columns[law]).divisor[row]
+            table[:, place] = effect.lasting / divisor, effect.sudden / divisor, effect.scatter / divisor
+    table, residuals = gain * table, gain * residuals
+    lasting, sudden, scatter = np.linalg.norm(table, axis=1)
+    effect = table[int(fresh and sudden > 0)]
+    if (
+        not effect.any()
+        or scatter > _ROUGHEST * max(lasting, sudden)
+        or (not fresh and lasting < _FAINTEST * sudden)
+    ):
+        return ""
+    whitened, weighed = joint.whitened(np.where(checked, [residuals, effect], np.nan))
+    strength, filled = float(effect @ weighed), np.nan_to_num(residuals)
+    offset, reading = float(effect @ whitened) / strength, observation.series.values[row, sensor.column]
+    beyond_noise = float(filled @ whitened) - checked.sum()
+    if offset**2 * strength < max(_LEAST_EXPLAINED * beyond_noise, _CLEAR**2) or not math.isfinite(reading):
+        return ""
+    decimals = min(max(-math.floor(math.log10(strength**-0.5)), 0), 9)
+    unit = observation.spec.variables[sensor.column].unit.text
+    has, should = (with_unit(f"{value:z.{decimals}f}", unit) for value in (reading, reading - offset))
+    return f"reads {has} and should read about {should}"

@@ -1,0 +1,153 @@
+"""The laws judged together. Residuals that move alike in normal operation say much when they part."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from kiteprior.data.series import BoolArray, FloatArray, IntArray
+from kiteprior.monitoring.evidence import typical_departures
+from kiteprior.monitoring.limits import CALM_QUANTILE, QUANTILE
+
+LOWEST_LIMIT = 3.0
+_WILDEST = 5.0  # Spreads. Beyond this a law has an alarm of its own, or heavy tails.
+_RELATED = 0.15  # A weaker correlation is taken for none.
+_LEAST_OWN_NOISE = 0.05  # Of a residual's variance, so that no difference is trusted without end.
+_MOST_ROWS = 20_000
+_GAUSSIAN_SCORES = np.array([3.72, 2.52, 1.70, 1.14, 0.77])  # What a row must pass for QUANTILE, by window.
+
+
+@dataclass(frozen=True)
+class Group:
+    """Laws whose scaled residuals are correlated with one another, and with no others."""
+
+    laws: tuple[str, ...]
+    centres: tuple[float, ...]
+    covariance: tuple[tuple[float, ...], ...]
+
+
+@dataclass(frozen=True)
+class Joint:
+    """Tables of residuals have a column for each of `laws`, and NaN where one is not checked."""
+
+    groups: tuple[Group, ...]
+    limits: tuple[float, ...] = ()  # Of `departure`, by window. Without them it raises no alarm.
+    calm: float = 0.0
+
+    @classmethod
+    def independent(cls, laws: Sequence[str]) -> "Joint":
+        return cls(tuple(Group((law,), (0.0,), ((1.0,),)) for law in laws))
+
+    @classmethod
+    def learn(cls, laws: Sequence[str], residuals: FloatArray, withins: FloatArray) -> "Joint":
+        """From normal rows. `withins` are the tolerances as shares of the divisors."""
+        rows = residuals[~np.isnan(residuals).all(axis=1)]
+        rows = np.clip(rows[:: len(rows) // _MOST_ROWS + 1], -_WILDEST, _WILDEST)
+        present = (~np.isnan(rows)).astype(np.float64)
+        pairs = np.maximum(present.T @ present, 1)
+        centres = np.nansum(rows, axis=0) / pairs.diagonal()
+        centred = np.nan_to_num(rows - centres)
+        covariance = centred.T @ centred / pairs
+        related = np.abs(covariance) > np.maximum(_RELATED, 4 / np.sqrt(pairs))
+        groups = []
+        for members in map(sorted, nx.connected_components(nx.from_numpy_array(related))):
+            # Each pair has its own rows, so together they may not be a covariance.
+            sizes, axes = np.linalg.eigh(covariance[np.ix_(members, members)])
+            own = (axes * np.maximum(sizes, 0)) @ axes.T
+            noise = np.maximum(np.maximum(1 - own.diagonal(), withins[members] ** 2 / 4), _LEAST_OWN_NOISE)
+            rounded = (own + np.diag(noise)).round(4).tolist()
+            names = tuple(laws[member] for member in members)
+            groups.append(Group(names, tuple(centres[members].round(4).tolist()), tuple(map(tuple, rounded))))
+        return cls(tuple(groups))
+
+    @classmethod
+    def from_json(cls, document: Mapping[str, Any]) -> "Joint":
+        groups = (
+            Group(tuple(own["laws"]), tuple(own["centres"]), tuple(map(tuple, own["covariance"])))
+            for own in document["groups"]
+        )
+        return cls(tuple(groups), tuple(document["limits"]), float(document["calm"]))
+
+    @cached_property
+    def laws(self) -> list[str]:
+        return [law for group in self.groups for law in group.laws]
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return {law: place for place, law in enumerate(self.laws)}
+
+    @cached_property
+    def centres(self) -> FloatArray:
+        return np.array([centre for group in self.groups for centre in group.centres])
+
+    def precision(self, checked: BoolArray) -> FloatArray:
+        """The inverse covariance of the checked laws, with zeros for the others."""
+        precision = np.diag(checked * self._lone_precision)
+        for places, inverse in self._related:
+            precision[places, places] = inverse(checked[places].tobytes())
+        return precision
+
+    def whitened(self, residuals: FloatArray) -> FloatArray:
+        """Each row times its `precision`."""
+        filled = np.nan_to_num(residuals)
+        result = filled * self._lone_precision
+        for places, inverse in self._related:
+            for checked, rows in patterns(~np.isnan(residuals[:, places])):
+                result[rows, places] = filled[rows, places] @ inverse(checked.tobytes())
+        return result
+
+    def departure(self, residuals: FloatArray) -> tuple[FloatArray, IntArray]:
+        """How many spreads each row lies beyond its share of noise, and the law with most part in that."""
+        residuals = np.clip(residuals, -_WILDEST, _WILDEST)
+        checked = (~np.isnan(residuals)).sum(axis=1)
+        shares = np.nan_to_num(residuals) * self.whitened(residuals)
+        size = np.sqrt(np.maximum(shares.sum(axis=1) - checked, 0))
+        leaders = np.where(np.isnan(residuals), -np.inf, shares).argmax(axis=1)
+        return np.where(checked > 1, size, np.nan), leaders
+
+    def normal_limits(self, departure: FloatArray, windows: int) -> tuple[FloatArray, float]:
+        """As for one law. The tail is taken to be no lighter than chi-squared's (Wilson and Hilferty)."""
+        samples, count = typical_departures(departure, windows)[:, ~np.isnan(departure)], len(self.laws)
+        scatter = 2 / (9 * count)
+        gaussian = np.sqrt(count * np.maximum((1 - scatter + _GAUSSIAN_SCORES * scatter**0.5) ** 3 - 1, 0))
+        limits = np.maximum(np.quantile(samples, QUANTILE, axis=1), gaussian[:windows]).clip(LOWEST_LIMIT)
+        calm = max(float(np.quantile(samples[0], CALM_QUANTILE)), LOWEST_LIMIT)
+        return limits, min(calm, float(limits.min()))
+
+    @cached_property
+    def _lone_precision(self) -> FloatArray:
+        return 1 / np.array([row[at] for group in self.groups for at, row in enumerate(group.covariance)])
+
+    @cached_property
+    def _related(self) -> list[tuple[slice, Callable[[bytes], FloatArray]]]:
+        """The places of each group, and its precision by which of them are checked."""
+        stops = np.cumsum([len(group.laws) for group in self.groups], dtype=int).tolist()
+        return [
+            (
+                slice(stop - len(group.laws), stop),
+                lru_cache(32)(partial(_inverse, np.array(group.covariance))),
+            )
+            for group, stop in zip(self.groups, stops, strict=True)
+            if len(group.laws) > 1
+        ]
+
+
+def _inverse(covariance: FloatArray, flags: bytes) -> FloatArray:
+    checked = np.frombuffer(flags, dtype=bool)
+    inverse, kept = np.zeros_like(covariance), np.ix_(checked, checked)
+    inverse[kept] = np.linalg.inv(covariance[kept])
+    return inverse
+
+
+def patterns(table: BoolArray) -> Iterator[tuple[BoolArray, IntArray]]:
+    """Each distinct row, and where it stands."""
+    if (table == table[:1]).all():
+        yield from ((row, np.arange(len(table))) for row in table[:1])
+        return
+    packed = np.ascontiguousarray(np.packbits(table, axis=1))
+    _, kinds, counts = np.unique(packed.view(f"V{packed.shape[1]}"), return_inverse=True, return_counts=True)
+    for rows in np.split(np.argsort(kinds.ravel(), kind="stable"), np.cumsum(counts)[:-1]):
+        yield table[rows[0]], rows
