@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kiteprior.ablation.folder import ROWS_SET_ASIDE
 from kiteprior.compiler.set_aside import OUTLIERS, SET_ASIDE
 from kiteprior.language.spec import ADDED_LATER
 from kiteprior.training.config import Config
@@ -50,5 +51,5 @@ def fingerprint(problem: Problem, config: Config, part: str) -> dict[str, str]:
         "configuration": digest([config.model, config.pretrain, finetune, config.runtime.mixed_precision]),
         "release": _SCORED_AS_IN,
         # That release learned from every row.
-        **({"choice of rows set aside": digest(set_aside)} if set_aside else {}),
+        **({ROWS_SET_ASIDE: digest(set_aside)} if set_aside else {}),
     }

@@ -11,6 +11,7 @@ from kiteprior.storage import atomic_file
 
 FORMAT_VERSION = 1
 RESULT = "ablation.json"
+ROWS_SET_ASIDE = "choice of rows set aside"  # An input that follows from the others.
 _STUDY = "study.json"
 
 
@@ -84,7 +85,8 @@ class AblationFolder:
         if (path / _STUDY).exists():
             earlier = _read(path / _STUDY, "kiteprior-ablation-study", hint)["inputs"]
             if changed := [name for name in inputs if earlier.get(name) != inputs[name]]:
-                raise FolderError(f"{path} holds an ablation with a different {' and '.join(changed)}", hint)
+                causes = [name for name in changed if name != ROWS_SET_ASIDE] or changed
+                raise FolderError(f"{path} holds an ablation with a different {' and '.join(causes)}", hint)
         elif path.exists() and any(not entry.name.startswith(".") for entry in path.iterdir()):
             raise FolderError(f"{path} holds something other than an ablation", hint)
 

@@ -100,12 +100,12 @@ class Joint:
         return result
 
     def departure(self, residuals: FloatArray) -> tuple[FloatArray, IntArray]:
-        """How many spreads each row lies beyond its share of noise, and the law with most part in that."""
+        """How many spreads each row lies beyond its share of noise, and the law most at odds with the rest."""
         residuals = np.clip(residuals, -_WILDEST, _WILDEST)
         checked = (~np.isnan(residuals)).sum(axis=1)
-        shares = np.nan_to_num(residuals) * self.whitened(residuals)
-        size = np.sqrt(np.maximum(shares.sum(axis=1) - checked, 0))
-        leaders = np.where(np.isnan(residuals), -np.inf, shares).argmax(axis=1)
+        whitened = self.whitened(residuals)
+        size = np.sqrt(np.maximum(np.nansum(residuals * whitened, axis=1) - checked, 0))
+        leaders = (np.abs(whitened) * self._spreads_given_the_others).argmax(axis=1)
         return np.where(checked > 1, size, np.nan), leaders
 
     def normal_limits(self, departure: FloatArray, windows: int) -> tuple[FloatArray, float]:
@@ -116,6 +116,10 @@ class Joint:
         limits = np.maximum(np.quantile(samples, QUANTILE, axis=1), gaussian[:windows]).clip(LOWEST_LIMIT)
         calm = max(float(np.quantile(samples[0], CALM_QUANTILE)), LOWEST_LIMIT)
         return limits, min(calm, float(limits.min()))
+
+    @cached_property
+    def _spreads_given_the_others(self) -> FloatArray:
+        return self.precision(np.ones(len(self.laws), dtype=bool)).diagonal() ** -0.5
 
     @cached_property
     def _lone_precision(self) -> FloatArray:

@@ -10,7 +10,7 @@ from kiteprior.compiler.stretches import held
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.data.series import BoolArray, FloatArray
 from kiteprior.language.expressions import Expression
-from kiteprior.language.spec import Equation, Spec
+from kiteprior.language.spec import CurveInput, Equation, Spec
 from kiteprior.monitoring.drift import DriftLimit
 from kiteprior.monitoring.evidence import Watched
 from kiteprior.monitoring.extrapolation import LearnedRange, fitted_inputs, mode_of
@@ -21,6 +21,8 @@ from kiteprior.monitoring.seen import SeenRows
 from kiteprior.monitoring.switching import switching_factor
 from kiteprior.monitoring.tuning import History, choose_factors, further_factor
 
+_THIN_END = 5  # Rows. A curve has not learned its shape where it has only so few.
+_MOST_THIN = 0.01
 _HARMFUL_SIDE = {"=": 0, ">=": -1, "<=": 1}
 
 
@@ -111,7 +113,8 @@ class LawLearner:
         switching = self._seen.flags(lambda index: prior.switching(self._tensors[index]))
         factor = switching_factor(departure, switching)
         departure[switching] /= factor
-        limits, calm = normal_limits(prior, departure, self._windows)
+        signed = self._signed(prior, Usual(0, switching=factor)) if prior.graded else departure
+        limits, calm = normal_limits(prior, departure, signed, self._windows)
         drift = self._drift_limit(prior, ~np.isnan(departure))
         return History(lowest_limit(prior), departure, limits, calm), Usual(calm, drift, inputs, factor)
 
@@ -135,11 +138,15 @@ class LawLearner:
         ranges, outside, fitted = [], np.zeros_like(sound), sound & self._seen.fitted
         if isinstance(law := prior.subject, Equation) and fitted.any():
             modes = self._values(mode_of(law))
+            thin = _THIN_END * (len({span.series for span in self._seen.spans}) if law.per_series else 1)
             for place, each in enumerate(fitted_inputs(law)):
                 values = self._values(each.value)
                 for mode in np.unique(modes[fitted]).astype(int).tolist():
                     learned = values[fitted & (modes == mode)]
-                    ranges.append(LearnedRange(place, mode, float(learned.min()), float(learned.max())))
+                    sparse = min(thin / len(learned), _MOST_THIN) if isinstance(each, CurveInput) else 0
+                    ranges.append(
+                        LearnedRange(place, mode, *np.quantile(learned, [sparse, 1 - sparse]).tolist())
+                    )
                     outside |= ranges[-1].beyond(values, modes) != 0
         return tuple(ranges), outside
 

@@ -10,7 +10,7 @@ from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.data.series import FloatArray
 from kiteprior.language.spec import Equation
 from kiteprior.monitoring.drift import DriftLimit
-from kiteprior.monitoring.evidence import Watched, typical_departures
+from kiteprior.monitoring.evidence import Watched, typical_departures, window_lengths
 from kiteprior.monitoring.extrapolation import LearnedRange
 
 QUANTILE = 0.9999
@@ -50,14 +50,25 @@ def lowest_limit(prior: Watched) -> float:
     return 1.0 if prior.graded else 0.1
 
 
-def normal_limits(prior: Watched, departure: FloatArray, windows: int) -> tuple[FloatArray, float]:
-    """For each window, the departure that one checked row in ten thousand passes; and the calm level."""
+def normal_limits(
+    prior: Watched, departure: FloatArray, signed: FloatArray, windows: int
+) -> tuple[FloatArray, float]:
+    """For each window, the departure that one checked row in ten thousand passes; and the calm level.
+
+    `signed` has the same rows' residuals, before any `for`, which must not make a law keener.
+    """
     samples = typical_departures(departure, windows)[:, ~np.isnan(departure)]
+    if prior.lasts > 1:
+        # What is briefer than the `for` does not move these windows' medians anyway.
+        long = np.array(window_lengths(windows)) > 2 * prior.lasts
+        sizes = np.where(np.isnan(departure), np.nan, np.abs(signed))
+        samples[long] = typical_departures(sizes, windows)[long][:, ~np.isnan(departure)]
     limits = np.quantile(samples, QUANTILE, axis=1) if samples.size else np.zeros(windows)
     calm = lowest_limit(prior)
-    if prior.graded:
+    if isinstance(law := prior.subject, Equation):
         # Few rows understate the tail, so it is taken to be no lighter than a Gaussian's.
-        spread = np.median(samples[0]) / 0.6745 if samples.size else 1.0
+        middle = 0.5 if law.relation == "=" else 0.75  # Half of a one-sided residual is zero.
+        spread = np.quantile(np.abs(signed[~np.isnan(departure)]), middle) / 0.6745 if samples.size else 1.0
         limits = np.maximum(limits, spread * _GAUSSIAN_LIMITS[:windows])
         calm = max(calm, float(np.quantile(samples[0], CALM_QUANTILE)) if samples.size else 0.0)
     stated = isinstance(prior.subject, Equation) and prior.subject.tolerance is not None

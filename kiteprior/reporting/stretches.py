@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -64,8 +64,14 @@ class AlarmRow(Stretch):
         return next(detail for cause, detail in rows if leading_cause(cause) == self.cause)
 
     @property
+    def suspects(self) -> str:
+        """The list that stood on most of its rows."""
+        return next(iter(Counter(filter(None, self.column("suspects"))).most_common(1)), [""])[0]
+
+    @property
     def closeup(self) -> Closeup:
         priors = watched_priors(self.judged.observation.spec)
+        priors += [replace(prior, jointly=True) for prior in priors]
         prior = next((prior for prior in priors if leading_cause(prior.cause) == self.cause), None)
         return closeup(self.judged, self.start, self.stop, prior)
 

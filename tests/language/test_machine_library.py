@@ -51,7 +51,7 @@ USES = {
         "law u_work: ac = fit(q * curve(r / p rising)) when q > 0"
     ),
     "compressor_map(p, r, q, n)": "law u: r / p = curve(q falling, n rising) when q > 0",
-    "surge_margin(p, r, q, _surge)": "rule u: q >= 1.1 * _surge(r / p) when q > 0 priority high",
+    "surge_margin(p, r, q, _surge)": "rule u: q >= (100 % + 10 %) * _surge(r / p) when q > 0 priority high",
     "learned_pump(q, p, r)": "law u: r - p = curve(q falling) when q > 0",
     "variable_speed_pump(q, p, r, n)": "law u: (r - p) = n^2 * curve(q / n falling) when q > 0 and n > 0",
     "vendor_pump(q, p, r, _heads)": "law u: r - p = _heads(q) when q > 0 within 5 % of _heads(q)",

@@ -296,7 +296,7 @@ def test_the_formatter_knows_the_new_spellings():
     )
     formatted = (
         "table t [L/s -> m] = -5: 52, 20: 49,  # low\n  40: -1\n"
-        "modes m { a when s  # first\n  settle otherwise\n\n  settle 2 h\n}\n"
+        "modes m { a when s  #first\n  settle otherwise\n\n  settle 2 h\n}\n"
         "law x: h >= 0.9 * curve(q rising, t) within 5 % of h per series, m for 2 h priority high\n"
         "var z : x range 0 .. scale 0.1 offset -4\n"
     )
@@ -314,14 +314,14 @@ TABLE = "table tab [L/s -> m] = 0: 5, 9: 1\n"
         (TABLE + "law x: h = tab(3)", "E303", "`3 L/s`"),
         (TABLE + "law x: h = tab(10 L/s)", "E407", "beyond the ends"),
         (TABLE + "law x: h = tab(q, q)", "E206", "write `tab(x)`"),
-        (TABLE + "law x: h = tab", "E203", "call it"),
+        (TABLE + "law x: h = tab", "E204", "call it"),
         (TABLE + "law x: h = tabb(q)", "E206", "did you mean `tab`"),
         ("table tab [L/s] = 0: 5, 9: 1", "E407", "[L/s -> m]"),
         ("table tab [L/s -> mm2x] = 0: 5, 9: 1", "E301", "unknown unit"),
         ("table tab [L/s -> m] = 0: 5", "E407", "two points"),
         ("table tab [L/s -> m] = 0: 5, 0: 4", "E407", "must rise"),
         ("table tab [L/s -> m] = 0: 5, 1 m: 4", "E302", "in L/s and a value in m"),
-        ("table tab [L/s -> m] = 0: 5, 1: tab(0)", "E204", "depends on itself"),
+        ("table tab [L/s -> m] = 0: 5, 1: tab(0)", "E203", "depends on itself"),
         ("table tab [L/s -> m] = 0 5\nlaw x: h = tab(q)", "E101", "`:`"),
         ("table curve [L/s -> m] = 0: 5, 9: 1", "E202", "already a function"),
         ("table tab [degC -> m] = 0: 5, 9: 1\nlaw x: h = tab(t - air)", "E304", "input in K"),
@@ -340,7 +340,7 @@ TABLE = "table tab [L/s -> m] = 0: 5, 9: 1\n"
         ("law x: h = fit(fit(q))", "E401", "outer `fit`"),
         ("law x: h = fit(q rising)", "E206", "only an input of `curve`"),
         ("law x: h = abs(g falling)", "E206", "only an input of `curve`"),
-        ("label y\nlaw x: h = curve(y)", "E208", "label"),
+        ("label y\nlaw x: h = curve(y)", "E205", "label"),
         ("conserve w {\ninflow q\nstorage curve(h)\n}", "E401", "`table`"),
         ("law x: h > g", "E101", "takes `>=`"),
         ("law x: h >= 0.9 * curve(q) + 0.8 * curve(t)", "E401", "one margin"),
@@ -349,21 +349,21 @@ TABLE = "table tab [L/s -> m] = 0: 5, 9: 1\n"
         ("law x: h = g within 5 of g", "E303", "`5 % of`"),
         ("law x: h = g within 5 m of g", "E104", "needs a share"),
         ("law x: h = g within -5 % of g", "E104", "negative"),
-        ("law x: h = g within k of g", "E205", "constant"),
+        ("law x: h = g within k of g", "E208", "constant"),
         ("law x: h = g within 5 % of q", "E302", "in m and a value in L/s"),
         ("law x: h = g for 90 min", "E305", "whole number"),
         ("law x: h = g for 2 h for 3 h", "E103", "twice"),
         ("law x: h = g\n  for 2 h", "E101", "law's own line"),
         ("rule x: s priority urgent", "E101", "`high`, `low` or `medium`"),
-        ("law x: h = g per s", "E203", "not a set of modes"),
-        (DUTY % "" + "law x: h = g per low", "E203", "`when low`"),
+        ("law x: h = g per s", "E204", "not a set of modes"),
+        (DUTY % "" + "law x: h = g per low", "E204", "`when low`"),
         (DUTY % "" + "law x: h = g per duty, duty", "E104", "one set of modes"),
-        (DUTY % "" + "rule x: duty", "E203", "`per duty`"),
-        (DUTY % "third when third", "E204", "depends on itself"),
+        (DUTY % "" + "rule x: duty", "E204", "`per duty`"),
+        (DUTY % "third when third", "E203", "depends on itself"),
         (DUTY % "third when q", "E207", "not a condition"),
         (DUTY % "third if v" + "law x: h = g when third per duty", "E101", "`NAME when CONDITION`"),
         (DUTY % "s otherwise", "E202", "declared twice"),
-        ("label y\n" + DUTY % "third when y", "E208", "label"),
+        ("label y\n" + DUTY % "third when y", "E205", "label"),
         ("modes duty {\n}", "E408", "no mode"),
         ("modes duty {\nup when s\nlaw x: h = g per duty", "E101", "never closed"),
         ("var z : x scale 0", "E104", "erase"),

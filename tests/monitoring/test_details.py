@@ -44,7 +44,7 @@ def test_the_detail_is_in_the_users_units(law, change, detail):
     table = pd.DataFrame({"mixed": rng.uniform(50, 70, 5000), "valve": rng.uniform(1, 99, 5000), "fan": "On"})
     table["supply"] = table["mixed"] + 0.4 * table["valve"] + rng.normal(0, 1.1, 5000)
     row = pd.DataFrame([{"mixed": 60, "valve": 50, "supply": 80, "fan": "On"} | change])
-    assert predict(train(parse_spec(COIL.format(law)), table), row)["detail"][0] == detail
+    assert predict(train(parse_spec(COIL.format(law)), table), row)["detail"][0].split("; ")[0] == detail
 
 
 def test_predict_details_gives_the_numbers_behind_an_alarm(cli, rig, tmp_path):
@@ -56,7 +56,10 @@ def test_predict_details_gives_the_numbers_behind_an_alarm(cli, rig, tmp_path):
     outcome = cli("predict", run.path, "--data", tmp_path / "rig.csv", "--details")
     rows = pd.read_csv(io.StringIO(outcome.out))
     numbers = ("residual", "measured", "expected", "limit")
-    assert list(rows)[-9:] == ["detail", *(f"{law}_{name}" for law in ("curve", "pipe") for name in numbers)]
+    assert list(rows)[-9:] == [
+        "suspects",
+        *(f"{law}_{name}" for law in ("curve", "pipe") for name in numbers),
+    ]
     np.testing.assert_allclose(rows["pipe_measured"], table["flow"])
     np.testing.assert_allclose(rows["pipe_expected"], table["outlet"])
     np.testing.assert_allclose(

@@ -13,7 +13,17 @@ def states(rows, start, stop):
 
 def test_a_healthy_plant_with_a_resting_set_point_and_an_idle_pump_is_ok(rig, run):
     rows = predict(run, rig.table(seed=1).assign(target=3.33, spare=0.0))
-    assert list(rows) == ["time", "alarm", "cause", "law_broken", "event_likely", *SEEN, "drifting", "detail"]
+    assert list(rows) == [
+        "time",
+        "alarm",
+        "cause",
+        "law_broken",
+        "event_likely",
+        *SEEN,
+        "drifting",
+        "detail",
+        "suspects",
+    ]
     assert states(rows, 0, 3000) == {("ok", 0, "")}
 
 

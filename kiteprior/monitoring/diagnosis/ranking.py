@@ -92,7 +92,7 @@ class Diagnosis:
                 support[rows, place] += pattern.support(
                     residuals, whitened, squares, precision, checked.sum()
                 )
-        support[~candidates] = -1e9
+        support[~candidates] = 0
         return np.maximum(support - support.max(axis=1, keepdims=True), -_WORST)
 
     def _ranked(self, places: IntArray, odds: FloatArray) -> tuple[list[Suspect], list[Suspect]]:

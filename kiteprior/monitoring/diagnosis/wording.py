@@ -32,13 +32,10 @@ def remarks(
             alike if len(alike) <= MOST_NAMED else [*alike[:MOST_NAMED], f"{len(alike) - MOST_NAMED} more"]
         )
         texts.append(f"{', '.join(some)} and {last} cannot be told apart")
-    sensor = next((suspect for suspect in verdict.alike if suspect.column is not None), None)
-    if sensor and (
-        should := _should_read(observation, sensor, row, residuals, gain, verdict.fresh and gain == 1)
-    ):
-        texts.append(
-            f"if {sensor.name} is at fault, it {should}" if len(alike) > 1 else f"{sensor.name} {should}"
-        )
+    for suspect in verdict.alike[:2]:
+        if should := _should_read(observation, suspect, row, residuals, gain, verdict.fresh and gain == 1):
+            subject = f"if {suspect.name} is at fault, it" if len(alike) > 1 else suspect.name
+            return [*texts, f"{subject} {should}"]
     return texts
 
 
@@ -69,7 +66,7 @@ def _should_read(
     beyond_noise = float(filled @ whitened) - checked.sum()
     if offset**2 * strength < max(_LEAST_EXPLAINED * beyond_noise, _CLEAR**2) or not math.isfinite(reading):
         return ""
-    decimals = min(max(-math.floor(math.log10(strength**-0.5)), 0), 9)
+    decimals = min(max(1 - math.floor(math.log10(strength**-0.5)), 0), 9)
     unit = observation.spec.variables[sensor.column].unit.text
     has, should = (with_unit(f"{value:z.{decimals}f}", unit) for value in (reading, reading - offset))
     return f"reads {has} and should read about {should}"
