@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from kiteprior.runs.training import train as train
     from kiteprior.runs.transfer import pretrain as pretrain
     from kiteprior.streaming.watcher import watch as watch
+    from kiteprior.suggesting.suggestion import suggest as suggest
 
 _HOMES = {
     "ablate": "ablation.study",
@@ -57,6 +58,7 @@ _HOMES = {
     "train": "runs.training",
     "pretrain": "runs.transfer",
     "watch": "streaming.watcher",
+    "suggest": "suggesting.suggestion",
 }
 
 

@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[1]
 # A package may import only from those before it.
 LAYERS = [
     "version", "errors", "resources", "storage", "language", "lsp", "data", "drafting", "simulation",
-    "compiler", "checking", "monitoring", "model", "training", "evaluation", "ablation", "runs",
+    "compiler", "checking", "suggesting", "monitoring", "model", "training", "evaluation", "ablation", "runs",
     "streaming", "reporting", "deployment", "demonstration", "cli", "__main__",
 ]  # fmt: skip
 

@@ -1,0 +1,97 @@
+"""The levels of a sensor at which a status switches on and off."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kiteprior.data.series import FloatArray, IntArray
+from kiteprior.language.units import difference_unit
+from kiteprior.suggesting.proposals import Proposal, Section
+from kiteprior.suggesting.readings import Readings
+from kiteprior.suggesting.resolution import Resolutions
+from kiteprior.suggesting.spelling import plainest, quantity, rounded_up
+from kiteprior.suggesting.timeline import Timeline
+
+_FEWEST_SWITCHES = 6  # Each way.
+_APPROACHED = 0.8  # The share of switches before which the sensor must have been moving towards the level.
+_SHARP = 0.1  # Of the band between the levels.
+_MOST_ROWS_PAST = 0.1
+
+
+@dataclass(frozen=True)
+class _Level:
+    """Seen so that the sensor falls to it."""
+
+    value: float
+    doubt: float  # How far off it may be, since the sensor is read only once a step.
+    scatter: float  # Of the readings at which it switched.
+    step: float  # What the sensor moves in one row on its way there.
+    overshoot: float  # The furthest that the sensor went past it with no switch.
+
+
+def find_control(
+    readings: Readings, timeline: Timeline, resolutions: Resolutions, status: str
+) -> Proposal | None:
+    state = timeline.column(status)
+    starts, stops = (np.flatnonzero(np.diff(state) == change) for change in (1, -1))
+    if min(len(starts), len(stops)) < _FEWEST_SWITCHES:
+        return None
+    found = []
+    for sensor in filter(resolutions.is_continuous, readings.moving):
+        values = timeline.column(sensor)
+        for sign in (1, -1):
+            on = _level(sign * values, state, starts, 0)
+            off = on and _level(-sign * values, state, stops, 1)
+            if on and off and (band := -off.value - on.value) > 2 * resolutions.of_sensor(sensor):
+                is_sharp = all(each.scatter <= max(_SHARP * band, 1.5 * each.step) for each in (on, off))
+                if is_sharp and on.scatter + off.scatter < band:
+                    found.append(((on.scatter + off.scatter) / band, sensor, sign, on, off, band))
+    if not found:
+        return None
+
+    _, sensor, sign, on, off, band = min(found, key=lambda each: each[0])
+    unit, count = readings.variables[sensor].unit, resolutions.of_sensor(sensor)
+    levels = [
+        plainest(each.value - each.doubt - count, each.value + each.doubt + count) for each in (on, off)
+    ]
+    slack = max(
+        count + each.doubt + max(each.overshoot + level - each.value, 0)
+        for each, level in zip((on, off), levels, strict=True)
+    )
+    near, far = ("below", "above")[::sign]
+    statement = (
+        f"control {status} by {sensor} on {near} {quantity(sign * levels[0], unit)}"
+        f" off {far} {quantity(-sign * levels[1], unit)}"
+    )
+    evidence = (
+        f"It switched on {len(starts):,} times and off {len(stops):,} times, as {sensor} met these levels."
+    )
+    if max(on.overshoot, off.overshoot) > _SHARP * band:
+        evidence += " `within` is wide, because at times it failed to. If those were faults, label them."
+    within = rounded_up(1.5 * slack)
+    return Proposal(
+        Section.SWITCHING, f"control_{status}", statement, evidence, within, difference_unit(unit)
+    )
+
+
+def _level(values: FloatArray, state: FloatArray, switches: IntArray, before: int) -> _Level | None:
+    """`switches` are the last rows on which the status was still `before`."""
+    rows = switches[switches > 0]
+    rows = rows[(state[rows - 1] == before) & ~np.isnan(values[rows - 1] + values[rows] + values[rows + 1])]
+    if len(rows) < _FEWEST_SWITCHES:
+        return None
+    waiting = (state == before) & ~np.isnan(values)
+    last = values[rows]
+    # A sensor that the status drives, such as the pump's own flow, is steady until the switch and then jumps.
+    changed = np.flatnonzero(np.append(True, state[1:] != state[:-1]))
+    halfway = (changed[np.searchsorted(changed, rows, side="right") - 1] + rows) // 2
+    step = float(np.quantile(np.abs(last - values[rows - 1]), 0.9))
+    if np.mean(~(values[halfway] <= last)) < _APPROACHED or np.median(values[rows + 1] - last) > 3 * step:
+        return None
+    low, high = np.quantile(last, [0.25, 0.75])
+    usual = np.sort(last[last >= low - 1.5 * (high - low)])
+    if np.mean(values[waiting] < usual[0]) > _MOST_ROWS_PAST:
+        return None
+    doubt = max(6 * float(high - low) / len(usual), step / 20)
+    overshoot = float(usual[0] - values[waiting].min())
+    return _Level(float(usual[0]), doubt, float(high - usual[0]), step, overshoot)

@@ -1,0 +1,84 @@
+"""Growing a law a term at a time, and dropping each term that stops earning its place."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from kiteprior.suggesting.coincidence import is_beyond_chance
+from kiteprior.suggesting.ranking import Ranking
+from kiteprior.suggesting.readings import Readings
+from kiteprior.suggesting.terms import Form, Term
+from kiteprior.suggesting.trials import Trial, attempt, error_ratio, is_steadily_better
+
+_TRIED = 3  # Terms from the ranking, at each step.
+_MOST_STEPS = 9
+_SHORT = 4  # Terms.
+_LONGEST = 7
+# What a term must bring the held-out error down to: in a short law, and beyond.
+_WORTHWHILE, _COMPELLING = 0.95, 0.75
+# A term that is harder to read must do this much better than a plain reading.
+_COSTS = {Form.LAG: 1.01, Form.RATE: 1.01, Form.SQUARE: 1.01, Form.SMOOTH: 1.05, Form.CURVE: 1.15}
+_CAUSE_PREFERRED = 0.95
+
+
+def _nothing(trial: Trial, ranked: Sequence[Term]) -> Iterable[Term]:
+    return ()
+
+
+@dataclass(frozen=True)
+class Search:
+    readings: Readings
+    ranking: Ranking
+    allowed: Callable[[Term], bool]
+    floor: float  # An error that is only the target's rounding.
+    causes: frozenset[str] = frozenset()
+    # Terms to try beside the ranked ones, given those and the law so far.
+    further: Callable[[Trial, Sequence[Term]], Iterable[Term]] = _nothing
+    longest_short: int = _SHORT
+
+    def grow(self, start: Trial, fixed: Sequence[Term] = ()) -> Trial:
+        """The terms in `fixed` are never dropped."""
+        trial, spent = start, set[Term]()
+        for _ in range(_MOST_STEPS):
+            if trial.error <= self.floor or len(trial.terms) >= max(_LONGEST, self.longest_short):
+                break
+            if not (longer := self._extended(trial, spent)):
+                break
+            trial = self.pruned(longer, [*fixed, longer.terms[-1]])
+        return trial
+
+    def with_terms(self, trial: Trial, terms: Sequence[Term]) -> Trial | None:
+        return attempt(self.readings, trial.target, terms, trial.grouping)
+
+    def _extended(self, trial: Trial, spent: set[Term]) -> Trial | None:
+        """A term that did nothing is added to `spent`, and tried again only if the ranking calls for it."""
+        ranked = self.ranking.best(trial, self.allowed, _TRIED)
+        further = (term for term in self.further(trial, ranked) if term not in spent)
+        scored = []
+        for term in dict.fromkeys([*ranked, *further]):
+            if term in trial.terms or not (self.allowed(term) and self.readings.is_usable(term)):
+                continue
+            if longer := self.with_terms(trial, [*trial.terms, term]):
+                scored.append((error_ratio(longer, trial, self.floor) * self._cost(term), longer))
+                if scored[-1][0] > 1 and len(trial.terms) > 1:
+                    spent.add(term)
+        needed = _WORTHWHILE if len(trial.terms) < self.longest_short else _COMPELLING
+        for _, longer in sorted(scored, key=lambda each: each[0]):
+            term = longer.terms[-1]
+            if (
+                error_ratio(longer, trial, self.floor) * _COSTS.get(term.form, 1.0) <= needed
+                and is_steadily_better(longer, trial)
+                and is_beyond_chance(self.readings, longer, trial)
+            ):
+                return longer
+        return None
+
+    def pruned(self, trial: Trial, fixed: Sequence[Term]) -> Trial:
+        for term in [term for term in trial.terms if term not in fixed]:
+            shorter = self.with_terms(trial, [other for other in trial.terms if other != term])
+            if shorter and error_ratio(trial, shorter, self.floor) * _COSTS.get(term.form, 1.0) > _WORTHWHILE:
+                trial = shorter
+        return trial
+
+    def _cost(self, term: Term) -> float:
+        declared = bool(term.sensors) and self.causes.issuperset(term.sensors)
+        return _COSTS.get(term.form, 1.0) * (_CAUSE_PREFERRED if declared else 1.0)

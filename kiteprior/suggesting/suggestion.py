@@ -1,0 +1,179 @@
+"""From a spec and its data to the same spec with laws added."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from kiteprior.compiler.transform import variables_of
+from kiteprior.data.loading import DataSource, EventLog, load_dataset
+from kiteprior.data.series import Note
+from kiteprior.drafting.text import Names
+from kiteprior.errors import ConfigError
+from kiteprior.language import SpecError, analyse, files, load_spec
+from kiteprior.language.spec import Period, Spec
+from kiteprior.storage import atomic_file
+from kiteprior.suggesting.balances import Balances
+from kiteprior.suggesting.controls import find_control
+from kiteprior.suggesting.document import Document
+from kiteprior.suggesting.groupings import find_groupings
+from kiteprior.suggesting.history import History
+from kiteprior.suggesting.laws import LawWriter
+from kiteprior.suggesting.periods import find_periods
+from kiteprior.suggesting.proposals import Proposal, with_declarations
+from kiteprior.suggesting.readings import Readings
+from kiteprior.suggesting.relations import Relations
+from kiteprior.suggesting.resolution import Resolutions
+from kiteprior.suggesting.switching import StatusRules
+from kiteprior.suggesting.timeline import Timeline
+from kiteprior.suggesting.vetting import vet
+from kiteprior.suggesting.written import Written
+
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Suggestion:
+    text: str  # The user's own, and then the proposals.
+    spec: Spec
+    proposals: tuple[Proposal, ...]
+    rows: int  # The normal rows that the laws were sought on.
+    unwatched: tuple[str, ...]  # Sensors that no law or rule reads, for want of readings.
+    notes: tuple[Note, ...]
+
+
+def suggest(
+    spec: Spec | str | Path,
+    data: DataSource,
+    out: str | Path | None = None,
+    *,
+    events: EventLog | None = None,
+    normal: DataSource | None = None,
+    unfailed: DataSource | None = None,
+    split: str | None = None,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> Suggestion:
+    """Propose laws from the normal training rows, and write the whole spec to `out` if one is given.
+
+    The rows are split as `train` splits them, and the test part is not read. docs/suggesting.md has the rest.
+    """
+    spec = spec if isinstance(spec, Spec) else load_spec(spec)
+    if out is not None:
+        _require_writable(spec, Path(out), force)
+    dataset = load_dataset(spec, data, events=events, normal=normal, unfailed=unfailed)
+    history, notes = History(spec, dataset, split), dataset.notes
+    del dataset
+    document = Document(spec, len(history.fitted))
+    steps = _Steps(progress)
+    readings, names, written = Readings(history), document.names(), Written(spec)
+    resolutions, timeline = Resolutions(readings), Timeline(history)
+    rules = StatusRules(readings, timeline, written, names)
+    statuses = [each.name for each in spec.variables if each.kind == "status" and not each.known]
+
+    periods = dict(find_periods(history, names))
+    proposals = [
+        *periods.values(),
+        *_laws(readings, resolutions, written, [*spec.periods, *periods], names, steps),
+    ]
+    for status in steps.over("switching", statuses):
+        if not written.controls(status) and (
+            control := find_control(readings, timeline, resolutions, status)
+        ):
+            proposals.append(control)
+        proposals += rules.ties(status)
+    proposals = vet(proposals, document, history.survey, steps.counter("checking", len(proposals)))
+    unread = _unread(_compiled(document, proposals))
+    habits = [rule for status in statuses if status in unread for rule in rules.habits(status)]
+    proposals += vet(habits, document, history.survey, lambda: None)
+
+    text, result = document.text(proposals), _compiled(document, proposals)
+    if out is not None:
+        with atomic_file(Path(out)) as draft:
+            draft.write_text(text, encoding="utf-8", newline="")
+    notes = (*notes, *history.survey.notes)
+    return Suggestion(
+        text, result, tuple(with_declarations(proposals)), len(history.fitted), _unread(result), notes
+    )
+
+
+def _laws(
+    readings: Readings,
+    resolutions: Resolutions,
+    written: Written,
+    periods: Sequence[Period],
+    names: Names,
+    steps: "_Steps",
+) -> Iterator[Proposal]:
+    sensors = [
+        each.name
+        for each in readings.spec.variables
+        if each.kind != "status" and not each.known and each.name not in written.explained
+    ]
+    targets = [name for name in sensors if name in readings.moving]
+    relations = Relations(readings, resolutions, written, periods, find_groupings(readings, names))
+    levels = relations.levels(targets, steps.counter("relations", 2 * len(targets)))
+    writer, balances = (
+        LawWriter(readings, resolutions, names),
+        Balances(readings, resolutions, periods, names),
+    )
+    followed = set(written.followed)
+    for sensor in steps.over("changes", sensors):
+        if sensor not in levels:
+            if not np.isnan(readings.declared(sensor)).all():
+                yield writer.usual(readings.variables[sensor], None)
+            continue
+        law = writer.level(levels[sensor])
+        yield balances.at_junction(levels[sensor], law) or law
+        if sensor in followed:
+            continue
+        change = writer.change(found) if (found := relations.change(levels[sensor])) else None
+        if sensor in balances.stores and (balance := balances.of_store(sensor)):
+            followed.update(balance[1])
+            yield replace(balance[0], fallback=change)
+        elif change:
+            yield change
+
+
+class _Steps:
+    def __init__(self, progress: Progress | None) -> None:
+        self._progress = progress
+
+    def counter(self, task: str, total: int) -> Callable[[], None]:
+        """Call the result after each step."""
+        done = count(1)
+        return lambda: self._progress(task, min(next(done), total), total) if self._progress else None
+
+    def over(self, task: str, sensors: Sequence[str]) -> Iterator[str]:
+        advance = self.counter(task, len(sensors))
+        for sensor in sensors:
+            yield sensor
+            advance()
+
+
+def _compiled(document: Document, proposals: Sequence[Proposal]) -> Spec:
+    analysis, _ = document.analysed(proposals)
+    if analysis.spec is None:
+        raise SpecError(analysis.errors, analysis.sources)
+    return analysis.spec
+
+
+def _unread(spec: Spec) -> tuple[str, ...]:
+    read = {name for constraint in spec.constraints for name in variables_of(constraint)}
+    return tuple(each.name for each in spec.variables if each.name not in read and not each.known)
+
+
+def _require_writable(spec: Spec, out: Path, force: bool) -> None:
+    if out.is_dir():
+        raise ConfigError(f"{out} is a folder", f"name a file, as in -o {out / 'suggested.prior'}")
+    if out.is_file() and not (force and out.suffix == ".prior"):
+        replacing = ", or replace it with --force" if out.suffix == ".prior" else ""
+        raise ConfigError(f"{out} already exists", f"choose another name with -o{replacing}")
+    # The text stays as it is, so its imports must lead to the same specs from the new place.
+    moved = analyse(spec.sources.get(spec.path, ""), out.as_posix(), files.read_file)
+    if len(spec.sources) > 1 and moved.spec != spec:
+        raise ConfigError(
+            f"from {out}, the imports of {spec.path} would not be found", "write it into the same folder"
+        )

@@ -1,0 +1,104 @@
+"""Rules for a status: the flow that goes with it, and how long it usually stays on or off."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from kiteprior.compiler.stretches import runs
+from kiteprior.data.series import BoolArray, FloatArray
+from kiteprior.drafting.text import Names
+from kiteprior.language.writing import counted
+from kiteprior.suggesting.proposals import Proposal, Section
+from kiteprior.suggesting.readings import Readings
+from kiteprior.suggesting.spelling import plainest, quantity
+from kiteprior.suggesting.terms import reading, span
+from kiteprior.suggesting.timeline import Timeline
+from kiteprior.suggesting.written import Written
+
+_FEWEST_ROWS = 10  # On, and off.
+_FEWEST_SWITCHES = 4
+_MOST_TIES = 2
+_IDLE = 0.1  # Of the running value.
+_MOST_EXCEPTIONS = 0.02
+_PATIENCE = 3  # Times the longest that it has stayed on, or off.
+
+
+class StatusRules:
+    def __init__(self, readings: Readings, timeline: Timeline, written: Written, names: Names) -> None:
+        self._readings, self._timeline, self._written, self._names = readings, timeline, written, names
+        self._sensors = [name for name in readings.moving if readings.variables[name].kind != "status"]
+
+    def ties(self, status: str) -> Iterator[Proposal]:
+        """For a sensor that reads about zero exactly while the status is off."""
+        state = self._timeline.column(status)
+        switches = int((np.abs(np.diff(state)) == 1).sum())
+        for sensor, idle, running in self._tied(status)[:_MOST_TIES] if switches >= _FEWEST_SWITCHES else ():
+            if self._written.rules_over([status, sensor]):
+                continue
+            unit = self._readings.variables[sensor].unit
+            level = plainest(0.8 * idle + 0.2 * running, 0.4 * idle + 0.6 * running)
+            values = self._timeline.column(sensor)
+            sides = (
+                (
+                    f"{sensor}_when_on",
+                    f"{sensor} > {quantity(level, unit)} when {status}",
+                    1,
+                    values <= level,
+                ),
+                (
+                    f"{sensor}_when_off",
+                    f"{sensor} < {quantity(level, unit)} when not {status}",
+                    0,
+                    values >= level,
+                ),
+            )
+            for (name, claim, side, wrong), extreme in zip(sides, (running, idle), strict=True):
+                longest = _longest(wrong & (state == side))
+                evidence = (
+                    f"While {status} is {'on' if side else 'off'}, {sensor} is seldom "
+                    f"{'under' if side else 'over'} {quantity(extreme, unit, 3)} "
+                    f"({switches:,} switches)."
+                )
+                if longest:
+                    claim += f" for {span(self._readings.spec, 2 * longest + 1)}"
+                    evidence += f" They disagreed for up to {counted(longest, 'row')} on end."
+                yield self._rule(name, claim, evidence)
+
+    def habits(self, status: str) -> Iterator[Proposal]:
+        """All that can be said of a status by itself."""
+        state, spec = self._timeline.column(status), self._readings.spec
+        longest = {word: _longest(state[~np.isnan(state)] == side) for word, side in (("on", 1), ("off", 0))}
+        for word, other, claim in (("on", "off", f"not {status}"), ("off", "on", status)):
+            if not longest[word] and longest[other]:
+                yield self._rule(f"{status}_stays_{other}", claim, f"It is {other} on every normal row.")
+            elif longest[other]:
+                evidence = f"It has been {word} for at most {span(spec, longest[word])} on end."
+                lasting = f"{claim} for {span(spec, _PATIENCE * longest[word])}"
+                yield self._rule(f"{status}_goes_{other}", lasting, evidence)
+
+    def _tied(self, status: str) -> list[tuple[str, float, float]]:
+        """With the most that it reads while off and the least while on, the cleanest first."""
+        state, found = self._readings.declared(status), []
+        for sensor in self._sensors:
+            if abs(_mean(self._readings.of(reading(sensor)).values[0] * (state == 0))) < 1e-3:
+                continue
+            values = self._readings.declared(sensor)
+            off, on = (values[(state == side) & ~np.isnan(values)] for side in (0, 1))
+            if min(len(off), len(on)) < _FEWEST_ROWS or abs(np.median(off)) > _IDLE * np.median(on):
+                continue
+            idle, running = np.quantile(off, 1 - _MOST_EXCEPTIONS), np.quantile(on, _MOST_EXCEPTIONS)
+            if running > max(2 * idle, _IDLE * np.median(on)):
+                found.append((sensor, float(idle), float(running)))
+        return sorted(found, key=lambda each: each[1] / each[2])
+
+    def _rule(self, wanted: str, claim: str, evidence: str) -> Proposal:
+        name = self._names.new(wanted)
+        return Proposal(Section.SWITCHING, name, f"rule {name}: {claim}", evidence)
+
+
+def _mean(values: FloatArray) -> float:
+    return float(np.nansum(values)) / len(values)
+
+
+def _longest(flags: BoolArray) -> int:
+    return int(np.diff(runs(flags)).max(initial=0))
