@@ -33,4 +33,6 @@ def summarise(run: Run) -> None:
         header = ["law", "measured", "smallest sudden fault", "smallest lasting fault"]
         say(f"{format_table(header, (law.cells() for law in laws))}\n{EXPLANATION}\n")
     say("\n".join([*run.monitor.description, alarms_text(test["alarms"])]))
+    if not run.spec.constraints:
+        say("The spec has no laws. `kiteprior suggest`, with the same spec and data, proposes some.")
     say(f"\nSaved to {run.path}")

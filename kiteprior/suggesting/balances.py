@@ -16,10 +16,10 @@ from kiteprior.suggesting.quantities import flow_dimension, is_store, is_unitles
 from kiteprior.suggesting.ranking import Ranking
 from kiteprior.suggesting.readings import Readings
 from kiteprior.suggesting.relations import Relation
-from kiteprior.suggesting.resolution import Resolutions
 from kiteprior.suggesting.selection import Search
 from kiteprior.suggesting.spelling import quantity, rounded_up
 from kiteprior.suggesting.terms import Form
+from kiteprior.suggesting.tolerances import Tolerances
 from kiteprior.suggesting.trials import attempt, slopes
 
 _ROUGHEST = 0.55
@@ -30,9 +30,9 @@ _AT_A_JUNCTION, _AT_A_STORE = 0.05, 0.25
 
 class Balances:
     def __init__(
-        self, readings: Readings, resolutions: Resolutions, periods: Sequence[Period], names: Names
+        self, readings: Readings, tolerances: Tolerances, periods: Sequence[Period], names: Names
     ) -> None:
-        self._readings, self._resolutions, self._names = readings, resolutions, names
+        self._readings, self._tolerances, self._names = readings, tolerances, names
         variables = [readings.variables[name] for name in readings.moving]
         self.stores = [each.name for each in variables if is_store(each) and not each.known]
         flows = [terms.mean_over_step(readings.spec, each) for each in variables if flow_dimension(each)]
@@ -69,7 +69,7 @@ class Balances:
             readings,
             self._ranking,
             allowed=lambda term: store not in term.sensors,
-            floor=self._resolutions.of_target(target) / 4,
+            floor=self._tolerances.of_target(target) / 4,
             further=lambda trial, ranked: self._clocks,
             longest_short=_MOST_TERMS,
         )
@@ -94,7 +94,7 @@ class Balances:
         name = self._names.new(f"{store}_balance")
         unmetered = f"fit({', '.join(term.text for term in trial.terms if term.form is Form.PERIOD)})"
         statement = _statement(name, flows, [unmetered], [store, *others])
-        within = rounded_up(self._resolutions.within(trial) * as_flow)
+        within = rounded_up(self._tolerances.within(trial) * as_flow)
         return Proposal(Section.BALANCES, name, statement, evidence, within, unit), [store, *others]
 
     def _add_up(self, flows: Mapping[str, float]) -> bool:

@@ -8,9 +8,9 @@ from kiteprior.data.series import FloatArray, IntArray
 from kiteprior.language.units import difference_unit
 from kiteprior.suggesting.proposals import Proposal, Section
 from kiteprior.suggesting.readings import Readings
-from kiteprior.suggesting.resolution import Resolutions
 from kiteprior.suggesting.spelling import plainest, quantity, rounded_up
 from kiteprior.suggesting.timeline import Timeline
+from kiteprior.suggesting.tolerances import Tolerances
 
 _FEWEST_SWITCHES = 6  # Each way.
 _APPROACHED = 0.8  # The share of switches before which the sensor must have been moving towards the level.
@@ -30,19 +30,19 @@ class _Level:
 
 
 def find_control(
-    readings: Readings, timeline: Timeline, resolutions: Resolutions, status: str
+    readings: Readings, timeline: Timeline, tolerances: Tolerances, status: str
 ) -> Proposal | None:
     state = timeline.column(status)
     starts, stops = (np.flatnonzero(np.diff(state) == change) for change in (1, -1))
     if min(len(starts), len(stops)) < _FEWEST_SWITCHES:
         return None
     found = []
-    for sensor in filter(resolutions.is_continuous, readings.moving):
+    for sensor in filter(tolerances.is_continuous, readings.moving):
         values = timeline.column(sensor)
         for sign in (1, -1):
             on = _level(sign * values, state, starts, 0)
             off = on and _level(-sign * values, state, stops, 1)
-            if on and off and (band := -off.value - on.value) > 2 * resolutions.of_sensor(sensor):
+            if on and off and (band := -off.value - on.value) > 2 * tolerances.count_of(sensor):
                 is_sharp = all(each.scatter <= max(_SHARP * band, 1.5 * each.step) for each in (on, off))
                 if is_sharp and on.scatter + off.scatter < band:
                     found.append(((on.scatter + off.scatter) / band, sensor, sign, on, off, band))
@@ -50,7 +50,7 @@ def find_control(
         return None
 
     _, sensor, sign, on, off, band = min(found, key=lambda each: each[0])
-    unit, count = readings.variables[sensor].unit, resolutions.of_sensor(sensor)
+    unit, count = readings.variables[sensor].unit, tolerances.count_of(sensor)
     levels = [
         plainest(each.value - each.doubt - count, each.value + each.doubt + count) for each in (on, off)
     ]

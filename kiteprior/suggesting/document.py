@@ -4,7 +4,6 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from kiteprior.drafting.text import Names
-from kiteprior.errors import ConfigError
 from kiteprior.language import Analysis, analyse, files
 from kiteprior.language.spec import Spec
 from kiteprior.language.syntax.tree import LINE_BREAK
@@ -17,11 +16,8 @@ _PREFACE = """
 
 
 class Document:
-    def __init__(self, spec: Spec, rows: int) -> None:
-        if spec.path not in spec.sources:
-            raise ConfigError("this spec has no text to add to", "give a path, or what `load_spec` returns")
-        self._spec = spec
-        self._own = spec.sources[spec.path]
+    def __init__(self, spec: Spec, own: str, rows: int) -> None:
+        self._spec, self._own = spec, own
         self._newline = "\r\n" if "\r\n" in self._own else "\n"
         self._preface = "\n" * (not self._own.endswith(("\n", "\r"))) + _PREFACE.format(rows=rows)
 

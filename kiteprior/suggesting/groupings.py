@@ -11,12 +11,14 @@ from kiteprior.language.expressions import readings as sensors_in
 from kiteprior.language.spec import Variable
 from kiteprior.suggesting.proposals import Proposal, Section
 from kiteprior.suggesting.readings import Readings
+from kiteprior.suggesting.resolution import resolution
 from kiteprior.suggesting.spelling import plainest, quantity
 
 _MOST_FOUND = 12
 _MOST_MODES = 6
 _SMALLEST_SHARE = 0.03
-_FEWEST_VISITS = 3
+_PERIODS = 5
+_NARROW = 0.2  # Of a sensor's whole spread.
 _GAP = 0.08  # Of a sensor's span, with next to no readings in it.
 
 
@@ -60,17 +62,26 @@ def _stepped(readings: Readings) -> Iterator[tuple[Variable, list[float], tuple[
     """The sensors that keep returning to a few distinct levels, and where to cut between those."""
     for name in readings.moving:
         values = readings.declared(name)
-        # Between neighbours on this ladder lies one reading in two hundred, so a few strays close no gap.
-        ladder = np.quantile(values[~np.isnan(values)], np.linspace(0.005, 0.995, 199), method="nearest")
-        wide = np.diff(ladder) > _GAP * (ladder[-1] - ladder[0])
-        gaps = [(ladder[place], ladder[place + 1]) for place in np.flatnonzero(wide)]
-        cuts = _kept_cuts(
-            values, [plainest(0.7 * low + 0.3 * high, 0.3 * low + 0.7 * high) for low, high in gaps]
-        )
+        cuts = _kept_cuts(values, _gaps(values[~np.isnan(values)]))
         members = _members(np.where(np.isnan(values), np.nan, np.digitize(values, cuts)))
-        visits = min(1 + int((np.diff(rows) > 1).sum()) for rows in members)
-        if 1 < len(members) <= _MOST_MODES and visits >= _FEWEST_VISITS:
+        if not 1 < len(members) <= _MOST_MODES:
+            continue
+        # One level may be broad, as of a pump that runs at any speed or not at all.
+        broad = sum(np.std(values[rows]) > _NARROW * np.nanstd(values) for rows in members)
+        # A level that was held in one period only marks that period, and will not return.
+        recurring = all(len(np.unique(rows * _PERIODS // readings.rows)) > _PERIODS / 2 for rows in members)
+        if broad <= 1 and recurring:
             yield readings.variables[name], cuts, members
+
+
+def _gaps(values: FloatArray) -> list[float]:
+    """A plain number in each wide gap. One count of a coarse sensor is none, unless it counts stages."""
+    # Between neighbours on this ladder lies one reading in two hundred, so a few strays close no gap.
+    ladder = np.quantile(values, np.linspace(0.005, 0.995, 199), method="nearest")
+    count = resolution(values)
+    wide = np.diff(ladder) > max(_GAP * (ladder[-1] - ladder[0]), 1.5 * count if count < 1 else 0.0)
+    ends = zip(ladder[:-1][wide], ladder[1:][wide], strict=True)
+    return [plainest(0.7 * low + 0.3 * high, 0.3 * low + 0.7 * high) for low, high in ends]
 
 
 def _kept_cuts(values: FloatArray, cuts: list[float]) -> list[float]:

@@ -10,9 +10,9 @@ from kiteprior.language.units import difference_unit
 from kiteprior.suggesting.proposals import Proposal, Section
 from kiteprior.suggesting.readings import Readings
 from kiteprior.suggesting.relations import Relation
-from kiteprior.suggesting.resolution import Resolutions
 from kiteprior.suggesting.spelling import figure, percentage, quantity, rounded_up
 from kiteprior.suggesting.terms import Form, Term, reading
+from kiteprior.suggesting.tolerances import Tolerances
 from kiteprior.suggesting.trials import Trial, contributions, slopes
 
 _WANDERING = 1.5  # A `within` of so many spreads.
@@ -20,8 +20,8 @@ _SIGMA_PER_MEAN_SIZE = 1.25
 
 
 class LawWriter:
-    def __init__(self, readings: Readings, resolutions: Resolutions, names: Names) -> None:
-        self._readings, self._resolutions, self._names = readings, resolutions, names
+    def __init__(self, readings: Readings, tolerances: Tolerances, names: Names) -> None:
+        self._readings, self._tolerances, self._names = readings, tolerances, names
 
     def level(self, relation: Relation) -> Proposal:
         """If it is refused, the sensor is still held to its usual level."""
@@ -42,17 +42,19 @@ class LawWriter:
         """`trial` is None for a sensor that never moves, or that has few readings."""
         values = self._readings.declared(variable.name)
         low, high = np.nanquantile(values, [0.005, 0.995], method="nearest")
-        within = self._resolutions.of_sensor(variable.name)
+        if low == high:
+            low, high = np.nanmin(values), np.nanmax(values)
+        within = self._tolerances.count_of(variable.name)
         digits = int(np.clip(np.log10(max(abs(low), abs(high), within) / max(high - low, within)), 0, 8)) + 3
         evidence = f"It reads {figure(low, digits)} to {quantity(high, variable.unit, digits)}."
-        if np.nanmin(values) == np.nanmax(values):
+        if low == high:
             evidence = f"It always reads {quantity(high, variable.unit, 6)}: stuck, or not in use?"
         elif trial is None:
             within = max(within, high - low)
             evidence += " It has too few readings to say more."
         else:
-            within = self._in_unit(trial, self._resolutions.within(trial))
-            if within > _WANDERING * np.nanstd(values) and high - low > 5 * self._resolutions.of_sensor(
+            within = self._in_unit(trial, self._tolerances.within(trial))
+            if within > _WANDERING * np.nanstd(values) and high - low > 5 * self._tolerances.count_of(
                 variable.name
             ):
                 evidence += (
@@ -79,13 +81,13 @@ class LawWriter:
         evidence += [
             f"The data cannot tell {term.text} from {twin.text} here." for term, twin in relation.twins
         ]
-        within = rounded_up(self._in_unit(trial, self._resolutions.within(trial)))
+        within = rounded_up(self._in_unit(trial, self._tolerances.within(trial)))
         needs = (grouping.declaration,) if grouping.declaration else ()
         return Proposal(section, name, statement, " ".join(evidence), within, unit, needs)
 
     def _slopes_text(self, trial: Trial) -> list[str]:
         """Only where each factor has a plain meaning: so much of the target for one unit of a sensor."""
-        plain = (Form.READING, Form.LAG, Form.SMOOTH, Form.PEERS)
+        plain = (Form.READING, Form.LAG, Form.MEAN, Form.PEERS)
         if trial.grouping.clause or any(term.form not in plain for term in trial.terms):
             return []
         own, variables = self._variable(trial).unit.scale, self._readings.variables

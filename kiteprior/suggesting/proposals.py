@@ -29,21 +29,22 @@ class Section(Enum):
 class Proposal:
     section: Section
     name: str
-    statement: str  # Without its `within`.
+    statement: str  # Without `within` and `for`.
     evidence: str
     within: float = 0.0
     unit: Unit = NO_UNIT  # Of `within`.
     needs: tuple["Proposal", ...] = ()  # Declarations that are of no use without it.
     fallback: "Proposal | None" = None  # What to propose if `lint` or `check` refuses this.
+    lasts: str = ""  # The duration after `for`.
 
     @property
     def text(self) -> str:
-        tolerance = f"within {quantity(self.within, self.unit)}"
-        statement = self.statement
-        if self.within and statement.endswith("}"):
-            statement = f"{statement.removesuffix('}')}  {tolerance}\n}}"
-        elif self.within:
-            statement = f"{statement} {tolerance}"
+        clauses = [f"within {quantity(self.within, self.unit)}"] * bool(self.within)
+        clauses += [f"for {self.lasts}"] * bool(self.lasts)
+        if self.statement.endswith("}"):
+            statement = "\n  ".join([self.statement.removesuffix("\n}"), *clauses]) + "\n}"
+        else:
+            statement = " ".join([self.statement, *clauses])
         comment = textwrap.wrap(self.evidence, _WIDTH, break_long_words=False, break_on_hyphens=False)
         return "".join(f"# {line}\n" for line in comment) + statement + "\n"
 

@@ -1,6 +1,7 @@
 """What a sensor's unit says about the part that it can play in a law."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import combinations, permutations
 
 from kiteprior.language.spec import DIMENSIONLESS, Dimension, Variable
@@ -68,10 +69,12 @@ def products(readings: Readings, target: Variable, sensors: Sequence[str]) -> It
 def _agrees(target: Variable, left: Variable, right: Variable, power: int) -> bool:
     if any(map(is_unitless, (target, left, right))):
         return True
-    dimension = combine(left.unit.dimension, right.unit.dimension, power)
-    return any(
-        target.unit.dimension == combine(dimension, each, sign) for each in _PROPERTIES for sign in (1, -1)
-    )
+    return target.unit.dimension in _outcomes(left.unit.dimension, right.unit.dimension, power)
+
+
+@cache
+def _outcomes(left: Dimension, right: Dimension, power: int) -> set[Dimension]:
+    return {combine(combine(left, right, power), each, sign) for each in _PROPERTIES for sign in (1, -1)}
 
 
 def _is_clear_of_zero(readings: Readings, term: Term) -> bool:

@@ -17,6 +17,7 @@ from kiteprior.suggesting.terms import Form, Term, reading
 _MOST_ROWS = 6000
 _MOST_ASSETS = 20  # Of a fleet, so that each keeps enough rows for a fit of its own.
 _CURVE_PIECES = 8
+_BEND = 2e-3
 _OF_ONE_ROW = (Form.READING, Form.SQUARE, Form.PRODUCT, Form.CURVE)
 _CACHED_TERMS = 4000
 
@@ -83,4 +84,5 @@ def _spline_basis(values: FloatArray, known: BoolArray) -> FloatArray:
     spline = Spline((tuple(breaks[place] for place in places),))
     basis = np.full((spline.size, len(values)), np.nan)
     basis[:, known] = spline.basis([values[known]]).T
-    return basis
+    # Columns this small get weight only where rows call for it, so beyond those the curve goes straight on.
+    return np.vstack([values, _BEND * basis])

@@ -1,5 +1,7 @@
 """For each sensor, the law that gives its level, and the law that gives its next reading."""
 
+import heapq
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,18 +15,20 @@ from kiteprior.suggesting.groupings import Grouping, pooled
 from kiteprior.suggesting.quantities import is_squared, products
 from kiteprior.suggesting.ranking import Ranking
 from kiteprior.suggesting.readings import Readings
-from kiteprior.suggesting.resolution import Resolutions
 from kiteprior.suggesting.selection import Search
 from kiteprior.suggesting.terms import Form, Term
+from kiteprior.suggesting.tolerances import Tolerances
 from kiteprior.suggesting.trials import Trial, attempt, error_ratio, is_steadily_better
 from kiteprior.suggesting.written import Written
 
 ROUGHEST = 0.68  # Of the usual level's error: a law must explain over half of the variance.
-_CLEARLY_BETTER = 0.8  # What a fit for each group, or the sensor's own past, must bring the error down to.
+# What the sensor's own past, and a fit for each group, must bring the error down to.
+_CLEARLY_BETTER, _WORTH_GROUPS = 0.8, 0.7
 _NO_WORSE = 1.03
+_MOST_RETRIES = 2  # The last is accepted at once, or a tight cluster would be searched without end.
 _ROUNDING_ERROR = 0.25  # The mean size of it, in counts.
 _FACTORS = 5  # Sensors among which products are tried.
-_TIME_CONSTANTS = (2, 4, 8, 16, 32, 64)  # Steps.
+_WINDOWS = (3, 6, 12, 24, 48)  # Steps.
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +51,12 @@ class Relations:
     def __init__(
         self,
         readings: Readings,
-        resolutions: Resolutions,
+        tolerances: Tolerances,
         written: Written,
         periods: Sequence[Period],
         groupings: Sequence[Grouping],
     ) -> None:
-        self._readings, self._resolutions, self._written = readings, resolutions, written
+        self._readings, self._tolerances, self._written = readings, tolerances, written
         self._groupings, self._pooled = groupings, pooled(readings)
         self._clocks = [terms.clock(period) for period in periods]
         spec, sensors = readings.spec, readings.moving
@@ -74,20 +78,26 @@ class Relations:
             self._explains.add_edges_from((other, sensor) for other in others)
 
     def levels(self, targets: Sequence[str], advance: Callable[[], None]) -> dict[str, Relation]:
-        """The tightest laws choose their terms first. One that then finds a term taken is sought again."""
-        wished = {}
-        for sensor in targets:
+        """The tightest laws choose their terms first. One that finds a term taken is sought again."""
+        queue = []
+        for place, sensor in enumerate(targets):
             if relation := self._level(sensor):
-                wished[sensor] = relation
+                queue.append((_precedence(relation), place, relation))
             advance()
-        found = {}
-        for sensor in sorted(wished, key=lambda name: _precedence(wished[name])):
-            relation = wished[sensor]
+        heapq.heapify(queue)
+        found, searches = {}, Counter[str]()
+        while queue:
+            _, place, relation = heapq.heappop(queue)
+            sensor = targets[place]
             if self._downstream(sensor).intersection(relation.trial.sensors):
-                relation = self._level(sensor) or relation
+                relation = self._level(sensor) or Relation(relation.usual, relation.usual)
+                searches[sensor] += 1
+                if searches[sensor] < _MOST_RETRIES:
+                    heapq.heappush(queue, (_precedence(relation), place, relation))
+                    continue
             found[sensor] = self._accepted(relation)
             advance()
-        return {sensor: found[sensor] for sensor in wished}
+        return found
 
     def change(self, level: Relation) -> Relation | None:
         """A law with the sensor's own last reading, if that is clearly tighter than its level's."""
@@ -100,7 +110,7 @@ class Relations:
             attempt(self._readings, level.trial.target, [past], self._pooled),
             search.with_terms(level.trial, [past, *level.trial.terms]),
         ]
-        start = min(filter(None, starts), key=lambda trial: trial.error, default=None)
+        start = min(filter(None, starts), key=_price, default=None)
         # A residual with no memory leaves the past nothing to add.
         if start is None or error_ratio(start, level.trial, search.floor) > 1 - 1e-2:
             return None
@@ -145,9 +155,9 @@ class Relations:
         # Terms are earned afresh, since those of the pooled law may have stood in for the mode.
         grown = search.grow(start) if (start := search.with_terms(best, [])) else best
         candidates = [grown, search.pruned(best, ())] if trial.terms else [grown]
-        best = min(candidates, key=lambda each: each.error * 1.05 ** len(each.terms))
-        is_better = error_ratio(best, trial, search.floor) <= _CLEARLY_BETTER and is_steadily_better(
-            best, trial
+        best = min(candidates, key=_price)
+        is_better = error_ratio(best, trial, search.floor) <= _WORTH_GROUPS and is_steadily_better(
+            best, trial, search.floor
         )
         return best if is_better else None
 
@@ -183,7 +193,7 @@ class Relations:
             self._readings,
             self._ranking,
             allowed=lambda term: term.form is Form.PEERS or barred.isdisjoint(term.sensors),
-            floor=_ROUNDING_ERROR * self._resolutions.of_target(terms.reading(sensor)),
+            floor=_ROUNDING_ERROR * self._tolerances.of_target(terms.reading(sensor)),
             causes=causes,
             further=partial(self._further, sensor, barred),
         )
@@ -202,16 +212,21 @@ class Relations:
         useful = list(dict.fromkeys(name for term in (*trial.terms, *ranked) for name in term.sensors))
         useful = [name for name in useful if name not in barred]
         yield from (terms.reading(name) for name in useful)
-        continuous = [name for name in useful if self._resolutions.is_continuous(name)]
+        continuous = [name for name in useful if self._tolerances.is_continuous(name)]
         yield from (terms.curve(name) for name in continuous[:2])
         shaped = list(products(readings, readings.variables[sensor], useful[:_FACTORS]))
         shaped += [
-            terms.smoothed(spec, name, steps)
-            for name in useful[:2]
-            for steps in _TIME_CONSTANTS
+            terms.running_mean(spec, name, steps)
+            for name in continuous[:2]
+            if not any(term.form is Form.MEAN and term.sensors == (name,) for term in trial.terms)
+            for steps in _WINDOWS
             if steps <= spec.context
         ]
         yield from Ranking(readings, shaped).best(trial, lambda term: True, 2) if shaped else ()
+
+
+def _price(trial: Trial) -> float:
+    return trial.error * 1.05 ** len(trial.terms) / (_WORTH_GROUPS if trial.grouping.clause else 1.0)
 
 
 def _precedence(relation: Relation) -> float:

@@ -16,7 +16,7 @@ _LONGEST = 7
 # What a term must bring the held-out error down to: in a short law, and beyond.
 _WORTHWHILE, _COMPELLING = 0.95, 0.75
 # A term that is harder to read must do this much better than a plain reading.
-_COSTS = {Form.LAG: 1.01, Form.RATE: 1.01, Form.SQUARE: 1.01, Form.SMOOTH: 1.05, Form.CURVE: 1.15}
+_COSTS = {Form.LAG: 1.01, Form.RATE: 1.01, Form.SQUARE: 1.01, Form.MEAN: 1.15, Form.CURVE: 1.3}
 _CAUSE_PREFERRED = 0.95
 
 
@@ -66,8 +66,8 @@ class Search:
             term = longer.terms[-1]
             if (
                 error_ratio(longer, trial, self.floor) * _COSTS.get(term.form, 1.0) <= needed
-                and is_steadily_better(longer, trial)
-                and is_beyond_chance(self.readings, longer, trial)
+                and is_steadily_better(longer, trial, self.floor)
+                and (_reshapes(term, trial) or is_beyond_chance(self.readings, longer, trial))
             ):
                 return longer
         return None
@@ -82,3 +82,10 @@ class Search:
     def _cost(self, term: Term) -> float:
         declared = bool(term.sensors) and self.causes.issuperset(term.sensors)
         return _COSTS.get(term.form, 1.0) * (_CAUSE_PREFERRED if declared else 1.0)
+
+
+def _reshapes(term: Term, trial: Trial) -> bool:
+    """It only bends a relation that has been shown to be real."""
+    return term.form in (Form.CURVE, Form.SQUARE) and any(
+        each.sensors == term.sensors for each in trial.terms
+    )

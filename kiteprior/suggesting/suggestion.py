@@ -25,9 +25,9 @@ from kiteprior.suggesting.periods import find_periods
 from kiteprior.suggesting.proposals import Proposal, with_declarations
 from kiteprior.suggesting.readings import Readings
 from kiteprior.suggesting.relations import Relations
-from kiteprior.suggesting.resolution import Resolutions
 from kiteprior.suggesting.switching import StatusRules
 from kiteprior.suggesting.timeline import Timeline
+from kiteprior.suggesting.tolerances import Tolerances
 from kiteprior.suggesting.vetting import vet
 from kiteprior.suggesting.written import Written
 
@@ -60,28 +60,26 @@ def suggest(
 
     The rows are split as `train` splits them, and the test part is not read. docs/suggesting.md has the rest.
     """
-    spec = spec if isinstance(spec, Spec) else load_spec(spec)
+    spec, own = _with_text(spec)
     if out is not None:
-        _require_writable(spec, Path(out), force)
+        _require_writable(spec, own, Path(out), force)
     dataset = load_dataset(spec, data, events=events, normal=normal, unfailed=unfailed)
     history, notes = History(spec, dataset, split), dataset.notes
     del dataset
-    document = Document(spec, len(history.fitted))
+    document = Document(spec, own, len(history.fitted))
     steps = _Steps(progress)
     readings, names, written = Readings(history), document.names(), Written(spec)
-    resolutions, timeline = Resolutions(readings), Timeline(history)
+    tolerances, timeline = Tolerances(readings), Timeline(history)
     rules = StatusRules(readings, timeline, written, names)
     statuses = [each.name for each in spec.variables if each.kind == "status" and not each.known]
 
     periods = dict(find_periods(history, names))
     proposals = [
         *periods.values(),
-        *_laws(readings, resolutions, written, [*spec.periods, *periods], names, steps),
+        *_laws(readings, tolerances, written, [*spec.periods, *periods], names, steps),
     ]
     for status in steps.over("switching", statuses):
-        if not written.controls(status) and (
-            control := find_control(readings, timeline, resolutions, status)
-        ):
+        if not written.controls(status) and (control := find_control(readings, timeline, tolerances, status)):
             proposals.append(control)
         proposals += rules.ties(status)
     proposals = vet(proposals, document, history.survey, steps.counter("checking", len(proposals)))
@@ -101,7 +99,7 @@ def suggest(
 
 def _laws(
     readings: Readings,
-    resolutions: Resolutions,
+    tolerances: Tolerances,
     written: Written,
     periods: Sequence[Period],
     names: Names,
@@ -113,11 +111,11 @@ def _laws(
         if each.kind != "status" and not each.known and each.name not in written.explained
     ]
     targets = [name for name in sensors if name in readings.moving]
-    relations = Relations(readings, resolutions, written, periods, find_groupings(readings, names))
+    relations = Relations(readings, tolerances, written, periods, find_groupings(readings, names))
     levels = relations.levels(targets, steps.counter("relations", 2 * len(targets)))
     writer, balances = (
-        LawWriter(readings, resolutions, names),
-        Balances(readings, resolutions, periods, names),
+        LawWriter(readings, tolerances, names),
+        Balances(readings, tolerances, periods, names),
     )
     followed = set(written.followed)
     for sensor in steps.over("changes", sensors):
@@ -165,15 +163,22 @@ def _unread(spec: Spec) -> tuple[str, ...]:
     return tuple(each.name for each in spec.variables if each.name not in read and not each.known)
 
 
-def _require_writable(spec: Spec, out: Path, force: bool) -> None:
+def _with_text(spec: Spec | str | Path) -> tuple[Spec, str]:
+    if not isinstance(spec, Spec):
+        return load_spec(spec), files.read_file(str(spec))  # Unlike `sources`, with any byte order mark.
+    if spec.path not in spec.sources:
+        raise ConfigError("this spec has no text to add to", "give a path, or what `load_spec` returns")
+    return spec, spec.sources[spec.path]
+
+
+def _require_writable(spec: Spec, own: str, out: Path, force: bool) -> None:
     if out.is_dir():
         raise ConfigError(f"{out} is a folder", f"name a file, as in -o {out / 'suggested.prior'}")
     if out.is_file() and not (force and out.suffix == ".prior"):
         replacing = ", or replace it with --force" if out.suffix == ".prior" else ""
         raise ConfigError(f"{out} already exists", f"choose another name with -o{replacing}")
     # The text stays as it is, so its imports must lead to the same specs from the new place.
-    moved = analyse(spec.sources.get(spec.path, ""), out.as_posix(), files.read_file)
-    if len(spec.sources) > 1 and moved.spec != spec:
+    if len(spec.sources) > 1 and analyse(own, out.as_posix(), files.read_file).spec != spec:
         raise ConfigError(
             f"from {out}, the imports of {spec.path} would not be found", "write it into the same folder"
         )

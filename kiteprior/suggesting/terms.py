@@ -13,7 +13,7 @@ class Form(Enum):
     READING = auto()
     LAG = auto()
     RATE = auto()
-    SMOOTH = auto()
+    MEAN = auto()
     MEAN_OVER_STEP = auto()
     PEERS = auto()
     SQUARE = auto()
@@ -45,9 +45,10 @@ def rate(sensor: str) -> Term:
     return Term(f"rate({sensor})", Form.RATE, (sensor,), (change,))
 
 
-def smoothed(spec: Spec, sensor: str, steps: int) -> Term:
-    expression = Operation("smooth", (Reading(sensor), Constant(float(steps))))
-    return Term(f"smooth({sensor}, {span(spec, steps)})", Form.SMOOTH, (sensor,), (expression,))
+def running_mean(spec: Spec, sensor: str, steps: int) -> Term:
+    """For a slow response. `smooth` fits it better, but raises a false alarm at the start of each file."""
+    text = f"mean({sensor}, {span(spec, steps)})"
+    return Term(text, Form.MEAN, (sensor,), (Window("mean", Reading(sensor), steps),))
 
 
 def mean_over_step(spec: Spec, flow: Variable) -> Term:

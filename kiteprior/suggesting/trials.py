@@ -99,10 +99,10 @@ def error_ratio(new: Trial, old: Trial, floor: float) -> float:
     return max(float(sizes[0].mean()), floor) / max(float(sizes[1].mean()), floor) / kept
 
 
-def is_steadily_better(new: Trial, old: Trial) -> bool:
+def is_steadily_better(new: Trial, old: Trial, floor: float) -> bool:
     """Whether it is worse in one block at most."""
     sizes = _block_errors(new, old)
-    return sizes is not None and int((sizes[0] > 1.02 * sizes[1]).sum()) <= 1
+    return sizes is not None and int((sizes[0] > 1.02 * sizes[1] + floor).sum()) <= 1
 
 
 def _block_errors(*trials: Trial) -> FloatArray | None:

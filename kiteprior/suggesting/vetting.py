@@ -3,18 +3,24 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from kiteprior.checking.constraints import check_constraint
 from kiteprior.checking.survey import Survey
+from kiteprior.compiler.equation_fit import fit_equation
+from kiteprior.compiler.residuals import FittedEquation
+from kiteprior.compiler.windows import lowest
 from kiteprior.language import Analysis
 from kiteprior.language.spec import Constraint, Equation
 from kiteprior.suggesting.document import Document
-from kiteprior.suggesting.proposals import Proposal
+from kiteprior.suggesting.proposals import Proposal, Section
 from kiteprior.suggesting.spelling import rounded_up
+from kiteprior.suggesting.terms import span
 
 # Far enough under what `check` refuses for the law to pass on later rows as well.
 _MOST_BROKEN = 0.015
-_WIDENING = 1.5
-_MOST_WIDENINGS = 20
+_WAITS = (0, 2, 3, 5)  # Rows.
+_MOST_LOOSENINGS = 5
 
 
 def vet(
@@ -53,9 +59,9 @@ def _checked(
 
 
 def _held(proposal: Proposal, constraint: Constraint, survey: Survey) -> Proposal | None:
-    """The proposal, with a wider `within` if normal rows need one; None if the data does not bear it out."""
-    widened = proposal
-    for _ in range(_MOST_WIDENINGS):
+    """The proposal, loosened if normal rows need that; None if the data does not bear it out."""
+    evidence = proposal.evidence
+    for _ in range(_MOST_LOOSENINGS):
         survey.findings.clear()
         result = check_constraint(survey, constraint)
         codes = {each.code for each in survey.findings if each.subject == constraint.name}
@@ -64,13 +70,33 @@ def _held(proposal: Proposal, constraint: Constraint, survey: Survey) -> Proposa
         if codes - {"broken"}:
             return None
         if result.verdict != "disagrees" and result.broken <= _MOST_BROKEN * result.checked:
-            return widened
-        if widened is proposal:
-            evidence = (
-                f"{proposal.evidence} `within` allows for {result.broken / result.checked:.0%} of rows "
-                "that stray far from it; if those were faults, label them."
-            )
-        within = rounded_up(_WIDENING * (result.tolerance or 0) * constraint.unit.scale / proposal.unit.scale)
-        widened = replace(proposal, within=within, evidence=evidence)
-        constraint = replace(constraint, within=within * proposal.unit.scale / constraint.unit.scale)
+            return proposal
+        # A change law sees a jump on one row only, so it cannot wait.
+        lasts, size = _needed(constraint, survey, may_wait=proposal.section is not Section.CHANGES)
+        if lasts == constraint.lasts:
+            size = max(size, 1.25 * (result.tolerance or 0.0))
+        elif size <= (result.tolerance or 0.0):
+            size = constraint.within
+        units = constraint.unit.scale / proposal.unit.scale
+        remark = f"It is loosened for {result.broken / result.checked:.0%} of rows that stray far from it"
+        proposal = replace(
+            proposal,
+            within=rounded_up(size * units),
+            lasts=span(survey.spec, lasts) if lasts else "",
+            evidence=f"{evidence} {remark}: if those were faults, label them.",
+        )
+        constraint = replace(constraint, within=proposal.within / units, lasts=lasts)
     return None
+
+
+def _needed(equation: Equation, survey: Survey, may_wait: bool) -> tuple[int, float]:
+    """The `for` and the `within` that nearly all normal rows meet. Brief strays are better waited out."""
+    fit = fit_equation(equation, survey.normal_sample, [])
+    sizes = np.abs(survey.normal_sample.gather(lambda each: FittedEquation(equation, fit, each).residual))
+    sizes = sizes[~np.isnan(sizes)]
+    needed = {
+        lasts: float(np.nanquantile(lowest(sizes, lasts or 1), 1 - 0.8 * _MOST_BROKEN))
+        for lasts in (_WAITS if may_wait else (0,))
+    }
+    # Each row of waiting delays every alarm, so it has to buy a limit that is clearly narrower.
+    return min(needed.items(), key=lambda each: each[1] * (each[0] or 1))

@@ -52,6 +52,8 @@ def command(
     options = [word for one in tables for word in ("--data", one)] + (
         ["--events", str(events)] if events else []
     )
-    say("Next:" if spec.constraints else "Next, open it and add what you know about the plant. Then:")
+    if not spec.constraints:
+        say(f"Next, have laws suggested:\n  kiteprior suggest {shlex.join([str(out), *options])}")
+    say("Next:" if spec.constraints else "Or open it and add what you know about the plant. Then:")
     for step in ("check", "train"):
         say(f"  kiteprior {step} {shlex.join([str(out), *options])}")
