@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kiteprior.data.series import FloatArray, IntArray
+from kiteprior.compiler.stretches import runs
+from kiteprior.data.series import BoolArray, FloatArray, IntArray
 from kiteprior.language.units import difference_unit
 from kiteprior.suggesting.proposals import Proposal, Section
 from kiteprior.suggesting.readings import Readings
@@ -16,6 +17,22 @@ _FEWEST_SWITCHES = 6  # Each way.
 _APPROACHED = 0.8  # The share of switches before which the sensor must have been moving towards the level.
 _SHARP = 0.1  # Of the band between the levels.
 _MOST_ROWS_PAST = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class _Switches:
+    """Those of one direction."""
+
+    rows: IntArray  # The last before each switch.
+    halfway: IntArray  # Through the spell that each ends.
+    waiting: BoolArray  # Where the status has yet to switch this way.
+
+    @classmethod
+    def of(cls, state: FloatArray, before: int) -> "_Switches":
+        first, stop = runs(state == before).T
+        # The last row is always blank, so each spell has a row after it.
+        ended = (state[stop] == 1 - before) & (stop - first > 1)
+        return cls(stop[ended] - 1, (first + stop - 1)[ended] // 2, state == before)
 
 
 @dataclass(frozen=True)
@@ -33,15 +50,15 @@ def find_control(
     readings: Readings, timeline: Timeline, tolerances: Tolerances, status: str
 ) -> Proposal | None:
     state = timeline.column(status)
-    starts, stops = (np.flatnonzero(np.diff(state) == change) for change in (1, -1))
-    if min(len(starts), len(stops)) < _FEWEST_SWITCHES:
+    starts, stops = _Switches.of(state, 0), _Switches.of(state, 1)
+    if min(len(starts.rows), len(stops.rows)) < _FEWEST_SWITCHES:
         return None
     found = []
     for sensor in filter(tolerances.is_continuous, readings.moving):
         values = timeline.column(sensor)
         for sign in (1, -1):
-            on = _level(sign * values, state, starts, 0)
-            off = on and _level(-sign * values, state, stops, 1)
+            on = _level(values, sign, starts)
+            off = on and _level(values, -sign, stops)
             if on and off and (band := -off.value - on.value) > 2 * tolerances.count_of(sensor):
                 is_sharp = all(each.scatter <= max(_SHARP * band, 1.5 * each.step) for each in (on, off))
                 if is_sharp and on.scatter + off.scatter < band:
@@ -63,9 +80,7 @@ def find_control(
         f"control {status} by {sensor} on {near} {quantity(sign * levels[0], unit)}"
         f" off {far} {quantity(-sign * levels[1], unit)}"
     )
-    evidence = (
-        f"It switched on {len(starts):,} times and off {len(stops):,} times, as {sensor} met these levels."
-    )
+    evidence = f"It switched on {len(starts.rows):,} times and off {len(stops.rows):,}, as {sensor} met these levels."
     if max(on.overshoot, off.overshoot) > _SHARP * band:
         evidence += " `within` is wide, because at times it failed to. If those were faults, label them."
     within = rounded_up(1.5 * slack)
@@ -74,24 +89,18 @@ def find_control(
     )
 
 
-def _level(values: FloatArray, state: FloatArray, switches: IntArray, before: int) -> _Level | None:
-    """`switches` are the last rows on which the status was still `before`."""
-    rows = switches[switches > 0]
-    rows = rows[(state[rows - 1] == before) & ~np.isnan(values[rows - 1] + values[rows] + values[rows + 1])]
-    if len(rows) < _FEWEST_SWITCHES:
-        return None
-    waiting = (state == before) & ~np.isnan(values)
-    last = values[rows]
+def _level(values: FloatArray, sign: int, switches: _Switches) -> _Level | None:
+    """With a `sign` of -1, for a level that the sensor rises to."""
+    around = sign * values[np.array([switches.halfway, switches.rows - 1, switches.rows, switches.rows + 1])]
+    halfway, before, last, after = around[:, ~np.isnan(around).any(axis=0)]
     # A sensor that the status drives, such as the pump's own flow, is steady until the switch and then jumps.
-    changed = np.flatnonzero(np.append(True, state[1:] != state[:-1]))
-    halfway = (changed[np.searchsorted(changed, rows, side="right") - 1] + rows) // 2
-    step = float(np.quantile(np.abs(last - values[rows - 1]), 0.9))
-    if np.mean(~(values[halfway] <= last)) < _APPROACHED or np.median(values[rows + 1] - last) > 3 * step:
+    if len(last) < _FEWEST_SWITCHES or np.mean(halfway > last) < _APPROACHED:
         return None
+    step = float(np.quantile(np.abs(last - before), 0.9))
     low, high = np.quantile(last, [0.25, 0.75])
     usual = np.sort(last[last >= low - 1.5 * (high - low)])
-    if np.mean(values[waiting] < usual[0]) > _MOST_ROWS_PAST:
+    waited = sign * values[switches.waiting & ~np.isnan(values)]
+    if np.median(after - last) > 3 * step or np.mean(waited < usual[0]) > _MOST_ROWS_PAST:
         return None
     doubt = max(6 * float(high - low) / len(usual), step / 20)
-    overshoot = float(usual[0] - values[waiting].min())
-    return _Level(float(usual[0]), doubt, float(high - usual[0]), step, overshoot)
+    return _Level(float(usual[0]), doubt, float(high - usual[0]), step, float(usual[0] - waited.min()))

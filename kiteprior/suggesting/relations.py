@@ -144,17 +144,18 @@ class Relations:
         barred, tried = self._downstream(*trial.target.sensors), []
         for grouping in self._groupings:
             if barred.isdisjoint(grouping.sensors):
-                # A slope that changes its sign with the mode is nothing to the pooled rows.
-                partners = (
-                    self._plain.closest(trial.target, grouping, search.allowed, 1) if not trial.terms else []
-                )
-                tried.append(attempt(self._readings, trial.target, trial.terms or partners, grouping))
+                # A slope that changes with the mode may be nothing to the pooled rows.
+                partners = self._plain.closest(trial.target, grouping, search.allowed, 1)
+                both = list(dict.fromkeys([*trial.terms, *partners]))
+                tried.append(attempt(self._readings, trial.target, both, grouping))
         best = min(filter(None, tried), key=lambda each: error_ratio(each, trial, search.floor), default=None)
         if best is None or error_ratio(best, trial, search.floor) > 0.95:
             return None
         # Terms are earned afresh, since those of the pooled law may have stood in for the mode.
-        grown = search.grow(start) if (start := search.with_terms(best, [])) else best
-        candidates = [grown, search.pruned(best, ())] if trial.terms else [grown]
+        grown = search.grow(start) if (start := search.with_terms(best, [])) else trial
+        # The partner has not been shown to be more than chance, so it stays only if it was earned again.
+        kept = search.with_terms(best, trial.terms)
+        candidates = [grown, search.pruned(kept, ())] if kept else [grown]
         best = min(candidates, key=_price)
         is_better = error_ratio(best, trial, search.floor) <= _WORTH_GROUPS and is_steadily_better(
             best, trial, search.floor
@@ -212,8 +213,9 @@ class Relations:
         useful = list(dict.fromkeys(name for term in (*trial.terms, *ranked) for name in term.sensors))
         useful = [name for name in useful if name not in barred]
         yield from (terms.reading(name) for name in useful)
-        continuous = [name for name in useful if self._tolerances.is_continuous(name)]
-        yield from (terms.curve(name) for name in continuous[:2])
+        leading = dict.fromkeys(name for term in trial.terms or ranked[:1] for name in term.sensors)
+        continuous = [name for name in leading if name not in barred and self._tolerances.is_continuous(name)]
+        yield from (terms.curve(name) for name in continuous)
         shaped = list(products(readings, readings.variables[sensor], useful[:_FACTORS]))
         shaped += [
             terms.running_mean(spec, name, steps)

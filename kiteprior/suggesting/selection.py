@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from kiteprior.suggesting.coincidence import is_beyond_chance
 from kiteprior.suggesting.ranking import Ranking
 from kiteprior.suggesting.readings import Readings
-from kiteprior.suggesting.terms import Form, Term
+from kiteprior.suggesting.terms import Form, Term, reading
 from kiteprior.suggesting.trials import Trial, attempt, error_ratio, is_steadily_better
 
 _TRIED = 3  # Terms from the ranking, at each step.
@@ -67,10 +67,17 @@ class Search:
             if (
                 error_ratio(longer, trial, self.floor) * _COSTS.get(term.form, 1.0) <= needed
                 and is_steadily_better(longer, trial, self.floor)
+                and (term.form is not Form.PRODUCT or self._beats_a_sum(longer))
                 and (_reshapes(term, trial) or is_beyond_chance(self.readings, longer, trial))
             ):
                 return longer
         return None
+
+    def _beats_a_sum(self, trial: Trial) -> bool:
+        """Of sensors that vary little, the product is much the same as a sum, which is plainer."""
+        *rest, product = trial.terms
+        linear = self.with_terms(trial, list(dict.fromkeys([*rest, *map(reading, product.sensors)])))
+        return linear is None or error_ratio(trial, linear, self.floor) <= _WORTHWHILE
 
     def pruned(self, trial: Trial, fixed: Sequence[Term]) -> Trial:
         for term in [term for term in trial.terms if term not in fixed]:
