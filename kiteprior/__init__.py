@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from kiteprior.checking.agreement import check as check
     from kiteprior.compiler.compiling import compile_spec as compile_spec
     from kiteprior.compiler.folder import load_compiled as load_compiled
+    from kiteprior.covering.survey import coverage as coverage
     from kiteprior.data.loading import load_dataset as load_dataset
     from kiteprior.demonstration import demo as demo
     from kiteprior.deployment.exporting import export as export
@@ -39,6 +40,7 @@ _HOMES = {
     "check": "checking.agreement",
     "compile_spec": "compiler.compiling",
     "load_compiled": "compiler.folder",
+    "coverage": "covering.survey",
     "load_dataset": "data.loading",
     "demo": "demonstration",
     "export": "deployment.exporting",

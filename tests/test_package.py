@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     "version", "errors", "resources", "storage", "language", "lsp", "data", "drafting", "simulation",
     "compiler", "checking", "suggesting", "monitoring", "model", "training", "evaluation", "ablation", "runs",
-    "streaming", "reporting", "deployment", "demonstration", "cli", "__main__",
+    "covering", "streaming", "reporting", "deployment", "demonstration", "cli", "__main__",
 ]  # fmt: skip
 
 

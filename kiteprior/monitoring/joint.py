@@ -100,7 +100,7 @@ class Joint:
         return result
 
     def departure(self, residuals: FloatArray) -> tuple[FloatArray, IntArray]:
-        """How many spreads each row lies beyond its share of noise, and the law most at odds with the rest."""
+        """How many spreads each row lies beyond its noise, and the law most at odds with the rest."""
         residuals = np.clip(residuals, -_WILDEST, _WILDEST)
         checked = (~np.isnan(residuals)).sum(axis=1)
         whitened = self.whitened(residuals)

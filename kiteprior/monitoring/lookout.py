@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from kiteprior.compiler.screening import Extent
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
 from kiteprior.language.spec import Spec, Variable
@@ -19,7 +18,7 @@ from kiteprior.monitoring.evidence import Watched, excess
 from kiteprior.monitoring.health import health_columns
 from kiteprior.monitoring.monitor import Breach, Monitor
 from kiteprior.monitoring.observation import Observation
-from kiteprior.monitoring.sensors import MISSING, Habit, SensorWatch
+from kiteprior.monitoring.sensors import MISSING, SensorWatch
 
 _DRIFT_ROWS = 27
 _DRIFT_GAIN = 3.0  # Less than the root of those rows, since residuals wander.
@@ -40,9 +39,7 @@ class Lookout:
         self._deaf = np.array(
             [not law.graded and min(monitor.limits[law.name]) >= 1 for law in self._laws], bool
         )
-        unknown = Habit(Extent(-np.inf, np.inf, ranged=True))
-        habits = [monitor.habits.get(variable.name, unknown) for variable in spec.variables]
-        self._sensors = SensorWatch(spec.variables, habits, saved.get("sensor_counts"))
+        self._sensors = SensorWatch(spec.variables, monitor.habits_of(spec), saved.get("sensor_counts"))
         drifts = {
             law.column: usual.drift
             for law in self._laws

@@ -83,9 +83,16 @@ class Monitor:
         held_rows = self.hold if self.is_first_format else rows_recalled(self.hold) + self.longest_for
         return max(longest_window - 1 + held_rows, self.forecast_hold)
 
+    def habits_of(self, spec: Spec) -> list[Habit]:
+        unknown = Habit(Extent(-np.inf, np.inf, ranged=True))
+        return [self.habits.get(variable.name, unknown) for variable in spec.variables]
+
     def extents(self, spec: Spec) -> list[Extent]:
-        unknown = Habit(Extent(-np.inf, np.inf, ranged=False))
-        return [self.habits.get(variable.name, unknown).extent for variable in spec.variables]
+        """An earlier monitor's laws read even what is outside `range`."""
+        return [
+            replace(each.extent, ranged=False) if self.is_first_format else each.extent
+            for each in self.habits_of(spec)
+        ]
 
     def judge(
         self,

@@ -7,12 +7,15 @@ import jinja2
 import pandas as pd
 
 from kiteprior.ablation.folder import load_ablation
+from kiteprior.covering.results import INJECTION_HEADER, Coverage, load_coverage
+from kiteprior.covering.survey import structure_of_run
 from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.data.series import Dataset
 from kiteprior.errors import ConfigError
 from kiteprior.language.drawing import to_svg
 from kiteprior.monitoring import sensitivity
 from kiteprior.monitoring.causes import duration_text
+from kiteprior.reporting import coverage as picture
 from kiteprior.reporting import shapes, tables
 from kiteprior.reporting.fits import curves_and_fleets
 from kiteprior.reporting.judged import judge_span
@@ -40,6 +43,7 @@ def report(
     events: str | Path | pd.DataFrame | None = None,
     ablation: str | Path | None = None,
     device: str = "auto",
+    coverage: Coverage | str | Path | None = None,
 ) -> str:
     """The page's HTML, which is also written to `out` if that is given.
 
@@ -50,6 +54,7 @@ def report(
     run = as_run(run, device)
     content = _about_run(run)
     content["ablation"] = None if ablation is None else _ablation_of(run, ablation)
+    content |= _about_coverage(run, coverage)
     if data is not None:
         content |= _about_data(run, load_dataset(run.spec, data, events=events), part)
     html = _template().render(content, headline=tables.headline(run.spec, content["scores"]))
@@ -64,6 +69,14 @@ def _ablation_of(run: Run, path: str | Path) -> dict[str, Any]:
     if result["plant"] != run.spec.name:
         raise ConfigError(f"{path} is an ablation of the plant {result['plant']}, not of {run.spec.name}")
     return result
+
+
+def _about_coverage(run: Run, given: Coverage | str | Path | None) -> dict[str, Any]:
+    result = load_coverage(given) if isinstance(given, str | Path) else given or structure_of_run(run)
+    if result.plant != run.spec.name:
+        raise ConfigError(f"this is the coverage of the plant {result.plant}, not of {run.spec.name}")
+    plot = {"marks": picture.marks(result), "ticks": picture.ticks(), "unseen": picture.UNSEEN}
+    return {"coverage": result, "coverage_marks": plot, "injection_header": INJECTION_HEADER}
 
 
 def _about_run(run: Run) -> dict[str, Any]:

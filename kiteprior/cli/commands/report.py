@@ -20,6 +20,7 @@ def command(
     ] = None,
     events: EventsOption = None,
     ablation: Annotated[Path | None, typer.Option(help="A folder written by `ablate`.")] = None,
+    coverage: Annotated[Path | None, typer.Option(help="A file written by `coverage -o`.")] = None,
     device: DeviceOption = "auto",
 ) -> None:
     """Write one self-contained HTML page: forecasts, alarms, residuals, scores and data quality."""
@@ -27,5 +28,7 @@ def command(
 
     if out.is_file() and out.suffix.lower() not in (".html", ".htm"):
         raise typer.BadParameter(f"{out} exists and is not a web page; choose another file", param_hint="-o")
-    report(run, data or None, out, part=part, events=events, ablation=ablation, device=device)
+    report(
+        run, data or None, out, part=part, events=events, ablation=ablation, device=device, coverage=coverage
+    )
     tell(f"Wrote {out}")

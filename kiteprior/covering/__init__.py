@@ -1,0 +1,1 @@
+"""`coverage`: what a monitor would see, before anything fails."""
