@@ -15,7 +15,7 @@ def render(result: Coverage) -> str:
         groups = [[", ".join(each.names), ", ".join(each.laws), each.remedy] for each in result.lookalikes]
         blocks.append(format_table(["look alike", "all break only", "what would tell them apart"], groups))
     if result.injections:
-        title = f"Each fault lasts {result.fault_rows} rows. The smallest is that which shows in half of the trials."
+        title = f"Each fault lasts {result.fault_rows} rows. The smallest shows in half of the trials."
         blocks.append(
             f"{title}\n{format_table(INJECTION_HEADER, (each.cells() for each in result.injections))}"
         )

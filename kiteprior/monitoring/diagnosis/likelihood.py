@@ -19,7 +19,10 @@ _SIZES = 4.0 ** np.arange(1, 9)  # Squares of the sizes that a fault may have.
 _TAILS = 4  # Student's degrees of freedom: a real fault also disturbs laws that nobody listed.
 _SUDDEN_SHARE = 0.1
 _INEXACT, _INEXACT_IN_GROUPS = 0.05, 0.3  # Of an effect. A curve's or a group's spread varies by row.
+FAINTEST = 0.02  # A lasting effect below this share of the sudden one is none.
 _WRONG_WAY = 6.0
+_STILL_CHANGING = 0.5  # For each row on which a sensor's error would have to grow further.
+_BEHIND_A_PART = 0.1
 _GUARD_ONLY = -2.0  # The log odds of a sensor that no residual follows.
 
 
@@ -31,6 +34,7 @@ class Pattern:
     root: FloatArray  # Times its transpose, the mean outer product of the fault.
     signs: IntArray
     odds: float  # Logarithmic, before any row is seen.
+    fleeting: bool = False  # Only a changing error shows, as for a level in a balance.
 
     @classmethod
     def of(
@@ -57,7 +61,10 @@ class Pattern:
         if (size := float(np.linalg.norm(root))) < 1e-6:
             return cls(places, unknown, signs, _GUARD_ONLY)
         # A sensor that must be many of its spreads off to break a law is the less likely.
-        return cls(places, root, signs, max(float(np.log(size / (size + 4))), _GUARD_ONLY) - 0.1)
+        odds = max(float(np.log(size / (size + 4))), _GUARD_ONLY) - _BEHIND_A_PART
+        return cls(
+            places, root, signs, odds, bool(np.linalg.norm(lasting) < FAINTEST * np.linalg.norm(sudden))
+        )
 
     def support(
         self,
@@ -78,4 +85,5 @@ class Pattern:
         ratios = np.log((_TAILS + squares[:, None]) / (_TAILS + left)) * (checked + _TAILS) / 2
         by_size = ratios - np.log(gains).sum(axis=0) / 2
         against = np.clip(-residuals[:, self.places] * self.signs - 1, 0, 2).sum(axis=1) / 2
-        return np.logaddexp.reduce(by_size, axis=1) - np.log(len(_SIZES)) - _WRONG_WAY * against
+        support = np.logaddexp.reduce(by_size, axis=1) - np.log(len(_SIZES))
+        return support - _WRONG_WAY * against - self.fleeting * np.clip(support, 0, _STILL_CHANGING)

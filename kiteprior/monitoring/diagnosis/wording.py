@@ -7,6 +7,7 @@ import numpy as np
 from kiteprior.data.series import FloatArray
 from kiteprior.monitoring.causes import SEPARATOR
 from kiteprior.monitoring.details import with_unit
+from kiteprior.monitoring.diagnosis.likelihood import FAINTEST
 from kiteprior.monitoring.diagnosis.ranking import MOST_NAMED, Verdict
 from kiteprior.monitoring.diagnosis.suspects import Suspect
 from kiteprior.monitoring.observation import Observation
@@ -14,7 +15,6 @@ from kiteprior.monitoring.observation import Observation
 _LEAST_EXPLAINED = 0.6  # Of what the row's residuals hold beyond noise.
 _CLEAR = 3.0  # Standard errors.
 _ROUGHEST = 0.5  # The scatter of an effect, as a share of it.
-_FAINTEST = 0.02  # A lasting effect, as a share of the sudden one.
 
 
 def names(verdict: Verdict) -> str:
@@ -57,7 +57,7 @@ def _should_read(
     if (
         not effect.any()
         or scatter > _ROUGHEST * max(lasting, sudden)
-        or (not fresh and lasting < _FAINTEST * sudden)
+        or (not fresh and lasting < FAINTEST * sudden)
     ):
         return ""
     whitened, weighed = joint.whitened(np.where(checked, [residuals, effect], np.nan))
