@@ -18,6 +18,12 @@ _NO_PEERS = Note(
 
 
 def reads_peers(spec: Spec) -> bool:
+    """The series that share a sensor are compared too, to tell its failure from their own."""
+    shares = spec.series_column is not None and any(variable.shared for variable in spec.variables)
+    return shares or _calls_peers(spec)
+
+
+def _calls_peers(spec: Spec) -> bool:
     return any(beyond(call) is Beyond.FLEET for call in carried_calls(spec))
 
 
@@ -27,7 +33,9 @@ def with_peers(spec: Spec, dataset: Dataset) -> Dataset:
         return dataset
     fleet = Fleet(tuple(replace(series, carried=Carried()) for series in dataset.series))
     series = tuple(in_fleet(member, fleet, place) for place, member in enumerate(fleet.members))
-    notes = [note for note in dataset.notes if note != _NO_PEERS] + ([] if _overlap(series) else [_NO_PEERS])
+    notes = [note for note in dataset.notes if note != _NO_PEERS] + (
+        [_NO_PEERS] if _calls_peers(spec) and not _overlap(series) else []
+    )
     return replace(dataset, series=series, notes=tuple(notes))
 
 

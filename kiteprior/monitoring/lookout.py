@@ -1,27 +1,25 @@
 """Every column that a monitor writes. However a series is cut into blocks, each row gets the same values."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
 from kiteprior.language.spec import Spec, Variable
 from kiteprior.monitoring import details
 from kiteprior.monitoring.causes import SEPARATOR
 from kiteprior.monitoring.clearing import latest
 from kiteprior.monitoring.diagnosis import wording
-from kiteprior.monitoring.diagnosis.ranking import Diagnosis, Symptoms
+from kiteprior.monitoring.diagnosis.ranking import Diagnosis
+from kiteprior.monitoring.diagnosis.symptoms import symptoms_of
 from kiteprior.monitoring.drift import DriftWatch
 from kiteprior.monitoring.evidence import Watched, excess
 from kiteprior.monitoring.health import health_columns
 from kiteprior.monitoring.monitor import Breach, Monitor
 from kiteprior.monitoring.observation import Observation
 from kiteprior.monitoring.sensors import MISSING, SensorWatch
-
-_DRIFT_ROWS = 27
-_DRIFT_GAIN = 3.0  # Less than the root of those rows, since residuals wander.
 
 
 class Lookout:
@@ -79,20 +77,19 @@ class Lookout:
         trusted = self._trusted(observation, rows, faults, frozen)
         # A law that holds proves nothing if it reads a faulty sensor. One that is broken has been heard.
         heard = alarmed & ~np.isnan(observation.tensors.residuals[rows])
-        checked = ((trusted & ~self._excused(observation, recalled)[new]) | heard)[:, self._columns]
+        excused = self._excused(observation, recalled)[new]
+        checked = ((trusted & ~excused) | heard)[:, self._columns]
         applies = observation.applies[rows][:, self._columns]
         drift, signs = self._drift_levels(observation, rows, trusted & ~alarmed)
         detail = self._details(observation, rows, recalled.start, breaches, drift, signs)
         suspects = np.full(stop - start, "", dtype=object)
-        symptoms = self._symptoms(observation.excused.rows(recalled), new, breaches, drift > 1, faults)
-        verdicts = self._diagnosis.judge(observation.state, symptoms, stop - start)
-        for at, residuals, gain in zip(
-            symptoms.rows.tolist(), symptoms.residuals, symptoms.gains, strict=True
-        ):
-            if verdict := verdicts.get(at):
-                suspects[at] = wording.names(verdict)
-                remarks = wording.remarks(observation, verdict, start + at, residuals, gain)
-                detail[at] = SEPARATOR.join([detail[at], *remarks])
+        findings = chain(
+            self._diagnosed(observation, start, breaches, drift > 1, faults > MISSING),
+            wording.common_causes(observation, start, excused | alarmed),
+        )
+        for at, names, remarks in findings:
+            suspects[at] = suspects[at] or SEPARATOR.join(names)
+            detail[at] = SEPARATOR.join(filter(None, [detail[at], *remarks]))
         return {
             **{name: column[new] for name, column in alarms.items()},
             **health_columns(self._spec.variables, faults, frozen, applies, checked),
@@ -102,35 +99,22 @@ class Lookout:
             **(details.trend_columns(observation, rows) if trends else {}),
         }
 
-    def _symptoms(
+    def _diagnosed(
         self,
-        tensors: SeriesTensors,
-        new: slice,
+        observation: Observation,
+        start: int,
         breaches: Sequence[Breach],
-        drifting: BoolArray,
-        faults: IntArray,
-    ) -> Symptoms:
-        """A drift is too small to show in one row, so the latest rows are taken together."""
+        drifts: BoolArray,
+        faulty: BoolArray,
+    ) -> Iterable[tuple[int, list[str], list[str]]]:
         places = {prior.name: place for place, prior in enumerate(self._priors)}
-        flagged = np.zeros((len(faults), len(places)), dtype=bool)
+        broken, drifting = np.zeros((2, len(faulty), len(places)), dtype=bool)
         for breach in breaches:
-            flagged[:, places[breach.prior.name]] |= breach.weight[new] > 0
-        calm = ~np.asarray(flagged.any(axis=1))
-        flagged[:, [places[self._spec.constraints[column].name] for column in self._drifting]] |= (
-            drifting & calm[:, None]
-        )
-        if not len(rows := np.flatnonzero(flagged.any(axis=1))):
-            return Symptoms(rows, np.empty((0, 0)), flagged[rows], faults[rows] > MISSING, np.empty(0))
-        recalled = self._monitor.joint_residuals(self._priors, tensors)
-        residuals = recalled[new][rows]
-        for at in np.flatnonzero(calm[rows]).tolist():
-            stop = new.start + rows[at] + 1
-            recent = recalled[max(stop - _DRIFT_ROWS, 0) : stop]
-            counts = (~np.isnan(recent)).sum(axis=0)
-            residuals[at] = np.nansum(recent, axis=0) / np.where(counts, counts, np.nan)
-        return Symptoms(
-            rows, residuals, flagged[rows], faults[rows] > MISSING, np.where(calm[rows], _DRIFT_GAIN, 1.0)
-        )
+            broken[:, places[breach.prior.name]] |= breach.weight[len(breach.weight) - len(faulty) :] > 0
+        drifting[:, [places[self._spec.constraints[column].name] for column in self._drifting]] = drifts
+        symptoms = symptoms_of(observation, self._priors, start, broken, drifting, faulty)
+        verdicts = self._diagnosis.judge(observation.state, symptoms, len(faulty))
+        return wording.explained(observation, start, symptoms, verdicts) if symptoms else ()
 
     def _trusted(
         self, observation: Observation, rows: slice, faults: IntArray, frozen: BoolArray
@@ -141,15 +125,17 @@ class Lookout:
         return trusted
 
     def _excused(self, observation: Observation, rows: slice) -> BoolArray:
-        """Rows × constraints: it passes only for being extrapolated, so nobody can say if it holds."""
+        """Rows × constraints: it passes only for being extrapolated, or for being reported elsewhere."""
         sizes = np.abs(observation.tensors.scaled_residuals[rows], dtype=np.float64)
         excused = np.zeros(sizes.shape, dtype=bool)
-        for column, outside in observation.extrapolations.items():
+        reasons = [(column, each.farthest >= 0) for column, each in observation.extrapolations.items()]
+        reasons += [(column, each.deferred) for column, each in observation.common_causes.items()]
+        for column, reason in reasons:
             name = self._spec.constraints[column].name
             limits, calm = self._monitor.limits[name], self._monitor.usual[name].calm
             lasting = Watched(observation.equation(column), column, self._spec).lasting(sizes[:, column])
             over = excess(lasting / observation.widening(column)[rows], limits, calm) > 1
-            excused[:, column] = (outside.farthest[rows] >= 0) & over
+            excused[:, column] |= reason[rows] & over
         return excused
 
     def _drift_levels(
@@ -157,6 +143,8 @@ class Lookout:
     ) -> tuple[FloatArray, IntArray]:
         """A sudden fault has its own alarm, and must not leave a drift behind it."""
         residuals = np.where(usable, observation.tensors.scaled_residuals[rows], np.nan).astype(np.float64)
+        for column, cause in observation.common_causes.items():
+            residuals[cause.deferred[rows], column] = np.nan
         allowances = np.zeros_like(residuals)
         for column, outside in observation.extrapolations.items():
             allowances[:, column] = outside.allowance[rows]

@@ -10,9 +10,10 @@ from kiteprior.compiler.residuals import FittedEquation
 from kiteprior.compiler.screening import blanked, void_cells
 from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.tensors import SeriesTensors
-from kiteprior.compiler.transform import sound_transform
+from kiteprior.compiler.transform import sound_transform, variables_of
 from kiteprior.data.series import BoolArray, FloatArray, Series
 from kiteprior.language.spec import Equation, Spec
+from kiteprior.monitoring.common_cause import CommonCause, common_cause
 from kiteprior.monitoring.evidence import Watched
 from kiteprior.monitoring.extrapolation import Extrapolation, extrapolation
 from kiteprior.monitoring.monitor import Monitor
@@ -61,11 +62,29 @@ class Observation:
         return found
 
     @cached_property
+    def common_causes(self) -> dict[int, CommonCause]:
+        """For the laws that read a `shared` sensor."""
+        shared, found = {each.name for each in self.spec.variables if each.shared}, {}
+        for column, law in enumerate(self.spec.constraints if shared else ()):
+            usual = self.monitor.usual.get(law.name)
+            if isinstance(law, Equation) and usual and shared.intersection(variables_of(law)):
+                fit, scaled = (
+                    self.state.equations[law.name],
+                    self.tensors.scaled_residuals[:, column].astype(float),
+                )
+                if cause := common_cause(self.spec, law, fit, usual.calm, self.series, scaled):
+                    found[column] = cause
+        return found
+
+    @cached_property
     def excused(self) -> SeriesTensors:
-        """The tensors, with what extrapolation allows for taken off each scaled residual."""
-        if not self.extrapolations:
+        """The tensors, less what extrapolation allows for and what another series reports."""
+        if not (self.extrapolations or self.common_causes):
             return self.tensors
         scaled = self.tensors.scaled_residuals.copy()
+        for column, cause in self.common_causes.items():
+            milder = cause.shared & (np.abs(scaled[:, column]) < np.abs(cause.median))
+            scaled[:, column] = np.select([cause.deferred, milder], [0, cause.median], scaled[:, column])
         for column, outside in self.extrapolations.items():
             scaled[:, column] -= np.clip(scaled[:, column], -outside.allowance, outside.allowance)
         return replace(self.tensors, scaled_residuals=scaled)

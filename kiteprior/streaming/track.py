@@ -113,7 +113,7 @@ class Track:
 
     def _carrying(self, recent: Series, fleet: Fleet | None, place: int) -> Series:
         if not self._needs.calls:
-            return recent
+            return in_fleet(recent, fleet, place)
         spec, recent = self._run.spec, in_fleet(recent, fleet, place)
         void = void_cells(spec.variables, self._run.monitor.extents(spec), recent.values)
         self._own.extend(blanked(recent, void))

@@ -159,7 +159,7 @@ def test_a_series_not_seen_in_training_has_the_pooled_fit_and_says_so(fleet):
         fleet, pd.concat([turbine("z", 300, seed=7, gain=0.93), turbine("a", 300, seed=8, gain=0.9)])
     )
     assert not rows["alarm"].any()
-    assert rows["detail"][:300].str.endswith("not seen in training, so it has the pooled fit of l").all()
+    assert rows["detail"][:300].str.contains("not seen in training, so it has the pooled fit of l").all()
     assert set(rows["detail"][300:]) == {""}
 
 
@@ -263,7 +263,8 @@ def test_the_more_urgent_law_leads():
     assert rows["cause"][0].startswith(
         "cool broken, high priority (plant.prior:11: air); l broken, low priority"
     )
-    assert rows["detail"][0] == "cool: does not hold with air 45 degC"
+    assert rows["detail"][0].startswith("cool: does not hold with air 45 degC; ")
+    assert set(rows["suspects"][0].split("; ")) == {"air", "power", "wind"}
 
 
 @pytest.fixture(scope="module")

@@ -30,8 +30,8 @@ def alike(text):
 
 
 def test_a_sensor_that_no_law_tests_is_unwatched():
-    text = "var fan : status\nvar tariff : price known\nvar deep : level [m] range 0 .. 6\nlaw ac: a = c when fan\n"
-    result = structure(text)
+    sensors = "var fan : status\nvar tariff : price known\nvar deep : level [m] range 0 .. 6\n"
+    result = structure(sensors + "law ac: a = c when fan\n")
     assert result.unwatched == ["oil", "fan", "deep"]
     remarks = {each.name: each.remark for each in result.watches}
     assert (remarks["fan"], remarks["deep"]) == ("it only says when a law applies", "it has a `range`")

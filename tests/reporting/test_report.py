@@ -70,10 +70,23 @@ def test_the_page_shows_alarms_scores_and_quality_and_needs_nothing_else(run):
     fresh.loc[20, ["inlet", "outlet"]] = 500
     fresh.loc[100:109, "outlet"] = np.nan
     page = Page(report(run, fresh))
-    assert page.sections == ["timeline", "residuals", "alarms", "scores", "calibration", "graph", "quality"]
+    assert page.sections == [
+        "timeline",
+        "residuals",
+        "alarms",
+        "coverage",
+        "scores",
+        "calibration",
+        "graph",
+        "quality",
+    ]
     assert "3 alarms 2 of 2 events caught 0 s mean delay" in page.text
-    assert re.search(r"2025-01-01 20:00 \d+ h false alarm inlet out of range \(plant.prior:9\)", page.text)
-    assert re.search(r"2025-01-03 12:00 \d+ h event pipe broken \(plant.prior:10: inlet, outlet\)", page.text)
+    assert re.search(
+        r"2025-01-01 20:00 \d+ h false alarm inlet[a-z; ]* inlet out of range \(plant.prior:9\)", page.text
+    )
+    assert re.search(
+        r"2025-01-03 12:00 \d+ h event inlet; outlet pipe broken \(plant.prior:10: inlet, outlet\)", page.text
+    )
     assert f"This run {run.metrics['test']['h_auroc']:.3f}" in page.text
     assert "Base rate 0.500" in page.text
     assert "outlet L/s 5% 1 " in page.text
@@ -92,7 +105,7 @@ def test_users_text_stays_text(run):
 def test_a_law_monitor_with_no_labels_has_a_report():
     data = plant().drop(columns="fault")
     page = Page(report(train(parse_spec(SPEC), data), data))
-    assert page.sections == ["timeline", "residuals", "alarms", "graph", "quality"]
+    assert page.sections == ["timeline", "residuals", "alarms", "coverage", "graph", "quality"]
     assert "7 alarms" in page.text
     assert "makes no forecast" in page.text
 

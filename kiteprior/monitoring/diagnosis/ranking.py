@@ -12,6 +12,7 @@ from kiteprior.data.series import BoolArray, FloatArray, IntArray
 from kiteprior.language.spec import Spec
 from kiteprior.monitoring.diagnosis.likelihood import LARGEST_FAULT, Pattern
 from kiteprior.monitoring.diagnosis.suspects import Suspect, precedence, suspects_of
+from kiteprior.monitoring.diagnosis.symptoms import Symptoms
 from kiteprior.monitoring.evidence import Watched
 from kiteprior.monitoring.joint import patterns
 from kiteprior.monitoring.monitor import Monitor
@@ -21,7 +22,7 @@ _KEPT = 0.95  # Of the evidence, from one row to the next, so that a second faul
 # All in natural logarithms of odds.
 _WORST = 20.0  # What one row can count against a suspect.
 _FOR_A_RULE = 5.0  # For each broken rule or range that a suspect accounts for.
-_FOR_A_FAULT = 5.0  # For a sensor that is known to be stuck or impossible.
+_FOR_A_FAULT = 5.0  # For a sensor that is stuck or impossible, or that the whole fleet disagrees with.
 _FOR_THE_FIRST = 1.0  # For accounting for the law that broke first.
 _FOR_A_CAUSE = 0.5
 _ALIKE = 1.0
@@ -35,17 +36,6 @@ class Verdict:
     fresh: bool  # This is the first row of its alarm or drift.
 
 
-@dataclass(frozen=True, eq=False)
-class Symptoms:
-    """One entry for each row to be diagnosed."""
-
-    rows: IntArray
-    residuals: FloatArray  # Of the monitor's joint laws.
-    flagged: BoolArray  # By prior: it is broken or drifting.
-    faulty: BoolArray  # By variable.
-    gains: FloatArray  # How many times less noisy than one row's the residuals are.
-
-
 class Diagnosis:
     """Follows one series. `evidence` is all that it remembers of earlier rows."""
 
@@ -57,21 +47,22 @@ class Diagnosis:
         self.evidence = np.zeros((3, 0)) if evidence is None else evidence
         self._patterns: dict[int, Pattern] = {}
 
-    def judge(self, state: FittedState, symptoms: Symptoms, count: int) -> dict[int, Verdict]:
+    def judge(self, state: FittedState, symptoms: Symptoms | None, count: int) -> dict[int, Verdict]:
         """Of the next `count` rows. Those with no symptom have no verdict, and end the evidence."""
         verdicts, last = {}, -1
-        if len(symptoms.rows):
+        if symptoms:
             candidates = symptoms.flagged.astype(np.float32) @ self._accounts > 0
             support = self._support(state, symptoms, candidates)
             odds = np.zeros(len(self._suspects))
             odds[list(self._patterns)] = [pattern.odds for pattern in self._patterns.values()]
-            for row, own, possible in zip(symptoms.rows.tolist(), support, candidates, strict=True):
+            for row, own, possible, flagged in zip(
+                symptoms.rows.tolist(), support, candidates, symptoms.flagged, strict=True
+            ):
                 if fresh := row > last + 1 or not self.evidence.size:
                     self.evidence = np.array([np.zeros(len(own)), possible, np.zeros(len(own))])
                 total, first, weight = self.evidence
                 self.evidence, last = np.array([_KEPT * total + own, first, _KEPT * weight + 1]), row
-                if possible.any():
-                    verdicts[row] = Verdict(*self._ranked(np.flatnonzero(possible), odds), fresh)
+                verdicts[row] = Verdict(*self._ranked(np.flatnonzero(possible), odds, flagged), fresh)
         if last < count - 1:
             self.evidence = np.zeros((3, 0))
         return verdicts
@@ -80,7 +71,7 @@ class Diagnosis:
         """Rows × suspects: each one's log odds against the row's best."""
         joint = self._monitor.jointly(self._spec)
         support = _FOR_A_RULE * (symptoms.flagged * self._ungraded) @ self._accounts
-        support[:, len(self._spec.parts) :] += _FOR_A_FAULT * symptoms.faulty
+        support[:, len(self._spec.parts) :] += _FOR_A_FAULT * symptoms.blame
         for checked, rows in patterns(~np.isnan(symptoms.residuals)):
             residuals, precision = np.nan_to_num(symptoms.residuals[rows]), joint.precision(checked)
             residuals *= symptoms.gains[rows, None]
@@ -95,7 +86,11 @@ class Diagnosis:
         support[~candidates] = 0
         return np.maximum(support - support.max(axis=1, keepdims=True), -_WORST)
 
-    def _ranked(self, places: IntArray, odds: FloatArray) -> tuple[list[Suspect], list[Suspect]]:
+    def _ranked(
+        self, places: IntArray, odds: FloatArray, flagged: BoolArray
+    ) -> tuple[list[Suspect], list[Suspect]]:
+        if not len(places):  # A rule may read no sensor.
+            return [], []
         total, first, weight = self.evidence[:, places]
         # Neighbouring rows are far from independent, so evidence grows only as the root of their number.
         evidence = total / np.sqrt(weight) + _FOR_THE_FIRST * first
@@ -103,7 +98,11 @@ class Diagnosis:
         effects = self._precedence[np.ix_(places[close], places)].any(axis=0)
         scores = (evidence + odds[places] - _FOR_A_CAUSE * effects).round(6)
         order = np.argsort(-scores, kind="stable")
-        named = order[scores[order] > scores.max() - _WORTH_NAMING][:MOST_NAMED]
+        # Two faults can meet, so each flagged law's likeliest suspect is named too.
+        needed = np.zeros(len(order), dtype=bool)
+        needed[np.unique(self._accounts[np.ix_(flagged, places[order])].argmax(axis=1))[:MOST_NAMED]] = True
+        likely = ~needed & (scores[order] > scores.max() - _WORTH_NAMING)
+        named = order[needed | (likely & (np.cumsum(likely) <= MOST_NAMED - needed.sum()))]
         alike = order[np.abs(evidence[order] - evidence[order[0]]) < _ALIKE]
         return [self._suspects[at] for at in places[named]], [self._suspects[at] for at in places[alike]]
 

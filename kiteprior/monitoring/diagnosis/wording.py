@@ -1,15 +1,17 @@
 """What `detail` says of the suspects: which look alike, and what a sensor should be reading."""
 
 import math
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from kiteprior.data.series import FloatArray
-from kiteprior.monitoring.causes import SEPARATOR
+from kiteprior.compiler.transform import variables_of
+from kiteprior.data.series import BoolArray, FloatArray
 from kiteprior.monitoring.details import with_unit
 from kiteprior.monitoring.diagnosis.likelihood import FAINTEST
 from kiteprior.monitoring.diagnosis.ranking import MOST_NAMED, Verdict
 from kiteprior.monitoring.diagnosis.suspects import Suspect
+from kiteprior.monitoring.diagnosis.symptoms import Symptoms
 from kiteprior.monitoring.observation import Observation
 
 _LEAST_EXPLAINED = 0.6  # Of what the row's residuals hold beyond noise.
@@ -17,15 +19,36 @@ _CLEAR = 3.0  # Standard errors.
 _ROUGHEST = 0.5  # The scatter of an effect, as a share of it.
 
 
-def names(verdict: Verdict) -> str:
-    """A `use` may have the name of its own variable."""
-    return SEPARATOR.join(dict.fromkeys(suspect.name for suspect in verdict.named))
+def explained(
+    observation: Observation, start: int, symptoms: Symptoms, verdicts: Mapping[int, Verdict]
+) -> Iterator[tuple[int, list[str], list[str]]]:
+    """Each row from `start` that has a verdict, its suspects' names, and what to add to its `detail`."""
+    for at, residuals, gain in zip(symptoms.rows.tolist(), symptoms.residuals, symptoms.gains, strict=True):
+        # A `use` may have the name of its own variable.
+        names = list(dict.fromkeys(suspect.name for suspect in verdicts[at].named))
+        yield at, names, _remarks(observation, verdicts[at], start + at, residuals, gain)
 
 
-def remarks(
+def common_causes(
+    observation: Observation, start: int, noticed: BoolArray
+) -> Iterator[tuple[int, list[str], list[str]]]:
+    """As `explained`, for the `noticed` rows × constraints on which most series break a law alike."""
+    for column, cause in observation.common_causes.items():
+        read = variables_of(law := observation.equation(column))
+        names = [each.name for each in observation.spec.variables if each.shared and each.name in read]
+        text = f"{law.name} departs on most series, which share {' and '.join(names)}"
+        for at in np.flatnonzero(noticed[:, column] & cause.shared[start : start + len(noticed)]).tolist():
+            where = (
+                f", so it is reported on {cause.speaker[start + at]} alone"
+                if cause.deferred[start + at]
+                else ""
+            )
+            yield at, names, [text + where]
+
+
+def _remarks(
     observation: Observation, verdict: Verdict, row: int, residuals: FloatArray, gain: float
 ) -> list[str]:
-    """`residuals` and `gain` are the row's symptoms."""
     alike, texts = list(dict.fromkeys(suspect.name for suspect in verdict.alike)), []
     if len(alike) > 1:
         *some, last = (
@@ -55,7 +78,7 @@ def _should_read(
     lasting, sudden, scatter = np.linalg.norm(table, axis=1)
     effect = table[int(fresh and sudden > 0)]
     if (
-        not effect.any()
+        not 0 < np.linalg.norm(effect) < np.inf
         or scatter > _ROUGHEST * max(lasting, sudden)
         or (not fresh and lasting < FAINTEST * sudden)
     ):

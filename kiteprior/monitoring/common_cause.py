@@ -1,0 +1,66 @@
+"""A `shared` sensor that fails breaks its laws on most series at once. One of them raises the alarm."""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from kiteprior.compiler.evaluator import Evaluator
+from kiteprior.compiler.residuals import FittedEquation
+from kiteprior.compiler.state import EquationFit
+from kiteprior.data.fleets import as_peer, in_fleet, step_numbers
+from kiteprior.data.series import BoolArray, Fleet, FloatArray, Series
+from kiteprior.language.spec import Equation, Spec
+
+_FEWEST_SERIES = 3
+_WIDEST = 3.0  # Times the fleet's departure. A series beyond that has a fault of its own as well.
+
+# By fleet and law. The fit is kept beside the table, since another run may read the same fleet.
+_TABLES: WeakKeyDictionary[Fleet, dict[str, tuple[EquationFit, pd.DataFrame]]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class CommonCause:
+    """One law on one series, row by row."""
+
+    median: FloatArray  # Of the fleet's scaled residuals; NaN with too few series.
+    shared: BoolArray  # This series departs as most others do.
+    speaker: NDArray  # The series that raises the alarm for them all.
+    deferred: BoolArray  # It is shared, and the speaker is another.
+
+
+def common_cause(
+    spec: Spec, law: Equation, fit: EquationFit, calm: float, series: Series, scaled: FloatArray
+) -> CommonCause | None:
+    if (fleet := series.carried.fleet) is None or len(fleet.members) < _FEWEST_SERIES:
+        return None
+    tables = _TABLES.setdefault(fleet, {})
+    if law.name not in tables or tables[law.name][0] is not fit:
+        tables[law.name] = fit, _by_step(spec, law, fit, calm, fleet)
+    steps = tables[law.name][1].reindex(step_numbers(series))
+    median, speaker = steps["median"].to_numpy(), steps["speaker"].to_numpy(object)
+    shared = _follows(scaled, median, calm) & pd.notna(speaker)
+    return CommonCause(median, shared, speaker, shared & (speaker != series.name))
+
+
+def _by_step(spec: Spec, law: Equation, fit: EquationFit, calm: float, fleet: Fleet) -> pd.DataFrame:
+    parts = []
+    for place, member in sorted(enumerate(fleet.members), key=lambda pair: pair[1].name):
+        fitted = FittedEquation(law, fit, Evaluator(spec, as_peer(spec, in_fleet(member, fleet, place))))
+        scaled = np.where(member.observed, fitted.residual / fitted.divisor, np.nan)
+        parts.append((step_numbers(member), scaled, np.full(len(member), member.name, dtype=object)))
+    rows = pd.DataFrame(
+        dict(zip(("step", "scaled", "speaker"), map(np.concatenate, zip(*parts, strict=True)), strict=True))
+    )
+    steps = rows.groupby("step")["scaled"]
+    median = steps.median().where(steps.count() >= _FEWEST_SERIES)
+    following = _follows(rows["scaled"].to_numpy(), median.reindex(rows["step"]).to_numpy(), calm)
+    speakers = rows[following].drop_duplicates("step").set_index("step")["speaker"]
+    return pd.DataFrame({"median": median, "speaker": speakers})
+
+
+def _follows(scaled: FloatArray, median: FloatArray, calm: float) -> BoolArray:
+    along = scaled * np.sign(median)
+    return (np.abs(median) > calm) & (along > calm) & (along <= _WIDEST * np.abs(median))
