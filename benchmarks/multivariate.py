@@ -34,10 +34,19 @@ def _squares(*parts: FloatArray) -> FloatArray:
 
 
 def whitened(tables: Sequence[FloatArray]) -> Statistics:
-    """r'Σ⁻¹r."""
-    scaled = _scaler(tables)
-    whitener = _whitener(scaled(np.vstack(tables)))
-    return lambda table: _squares(scaled(table) @ whitener)
+    """r'Σ⁻¹r, over the residuals that a row has."""
+    scaled, rows = _scaler(tables), np.vstack(tables)
+    complete = scaled(rows[~np.isnan(rows[:, ~np.isnan(rows).all(axis=0)]).any(axis=1)])
+
+    def statistics(table: FloatArray) -> FloatArray:
+        patterns, pattern_of = np.unique(~np.isnan(table), axis=0, return_inverse=True)
+        result = np.zeros((len(table), 1))
+        for index, known in enumerate(patterns):
+            alike = pattern_of.ravel() == index
+            result[alike] = _squares(scaled(table[alike])[:, known] @ _whitener(complete[:, known]))
+        return result
+
+    return statistics
 
 
 def pca(tables: Sequence[FloatArray]) -> Statistics:
@@ -54,9 +63,10 @@ def pca(tables: Sequence[FloatArray]) -> Statistics:
 
 
 def _past(table: FloatArray) -> FloatArray:
-    """Each row beside those before it. The first row stands in for those that came before the table."""
-    rows = np.arange(len(table))
-    return np.hstack([table[np.maximum(rows - lag, 0)] for lag in range(_LAGS)])
+    """Each row beside those before it. The first rows have no full past, and count as usual."""
+    stacked = np.hstack([np.roll(table, lag, axis=0) for lag in range(_LAGS)])
+    stacked[: _LAGS - 1] = 0
+    return stacked
 
 
 def cva(tables: Sequence[FloatArray]) -> Statistics:

@@ -14,7 +14,7 @@ from kiteprior.data.loading import load_dataset
 from kiteprior.data.registry import entry
 from kiteprior.data.series import BoolArray, Dataset, FloatArray, Series, Span, Split
 from kiteprior.language import parse_spec
-from kiteprior.language.spec import Spec
+from kiteprior.language.spec import Rule, Spec
 from kiteprior.monitoring.scores import score_alarms
 from kiteprior.runs.training import train
 
@@ -36,6 +36,11 @@ def monitors(bare: Spec, normal: Sequence[Series], cuts: Sequence[int]) -> Monit
     spec = suggested_spec(bare, [unlabelled(normal[span.series], span.stop) for span in fit])
     run = train(spec, Dataset(tuple(normal), split=Split(fit, fit, rest, ())))
 
+    def residuals(series: Series) -> FloatArray:
+        """A rule that does not apply is not broken."""
+        table = run.observe(series).tensors.scaled_residuals
+        return np.where([isinstance(each, Rule) for each in spec.constraints], np.nan_to_num(table), table)
+
     def fitted(method: Callable, table_of: Callable[[Series], FloatArray]) -> Callable[[Series], BoolArray]:
         tables = [table_of(series) for series in normal]
         statistics = method([tables[span.series][span.rows] for span in fit])
@@ -44,7 +49,7 @@ def monitors(bare: Spec, normal: Sequence[Series], cuts: Sequence[int]) -> Monit
 
     return {
         "alarm": lambda series: alarms(run, series),
-        "whitened": fitted(whitened, lambda series: run.observe(series).tensors.scaled_residuals),
+        "whitened": fitted(whitened, residuals),
         "pca": fitted(pca, lambda series: series.values),
         "cva": fitted(cva, lambda series: series.values),
     }

@@ -80,7 +80,7 @@ def find_control(
         f"control {status} by {sensor} on {near} {quantity(sign * levels[0], unit)}"
         f" off {far} {quantity(-sign * levels[1], unit)}"
     )
-    evidence = f"It switched on {len(starts.rows):,} times and off {len(stops.rows):,}, as {sensor} met these levels."
+    evidence = f"It switched {len(starts.rows) + len(stops.rows):,} times, as {sensor} met these levels."
     if max(on.overshoot, off.overshoot) > _SHARP * band:
         evidence += " `within` is wide, because at times it failed to. If those were faults, label them."
     within = rounded_up(1.5 * slack)

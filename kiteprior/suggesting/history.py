@@ -8,6 +8,7 @@ import numpy as np
 from kiteprior.checking.survey import Survey
 from kiteprior.compiler.events import event_matrix, span_masks
 from kiteprior.compiler.sample import Sample
+from kiteprior.data.clock import DAY
 from kiteprior.data.fleets import in_fleet
 from kiteprior.data.series import BoolArray, Carried, Dataset, Fleet, Series, Span
 from kiteprior.data.splitting import choose_split
@@ -47,6 +48,8 @@ class History:
         if (rows := sum(int(mask.sum()) for mask in self.masks.values())) < FEWEST_ROWS:
             raise _too_few(rows)
         self.fitted = Sample(spec, self.dataset, self.masks)
+
+        self.is_brief = not spec.counted and rows * spec.step < DAY
 
         assets = _assets(dataset, split.fit)
         abreast = _most_abreast([members[place] for place in self.masks])

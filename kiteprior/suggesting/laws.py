@@ -12,11 +12,11 @@ from kiteprior.suggesting.readings import Readings
 from kiteprior.suggesting.relations import Relation
 from kiteprior.suggesting.spelling import figure, percentage, quantity, rounded_up
 from kiteprior.suggesting.terms import Form, Term, reading
-from kiteprior.suggesting.tolerances import Tolerances
+from kiteprior.suggesting.tolerances import Tolerances, wandering
 from kiteprior.suggesting.trials import Trial, contributions, slopes
 
-_WANDERING = 1.5  # A `within` of so many spreads.
 _SIGMA_PER_MEAN_SIZE = 1.25
+_DRIFT = 0.01  # Of a reading.
 
 
 class LawWriter:
@@ -54,12 +54,17 @@ class LawWriter:
             evidence += " It has too few readings to say more."
         else:
             within = self._in_unit(trial, self._tolerances.within(trial))
-            if within > _WANDERING * np.nanstd(values) and high - low > 5 * self._tolerances.count_of(
+            if self._in_unit(trial, wandering(self._readings, trial)) > self._tolerances.count_of(
                 variable.name
             ):
-                evidence += (
-                    " Its level wanders, so this limit is wide; delete it if the wandering has no end."
-                )
+                evidence += " Its level wanders, so `within` is wide. Narrow it if you know its bounds."
+        if (
+            self._readings.history.is_brief
+            and low < high
+            and within < (drift := _DRIFT * abs(low + high) / 2)
+        ):
+            within = drift
+            evidence += f" Less than a day cannot show how it drifts, so `within` is {_DRIFT:.0%} of that."
         name = self._names.new(f"{variable.name}_usual")
         statement = f"law {name}: {variable.name} = fit()"
         return Proposal(
@@ -78,6 +83,8 @@ class LawWriter:
         scatter = self._in_unit(trial, _SIGMA_PER_MEAN_SIZE * trial.error)
         evidence = [held_out_text(relation, f"the variance of {variable.name}", scatter, unit)]
         evidence += self._slopes_text(trial) if section is Section.RELATIONS else []
+        if wandering(self._readings, trial) > trial.error:
+            evidence += ["What it leaves wanders, so `within` is wide."]
         evidence += [
             f"The data cannot tell {term.text} from {twin.text} here." for term, twin in relation.twins
         ]

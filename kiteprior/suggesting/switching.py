@@ -67,13 +67,17 @@ class StatusRules:
     def habits(self, status: str) -> Iterator[Proposal]:
         """All that can be said of a status by itself."""
         state, spec = self._timeline.column(status), self._readings.spec
-        longest = {word: _longest(state[~np.isnan(state)] == side) for word, side in (("on", 1), ("off", 0))}
-        for word, other, claim in (("on", "off", f"not {status}"), ("off", "on", status)):
-            if not longest[word] and longest[other]:
+        on, off = (np.diff(runs(state[~np.isnan(state)] == side))[:, 0] for side in (1, 0))
+        for word, other, claim, own, others in (
+            ("on", "off", f"not {status}", on, off),
+            ("off", "on", status, off, on),
+        ):
+            if len(others) and not len(own):
                 yield self._rule(f"{status}_stays_{other}", claim, f"It is {other} on every normal row.")
-            elif longest[other]:
-                evidence = f"It has been {word} for at most {span(spec, longest[word])} on end."
-                lasting = f"{claim} for {span(spec, _PATIENCE * longest[word])}"
+            # Of a status that seldom switches, only the exception has a usual length.
+            elif len(others) and (len(own) > _FEWEST_SWITCHES or own.sum() <= others.sum()):
+                evidence = f"It has been {word} for at most {span(spec, int(own.max()))} on end."
+                lasting = f"{claim} for {span(spec, _PATIENCE * int(own.max()))}"
                 yield self._rule(f"{status}_goes_{other}", lasting, evidence)
 
     def _tied(self, status: str) -> list[tuple[str, float, float]]:

@@ -8,9 +8,12 @@ import numpy as np
 from kiteprior.suggesting.readings import Readings
 from kiteprior.suggesting.resolution import resolution
 from kiteprior.suggesting.terms import Form, Term, reading
-from kiteprior.suggesting.trials import Trial, block_edges, contributions
+from kiteprior.suggesting.trials import BLOCKS, Trial, contributions
 
 _FEW_LEVELS = 12
+_STRETCHES = 20
+_MEMORY = 0.5  # The correlation of each stretch's level with the last. Noise seldom gives so much.
+_REACH = 3.0  # What has wandered so far in training will go several times as far in use.
 _FINEST_SHARE = 0.005  # Of a sensor's spread. No instrument is trusted further, however exact the data.
 _LINEAR = (Form.READING, Form.LAG, Form.RATE, Form.MEAN_OVER_STEP)
 
@@ -41,9 +44,13 @@ class Tolerances:
             for term, size in zip(trial.terms, sizes, strict=True)
             if any(map(self.is_continuous, term.sensors))
         ]
-        blocks = np.split(trial.checked, block_edges(len(trial.checked))[1:-1])
-        strayed = max(abs(float(np.median(block))) for block in blocks) - abs(float(np.median(trial.checked)))
-        return max(math.hypot(self.of_target(trial.target), *grains), 2 * strayed)
+        levels = np.array([np.median(block) for block in np.array_split(trial.checked, BLOCKS)])
+        strayed = float(np.abs(levels - np.median(trial.checked)).max())
+        return max(
+            math.hypot(self.of_target(trial.target), *grains),
+            2 * strayed,
+            _REACH * wandering(self._readings, trial),
+        )
 
     def _grain(self, term: Term) -> float:
         """One count of its sensors, in spreads of the term."""
@@ -55,3 +62,14 @@ class Tolerances:
                 count /= self._readings.spec.step
             grains.append(count / self._readings.of(term if term.form in _LINEAR else reading(sensor)).spread)
         return math.hypot(*grains)
+
+
+def wandering(readings: Readings, trial: Trial) -> float:
+    """How far the law's level has moved, if it shows no sign of coming back; otherwise zero."""
+    # The held-out residual of a usual level has a step at each block's edge, and the readings have none.
+    values = trial.checked if trial.terms or trial.grouping.clause else readings.of(trial.target).values[0]
+    values = values[~np.isnan(values)]
+    parts = np.array_split(values, min(_STRETCHES, len(values)))
+    levels = np.array([np.mean(np.clip(part, *np.quantile(part, [0.1, 0.9]))) for part in parts])
+    levels -= levels.mean()
+    return float(np.ptp(levels)) if levels[1:] @ levels[:-1] > _MEMORY * (levels @ levels) else 0.0

@@ -66,6 +66,7 @@ def _held_out(table: FloatArray) -> tuple[FloatArray, FloatArray]:
     blocks = [table[:, start:stop] for start, stop in pairwise(block_edges(table.shape[1]))]
     taught, kept = blocks, np.ones(table.shape[1], dtype=bool)
     ridge = np.diag([0.0, *[_RIDGE * table.shape[1]] * (len(table) - 2)])
+    tried = []
     for _ in range(_TRIMMINGS + 1):
         grams = np.array([block @ block.T for block in taught])
         others = np.concatenate([grams.sum(axis=0) - grams, grams.sum(axis=0, keepdims=True)])
@@ -73,14 +74,16 @@ def _held_out(table: FloatArray) -> tuple[FloatArray, FloatArray]:
         residual = np.concatenate(
             [block[-1] - fit @ block[:-1] for block, fit in zip(blocks, fits, strict=False)]
         )
-        # Rows that are few, yet hold most of the misfit, are a fault or garbage and must not bend the fit.
+        tried.append((residual, fits[-1]))
+        # Rows that are few, yet hold most of the misfit, may be a fault or garbage that bends the fit.
         squares = residual**2 * kept
         wild = squares > _WILD**2 * squares.mean()
         if 2 * squares[wild].sum() <= squares.sum():
             break
         kept &= ~wild
         taught = np.split(table * kept, block_edges(len(kept))[1:-1], axis=1)
-    return residual, fits[-1]
+    # They may also be all there is of a pump that seldom runs.
+    return min(tried, key=lambda each: np.abs(each[0]).sum())
 
 
 def block_edges(rows: int) -> IntArray:
