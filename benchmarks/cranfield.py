@@ -22,20 +22,36 @@ def before_first_fault(series: Series) -> Series:
     return unlabelled(series, int(np.argmax(series.labels[:, 0] == 1)))
 
 
-def statistic(run: Run, series: Series) -> FloatArray:
+def squares(run: Run, series: Series) -> FloatArray:
     """The sum of the squared scaled residuals. A law that does not apply adds nothing."""
-    squares = np.nansum(run.observe(series).tensors.scaled_residuals.astype(np.float64) ** 2, axis=1)
-    return pd.Series(squares).rolling(_AVERAGED_ROWS, min_periods=1).mean().to_numpy()
+    return np.nansum(run.observe(series).tensors.scaled_residuals.astype(np.float64) ** 2, axis=1)
 
 
-def fitted_on(spec: Spec, normal: Sequence[Series]) -> tuple[Run, float]:
-    """The monitor, and the limit of its statistic."""
+def whitened(run: Run, series: Series) -> FloatArray:
+    """The same, allowing for their covariance."""
+    residuals = run.monitor.joint_residuals(run.monitor.watched(run.spec), run.observe(series).tensors)
+    return np.nansum(residuals * run.monitor.jointly(run.spec).whitened(residuals), axis=1)
+
+
+STATISTICS = {"squares": squares, "whitened": whitened}
+
+
+def statistic(kind: str, run: Run, series: Series) -> FloatArray:
+    return pd.Series(STATISTICS[kind](run, series)).rolling(_AVERAGED_ROWS, min_periods=1).mean().to_numpy()
+
+
+def fitted_on(spec: Spec, normal: Sequence[Series]) -> tuple[Run, dict[str, float]]:
+    """The monitor, and the limit of each statistic."""
     cuts = [int(_FITTED_SHARE * len(series)) for series in normal]
     fit = tuple(Span(index, 0, cut) for index, cut in enumerate(cuts))
     rest = tuple(Span(index, cut, len(normal[index])) for index, cut in enumerate(cuts))
     run = train(spec, Dataset(tuple(normal), split=Split(fit, fit, rest, ())))
-    held_back = np.concatenate([statistic(run, normal[span.series])[span.rows] for span in rest])
-    return run, float(np.quantile(held_back, 1 - _ALARMED_SHARE))
+
+    def limit(kind: str) -> float:
+        held_back = np.concatenate([statistic(kind, run, normal[span.series])[span.rows] for span in rest])
+        return float(np.quantile(held_back, 1 - _ALARMED_SHARE))
+
+    return run, {kind: limit(kind) for kind in STATISTICS}
 
 
 def _shares(flags: BoolArray, series: Series) -> dict[str, float]:
@@ -48,9 +64,8 @@ def score(language: str) -> dict[str, Any]:
     spec = spec_in(language, "cranfield")
     runs, scores = load_dataset(spec, "cranfield").series, {}
     for series in runs:
-        run, limit = fitted_on(spec, [before_first_fault(other) for other in without(runs, series)])
-        scores[series.name] = {
-            "statistic": _shares(statistic(run, unlabelled(series)) > limit, series),
-            "alarm": _shares(alarms(run, series), series),
-        }
+        run, limits = fitted_on(spec, [before_first_fault(other) for other in without(runs, series)])
+        flags = {kind: statistic(kind, run, unlabelled(series)) > limit for kind, limit in limits.items()}
+        flags["alarm"] = alarms(run, series)
+        scores[series.name] = {kind: _shares(own, series) for kind, own in flags.items()}
     return scores

@@ -10,7 +10,7 @@ from benchmarks.jobs import ROOT, SEEDS, Job, cell, h_auroc, publish, results, r
 from benchmarks.monitors import LANGUAGES
 
 PAGE = ROOT / "docs" / "machines.md"
-ALARMS = {"statistic": "statistic, limit at 1%", "alarm": "`alarm` column"}
+ALARMS = {"squares": "sum of squares", "whitened": "whitened", "alarm": "`alarm` column"}
 FAULTS = ("Air line", "Water line", "Separator inlet", "Bypass", "Slugging", "2-inch line")
 # The file that is scored, and the one whose normal days are fitted on.
 HANDLERS = (("szvav", "szvav"), ("mzvav", "mzvav"), ("szcav", "szcav"), ("szcav", "szvav"))

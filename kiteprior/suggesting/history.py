@@ -11,7 +11,7 @@ from kiteprior.compiler.sample import Sample
 from kiteprior.data.clock import DAY
 from kiteprior.data.fleets import in_fleet
 from kiteprior.data.series import BoolArray, Carried, Dataset, Fleet, Series, Span
-from kiteprior.data.splitting import choose_split
+from kiteprior.data.splits.choice import choose_split
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
 from kiteprior.language.writing import counted

@@ -65,7 +65,7 @@ def _remarks(
 def _should_read(
     observation: Observation, sensor: Suspect, row: int, residuals: FloatArray, gain: float, fresh: bool
 ) -> str:
-    """Empty unless one offset of the sensor accounts for the row."""
+    """Empty unless one offset of the sensor accounts for the row, and leaves a reading that is possible."""
     if sensor.column is None or not (effects := observation.monitor.signatures.get(sensor.name)):
         return ""
     joint, checked = observation.monitor.jointly(observation.spec), ~np.isnan(residuals)
@@ -89,7 +89,11 @@ def _should_read(
     beyond_noise = float(filled @ whitened) - checked.sum()
     if offset**2 * strength < max(_LEAST_EXPLAINED * beyond_noise, _CLEAR**2) or not math.isfinite(reading):
         return ""
+    variable = observation.spec.variables[sensor.column]
+    low, high = (0, math.inf) if variable.counter else variable.range
+    if not low - _CLEAR * strength**-0.5 <= reading - offset <= high + _CLEAR * strength**-0.5:
+        return ""
     decimals = min(max(1 - math.floor(math.log10(strength**-0.5)), 0), 9)
-    unit = observation.spec.variables[sensor.column].unit.text
+    unit = variable.unit.text
     has, should = (with_unit(f"{value:z.{decimals}f}", unit) for value in (reading, reading - offset))
     return f"reads {has} and should read about {should}"
