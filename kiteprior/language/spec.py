@@ -198,6 +198,19 @@ Constraint = Equation | Rule
 
 
 @dataclass(frozen=True)
+class Symptom:
+    law: str
+    direction: int = 0  # 1 if its measured side reads high, -1 if low, 0 if that is not known.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part(Declaration):
+    """Something that can fail: a `part`, or a `use` of a component."""
+
+    symptoms: tuple[Symptom, ...]
+
+
+@dataclass(frozen=True)
 class Edge:
     source: str
     target: str
@@ -270,6 +283,7 @@ class Spec:
     layout: FileLayout = _later(FileLayout())
     log: LogLayout = _later(LogLayout())
     exclusions: tuple[Exclusion, ...] = _later(())
+    parts: tuple[Part, ...] = field(default=(), compare=False)  # They change nothing that is learned.
     path: str = field(default="", compare=False)
     # The text of this file (under `path`) and of every file it imports, so that a run can carry them.
     sources: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)

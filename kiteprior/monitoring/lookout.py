@@ -1,22 +1,25 @@
 """Every column that a monitor writes. However a series is cut into blocks, each row gets the same values."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kiteprior.compiler.screening import Extent
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
 from kiteprior.language.spec import Spec, Variable
 from kiteprior.monitoring import details
 from kiteprior.monitoring.causes import SEPARATOR
 from kiteprior.monitoring.clearing import latest
+from kiteprior.monitoring.diagnosis import wording
+from kiteprior.monitoring.diagnosis.ranking import Diagnosis
+from kiteprior.monitoring.diagnosis.symptoms import symptoms_of
 from kiteprior.monitoring.drift import DriftWatch
-from kiteprior.monitoring.evidence import Watched, excess, watched_priors
+from kiteprior.monitoring.evidence import Watched, excess
 from kiteprior.monitoring.health import health_columns
 from kiteprior.monitoring.monitor import Breach, Monitor
 from kiteprior.monitoring.observation import Observation
-from kiteprior.monitoring.sensors import MISSING, Habit, SensorWatch
+from kiteprior.monitoring.sensors import MISSING, SensorWatch
 
 
 class Lookout:
@@ -24,11 +27,8 @@ class Lookout:
 
     def __init__(self, spec: Spec, monitor: Monitor, saved: Mapping[str, NDArray] | None = None) -> None:
         self._spec, self._monitor, saved = spec, monitor, saved or {}
-        self._laws = [
-            prior
-            for prior in watched_priors(spec)
-            if prior.name in monitor.limits and not isinstance(prior.subject, Variable)
-        ]
+        self._priors = monitor.watched(spec)
+        self._laws = [prior for prior in self._priors if not isinstance(prior.subject, Variable)]
         self._columns = [law.column for law in self._laws]
         self._reads = np.zeros((len(spec.variables), len(self._laws)), np.float32)
         for index, law in enumerate(self._laws):
@@ -37,9 +37,7 @@ class Lookout:
         self._deaf = np.array(
             [not law.graded and min(monitor.limits[law.name]) >= 1 for law in self._laws], bool
         )
-        unknown = Habit(Extent(-np.inf, np.inf, ranged=True))
-        habits = [monitor.habits.get(variable.name, unknown) for variable in spec.variables]
-        self._sensors = SensorWatch(spec.variables, habits, saved.get("sensor_counts"))
+        self._sensors = SensorWatch(spec.variables, monitor.habits_of(spec), saved.get("sensor_counts"))
         drifts = {
             law.column: usual.drift
             for law in self._laws
@@ -47,10 +45,15 @@ class Lookout:
         }
         self._drifting = list(drifts)
         self._drift = DriftWatch(list(drifts.values()), saved.get("drift_sums"))
+        self._diagnosis = Diagnosis(spec, monitor, self._priors, saved.get("evidence"))
 
     def arrays(self) -> dict[str, NDArray]:
         """All that it remembers, beside the monitor's `memory` rows."""
-        return {"sensor_counts": self._sensors.counts, "drift_sums": self._drift.sums}
+        return {
+            "sensor_counts": self._sensors.counts,
+            "drift_sums": self._drift.sums,
+            "evidence": self._diagnosis.evidence,
+        }
 
     def judge(
         self, observation: Observation, risk: NDArray | None, rows: slice, *, trends: bool = False
@@ -74,16 +77,44 @@ class Lookout:
         trusted = self._trusted(observation, rows, faults, frozen)
         # A law that holds proves nothing if it reads a faulty sensor. One that is broken has been heard.
         heard = alarmed & ~np.isnan(observation.tensors.residuals[rows])
-        checked = ((trusted & ~self._excused(observation, recalled)[new]) | heard)[:, self._columns]
+        excused = self._excused(observation, recalled)[new]
+        checked = ((trusted & ~excused) | heard)[:, self._columns]
         applies = observation.applies[rows][:, self._columns]
         drift, signs = self._drift_levels(observation, rows, trusted & ~alarmed)
+        detail = self._details(observation, rows, recalled.start, breaches, drift, signs)
+        suspects = np.full(stop - start, "", dtype=object)
+        findings = chain(
+            self._diagnosed(observation, start, breaches, drift > 1, faults > MISSING),
+            wording.common_causes(observation, start, excused | alarmed),
+        )
+        for at, names, remarks in findings:
+            suspects[at] = suspects[at] or SEPARATOR.join(names)
+            detail[at] = SEPARATOR.join(filter(None, [detail[at], *remarks]))
         return {
             **{name: column[new] for name, column in alarms.items()},
             **health_columns(self._spec.variables, faults, frozen, applies, checked),
             "drifting": np.asarray((drift > 1).any(axis=1), dtype=np.int8),
-            "detail": self._details(observation, rows, recalled.start, breaches, drift, signs),
+            "detail": detail,
+            "suspects": suspects,
             **(details.trend_columns(observation, rows) if trends else {}),
         }
+
+    def _diagnosed(
+        self,
+        observation: Observation,
+        start: int,
+        breaches: Sequence[Breach],
+        drifts: BoolArray,
+        faulty: BoolArray,
+    ) -> Iterable[tuple[int, list[str], list[str]]]:
+        places = {prior.name: place for place, prior in enumerate(self._priors)}
+        broken, drifting = np.zeros((2, len(faulty), len(places)), dtype=bool)
+        for breach in breaches:
+            broken[:, places[breach.prior.name]] |= breach.weight[len(breach.weight) - len(faulty) :] > 0
+        drifting[:, [places[self._spec.constraints[column].name] for column in self._drifting]] = drifts
+        symptoms = symptoms_of(observation, self._priors, start, broken, drifting, faulty)
+        verdicts = self._diagnosis.judge(observation.state, symptoms, len(faulty))
+        return wording.explained(observation, start, symptoms, verdicts) if symptoms else ()
 
     def _trusted(
         self, observation: Observation, rows: slice, faults: IntArray, frozen: BoolArray
@@ -94,15 +125,17 @@ class Lookout:
         return trusted
 
     def _excused(self, observation: Observation, rows: slice) -> BoolArray:
-        """Rows × constraints: it passes only for being extrapolated, so nobody can say if it holds."""
+        """Rows × constraints: it passes only for being extrapolated, or for being reported elsewhere."""
         sizes = np.abs(observation.tensors.scaled_residuals[rows], dtype=np.float64)
         excused = np.zeros(sizes.shape, dtype=bool)
-        for column, outside in observation.extrapolations.items():
+        reasons = [(column, each.farthest >= 0) for column, each in observation.extrapolations.items()]
+        reasons += [(column, each.deferred) for column, each in observation.common_causes.items()]
+        for column, reason in reasons:
             name = self._spec.constraints[column].name
             limits, calm = self._monitor.limits[name], self._monitor.usual[name].calm
             lasting = Watched(observation.equation(column), column, self._spec).lasting(sizes[:, column])
             over = excess(lasting / observation.widening(column)[rows], limits, calm) > 1
-            excused[:, column] = (outside.farthest[rows] >= 0) & over
+            excused[:, column] |= reason[rows] & over
         return excused
 
     def _drift_levels(
@@ -110,6 +143,8 @@ class Lookout:
     ) -> tuple[FloatArray, IntArray]:
         """A sudden fault has its own alarm, and must not leave a drift behind it."""
         residuals = np.where(usable, observation.tensors.scaled_residuals[rows], np.nan).astype(np.float64)
+        for column, cause in observation.common_causes.items():
+            residuals[cause.deferred[rows], column] = np.nan
         allowances = np.zeros_like(residuals)
         for column, outside in observation.extrapolations.items():
             allowances[:, column] = outside.allowance[rows]

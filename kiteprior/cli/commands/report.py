@@ -20,6 +20,7 @@ def command(
     ] = None,
     events: EventsOption = None,
     ablation: Annotated[Path | None, typer.Option(help="A folder written by `ablate`.")] = None,
+    coverage: Annotated[Path | None, typer.Option(help="A file written by `coverage -o`.")] = None,
     device: DeviceOption = "auto",
     start: FromOption = None,
     end: ToOption = None,
@@ -38,5 +39,6 @@ def command(
         events=events,
         ablation=ablation,
         device=device,
+        coverage=coverage,
     )
     tell(f"Wrote {out}")

@@ -18,6 +18,7 @@ from kiteprior.language.statements.layout import LayoutStatement
 from kiteprior.language.statements.let import LetStatement
 from kiteprior.language.statements.log import LogStatement
 from kiteprior.language.statements.modes import ModesStatement
+from kiteprior.language.statements.part import PartStatement
 from kiteprior.language.statements.period import PeriodStatement
 from kiteprior.language.statements.plant import PlantStatement
 from kiteprior.language.statements.rule import RuleStatement
@@ -48,6 +49,7 @@ STAGES: tuple[tuple[type[Statement], ...], ...] = (
     (CalendarStatement,),
     (ConserveStatement, LawStatement, RuleStatement, ControlStatement),
     (CauseStatement,),
+    (PartStatement,),
 )
 STATEMENTS = {statement.kind: statement for stage in STAGES for statement in stage}
 STATEMENT_WORDS = tuple(STATEMENTS)
@@ -61,6 +63,7 @@ CLAUSE_EXAMPLES = {
     "for": "for 30 min",
     "per": "per series, duty",
     "priority": "priority high",
+    "breaks": "breaks air_loss high, air_valve high",
     "rising": "curve(wind rising)",
     "falling": "curve(flow falling)",
     "otherwise": "idle otherwise",
