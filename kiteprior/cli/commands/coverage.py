@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from kiteprior.cli.options import EventsOption
+from kiteprior.cli.options import EncodingOption, EventsOption, FromOption, ToOption, selected
 from kiteprior.cli.output import say, say_json, tell
 
 
@@ -23,6 +23,9 @@ def command(
     ] = None,
     events: EventsOption = None,
     output_format: Annotated[Literal["text", "json"], typer.Option("--format")] = "text",
+    start: FromOption = None,
+    end: ToOption = None,
+    encoding: EncodingOption = None,
 ) -> None:
     """Say which faults the monitor would see, and which it could tell apart."""
     from kiteprior.cli.coverage_text import render
@@ -30,7 +33,14 @@ def command(
     from kiteprior.covering.survey import coverage
 
     with progress_bars() as progress:
-        result = coverage(subject, data or None, out, part=part, events=events, progress=progress)
+        result = coverage(
+            subject,
+            selected(data, start, end, encoding) if data else None,
+            out,
+            part=part,
+            events=events,
+            progress=progress,
+        )
     for warning in result.warnings:
         tell(f"warning: {warning}")
     passed = result.passed(strict=strict, distinct=distinct)

@@ -62,6 +62,7 @@ def command(
     )
     if not spec.constraints:
         say(f"Next, have laws suggested:\n  kiteprior suggest {shlex.join([str(out), *options])}")
+    options += [word for flag, when in (("--from", start), ("--to", end)) if when for word in (flag, when)]
     say("Next:" if spec.constraints else "Or open it and add what you know about the plant. Then:")
     for step in ("check", "train"):
         say(f"  kiteprior {step} {shlex.join([str(out), *options])}")

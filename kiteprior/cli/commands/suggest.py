@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-from kiteprior.cli.options import DataOption, EventsOption, NormalOption, SplitOption, UnfailedOption
+from kiteprior.cli.options import (
+    DataOption,
+    EncodingOption,
+    EventsOption,
+    FromOption,
+    NormalOption,
+    SplitOption,
+    ToOption,
+    UnfailedOption,
+    selected,
+)
 from kiteprior.cli.output import say, tell, tell_notes
 from kiteprior.language.writing import counted
 
@@ -22,6 +32,9 @@ def command(
     normal: NormalOption = None,
     unfailed: UnfailedOption = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing spec.")] = False,
+    start: FromOption = None,
+    end: ToOption = None,
+    encoding: EncodingOption = None,
 ) -> None:
     """Propose laws from the normal rows, and write the spec with them added."""
     from kiteprior.cli.progress import progress_bars
@@ -31,7 +44,7 @@ def command(
     with progress_bars() as progress:
         found = suggest(
             spec,
-            data,
+            selected(data, start, end, encoding),
             out,
             events=events,
             normal=normal,
@@ -52,6 +65,9 @@ def command(
         "--unfailed": unfailed,
         "--events": [events],
         "--split": [split],
+        "--from": [start],
+        "--to": [end],
+        "--encoding": [encoding],
     }
     words = [
         str(word)
