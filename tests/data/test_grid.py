@@ -296,3 +296,17 @@ def test_any_cutting_of_a_file_into_blocks_gives_the_same_series(plant, load, mo
         cut = load(spec, text)
         assert (columns(cut), set(cut.notes)) == (columns(whole), set(whole.notes))
     assert_streams_alike(spec, text, whole, restart_every=int(random.integers(20, 90)))
+
+
+def test_every_command_that_takes_data_takes_a_period_and_an_encoding():
+    import importlib
+    import inspect
+    import pkgutil
+
+    from kiteprior.cli import commands
+
+    for module in pkgutil.iter_modules(commands.__path__):
+        options = inspect.signature(
+            importlib.import_module(f"{commands.__name__}.{module.name}").command
+        ).parameters
+        assert "data" not in options or {"start", "end", "encoding"} <= options.keys(), module.name

@@ -72,7 +72,7 @@ def test_a_proof_far_down_the_file_reaches_its_first_rows(plant, load, monkeypat
             "t,x,Quality,y,Quality",
             ["1,Good,5,Good", "0,Bad,6,Good", "3,Good,0,Shutdown"],
             [[1, NAN, 3], [5, 6, NAN]],
-            None,
+            "guessed-bad-quality",
         ),
         ("t,Q,x,Q,y", ["Good,1,Good,5", "Bad,0,Good,6"], [[1, NAN], [5, 6]], None),
         ("t,x,y,Güte", ["1,5,Good", "0,0,Comm Failure"], [[1, NAN], [5, NAN]], None),

@@ -147,10 +147,11 @@ def test_a_state_saved_with_a_run_of_format_one_carries_on(watched, tmp_path):
     assert_same(after.records, predict(folder, rows)[50:].reset_index(drop=True))
 
 
-def test_a_state_of_format_two_carries_on(watched, tmp_path):
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_state_of_a_later_format_carries_on(watched, tmp_path, version):
     fixtures = Path(__file__).parents[1] / "fixtures"
     folder, rows = fixtures / "run-v2-laws" / "run", fixtures / "run-v2-laws" / "rows.csv"
-    state = shutil.copy(fixtures / "watch-state-v2.npz", tmp_path)
+    state = shutil.copy(fixtures / f"watch-state-v{version}.npz", tmp_path)
     after = watched(lines_of(rows)[61:], "--state", state, folder=folder)
     assert_same(after.records, predict(folder, rows)[57:].reset_index(drop=True))
 
@@ -258,3 +259,31 @@ def test_a_silent_feed_is_blind(run, table):
     records = list(watcher.records(feed()))
     assert (records[7]["health"], records[-1]["health"]) == ("ok", "blind")
     assert "is silent" in said[0]
+
+
+@pytest.mark.parametrize("lines", [0, 1])
+def test_an_input_with_no_row_is_a_warning(watched, table, lines):
+    outcome = watched(lines_of(table)[:lines])
+    assert (outcome.records, "ended with no row of data" in outcome.err) == ([], True)
+
+
+def test_another_encoding(watched, table):
+    text = "".join(lines_of(table)[:6])
+    assert watched([text.encode("utf-16")], "--encoding", "utf-16").records == watched([text]).records != []
+
+
+def test_means_shared_readings_and_exclusions_agree_with_predict_across_a_restart(watched, cli, tmp_path):
+    text = SPEC.replace("step 1 h hold 1 h", "step 2 h average").replace("price known", "price shared")
+    spec = parse_spec(text + "exclude 2024-10-26 10:00 .. 2024-10-26 14:00\n")
+    run = train(spec, site("a", 600, 0).drop(columns="fault"), tmp_path / "run")
+    rows = pd.concat([site("b", 44, 2).assign(tariff=np.nan), site("a", 44, 1)]).sort_index(kind="stable")
+    rows[:-2].to_csv(path := tmp_path / "rows.csv", index=False)
+    lines = rows.to_csv(index=False).splitlines(True)
+    parts = [
+        watched(part, "--state", tmp_path / "state", folder=run.path) for part in (lines[:36], lines[36:])
+    ]
+    assert_same(parts[0].records + parts[1].records, predict(run, path))
+    period = cli(
+        "predict", run.path, "--data", path, "--from", "2024-10-26 10:00", "--to", "2024-10-26 16:00"
+    )
+    assert pd.read_csv(io.StringIO(period.out))["health"].tolist()[:3] == ["blind"] * 3

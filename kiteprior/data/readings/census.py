@@ -25,6 +25,7 @@ class TagCensus:
 
     def hear(self, tag: str) -> list[int]:
         """Its channels. A plant may have both `t` and `T`."""
+        tag = " ".join(tag.split())
         if (own := self._tags.get(tag)) is None:
             alike = self._by_key.get(name_key(tag), [])
             own = [at for at in alike if self._columns[at] == tag] or alike

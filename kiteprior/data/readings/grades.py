@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from kiteprior.data.names import name_words
+from kiteprior.data.names import name_key, name_words
 from kiteprior.data.readings.clocks import Sampler, mostly, stem
 from kiteprior.data.series import BoolArray
 from kiteprior.data.spelling.numbers import TRUTH_WORDS, texts, to_number
@@ -141,7 +141,9 @@ class Grades:
         if good := [other for other in counts if _is_good(other) and other.isdigit() == coded]:
             # Beside OK, Fault may be the machine's; beside Good, it is the reading's.
             said = any(one.startswith("good") for one in good)
-            return "bad" if said or trust >= (Trust.SOME if coded else Trust.FULL) else "unknown"
+            if coded:
+                return "bad" if trust >= Trust.SOME else "unknown"
+            return "guessed bad" if said or trust is Trust.FULL else "unknown"
         rivals = [other for other in counts if not _is_bad(other)]
         usual = max(
             [one for one in _USUAL_GOOD if one in counts] or rivals or [grade], key=counts.__getitem__
@@ -156,7 +158,7 @@ class Grades:
 
 
 def _grade(text: str) -> str:
-    text = text.strip().casefold()
+    text = name_key(text)
     number = float(int(text, 16)) if re.fullmatch(r"0x[0-9a-f]{1,8}", text) else to_number(text)
     return text[:60] if number is None else f"{number:.12g}"
 

@@ -32,7 +32,7 @@ _GRADE_NOTES = {
     ),
     "guessed bad": (
         "reading(s) with an unusual quality code, read as missing",
-        "the usual code is taken as good: confirm it with `layout good CODE`, or write `layout ungraded`",
+        "confirm which are good with `layout good CODE`, or write `layout ungraded`",
     ),
     "unknown": (
         "reading(s) kept, with a grade that is not understood",

@@ -43,10 +43,8 @@ def line_blocks(path: Path, encoding: str | None) -> Iterator[list[str]]:
             while text := file.read(8 * limits.BLOCK_CELLS):
                 if not count and "\0" in text.partition("\n")[0][:1000]:
                     raise undecodable(str(path), encoding)
-                # Files that were joined keep their byte-order marks, and a power cut leaves zeros.
-                *lines, unfinished = (unfinished + text.replace("\ufeff", "").replace("\0", "\ufffd")).split(
-                    "\n"
-                )
+                # Files that were joined keep their byte-order marks, and fixed-width fields their zeros.
+                *lines, unfinished = (unfinished + text.replace("\ufeff", "").replace("\0", " ")).split("\n")
                 sizes = [*map(len, lines), len(unfinished)]
                 if max(sizes) > limits.MAX_LINE_LENGTH:
                     raise too_long(f"{path} line {count + sizes.index(max(sizes)) + 1}")

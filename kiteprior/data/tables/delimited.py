@@ -27,7 +27,7 @@ from kiteprior.data.tables.layout import (
 from kiteprior.data.tables.table import HEAD_LINES, HeaderError, Layout, Table
 from kiteprior.errors import DataError
 
-_BLANK = r'[\s",;|\x1a\x{fffd}]*$'
+_BLANK = r'[\s",;|\x1a]*$'
 
 
 class Splitter:
