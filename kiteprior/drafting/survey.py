@@ -10,7 +10,9 @@ import pandas as pd
 
 from kiteprior.data.loading import DataSource, EventLog, load_dataset
 from kiteprior.data.names import name_key
+from kiteprior.data.notes import listing
 from kiteprior.data.readings.clocks import stem
+from kiteprior.data.readings.companions import unit_columns
 from kiteprior.data.readings.grades import Grader, Trust, find_graders, holds_grades
 from kiteprior.data.readings.longform import (
     has_tag_name,
@@ -88,14 +90,15 @@ def _from_cells(sample: Sample, time_format: str | None, decimal: str | None) ->
         groups = _within(groups, rest[long[0]])
     graders = [] if long else _graders(rest)
     rest = rest.drop(columns=graders)
+    beside = {} if long else unit_columns(list(rest), sampler(rest), range(len(rest.columns)))
+    units = table.units | {rest.columns[at]: as_text(rest.iloc[:, own]).max() for at, own in beside.items()}
+    rest = rest.drop(columns=rest.columns[list(beside.values())])
     others = rest.drop(columns=[*long, *_unit_columns(rest)]) if long else rest
     if series := find_series(others, clock, groups):
         groups, rest = _within(groups, rest[series]), rest.drop(columns=series)
     step, hold = find_step(clock, groups) if clock else (1.0, 0)
     zone = likely_zone(clock.positions, groups, step) if clock and clock.local else None
-    channels = (
-        _tags(rest, *long) if long else ((name, rest[name], table.units.get(name, "")) for name in rest)
-    )
+    channels = _tags(rest, *long) if long else ((name, rest[name], units.get(name, "")) for name in rest)
     signals, labels, left_out = _declared(channels, sample)
     left_out += [f"# {quote(name)} is left out: it grades readings." for name in graders]
     stated = [f"decimal {quote(decimal)}"] if decimal else []
@@ -186,6 +189,10 @@ def _declared(channels: Iterable[Channel], sample: Sample) -> tuple[list[Signal]
         if name and count > 1 and name not in sample.table.frame
     ]
     left_out = [f"# {quote(name)} is left out: several columns have that name." for name in repeated]
+    if unnamed := [
+        str(at + 1) for at, name in enumerate(sample.header) if not name and 0 < at < len(sample.header) - 1
+    ]:
+        left_out.append(f"# Columns with no name are left out: {listing(unnamed)}.")
     keys, names, channels = Counter(map(name_key, sample.header)), Names(), list(channels)
     answered = any(
         label_rank(column) == 0 and _is_label(column, cells, unit) for column, cells, unit in channels
@@ -221,7 +228,18 @@ def _is_label(column: str, cells: pd.Series, unit: str) -> bool:
 
 
 def _refuse_row_numbers(column: str, cells: pd.Series) -> None:
-    plain = set(words_of(column)) <= {"time", "no", "nr", "id", "index", "row", "number", "unnamed", "column"}
+    plain = set(words_of(column)) <= {
+        "time",
+        "no",
+        "nr",
+        "id",
+        "index",
+        "row",
+        "number",
+        "unnamed",
+        "column",
+        "record",
+    }
     if plain and cells.dtype.kind in "fiu" and len(cells) > 2 and (cells.diff() == 1).mean() > 0.6:
         raise UnusableColumnError("it numbers the rows")
 

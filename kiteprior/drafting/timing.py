@@ -19,7 +19,7 @@ from kiteprior.errors import DataError
 from kiteprior.language.units import parse_unit
 
 _TIME_NAME = re.compile(
-    r"(unix |epoch |elapsed |local |utc )?(time ?stamp|date ?time|time|date|ts|epoch)( utc| m?s)?"
+    r"(unix |epoch |elapsed |local |utc )?(t(ime)? ?stamp|date ?time|time|date|ts|epoch)( utc| m?s)?"
 )
 _COUNT_NAME = re.compile(r"t|(time )?(in )?(cycle|step|sample|tick)s?( no| number)?")
 _SERIES_NAME = re.compile(

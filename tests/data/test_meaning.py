@@ -273,3 +273,33 @@ def test_a_fault_column_is_a_likelier_event_than_occupancy(write):
 def test_the_limit_on_a_line_holds_all_through_the_file(plant, load):
     with pytest.raises(DataError, match="line 402 is longer than the limit"):
         load(plant(), hourly("t,x", *[1] * 400, "1" * 1_000_001))
+
+
+def test_each_column_of_grades_has_its_own_codes(plant, load):
+    text = hourly("t,tag,value,Quality,OPCQuality", "x,1,0,192", "x,0,1,0", "x,3,0,192")
+    assert_array_equal(values(load(plant(), text)), [1, NAN, 3])
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "words"),
+    [
+        ("x,Unit", ["1,m", "2,ft"], "gives x in ft"),
+        ("x unit,x", ["m,1", "ft,2"], "gives x in ft"),
+        ("x,tz", ["1,EST", "2,EDT"], "the zones in 'tz' are not read"),
+        ("x,x flag", ["1,", "2,E"], "not understood"),
+    ],
+)
+def test_a_column_that_qualifies_a_reading_is_reported(plant, load, header, cells, words):
+    (message,) = warned(load(plant(), hourly(f"t,{header}", *cells))).values()
+    assert words in message
+
+
+def test_rows_about_the_tags_are_not_the_header(write):
+    text = hourly(
+        "Tag,FT1,PT1\nDescription,Feed,Outlet\nUnit,m3/h,bar\nMin,0,1",
+        *(f"{n}.5,+ 2.{n}" for n in (3, 1, 4, 1, 5, 9)),
+    )
+    assert [(one.name, one.unit.text) for one in draft_spec(write(text)).spec.variables] == [
+        ("FT1", "m3/h"),
+        ("PT1", "bar"),
+    ]

@@ -153,7 +153,9 @@ def test_a_state_of_a_later_format_carries_on(watched, tmp_path, version):
     folder, rows = fixtures / "run-v2-laws" / "run", fixtures / "run-v2-laws" / "rows.csv"
     state = shutil.copy(fixtures / f"watch-state-v{version}.npz", tmp_path)
     after = watched(lines_of(rows)[61:], "--state", state, folder=folder)
-    assert_same(after.records, predict(folder, rows)[57:].reset_index(drop=True))
+    # The state is from the middle of an alarm, and format 2 holds no evidence on its suspects.
+    expected = predict(folder, rows)[57:].drop(columns=["detail", "suspects"])
+    assert_same([{key: record[key] for key in expected} for record in after.records], expected)
 
 
 def test_what_is_kept_does_not_grow(watched, tmp_path):

@@ -42,7 +42,7 @@ def _columns(spec: Spec, reader: Reader, layout: Layout, binding: Binding) -> It
     if binding.series is not None:
         yield f"series: {names[binding.series]!r}"
     if binding.tag is not None:
-        units = "" if binding.unit is None else f", units in {names[binding.unit]!r}"
+        units = "".join(f", units in {names[at]!r}" for at in binding.units.values())
         yield f"one reading a row: tags in {names[binding.tag]!r}, values in {names[binding.value]!r}{units}"
     else:
         yield f"read: {_names([names[at] for at in binding.columns.values()])}"

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from kiteprior.data.names import match_names, name_key
 from kiteprior.data.readings.clocks import Clock, Sampler, holds_stamps, likeliest_clock, own_clocks
+from kiteprior.data.readings.companions import unit_columns
 from kiteprior.data.readings.declared import Contents, channels_of, declared_columns, key_columns
 from kiteprior.data.readings.grades import Grader, find_graders
 from kiteprior.data.readings.longform import tag_column, unit_column, value_columns
@@ -25,7 +26,7 @@ class Binding:
     clocks: Mapping[int, Clock] = field(default_factory=dict)  # as are the clocks other than `time`.
     tag: int | None = None  # Set, with `value`, for a long table.
     value: int = 0
-    unit: int | None = None
+    units: Mapping[int, int] = field(default_factory=dict)  # Columns of units, by their column of readings.
     graders: Sequence[Grader] = ()
     unread: Sequence[str] = ()
 
@@ -41,13 +42,16 @@ def bind(spec: Spec, table: Table, *, partial: bool) -> Binding:
     binding = Binding(_clock(spec, table, sample, found, partial=partial), series, columns)
     if not any(at < len(spec.variables) for at in columns):
         binding = _as_long(spec, table, sample, binding) or binding
-    elif binding.time:
-        binding = replace(binding, clocks=_clocks(spec, table, sample, binding))
+    else:
+        units = unit_columns(names, sample, set(range(len(names))).difference(found.values()))
+        binding = replace(
+            binding, units=units, clocks=_clocks(spec, table, sample, binding) if binding.time else {}
+        )
     used = {
         *binding.time,
         series,
         binding.tag,
-        binding.unit,
+        *binding.units.values(),
         *(at for own in binding.clocks.values() for at in own),
     }
     readings = [*binding.columns.values()] if binding.tag is None else [binding.value]
@@ -140,7 +144,8 @@ def _as_long(spec: Spec, table: Table, sample: Sampler, binding: Binding) -> Bin
     values = [stated[layout.values]] if layout.values in stated else value_columns(names, sample, free, tag)
     if len(values) == 1 and (spec.time or not _holds_tags(spec, table, tag)):
         unit = unit_column(names, sample, [at for at in free if at not in (tag, values[0])])
-        return replace(binding, columns={}, tag=tag, value=values[0], unit=unit) if spec.time else None
+        units = {} if unit is None else {values[0]: unit}
+        return replace(binding, columns={}, tag=tag, value=values[0], units=units) if spec.time else None
     if len(values) == 1:
         raise HeaderError(
             f"{source} has one reading a row, so it needs a time", "add `time COLUMN` to the spec"

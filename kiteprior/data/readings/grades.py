@@ -17,7 +17,7 @@ from kiteprior.data.spelling.numbers import TRUTH_WORDS, texts, to_number
 
 _PLAIN_NAMES = frozenset(
     {"quality", "qual", "qc", "qf", "validity", "valid", "questionable", "confidence"}
-    | {"qualität", "qualitaet", "qualité", "calidad", "güte", "opcquality", "dataquality"}
+    | {"qualität", "qualitaet", "qualité", "calidad", "güte", "opcquality", "dataquality", "dataintegrity"}
 )
 _VAGUE_NAMES = frozenset(
     {"status", "state", "sts", "flag", "flags", "q", "statuscode"}
@@ -50,6 +50,7 @@ class Grader:
     name: str
     graded: tuple[int, ...]  # Columns of readings.
     trust: Trust = Trust.FULL
+    kin: str = ""  # The same for columns that use the same codes, each for its own tag.
 
 
 def is_grade_name(name: str) -> bool:
@@ -89,8 +90,9 @@ def find_graders(
             graded, trust = [at + side], Trust.FULL if plain else Trust.MOST
         else:
             graded, trust = general_one, Trust.SOME if plain else Trust.FAINT
+        kin = " ".join(word for word in name_words(names[at]) if word in general) if at in twins else ""
         if graded := tuple(column for column in graded if column in readings):
-            graders.append(Grader(at, names[at], graded, trust))
+            graders.append(Grader(at, names[at], graded, trust, kin))
     return graders
 
 
@@ -111,7 +113,7 @@ class Grades:
         codes, grades = coded.indices.to_numpy(), [_grade(text) for text in coded.dictionary.to_pylist()]
         counts = self._counts(grader)
         for grade, count in zip(grades, np.bincount(codes).tolist(), strict=True):
-            if grade and self.counting and (grade in counts or len(counts) < 100):
+            if self.counting and (grade in counts or len(counts) < 100):
                 counts[grade] += count
         verdicts = [self.verdict(grader, grade) for grade in grades]
         self._used |= {(grader, *pair) for pair in zip(grades[:100], verdicts, strict=False)}
@@ -126,10 +128,10 @@ class Grades:
         return any(self.verdict(grader, grade) != verdict for grader, grade, verdict in self._used)
 
     def good_ones(self, grader: Grader) -> list[str]:
-        return [grade for grade in self._counts(grader) if self.verdict(grader, grade) == "good"]
+        return [grade for grade in self._counts(grader) if grade and self.verdict(grader, grade) == "good"]
 
     def _counts(self, grader: Grader) -> Counter[str]:
-        return self.counts["" if grader.trust >= Trust.MOST else grader.name]
+        return self.counts[grader.kin if grader.kin and grader.trust >= Trust.MOST else grader.name]
 
     def verdict(self, grader: Grader, grade: str) -> Verdict:
         if not grade or self._good:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from kiteprior.data.names import name_key, name_words
 from kiteprior.data.readings.clocks import Sampler, holds_stamps, mostly
 from kiteprior.data.readings.grades import holds_grades, is_grade_name
+from kiteprior.data.spelling.dates import TIME_WORDS
 from kiteprior.data.spelling.numbers import TRUTH_WORDS, is_number
 
 # Names only settle what the content leaves open.
@@ -33,11 +34,11 @@ def _named(names: Sequence[str], among: Collection[int], usual: Sequence[str]) -
 
 
 def has_value_name(name: str) -> bool:
-    return name_key(name) in _VALUE_NAMES
+    return name_key(name) in _VALUE_NAMES or name_words(name)[-1:] == ["value"]
 
 
 def has_tag_name(name: str) -> bool:
-    return name_key(name) in _TAG_NAMES
+    return name_key(name) in _TAG_NAMES or name_words(name)[-1:] == ["name"]
 
 
 def is_reading(cell: str) -> bool:
@@ -80,6 +81,7 @@ def value_columns(names: Sequence[str], sample: Sampler, free: Collection[int], 
     for narrower in (
         lambda at: any(map(is_reading, sample(at))),
         lambda at: not is_grade_name(names[at]),
+        lambda at: not TIME_WORDS.intersection(name_words(names[at])),
         lambda at: not set(name_words(names[at])) <= {"id", "no", "nr", "index", "row"},
         lambda at: len(set(zip(tags, sample(at), strict=True))) > len(set(tags)),  # Not a number for the tag.
     ):

@@ -132,6 +132,9 @@ class Reader:
         table, stamps = self._timed(table, clock)
         if not len(table):
             return
+        for channel, column in zip(channels, columns, strict=True):
+            if column in binding.units:
+                self._compare_units(table, binding.units[column], np.full(len(table), channel))
         bad = self._bad(table, binding, columns)
         values = np.empty((len(columns), len(table)))
         by_type = defaultdict(list)
@@ -163,7 +166,7 @@ class Reader:
             own, stamps = self._timed(own, binding.time)
             if len(own):
                 channels = own.columns[-1].to_numpy()
-                self._compare_tags(own, binding, channels)
+                self._compare_units(own, binding.units.get(binding.value), channels)
                 bad = self._bad(own, binding, [binding.value])
                 values = self._numbers(own, own.columns[binding.value], channels[None], bad)
                 yield Batch(own.lines, stamps, self._keys(own, binding), values.T, channels[:, None])
@@ -177,7 +180,9 @@ class Reader:
             return table, pd.Series(np.nan, table.lines)
         stamps = time_cells(table, clock)
         if pa.types.is_string(table.columns[clock[0]].type):
-            timed = np.any([matching(table.columns[at].cast(pa.string()), r"\pN") for at in clock], axis=0)
+            timed = np.any(
+                [matching(table.columns[at].cast(pa.string()), "[0-9０-９]") for at in clock], axis=0
+            )
             if not timed.all():
                 self.untimed.append(stamps[~timed])
                 return table.take(np.flatnonzero(timed)), stamps[timed]
@@ -230,6 +235,7 @@ class Reader:
 
     def _compare_header(self, table: Table, binding: Binding) -> None:
         names, units = table.layout.names, dict(enumerate(table.layout.units))
+        self._screen.note_zone_columns(self._source, binding.unread)
         for channel, column in binding.columns.items():
             self._screen.compare_units(self._source, channel, names[column], units.get(column, ""))
         if (
@@ -241,9 +247,9 @@ class Reader:
                 self._source, " ".join(f"{names[at]} {units.get(at, '')}" for at in binding.time)
             )
 
-    def _compare_tags(self, table: Table, binding: Binding, channels: IntArray) -> None:
+    def _compare_units(self, table: Table, column: int | None, channels: IntArray) -> None:
         units = (
-            pa.repeat("", len(table)) if binding.unit is None else texts(table.columns[binding.unit])
+            pa.repeat("", len(table)) if column is None else texts(table.columns[column])
         ).dictionary_encode()
         count = len(self._channels)
         for pair in np.unique(units.indices.to_numpy() * np.int64(count) + channels).tolist():

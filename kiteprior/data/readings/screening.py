@@ -1,12 +1,14 @@
 """Noting what is blank, unreadable, out of range, or written in another unit than the spec's."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 
 from kiteprior.data.impossible import is_outside
 from kiteprior.data.notes import Notebook, Origin
+from kiteprior.data.readings.companions import names_zones
 from kiteprior.data.readings.declared import channels_of
 from kiteprior.data.readings.timing import zone_of
 from kiteprior.data.series import VOID, BoolArray, FloatArray, IntArray
@@ -85,6 +87,13 @@ class Screen:
         if written and not is_same(written, declared) and not corrected:
             message = f"{source} gives {variable.name} in {written.text}, but it is read as [{declared.text}]"
             self._notebook.remark("other-unit", message, warning=True, column=variable.name)
+
+    def note_zone_columns(self, source: str, unread: Sequence[str]) -> None:
+        for name in filter(names_zones, () if zone_of(self._spec) or not self._spec.time else unread):
+            message = (
+                f"{source}: the zones in {name!r} are not read; list it on the `time` line, or add `zone`"
+            )
+            self._notebook.remark("zone-column", message, warning=True)
 
     def compare_zones(self, source: str, header: str) -> None:
         zone, written = zone_of(self._spec), _FIXED_ZONE.search(header)

@@ -23,6 +23,7 @@ _ACCOUNTANTS_MINUS = re.compile(r"\(([\d.,' ]+)\)|([\d.,' ]+)-")
 def typed(text: str) -> str:
     """As a keyboard types it: spreadsheets and input methods have their own minus, spaces and digits."""
     text = text if text.isascii() else text.translate(_TYPOGRAPHY)
+    text = text[0] + text[1:].lstrip() if text.startswith(("+ ", "- ")) else text
     negative = _ACCOUNTANTS_MINUS.fullmatch(text) if text.endswith((")", "-")) else None
     return f"-{negative[1] or negative[2]}" if negative else text.removeprefix("'")
 

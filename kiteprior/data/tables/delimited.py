@@ -138,7 +138,7 @@ class Splitter:
             passed[unusual] = matching(array, f"^{_BLANK}")
             keys = [key for key in map(name_key, self.layout.names) if key in self._hints.keys][:8]
             words = [max(re.findall(r"[^\W_]+", key), key=len, default="#") for key in keys]
-            telling = "|".join([r"^\s*#", *(rf"(?i:(?:^|[^\pL\pN]){word}(?:$|[^\pL\pN]))" for word in words)])
+            telling = rf"(?i)^\s*#|(?:^|[^a-z0-9])(?:{'|'.join(words) or '#'})(?:$|[^a-z0-9])"
             for at in unusual[matching(array, telling)].tolist():
                 header = as_header(lines[at], self._hints)
                 if header and (header.has_time or header.names > 1) and not self._is_row(lines[at]):

@@ -26,6 +26,8 @@ _UNIT = re.compile(
     r"deg ?[CF]|[mkc]?(m|m3|s|g|V|A|W|Pa|bar)|[hKCF]|psi|ppm|rpm|gpm|ft"
 )
 
+_ABOUT_TAGS = ("description", "unit", "units", "min", "max", "type")  # Rows under the header.
+
 Row = list[str]
 
 
@@ -123,7 +125,7 @@ def named_header(lines: Sequence[str], hints: Hints) -> tuple[int, Header] | Non
     best: tuple[int, Header] | None = None
     numeric = 0
     for index, line in enumerate(lines):
-        numeric += line[:1].isdigit()
+        numeric += line.lstrip(' \t"+-')[:1].isdigit()
         if numeric > 30 or (best and best[1].has_time and is_timed(line, best[1])):
             break
         if (header := as_header(line, hints)) and (not best or header[:3] > best[1][:3]):
@@ -234,8 +236,11 @@ def _is_wordy(row: Row, width: int) -> bool:
 
 
 def _likeliest_header(rows: Sequence[Row], width: int) -> int | None:
-    def merit(index: int) -> tuple[int, bool, int]:
-        return min(len(set(rows[index]) - {""}), width), not _are_units(rows[index]), index
+    def merit(index: int) -> tuple[int, bool, bool, int]:
+        row = rows[index]
+        worded = 2 * sum(cell[:1].isdigit() for cell in row) < sum(map(bool, row))
+        named = name_key(row[0]) not in _ABOUT_TAGS and not _are_units(row)
+        return min(len(set(row) - {""}), width), named, worded, index
 
     candidates = [index for index, row in enumerate(rows) if any(row) and 2 * sum(map(bool, row)) >= width]
     return max(candidates, key=merit, default=None)
@@ -252,6 +257,13 @@ def _after_units(rows: Sequence[Row], header: int) -> int:
     first = next((index for index in below if any(map(is_value, rows[index]))), None)
     if first is not None and any(map(is_stamp, rows[first])):
         return first
+    for index in below:  # Rows such as `Min,0,0` have a word where the others have their time.
+        if (
+            rows[index]
+            and is_stamp(rows[index][0])
+            and all(row and row[0].isalpha() for row in rows[header + 1 : index])
+        ):
+            return index
     return next((index for index in below if index == first or not _are_units(rows[index])), header + 1)
 
 

@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -28,6 +28,8 @@ from kiteprior.data.tables.layout import SEPARATORS, Hints
 from kiteprior.data.tables.sheets import sheet_lines
 from kiteprior.data.tables.table import RawTable, Table
 from kiteprior.errors import DataError
+
+_QUANTITY = re.compile(rf"(?!0\d+$)(?:{PLAIN})?")  # 007 is a name.
 
 
 class Opened:
@@ -121,10 +123,12 @@ def _frame(blocks: Sequence[Table], numeric: bool) -> pd.DataFrame:
 def _numeric_if_all(name: str, cells: pa.Array) -> pa.Array:
     if not pa.types.is_string(cells.type):
         return cells
-    stripped = texts(cells)
-    if not all(matching(part, f"^(?:{PLAIN})?$").all() for part in (stripped[:20], stripped)):
+    first = [cell.strip() for cell in cells[:20].to_pylist() if cell]
+    if is_dotted_time(name, first) or not all(map(_QUANTITY.fullmatch, first)):
         return cells
-    if is_dotted_time(name, stripped[:50].to_pylist()) or matching(stripped[:50], r"^0\d+$").any():
+    with suppress(pa.ArrowInvalid):
+        return cells.cast(pa.float64())
+    if not matching(stripped := texts(cells), f"^(?:{PLAIN})?$").all():
         return cells
     return pc.replace_substring(pc.if_else(pc.equal(stripped, ""), None, stripped), ",", ".").cast(
         pa.float64()
