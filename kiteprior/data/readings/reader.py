@@ -19,7 +19,7 @@ from kiteprior.data.readings.screening import Screen
 from kiteprior.data.series import VOID, BoolArray, FloatArray, IntArray
 from kiteprior.data.spelling.cells import CellReader
 from kiteprior.data.spelling.marks import Marks
-from kiteprior.data.spelling.numbers import as_series, matching, texts
+from kiteprior.data.spelling.numbers import as_column, matching, texts
 from kiteprior.data.spelling.times import joined
 from kiteprior.data.tables.table import Layout, Table
 from kiteprior.errors import DataError
@@ -260,7 +260,7 @@ class Reader:
 
 
 def time_cells(table: Table, clock: Clock) -> pd.Series:
-    return joined([as_series(table.columns[at], table.lines) for at in clock])
+    return joined([pd.Series(as_column(table.columns[at]), table.lines) for at in clock])
 
 
 def _two_ways(place: str, column: str, cell: str) -> DataError:

@@ -2,11 +2,12 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kiteprior.data.series import BoolArray
+from kiteprior.data.series import BoolArray, FloatArray
 
 TEXT = pd.StringDtype("pyarrow")
 TRUTH_WORDS = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0, "yes": 1.0, "no": 0.0}
@@ -45,6 +46,8 @@ def to_number(text: str) -> float | None:
 
 def as_array(cells: pd.Series) -> pa.Array:
     """Numbers, stamps, durations or text, with null for a blank."""
+    if cells.dtype == np.float64:
+        return pa.array(cells.to_numpy(), from_pandas=True)
     if cells.dtype.kind in "fiub" and not isinstance(cells.dtype, pd.SparseDtype):
         array = pa.array(cells, from_pandas=True)
         return _whole(array if cells.dtype.kind in "iu" else array.cast(pa.float64()))
@@ -62,10 +65,11 @@ def texts(cells: pa.Array) -> pa.Array:
     return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
 
 
-def as_series(cells: pa.Array, index: object = None) -> pd.Series:
-    return pd.Series(
-        pd.array(cells, dtype=TEXT) if pa.types.is_string(cells.type) else cells.to_pandas().array, index
-    )
+def as_column(cells: pa.Array) -> "pd.api.extensions.ExtensionArray | FloatArray":
+    """For a pandas Series or DataFrame."""
+    if pa.types.is_floating(cells.type):
+        return cells.to_numpy(zero_copy_only=False)
+    return pd.array(cells, dtype=TEXT) if pa.types.is_string(cells.type) else cells.to_pandas().array
 
 
 def as_text(cells: pd.Series) -> pd.Series:

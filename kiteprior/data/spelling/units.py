@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 
 from kiteprior.language.spec import Unit
 from kiteprior.language.units import UnitError, parse_unit
@@ -11,6 +12,7 @@ _ENCLOSED = re.compile(r"\[([^\[\]]*)\]|\(((?:[^()]|\([^()]*\))*)\)|\{([^{}]*)\}
 _TRAILING = re.compile(r"(?:,|\s/\s|\sin\s)\s*(\S+)$|[\s_](?!(?i:m?in|max)$)([^\s_]{2,}|[%m])$")
 
 
+@lru_cache(maxsize=4096)
 def known_unit(text: str, like: Unit | None = None) -> Unit | None:
     """None for a blank, and for text that is no unit. Beside a temperature, C is not a coulomb."""
     text = text.strip()

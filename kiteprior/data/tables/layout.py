@@ -26,6 +26,7 @@ _UNIT = re.compile(
     r"deg ?[CF]|[mkc]?(m|m3|s|g|V|A|W|Pa|bar)|[hKCF]|psi|ppm|rpm|gpm|ft"
 )
 
+_BODY_LINES = 100
 _ABOUT_TAGS = ("description", "unit", "units", "min", "max", "type")  # Rows under the header.
 
 Row = list[str]
@@ -92,7 +93,9 @@ def find_separator(lines: Sequence[str], columns: int = 0) -> str:
 
 
 def as_header(line: str, hints: Hints) -> Header | None:
-    stated = hints.stated.separator
+    stated, plain = hints.stated.separator, line.lower().replace("_", " ")
+    if line.isascii() and not any(key.partition(" ")[0] in plain for key in hints.keys):
+        return None
     separators = [stated] if stated else [one for one in (*SEPARATORS, WHITESPACE) if one in line]
     found = [header for one in [*separators, "\t"] if hints.keys and (header := _header(line, one, hints))]
     return max(found, key=lambda header: header[:2], default=None)
@@ -142,7 +145,9 @@ def find_layout(lines: Sequence[str], source: str, hints: Hints, first_line: int
     columns, stated = hints.columns, hints.stated
     header, found = (0, None) if stated.header == first_line else named_header(lines, hints) or (None, None)
     separator = stated.separator or _separator(lines[header or 0 :], found, len(columns))
-    rows = [split_line(line, separator) for line in lines]
+    rows = [
+        split_line(line, separator) for line in (lines if header is None else lines[: header + _BODY_LINES])
+    ]
     check_size(source, 1, max(map(len, rows), default=0))
     if not any(map(any, rows)):
         raise DataError(f"{source} is empty", "export it again")

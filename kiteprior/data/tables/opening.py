@@ -22,7 +22,7 @@ from kiteprior.data.notes import Notebook, Origin
 from kiteprior.data.sources.files import PARQUET_SUFFIXES, SHEET_SUFFIXES
 from kiteprior.data.sources.text import line_blocks, unwrapped
 from kiteprior.data.spelling.dates import is_dotted_time
-from kiteprior.data.spelling.numbers import PLAIN, as_series, as_text, matching, texts
+from kiteprior.data.spelling.numbers import PLAIN, as_column, as_text, matching, texts
 from kiteprior.data.tables.delimited import Splitter
 from kiteprior.data.tables.layout import SEPARATORS, Hints
 from kiteprior.data.tables.sheets import sheet_lines
@@ -116,7 +116,7 @@ def _frame(blocks: Sequence[Table], numeric: bool) -> pd.DataFrame:
     for at, name in enumerate(blocks[0].layout.names):
         cells = pa.concat_arrays([table.columns[at] for table in blocks])
         seen[name] += 1
-        columns[name, seen[name]] = as_series(_numeric_if_all(name, cells) if numeric else cells, lines)
+        columns[name, seen[name]] = as_column(_numeric_if_all(name, cells) if numeric else cells)
     return pd.DataFrame(columns, index=lines, copy=False)
 
 
