@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kiteprior.data.loading import DataSource, load_dataset
+from kiteprior.data.splits.choice import require_fitting_windows
 from kiteprior.errors import ConfigError
 from kiteprior.language import load_spec
 from kiteprior.language.spec import Spec
@@ -75,6 +76,7 @@ def pretrain(
     for source, data in plants:
         spec = source if isinstance(source, Spec) else load_spec(source)
         problems.append(prepare(spec, load_dataset(spec, data), split))
+        require_fitting_windows(spec, problems[-1].dataset)
     with (
         distributed.process_group(target),
         destination.claimed(job_of(problems, settings, seed)) as checkpoints,

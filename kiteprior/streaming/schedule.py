@@ -9,7 +9,7 @@ import numpy as np
 from kiteprior.data.loading import load_dataset
 from kiteprior.data.series import FloatArray
 from kiteprior.errors import ConfigError, DataError
-from kiteprior.language.spec import Spec
+from kiteprior.language.spec import FileLayout, Spec
 
 
 class Schedule:
@@ -17,9 +17,18 @@ class Schedule:
         self._known = [column for column, variable in enumerate(spec.variables) if variable.known]
         if not self._known:
             raise ConfigError("the spec has no `known` variable, so a schedule has nothing to say")
-        variables = tuple(spec.variables[column] for column in self._known)
+        variables = tuple(
+            replace(spec.variables[column], time_columns=(), quality_column=None) for column in self._known
+        )
         self._spec = replace(
-            spec, variables=variables, labels=(), events=(), constraints=(), edges=(), modes=()
+            spec,
+            variables=variables,
+            labels=(),
+            events=(),
+            constraints=(),
+            edges=(),
+            modes=(),
+            layout=FileLayout(decimal=spec.layout.decimal),
         )
         self._path, self._width = path, len(spec.variables)
         self._modified = path.stat().st_mtime_ns

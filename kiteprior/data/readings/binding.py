@@ -56,7 +56,7 @@ def bind(spec: Spec, table: Table, *, partial: bool) -> Binding:
     }
     readings = [*binding.columns.values()] if binding.tag is None else [binding.value]
     free = [at for at in range(len(names)) if at not in used and at not in set(readings)]
-    graders = _graders(spec, table, sample, binding, free)
+    graders = _graders(spec, table, sample, binding, free, partial=partial)
     unread = [names[at] for at in free if names[at] and all(at != one.column for one in graders)]
     binding = replace(binding, graders=graders, unread=unread)
     serves_all = partial and any(variable.shared for variable in spec.variables)
@@ -64,12 +64,9 @@ def bind(spec: Spec, table: Table, *, partial: bool) -> Binding:
     absent += [spec.series_column] if spec.series_column and series is None and not serves_all else []
     if absent and (len(table) or columns):
         contents = Contents(source, frozenset(columns), unread)
-        if not columns and binding.tag is None:
-            raise contents.absence(contents.lacking(spec), UnrelatedTableError)
-        raise contents.absence(
-            [name for name in absent if name not in found],
-            HeaderError if columns or _holds_tags(spec, table, binding.tag) else UnrelatedTableError,
-        )
+        if columns or _holds_tags(spec, table, binding.tag):
+            raise contents.absence([name for name in absent if name not in found], HeaderError)
+        raise contents.absence(contents.lacking(spec), UnrelatedTableError)
     return binding
 
 
@@ -159,14 +156,18 @@ def _as_long(spec: Spec, table: Table, sample: Sampler, binding: Binding) -> Bin
 
 
 def _graders(
-    spec: Spec, table: Table, sample: Sampler, binding: Binding, free: Sequence[int]
+    spec: Spec, table: Table, sample: Sampler, binding: Binding, free: Sequence[int], *, partial: bool
 ) -> list[Grader]:
     names, long = table.layout.names, binding.tag is not None
     columns = {at: column for at, column in binding.columns.items() if at < len(spec.variables)}
     own = {column: name for at, column in columns.items() if (name := spec.variables[at].quality_column)}
     graders = [Grader(_stated(table, [name])[0], name, (column,)) for column, name in own.items()]
     readings = (binding.value,) if long else tuple(column for column in columns.values() if column not in own)
-    if (name := spec.layout.quality) and readings:
+    if (
+        (name := spec.layout.quality)
+        and readings
+        and not (partial and name_key(name) not in map(name_key, names))
+    ):
         return [*graders, Grader(_stated(table, [name])[0], name, readings)]
     free = [at for at in free if all(at != one.column for one in graders)]
     return graders + ([] if spec.layout.ungraded else find_graders(names, sample, free, readings, long=long))

@@ -39,7 +39,8 @@ class CellReader:
         self._meanings: dict[float, dict[int, float]] = defaultdict(dict)  # Of numbers that stand for others.
         for owner, column in enumerate(columns):
             for word, value in (*column.text_values, *((marker, VOID) for marker in column.missing)):
-                if (number := to_number(word.strip()) if isinstance(word, str) else word) is not None:
+                number = to_number(word.strip()) if isinstance(word, str) else word
+                if number is not None and math.isfinite(number):
                     self._meanings[number][owner] = value
         self.conversions: dict[tuple[int, str], None] = {}  # Each column, with the other units in its cells.
 

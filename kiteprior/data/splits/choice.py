@@ -41,11 +41,11 @@ def choose_split(
         )
     _require_training_events(dataset, split, events)
     if _event_rows(split.train, events):
-        _require_fitting_windows(spec, dataset)
+        require_fitting_windows(spec, dataset)
     return split
 
 
-def _require_fitting_windows(spec: Spec, dataset: Dataset) -> None:
+def require_fitting_windows(spec: Spec, dataset: Dataset) -> None:
     """A forecaster's memory grows with its windows, however little data there is to fill them."""
     longest = max(map(len, dataset.series))
     for word, steps in (("context", spec.context), ("horizon", spec.horizon)):

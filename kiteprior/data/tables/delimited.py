@@ -52,7 +52,7 @@ class Splitter:
         while at < len(lines):
             if self.head is not None:
                 at += 1
-                yield from self._awaited(lines[at - 1], first + at - 1)
+                yield from self._awaited(self.head, lines[at - 1], first + at - 1)
                 continue
             passed, headers = survey = survey or self._survey(lines, at)
             stop = next((index for index in headers if index >= at), len(lines))
@@ -61,49 +61,38 @@ class Splitter:
                 yield self._table([lines[row] for row in rows.tolist()], rows + first)
             at, self.head = stop, [] if stop < len(lines) else None
 
-    def _awaited(self, line: str, number: int) -> Iterator[Table]:
+    def _awaited(self, head: list[str], line: str, number: int) -> Iterator[Table]:
         """A line at or above the first row."""
-        assert self.head is not None
-        stated = self._hints.stated.header or 0
-        if number < stated and not self.layout:
+        if number < (self._hints.stated.header or 0) and not self.layout:
             return
-        self.head.append(line)
-        if len(self.head) >= HEAD_LINES:
+        head.append(line)
+        if len(head) >= HEAD_LINES:
             yield from self._settled(number + 1)
         elif self._live or self.layout:
-            yield from self._settled_early(line, number)
+            yield from self._settled_early(head, number)
 
-    def _settled_early(self, line: str, number: int) -> Iterator[Table]:
-        assert self.head is not None
-        hints, first = self._hints, number + 1 - len(self.head)
-        index, header = named_header(self.head, hints) or (0, None)
-        separator = header.separator if header else self.layout and self.layout.separator
-        cells = split_line(
-            line, hints.stated.separator or separator or find_separator([line], len(hints.columns))
-        )
+    def _settled_early(self, head: list[str], number: int) -> Iterator[Table]:
+        """At the first row, with no look at those after it."""
+        hints, line = self._hints, head[-1]
+        index, header = named_header(head, hints) or (0, None)
+        separator = hints.stated.separator or (header or self.layout or Layout(())).separator
+        cells = split_line(line, separator or find_separator([line], len(hints.columns)))
         has_values = any(map(is_value, cells)) and not line.startswith("#")
-        if header and index == len(self.head) - 1:
+        if header and index == len(head) - 1:
             if self._live and header.has_time and header.names > 1:  # So that a wrong one is refused at once.
-                layout, _ = find_layout([line], self.origin.name, hints, number)
-                yield Table(
-                    self.origin, layout, np.empty(0, np.int64), [pa.nulls(0, pa.string())] * len(layout.names)
-                )
-        elif header or first == hints.stated.header:
-            if (
-                has_values
-                and len(self.head) > 1
-                and (not header or header.names > 1 or is_timed(line, header) or any(map(is_stamp, cells)))
-            ):
+                yield Table.empty(self.origin, find_layout([line], self.origin.name, hints, number)[0])
+        elif header or number + 1 - len(head) == hints.stated.header:
+            # A line with only the time's name may be part of a preamble, so there the row must have a time.
+            timed = not header or header.names > 1 or is_timed(line, header) or any(map(is_stamp, cells))
+            if has_values and timed and len(head) > 1:
                 yield from self._settled(number + 1)
-        elif not has_values:
-            self.head = []
-        elif self.layout:  # A rotated file, or a restarted feed, may have no header.
+        elif has_values and self.layout:  # A rotated file, or a restarted feed, may have no header.
             self.head = None
             yield from self._tables([line], number)
-        elif hints.columns:
+        elif has_values and hints.columns:
             yield from self._settled(number + 1)
         else:
-            self.head = []
+            head.clear()
             if len(cells) > 2 and is_value(cells[0]) and 2 * sum(map(is_value, cells)) > len(cells):
                 raise HeaderError(f"{self.origin.name} has no header line", "send the column names first")
 
@@ -111,21 +100,15 @@ class Splitter:
         lines, self.head = self.head or [], []
         first, hints = next_line - len(lines), self._hints
         if ended and (turned := _transposed(lines, len(hints.columns))):
-            self._notebook.remark(
-                "transposed", f"{self.origin.name} has a line for each column, so it is read transposed"
-            )
+            message = f"{self.origin.name} has a line for each column, so it is read transposed"
+            self._notebook.remark("transposed", message)
             lines, first, self.origin = turned, 1, replace(self.origin, unit="field")
         self.layout, start = find_layout(lines, self.origin.name, hints, first)
-        if self.layout.has_header and not hints.expected:
+        if self.layout.has_header and not hints.expected:  # So that a later header is known.
             self._hints = replace(hints, expected=tuple(filter(None, self.layout.names)))
         self.head, start = None, max(start, len(lines) - 1) if self._live else start
-        if start == len(lines) or not any(lines[start:]):
-            yield Table(
-                self.origin,
-                self.layout,
-                np.empty(0, np.int64),
-                [pa.nulls(0, pa.string())] * len(self.layout.names),
-            )
+        if not any(lines[start:]):
+            yield Table.empty(self.origin, self.layout)
         yield from self._tables(lines[start:], first + start)
 
     def _survey(self, lines: Sequence[str], start: int) -> tuple[BoolArray, list[int]]:

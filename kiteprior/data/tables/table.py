@@ -42,6 +42,10 @@ class Table:
     lines: IntArray
     columns: Sequence[pa.Array]  # Null where blank.
 
+    @classmethod
+    def empty(cls, origin: Origin, layout: Layout) -> "Table":
+        return cls(origin, layout, np.empty(0, np.int64), [pa.nulls(0, pa.string())] * len(layout.names))
+
     def __len__(self) -> int:
         return len(self.lines)
 
