@@ -13,6 +13,7 @@ from kiteprior.monitoring.episodes import Truth, first_true
 from kiteprior.monitoring.monitor import RiskThreshold
 
 _LEAST_CORRELATION = 0.3
+_NEAR_TIE = 0.02
 _MOST_CHANCE = 0.02  # Strict, because the threshold is the best of many.
 
 
@@ -35,15 +36,17 @@ def choose_threshold(
         return RiskThreshold(), "the event is due on every validation row, so no alarm could be false"
     risks = np.concatenate([trial.risk for trial in trials])
     candidates = np.append(np.arange(1, 50) / 50, np.nanquantile(risks, 1 - np.geomspace(0.001, 0.9, 30)))
-    best, probability = 0.0, None
-    # Of thresholds that tie, the one nearest to even odds is kept.
-    for candidate in sorted(set(candidates.tolist()), key=lambda value: abs(value - 0.5)):
+    correlations = {}
+    for candidate in sorted(set(candidates.tolist())):
         likely = [held(trial.risk >= candidate, hold) for trial in trials]
         correlation = _correlation(trials, likely, beyond_laws=False)
-        if correlation > best and _added_false_alarms(trials, likely) <= false_alarms:
-            best, probability = correlation, candidate
-    if probability is None:
+        if correlation > 0 and _added_false_alarms(trials, likely) <= false_alarms:
+            correlations[candidate] = correlation
+    if not correlations:
         return RiskThreshold(), "on validation rows no threshold found events within the false-alarm budget"
+    # Which of several near ties comes out best is luck, so the one amid them is kept.
+    tied = [each for each, own in correlations.items() if own >= max(correlations.values()) - _NEAR_TIE]
+    probability = min(tied, key=lambda each: abs(2 * each - tied[0] - tied[-1]))
     likely = [held(trial.risk >= probability, hold) for trial in trials]
     sooner, events = _caught_sooner(trials, likely)
     outcome = f"it came before any law alarm in {sooner} of {events} validation events"
