@@ -181,6 +181,8 @@ class _Load:
         return series, chains
 
     def _note_silent(self, series: Sequence[Series]) -> None:
+        if not any(one.observed.any() for one in series):
+            raise DataError("every row is in a period that the spec excludes", "check its `exclude` lines")
         heard = np.any([np.isfinite(one.values).any(axis=0) for one in series], axis=0)
         texts = [note.message for note in self.notebook.notes() if note.code == "not-a-number"]
         if texts and not heard.any():

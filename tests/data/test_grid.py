@@ -310,3 +310,8 @@ def test_every_command_that_takes_data_takes_a_period_and_an_encoding():
             importlib.import_module(f"{commands.__name__}.{module.name}").command
         ).parameters
         assert "data" not in options or {"start", "end", "encoding"} <= options.keys(), module.name
+
+
+def test_excluding_every_row_is_an_error(plant, load):
+    with pytest.raises(DataError, match="every row is in a period"):
+        load(plant("exclude 2025-01-01"), table("t,x", "1h", 1, 2))
