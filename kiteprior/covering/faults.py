@@ -28,4 +28,5 @@ DRIFT = FaultKind(
 )
 GAIN = FaultKind("gain", lambda sound, size: sound * (1 + size), _DOUBLINGS[:13] / 8192)
 FREEZE = FaultKind("freeze", _frozen, np.zeros(1))
-KINDS = (OFFSET, DRIFT, GAIN, FREEZE)
+FLIP = FaultKind("flip", lambda sound, _: np.where(np.isnan(sound), np.nan, sound == 0), np.zeros(1))
+OF_A_SIGNAL, OF_A_STATUS = (OFFSET, DRIFT, GAIN, FREEZE), (FLIP, FREEZE)

@@ -5,15 +5,14 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 
-from kiteprior.covering.faults import FREEZE, KINDS, FaultKind
+from kiteprior.covering.faults import OF_A_SIGNAL, OF_A_STATUS, FaultKind
 from kiteprior.covering.results import Injection
 from kiteprior.covering.trials import Bout
 
 
 def inject_into(bouts: Sequence[Bout], column: int) -> list[Injection]:
-    """A status can only freeze."""
     is_status = bouts[0].run.spec.variables[column].kind == "status"
-    return [_smallest(bouts, column, kind) for kind in ([FREEZE] if is_status else KINDS)]
+    return [_smallest(bouts, column, kind) for kind in (OF_A_STATUS if is_status else OF_A_SIGNAL)]
 
 
 def _smallest(bouts: Sequence[Bout], column: int, kind: FaultKind) -> Injection:

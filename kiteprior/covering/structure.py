@@ -84,5 +84,5 @@ def _remedy(spec: Spec, group: Sequence[Suspect]) -> str:
     for edge in spec.edges:
         for own, other in ((edge.source, edge.target), (edge.target, edge.source)):
             if own in sensors and other not in sensors:
-                return f"a law between {own} and {other}, which a `cause` links"
+                return f"a law between {own} and {other}, which a cause line links"
     return f"a law that reads {sensors[0]} without the others, or a second sensor beside it"

@@ -50,10 +50,11 @@ class Bout:
         ]
 
     def spoiled(self, column: int, kind: FaultKind, size: float) -> Observation:
-        """Up and down in turn."""
+        """Up and down in turn. It stays in `range`, or any offset of an idle pump would seem to show."""
         values = self.series.values.copy()
         for turn, rows in enumerate(self.usable(column)):
-            values[rows, column] = kind.readings(values[rows, column], (-1) ** turn * size)
+            spoiled = kind.readings(values[rows, column], (-1) ** turn * size)
+            values[rows, column] = np.clip(spoiled, *self.run.spec.variables[column].range)
         return self.run.observe(replace(self.series, values=values))
 
     def shown(self, observation: Observation, column: int) -> BoolArray:
