@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+FLOORS := .venv-floors
 
-.PHONY: test demo benchmark wheel
+.PHONY: test test-floors demo benchmark wheel
 
 # The package is installed without its dependencies, so that only the pinned versions get in.
 .venv/installed: requirements.txt pyproject.toml
@@ -19,6 +20,17 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+
+# Each `>=` in pyproject.toml becomes `==`. The test tools keep their pins.
+$(FLOORS)/installed: pyproject.toml requirements-dev.txt
+	$(PYTHON) -m venv --clear $(FLOORS)
+	grep -oE '"[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' > $(FLOORS)/floors.txt
+	$(FLOORS)/bin/pip install --quiet --constraint $(FLOORS)/floors.txt --editable '.[epanet,lsp,onnx]' \
+		hatchling $$(grep -E '^(build|hypothesis|pint|pytest)' requirements-dev.txt)
+	touch $@
+
+test-floors: $(FLOORS)/installed
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(FLOORS)/bin/pytest -q
 
 demo: .venv/installed
 	$(BIN)/kiteprior demo

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from kiteprior.checking.constraints import check_constraint
 from kiteprior.checking.edges import check_edge
+from kiteprior.checking.own_units import in_own_units
 from kiteprior.checking.periods import check_period
 from kiteprior.checking.results import CheckReport, Finding, SensorCheck, Severity
 from kiteprior.checking.sensors import check_sensor
@@ -32,7 +33,7 @@ def check(
     """
     if not 0 <= allow <= 100:
         raise ConfigError(f"the allowed share is {allow:g}", "give a percentage from 0 to 100")
-    spec = spec if isinstance(spec, Spec) else load_spec(spec)
+    spec = in_own_units(spec if isinstance(spec, Spec) else load_spec(spec))
     dataset = load_dataset(spec, data, events=events, normal=normal, unfailed=unfailed, allow_absent=True)
     survey = Survey(spec, dataset, allow / 100)
     sensors = tuple(check_sensor(survey, index) for index in range(len(spec.variables)))

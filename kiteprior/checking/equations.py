@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from kiteprior.checking.balance import Balance
+from kiteprior.checking.own_units import coefficients
 from kiteprior.checking.repairs import best_repair
-from kiteprior.checking.results import Coefficient, ConstraintCheck, Severity
+from kiteprior.checking.results import ConstraintCheck, Severity
 from kiteprior.checking.sensors import report_gross
 from kiteprior.checking.survey import Survey
 from kiteprior.checking.tally import report_broken, subject, tally
@@ -74,11 +75,7 @@ def check_equation(survey: Survey, equation: Equation) -> ConstraintCheck:
         closure=balance.closure(balance.rms) if balance.equation.relation == "=" else None,
         curves=portraits.curves(),
         fleet=portraits.fleet(),
-        coefficients=tuple(
-            Coefficient(regressor.text, value / regressor.unit.scale, regressor.unit.text)
-            for regressor, value in zip(equation.regressors, fit.coefficients, strict=True)
-            if not (equation.curves and regressor.text == "1")  # A curve's level is its own.
-        ),
+        coefficients=coefficients(equation, fit.coefficients),
     )
     if misfit:
         worst = result.worst[: result.broken]

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from kiteprior.deployment.serving import FORMAT_VERSION, METADATA_KEY
 from kiteprior.errors import KitepriorError, MissingExtraError
+from kiteprior.language.analysis import stored_form
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.run import Run
 from kiteprior.storage import atomic_file
@@ -47,7 +48,7 @@ def export(run: Run | str | Path, out: str | Path) -> None:
     optimizer.remove_unused_nodes(program.model)
     document = {
         "format_version": FORMAT_VERSION,
-        "spec": {"path": run.spec.path, "sources": dict(run.spec.sources)},
+        "spec": stored_form(run.spec),
         "without": run.without,
         "clock": run.config.model.clock,
         "state": run.state.to_json(),

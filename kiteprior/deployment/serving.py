@@ -11,7 +11,7 @@ from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.tensors import Float32Array, SeriesTensors
 from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.errors import FolderError, MissingExtraError
-from kiteprior.language import spec_from_sources
+from kiteprior.language.analysis import spec_from_stored
 from kiteprior.monitoring.monitor import Monitor
 from kiteprior.runs.table import ForecastTable
 from kiteprior.training.priors import Arm
@@ -36,7 +36,7 @@ class ExportedModel:
             raise FolderError(f"{path} is damaged, or was not written by `kiteprior export`") from error
         if document["format_version"] > FORMAT_VERSION:
             raise FolderError(f"{path} was exported by a newer kiteprior", "upgrade kiteprior")
-        self.spec = spec_from_sources(document["spec"]["sources"], document["spec"]["path"])
+        self.spec = spec_from_stored(document["spec"])
         self._routing = Routing(self.spec, Arm(absent=tuple(document["without"])), clock=document["clock"])
         state, monitor = FittedState.from_json(document["state"]), Monitor.from_json(document["monitor"])
         self._table = ForecastTable(self.spec, state, monitor, self._surface)

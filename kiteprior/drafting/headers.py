@@ -1,48 +1,30 @@
-"""What a column's header says: a name, a unit, and a kind of quantity."""
+"""What a column's header says: a name, a unit, and a kind of quantity. What is in doubt is left out."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from kiteprior.language.kinds import suits
-from kiteprior.language.units import UnitError, kind_for, parse_unit
+from kiteprior.drafting import header_words as known
+from kiteprior.language.kinds import suits, suits_total
+from kiteprior.language.spec import Unit
+from kiteprior.language.unit_table import KINDS
+from kiteprior.language.units import UnitError, kind_for, parse_unit, symbols_of
 from kiteprior.language.writing import quote
 
-_KIND_WORDS = {
-    "temperature": "temperature temp thermocouple tt tit",
-    "pressure": "pressure press pres pt pit",
-    "flow": "flow flowrate ft fit",
-    "level": "level lvl lt lit",
-    "humidity": "humidity rh",
-    "power": "power",
-    "energy": "energy",
-    "current": "current amps",
-    "voltage": "voltage volts",
-    "speed": "speed rpm",
-    "vibration": "vibration vib accelerometer",
-    "torque": "torque",
-    "frequency": "frequency freq",
-    "turbidity": "turbidity",
-    "conductivity": "conductivity",
-    "ph": "ph",
-}
-_KIND_OF_WORD = {word: kind for kind, words in _KIND_WORDS.items() for word in words.split()}
-# Units as they are spelled inside a tag, where a slash cannot go. Single letters would be guesses.
-_TAG_ENDINGS = {
-    "m3h": "m3/h", "m3_h": "m3/h", "m3s": "m3/s", "m3_s": "m3/s", "m3": "m3", "lps": "L/s", "l_s": "L/s",
-    "lpm": "L/min", "l_min": "L/min", "gpm": "gpm", "mgd": "MGD", "kg_s": "kg/s", "kg_h": "kg/h", "kg": "kg",
-    "degc": "degC", "deg_c": "degC", "degf": "degF", "deg_f": "degF", "bar": "bar", "barg": "barg",
-    "mbar": "mbar", "kpa": "kPa", "hpa": "hPa", "psi": "psi", "psig": "psig", "kw": "kW", "kwh": "kWh",
-    "rpm": "rpm", "hz": "Hz", "pct": "%", "percent": "%", "ppm": "ppm", "ntu": "NTU", "mg_l": "mg/L",
-    "mm_s": "mm/s", "lux": "lux",
-}  # fmt: skip
-# What a lone letter means once the kind is known.
-_LETTERS = {
-    ("temperature", "c"): "degC", ("temperature", "f"): "degF", ("temperature", "k"): "K",
-    ("level", "m"): "m", ("level", "ft"): "ft", ("level", "mm"): "mm", ("level", "cm"): "cm",
-    ("vibration", "g"): "gn", ("power", "w"): "W", ("voltage", "v"): "V",
-}  # fmt: skip
 _ENCLOSED = re.compile(r"(.*?\S)\s*(?:\[([^\[\]]*)\]|\(((?:[^()]|\([^()]*\))*)\)|\{([^{}]*)\})")
-_TRAILING = re.compile(r"(.*?\S)(?:\s+/\s+|,\s*|\s+in\s+|\s+(?=\S*[/%°]))(\S+)")
+_TRAILING = (
+    re.compile(r"(.*?\S)\s+(\S+ / \S+)"),
+    re.compile(r"(.*?\S)(?:\s+/\s+|,\s*|\s+in\s+|\s+(?=\S*[/%°]))(\S+)"),
+)
+_TAG = re.compile(r"(?<![A-Za-z])(?:([A-Z]{2,3})[-_ ]?|([a-z]{2,3})(?:[-_](?=\d\d))?)(?!1000?\b)\d")
+_CODE = re.compile(r"[A-Z]\d+|[ANS]/[A-Z]")  # Such as the phase L1, the gas N2, or N/A.
+_MULTIPLIER = re.compile(r"(?:(?<![a-z])[x×*]|/) ?(?:10+|0[.,]0*1)(?!\d)|\b1(?:000|e\d)[ _]*$", re.IGNORECASE)
+_QUOTIENTS = {
+    f"{above}/{below}".casefold(): f"{above}/{below}"
+    for aboves, belows in known.TAG_QUOTIENTS
+    for above in aboves.split()
+    for below in belows.split()
+}
 _LONGEST_HEADER = 200
 
 
@@ -59,51 +41,146 @@ def words_of(text: str) -> list[str]:
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", text).casefold())
 
 
-def read_header(column: str, stated_unit: str = "") -> Header:
-    """`stated_unit` comes from a row or a column of units, and wins over the header's own text."""
+def read_header(column: str, stated_unit: str = "", others: Collection[str] = ()) -> Header:
+    """`stated_unit` comes from a row or a column of units, and wins over the header's own text.
+
+    `others` are the table's other headers: beside `Temp (B)`, `Temp (C)` is not in Celsius.
+    """
     column = column.strip()[:_LONGEST_HEADER]
-    stem, written = (column, stated_unit.strip("[]() ")) if stated_unit.strip() else _split(column)
-    kind = next((_KIND_OF_WORD[word] for word in words_of(stem)[::-1] if word in _KIND_OF_WORD), None)
+    if stated := _unbracketed(stated_unit):
+        return _judged(column, column, stated, certain=True)
+    for rest, written in (_spaced_unit(column), _split(column)):
+        if written and not written.isdigit() and not _one_of_a_set(column, written, others):
+            return _judged(column, rest, written, certain=False)
+    rest, written = _tag_ending(column)
+    if written and not _one_of_a_set(column, column[len(rest) + 1 :], others):
+        header = _judged(column, rest, written, certain=False)
+        if header.unit:
+            return Header(column, header.kind, header.unit)
+    return Header(column, _kind_alone(column))
+
+
+def _unbracketed(text: str) -> str:
+    text = text.strip()
+    return text[1:-1].strip() if text[:1] + text[-1:] in ("[]", "()") else text
+
+
+def _judged(column: str, stem: str, written: str, *, certain: bool) -> Header:
+    """`certain`: the text stands where only a unit can."""
+    kind = _named_kind(stem)
     unit = _unit(written, kind)
-    # In "Flow (A)" and "Temp (min)" the brackets hold no unit.
-    if unit and kind and not suits(kind, parse_unit(unit)) and (len(unit) == 1 or unit == "min"):
-        unit = None
-    if unit is None:
-        return Header(column, kind or "signal", remark=f"{quote(written)} was not read as a unit")
-    if not unit and not stated_unit:
-        stem, unit = column, _tag_unit(column, kind)
-    if unit and not (kind and suits(kind, parse_unit(unit))):
-        kind = kind_for(unit)
-    return Header(stem, kind or "signal", unit)
+    if unit and not unit.text:
+        return Header(column, _kind_alone(stem))
+    if unit and not _MULTIPLIER.search(stem) and _is_credible(unit, kind, stem, certain):
+        return Header(stem, kind if kind and suits(kind, unit) else _kind_of_unit(unit, stem), unit.text)
+    remark = "" if written.isdigit() else f"{quote(written)} was not read as a unit"
+    return Header(column, _kind_alone(stem), remark=remark)
 
 
-def _split(column: str) -> tuple[str, str]:
-    if found := _ENCLOSED.fullmatch(column):
-        return found[1], next(group for group in found.groups()[1:] if group is not None).strip()
-    if (found := _TRAILING.fullmatch(column)) and _unit(found[2], None):
-        return found[1], found[2]
-    return column, ""
+def _is_credible(unit: Unit, kind: str, stem: str, certain: bool) -> bool:
+    if _CODE.fullmatch(unit.text):
+        return False
+    if unit.text in known.LABELS and not certain:
+        return kind in KINDS and parse_unit(KINDS[kind][0]).dimension == unit.dimension
+    if not kind or suits(kind, unit):
+        return True
+    if re.fullmatch("[A-Za-z]", unit.text) or unit.text in known.SLIPPERY | known.LABELS:
+        return False
+    # "Temp (%)" contradicts itself, but "Flow (m3)" is a total and "Temp control (%)" something else.
+    named_last = known.KIND_OF_WORD.get("".join(words_of(stem)[-1:])) == kind
+    return suits_total(kind, unit) or not named_last or kind in known.UNCERTAIN_KINDS
 
 
-def _unit(written: str, kind: str | None) -> str | None:
-    """A spelling that the language takes: empty for no unit, None where there is none."""
-    if written.isdigit():
-        return ""
+def _named_kind(stem: str) -> str:
+    words = [word for word in words_of(stem) if word in known.KIND_OF_WORD]
+    if words:
+        return known.KIND_OF_WORD[words[-1]]
+    tags = ((found[1] or found[2]).casefold() for found in _TAG.finditer(stem))
+    return next((known.KIND_OF_TAG[tag] for tag in tags if tag in known.KIND_OF_TAG), "")
+
+
+def _kind_alone(stem: str) -> str:
+    kind = _named_kind(stem)
+    return kind if kind and kind not in known.UNCERTAIN_KINDS else "signal"
+
+
+def _kind_of_unit(unit: Unit, stem: str) -> str:
+    kind = kind_for(unit) or "signal"
+    return "length" if kind == "level" and known.VESSELS.isdisjoint(words_of(stem)) else kind
+
+
+def _unit(written: str, kind: str = "") -> Unit | None:
     lower = written.casefold()
-    for text in (_LETTERS.get((kind or "", lower), written), _TAG_ENDINGS.get(lower.replace("/", "_"))):
+    spellings = (known.LETTERS.get((kind, lower), written), known.TAG_UNITS.get(lower), _QUOTIENTS.get(lower))
+    for text in spellings:
         try:
-            if text is not None and text.isprintable():
-                return parse_unit(text).text
+            if text and text.isprintable():
+                return parse_unit(text)
         except UnitError:
             continue
     return None
 
 
-def _tag_unit(column: str, kind: str | None) -> str:
-    pieces = re.split(r"[_ .]", column.casefold())
-    for length in (2, 1):
-        ending = "_".join(pieces[-length:])
-        unit = _TAG_ENDINGS.get(ending) or _LETTERS.get((kind or "", ending))
-        if unit and len(pieces) > length:
-            return unit
-    return ""
+def _split(column: str) -> tuple[str, str]:
+    if found := _ENCLOSED.fullmatch(column):
+        return found[1], next(group for group in found.groups()[1:] if group is not None).strip()
+    for pattern in _TRAILING:
+        if (found := pattern.fullmatch(column)) and _unit(found[2]):
+            return found[1], found[2]
+    return column, ""
+
+
+def _spaced_unit(column: str) -> tuple[str, str]:
+    """One unit in two pieces, as in `Header bar (g)`, `Noise dB(A)` and `Oil deg C`."""
+    found = re.fullmatch(r"(.*?\S)\s+([^\s()\[\]]+(?: ?\(\w+\)| \w+))", column)
+    return (found[1], found[2]) if found and _is_one_symbol(found[2]) else (column, "")
+
+
+def _is_one_symbol(text: str) -> bool:
+    """`bar A` is left out, as it may be the pressure of pump A."""
+    return bool(_unit(text)) and len(symbols_of(_spelled(text))) == 1 and not text.endswith((" A", " D"))
+
+
+def _spelled(text: str) -> str:
+    unit = _unit(text)
+    return unit.text if unit else ""
+
+
+def _tag_ending(column: str) -> tuple[str, str]:
+    """The tag without its last pieces, and the unit that they spell, as `kg_m3` does."""
+    pieces = re.split(r"[_ .]", column)
+    for length in range(min(3, len(pieces) - 1), 0, -1):
+        ending, before = pieces[-length:], pieces[-length - 1]
+        rest = column[: -len("_".join(ending)) - 1]
+        if unit := _spelled_by(ending, _named_kind(rest)):
+            # In `Heat_kJ_kg`, kg is only the end of a unit.
+            cut_short = before.casefold() in known.ABOVE_A_UNIT or (
+                len(before) > 1
+                and before not in known.LABELS
+                and before.casefold() != "ph"
+                and _spelled(before)
+            )
+            return (column, "") if cut_short and not before.isdigit() else (rest, unit)
+    return column, ""
+
+
+def _spelled_by(pieces: list[str], kind: str) -> str:
+    lower = [piece.casefold() for piece in pieces]
+    if len(pieces) == 1:
+        # Any other unit, such as the Pa of `Duct_pressure_Pa`, needs its own quantity beside it.
+        unit = _unit(pieces[0], kind) if kind in KINDS and lower[0] not in ("in", "min") else None
+        own = unit and unit.dimension == parse_unit(KINDS[kind][0]).dimension
+        return known.TAG_UNITS.get(lower[0]) or (unit.text if unit and own else "")
+    if _is_one_symbol(spaced := " ".join(pieces)):
+        return spaced
+    if len(pieces) == 3 and lower[1] != "per":  # As in `N_m3_h`.
+        return f"{spaced.rpartition(' ')[0]}/{pieces[2]}" if lower[:2] == ["n", "m3"] else ""
+    return _QUOTIENTS.get(f"{lower[0]}/{lower[-1]}", "")
+
+
+def _one_of_a_set(column: str, written: str, others: Collection[str]) -> bool:
+    """Whether another header differs only in having `out` for `in`, `max` for `min`, or B for a letter."""
+    partner = {"in": "out", "min": "max"}.get(written.casefold(), "b" if len(written) == 1 else "")
+    before, _, after = column.rpartition(written)
+    wanted = (before + partner + after).casefold()
+    return bool(partner) and any(other.strip().casefold() == wanted for other in others if other != column)

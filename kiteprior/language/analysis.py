@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 from kiteprior.language import files
 from kiteprior.language.checker.symbols import Symbol
@@ -17,7 +18,7 @@ from kiteprior.language.phases.resolution import resolve
 from kiteprior.language.rendering import SpecError
 from kiteprior.language.rules.catalogue import run_checks
 from kiteprior.language.rules.suppression import apply_suppressions
-from kiteprior.language.spec import Spec
+from kiteprior.language.spec import EDITION, Spec
 from kiteprior.language.syntax.tree import SyntaxTree
 
 DEFAULT_PATH = "plant.prior"
@@ -61,9 +62,11 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def _analyse(text: str, path: str, read: files.Reader | None, *, linting: bool) -> Analysis:
+def _analyse(
+    text: str, path: str, read: files.Reader | None, *, linting: bool, edition: int = EDITION
+) -> Analysis:
     report = Report()
-    importer = Importer(read, report)
+    importer = Importer(read, report, edition)
     tree = importer.load(path, text)
     expander = Expander(importer.statements, report, importer.complete)
     statements = expander.expand(importer.statements)
@@ -83,11 +86,11 @@ def _analyse(text: str, path: str, read: files.Reader | None, *, linting: bool) 
     analysis = Analysis(path, importer.trees, table.symbols, found, None)
     if report.has_errors or library:
         return analysis
-    return replace(analysis, spec=replace(plant.spec, path=path, sources=analysis.sources))
+    return replace(analysis, spec=replace(plant.spec, edition=edition, path=path, sources=analysis.sources))
 
 
-def _spec(text: str, path: str, read: files.Reader | None) -> Spec:
-    analysis = _analyse(text, path, read, linting=False)
+def _spec(text: str, path: str, read: files.Reader | None, edition: int = EDITION) -> Spec:
+    analysis = _analyse(text, path, read, linting=False, edition=edition)
     if analysis.spec is None:
         raise SpecError(analysis.errors, analysis.sources)
     return analysis.spec
@@ -103,7 +106,7 @@ def parse_spec(text: str, path: str = DEFAULT_PATH) -> Spec:
     return _spec(text, path, None)
 
 
-def spec_from_sources(sources: Mapping[str, str], path: str) -> Spec:
+def spec_from_sources(sources: Mapping[str, str], path: str, edition: int = EDITION) -> Spec:
     """A spec rebuilt from its `sources` and `path`, with no file read."""
 
     def read(name: str) -> str:
@@ -111,7 +114,16 @@ def spec_from_sources(sources: Mapping[str, str], path: str) -> Spec:
             raise files.UnreadableSpecError(f"the stored spec lacks {name}", "compile or train it again")
         return sources[name]
 
-    return _spec(read(path), path, read)
+    return _spec(read(path), path, read, edition)
+
+
+def stored_form(spec: Spec) -> dict[str, Any]:
+    return {"path": spec.path, "sources": dict(spec.sources), "edition": spec.edition}
+
+
+def spec_from_stored(stored: Mapping[str, Any]) -> Spec:
+    """It is read as it was in training, because all that was fitted rests on that reading."""
+    return spec_from_sources(stored["sources"], stored["path"], stored.get("edition", 1))
 
 
 def lint_text(text: str, path: str = DEFAULT_PATH) -> list[Diagnostic]:

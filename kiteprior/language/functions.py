@@ -14,7 +14,8 @@ from kiteprior.language.faults import Fault
 from kiteprior.language.rules.dimensions import BadDuration, DimensionMismatch, OffsetMisuse
 from kiteprior.language.spec import DIMENSIONLESS, UNBOUNDED, Spec
 from kiteprior.language.syntax.tree import Node
-from kiteprior.language.units import combine, difference_unit, family_of, si_unit
+from kiteprior.language.units import difference_unit, family_of
+from kiteprior.language.written_units import rate_unit
 
 Interval = tuple[float, float]
 
@@ -187,8 +188,7 @@ def _rate(call: Application) -> Value:
     (operand,), node, grid = call.arguments, call.node, call.grid()
     before = values.derive(Window("lag", operand.expression, 1), node, [operand])
     change = values.apply("-", node, [operand, before])
-    unit = si_unit(combine(operand.dimension, grid.unit.dimension, -1))
-    unit = difference_unit(operand.unit) if grid.counted else unit
+    unit = difference_unit(operand.unit) if grid.counted else rate_unit(operand.unit, grid.unit)
     return values.apply("/", node, [change, Value(Constant(grid.step), node)], unit=unit, points=0)
 
 

@@ -14,6 +14,8 @@ DIMENSIONLESS: Dimension = (0.0,) * len(BASE_DIMENSIONS)
 UNBOUNDED = (-math.inf, math.inf)
 Priority = Literal["low", "medium", "high"]
 ADDED_LATER = "added later"
+# Of the language. The first read a unit letter by letter, so that `bar g` was a pressure times a gram.
+EDITION = 2
 
 _Value = TypeVar("_Value")
 
@@ -43,6 +45,7 @@ class Unit:
     scale: float = 1.0
     offset: float = 0.0
     dimension: Dimension = DIMENSIONLESS
+    written: str = field(default="", compare=False, repr=False)  # To show it in, if not in `text`.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,6 +119,7 @@ class Term:
 
     text: str = field(compare=False)
     value: Expression
+    zero: float = field(default=0.0, compare=False, repr=False)  # Its value where it reads 0 degC or 0 barg.
 
 
 @dataclass(frozen=True)
@@ -125,6 +129,7 @@ class Regressor:
     text: str = field(compare=False)  # "1" for the constant, "sin(daily, 2)" for a wave.
     value: Expression
     unit: Unit = Unit()  # In which to show the coefficient.
+    zero: float = field(default=0.0, compare=False, repr=False)  # As in a Term.
 
 
 @dataclass(frozen=True)
@@ -229,6 +234,7 @@ class Spec:
     constraints: tuple[Constraint, ...] = ()  # In declaration order: one residual channel each.
     edges: tuple[Edge, ...] = ()  # Those of `control` included.
     modes: tuple[Modes, ...] = _later(())
+    edition: int = field(default=EDITION, compare=False, repr=False)
     path: str = field(default="", compare=False)
     # The text of this file (under `path`) and of every file it imports, so that a run can carry them.
     sources: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)

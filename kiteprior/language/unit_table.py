@@ -24,7 +24,8 @@ PREFIXED = {
     "cal": "kMG", "t": "k", "Nm": "k", "eq": "um", "Bq": "kM", "Sv": "num",
 }  # fmt: skip
 
-_GAS = 101325 / 8.314462618  # mol·K in a cubic metre of ideal gas at one atmosphere.
+ATMOSPHERE = 101325.0
+_GAS = ATMOSPHERE / 8.314462618  # mol·K in a cubic metre of ideal gas at one atmosphere.
 
 # Spellings: (how many, of what).
 DEFINITIONS: dict[str, tuple[float, str]] = {
@@ -77,8 +78,11 @@ DEFINITIONS: dict[str, tuple[float, str]] = {
     "pph": (1, "lb/h"),
     # A standard volume is an amount of gas, and does not add to an actual volume.
     "Nm3": (_GAS / 273.15, "mol"),
+    "kNm3": (1e3, "Nm3"),
     "NL Nl": (1e-3, "Nm3"),
     "Sm3 scm": (_GAS / 288.15, "mol"),
+    "kSm3": (1e3, "Sm3"),
+    "MSm3": (1e6, "Sm3"),
     "scf SCF": (_GAS / (519.67 / 1.8) * 0.3048**3, "mol"),
     "scmh": (1, "Sm3/h"),
     "kscmh": (1e3, "Sm3/h"),
@@ -173,12 +177,22 @@ DEFINITIONS: dict[str, tuple[float, str]] = {
 OFFSETS = {
     "degC celsius Celsius": ("K", 273.15),
     "degF fahrenheit Fahrenheit": ("degR", 459.67 * 5 / 9),
-    "barg": ("bar", 101325.0),
-    "mbarg": ("mbar", 101325.0),
-    "kPag": ("kPa", 101325.0),
-    "MPag": ("MPa", 101325.0),
-    "psig PSIG": ("psi", 101325.0),
+    "PSIG": ("psi", ATMOSPHERE),
 }
+DEGREES = {"K": "degC", "degR": "degF"}  # In which a difference of two such readings is shown.
+# The pressures that take a `g` for gauge: (the name before the g, the unit of a difference).
+GAUGED = {
+    **{name: name for name in ("bar", "mbar", "Pa", "hPa", "kPa", "MPa", "psi", "atm", "mmHg", "inHg")},
+    **{f"{length}H2O": f"{length}H2O" for length in ("m", "cm", "mm", "in", "ft")},
+    "ksc": "kgf/cm2",
+    "PSI": "psi",
+}
+
+# What may stand side by side with no sign between. Each symbol stands for every unit of its dimension.
+PRODUCTS = {
+    "N": "m s", "m": "N K", "J": "s", "Pa": "s m m3", "W": "s m2", "A": "s", "V": "A s", "ohm": "m m2",
+    "kg": "m m2", "m2": "K m", "K": "s m m2", "1": "s", "S": "m2",
+}  # fmt: skip
 
 # Units that share a dimension and yet do not convert: no two of these groups mix.
 FAMILIES = {
@@ -242,12 +256,13 @@ KINDS = {
     "turbidity": ("NTU",),
     "ratio": ("%",),
 }
-KIND_BY_TEXT = {
-    "%RH": "humidity",
-    "rpm": "speed",
-    "RPM": "speed",
-    "Nm": "torque",
-    "N*m": "torque",
-    "kg/m3": "density",
+# Where the dimension alone would mislead.
+KIND_BY_SPELLING = {
+    r"%RH|RH%": "humidity",
+    r"rpm|RPM|(rev|rad|deg)/(s|min)": "speed",
+    r"(k?N|kgf|lbf)[* ]?(m|cm|ft|in)|(ft|in)[* ]lbf": "torque",
+    r"kg/(m3|L|l|dm3)|g/(cm3|cc|mL|ml)|t/m3|lb/(ft3|gal)": "density",
+    r"pp[mb].*|PPM|mol%|[mun](mol/mol|g/k?g)": "concentration",
+    r"\w*(J|Wh|Btu|BTU|cal)/(m3|L|l|ft3)|dB\w*|rev|counts?": None,
 }
 KIND_BY_FAMILY = {"acidity": "ph", "turbidity": "turbidity", "salinity": "salinity", "an angle": "angle"}

@@ -11,6 +11,7 @@ from kiteprior.language.statements.catalogue import CLAUSE_EXAMPLES, EXAMPLES
 from kiteprior.language.syntax.lexer import unit_texts
 from kiteprior.language.syntax.tree import Token
 from kiteprior.language.units import UnitError, parse_unit, si_unit
+from kiteprior.language.written_units import shown
 from kiteprior.lsp.navigation import symbol_at
 
 _LONGEST = 600
@@ -35,10 +36,10 @@ def _unit_note(plant: Analysis, symbol: Symbol) -> str:
     if isinstance(symbol.statement, Constraining) and plant.spec:
         for law in plant.spec.constraints:
             if law.name == symbol.name and isinstance(law, Equation):
-                return f"\n\nUnit of the residual: {_unit(law.unit)}"
+                return f"\n\nUnit of the residual: {_unit(shown(law.unit))}"
     if symbol.kind == "mode":
         return "\n\nA mode of:\n" + _block(symbol.statement.heading(symbol.statement.name))
-    return f"\n\nUnit: {_unit(symbol.unit)}" if symbol.unit else ""
+    return f"\n\nUnit: {_unit(shown(symbol.unit))}" if symbol.unit else ""
 
 
 def _unit(unit: Unit) -> str:

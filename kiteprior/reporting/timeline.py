@@ -7,6 +7,7 @@ import numpy as np
 from kiteprior.data.clock import DAY
 from kiteprior.data.series import BoolArray
 from kiteprior.language.spec import Equation
+from kiteprior.language.written_units import shown
 from kiteprior.monitoring.evidence import Watched, watched_priors
 from kiteprior.reporting.judged import JudgedSpan
 from kiteprior.reporting.shapes import bands, envelope, surface_image, ticks
@@ -74,5 +75,7 @@ def _law_lane(run: Run, judged: JudgedSpan, prior: Watched, broken: BoolArray) -
     if isinstance(law := prior.subject, Equation):
         scaled = judged.tensors.scaled_residuals[rows, prior.column].astype(np.float64)
         trace = envelope(50 - 25 * np.clip(scaled / limits[0], -2, 2))
-        limit = f"±{limits[0] * run.state.equations[law.name].divisor:.2g} {law.unit.text}"
+        unit = shown(law.unit)
+        size = limits[0] * run.state.equations[law.name].divisor * law.unit.scale / unit.scale
+        limit = f"±{size:.2g} {unit.text}"
     return LawLane(prior.name, ", ".join(prior.sensors), int(broken.sum()), bands(broken), trace, limit)

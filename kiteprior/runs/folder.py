@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from kiteprior.compiler.state import FittedState
-from kiteprior.language import spec_from_sources
+from kiteprior.language.analysis import spec_from_stored, stored_form
 from kiteprior.model.channels import Channels
 from kiteprior.monitoring.monitor import Monitor
 from kiteprior.runs.archive import Archive, read_json, write_json
@@ -39,7 +39,7 @@ def save_run(run: Run, path: str | Path, *, replace: bool = False) -> None:
             "seed": run.seed,
             "without": list(run.without),
             "config": run.config.to_json(),
-            "spec": {"path": run.spec.path, "sources": dict(run.spec.sources)},
+            "spec": stored_form(run.spec),
             "data": run.provenance.to_json(),
         }
         RUN.seal(folder, fields)
@@ -51,7 +51,7 @@ def load_run(path: str | Path, device: str = "cpu") -> Run:
     """Open a run folder. It needs nothing outside itself, and runs no code from it."""
     folder, target = Path(path), choose_device(device)
     with RUN.opened(folder) as index:
-        spec = spec_from_sources(index["spec"]["sources"], index["spec"]["path"])
+        spec = spec_from_stored(index["spec"])
         config, seed, without = stored_config(index), index["seed"], tuple(index["without"])
         forecaster = None
         if _WEIGHTS in index["files"]:

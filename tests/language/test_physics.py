@@ -88,7 +88,7 @@ def test_the_inputs_of_a_curve(plant):
     inputs = [one for curve in spec.constraints[0].curves for one in curve.inputs]
     assert [(one.text, one.unit.text, one.unit.offset, one.direction) for one in inputs] == [
         ("t", "degC", 273.15, -1),
-        ("t - air", "K", 0, 1),
+        ("t - air", "degC", 0, 1),
         ("q", "L/s", 0, 0),
     ]
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from kiteprior.language.checker import terms, values
@@ -16,7 +16,8 @@ from kiteprior.language.rules.calls import BadCall
 from kiteprior.language.rules.physics import MisplacedFit
 from kiteprior.language.spec import DIMENSIONLESS, Curve, CurveInput, Period, Regressor, Unit
 from kiteprior.language.syntax.formulas import Call, Formula, Name, Product
-from kiteprior.language.units import combine, difference_unit, si_unit
+from kiteprior.language.units import absolute_unit, combine, difference_unit, si_unit
+from kiteprior.language.written_units import enclosed, shown
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,12 @@ class Unknown:
     expression: Expression
     units: tuple[Unit, ...] = ()  # Of its factors.
     sign: int = 1
+    zero: float = 0.0  # Of a lone temperature or gauge pressure.
 
     def regressor(self, residual: Unit) -> Regressor:
         for unit in self.units:
-            residual = _quotient(residual, unit)
-        return Regressor(self.text, with_sign(self.sign, self.expression), residual)
+            residual = replace(_quotient(residual, unit), written=_written_quotient(residual, unit))
+        return Regressor(self.text, with_sign(self.sign, self.expression), residual, self.sign * self.zero)
 
 
 @dataclass
@@ -66,10 +68,12 @@ class _Part(NamedTuple):
         """Parts that agree in this can share a constant."""
         return [(value.expression, divides) for value, divides in self.factors if value.constant is None]
 
-    def times(self, text: str = "", operand: Expression | None = None, *units: Unit) -> Unknown:
+    def times(
+        self, text: str = "", operand: Expression | None = None, *units: Unit, zero: float = 0.0
+    ) -> Unknown:
         """The factors times an operand, or by themselves."""
         if not self.factors:
-            return Unknown(text or "1", operand or Constant(1.0), units, self.sign)
+            return Unknown(text or "1", operand or Constant(1.0), units, self.sign, zero)
         text = f"({text})" if " + " in text or " - " in text else text
         above = [one.value.node.text for one in self.factors if not one.divides] + [text] * bool(text)
         below = [one.value.node.text for one in self.factors if one.divides]
@@ -82,7 +86,7 @@ class _Part(NamedTuple):
         return Unknown(
             " / ".join([" * ".join(above) or "1", *below]),
             Operation("*", (factor.expression, operand)) if operand else factor.expression,
-            units if _Factor(factor).is_number else (difference_unit(factor.unit), *units),
+            units if _Factor(factor).is_number else (absolute_unit(factor.unit), *units),
             self.sign,
         )
 
@@ -106,8 +110,8 @@ def learned(summands: Iterable[Signed], draft: Draft, *, one_sided: bool = False
         if part.is_curve:
             curves.append(part)
             continue
-        for text, expression, unit in _arguments(part.call, draft):
-            found.unknowns.append(part.times(text, expression, unit))
+        for text, expression, unit, zero in _arguments(part.call, draft):
+            found.unknowns.append(part.times(text, expression, unit, zero=zero))
             covered.append([*part.varying, (expression, False)])
         for argument in filter(holds_fit, part.call.arguments):
             curves += _parts(argument, part.sign, part.factors, draft)
@@ -176,7 +180,7 @@ def _refuse_twins(parts: list[_Part], traits: Sequence[object], hint: str) -> No
             raise Fault(MisplacedFit, part.call, message, hint, [(parts[first].call, "the first")])
 
 
-def _arguments(fit: Call, draft: Draft) -> Iterator[tuple[str, Expression, Unit]]:
+def _arguments(fit: Call, draft: Draft) -> Iterator[tuple[str, Expression, Unit, float]]:
     """The arguments of a `fit` other than its curves, in order, each period as its sines and cosines."""
     refuse_directions(fit)
     symbols = {one: draft.formulas.table.values.get(one.first.value) for one in fit.all(Name)}
@@ -190,17 +194,17 @@ def _arguments(fit: Call, draft: Draft) -> Iterator[tuple[str, Expression, Unit]
             if (value := next(checked)).constant is not None:
                 message = "a constant adds nothing to a `fit`"
                 raise Fault(MisplacedFit, argument, message, "remove it: `fit` has its own")
-            yield argument.text, value.expression, difference_unit(value.unit)
+            yield argument.text, value.expression, difference_unit(value.unit), value.zero
         elif period := draft.periods.get(clocks[argument]):
             yield from _waves(period)
         else:
             raise AlreadyReported
 
 
-def _waves(period: Period) -> Iterator[tuple[str, Expression, Unit]]:
+def _waves(period: Period) -> Iterator[tuple[str, Expression, Unit, float]]:
     for harmonic in range(1, period.harmonics + 1):
         for wave in (Wave("sin", period.length, harmonic), Wave("cos", period.length, harmonic)):
-            yield f"{wave.function}({period.name}, {harmonic})", wave, Unit()
+            yield f"{wave.function}({period.name}, {harmonic})", wave, Unit(), 0.0
 
 
 def _curve(part: _Part, draft: Draft) -> Curve:
@@ -217,7 +221,7 @@ def _curve(part: _Part, draft: Draft) -> Curve:
             raise Fault(MisplacedFit, value.node, "a `curve` cannot follow a constant", "name a variable")
         if any(one.value == value.expression for one in inputs):
             raise Fault(MisplacedFit, value.node, "this `curve` has the same input twice", "remove one")
-        inputs.append(CurveInput(value.node.text, value.expression, value.unit, direction))
+        inputs.append(CurveInput(value.node.text, value.expression, shown(value.unit), direction))
     factor = part.times()
     return Curve(call.text, tuple(inputs), with_sign(factor.sign, factor.expression))
 
@@ -228,5 +232,12 @@ def _quotient(residual: Unit, term: Unit) -> Unit:
     dimension = combine(residual.dimension, term.dimension, -1)
     if residual.text == term.text or residual.scale == term.scale == 1:
         return si_unit(dimension)
-    above = values.enclosed(residual.text) if residual.text else "1"
-    return Unit(f"{above}/{values.enclosed(term.text)}", residual.scale / term.scale, dimension=dimension)
+    above = enclosed(residual.text) if residual.text else "1"
+    return Unit(f"{above}/{enclosed(term.text)}", residual.scale / term.scale, dimension=dimension)
+
+
+def _written_quotient(residual: Unit, term: Unit) -> str:
+    above, below = shown(residual).text, shown(term).text
+    if not below or above == below:
+        return "" if below else above
+    return f"{enclosed(above) if above else 1}/{enclosed(below)}"

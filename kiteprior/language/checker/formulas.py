@@ -38,7 +38,7 @@ def units_of(token: Token) -> list[Unit]:
 
 def _unit(text: str, token: Token) -> Unit:
     try:
-        return parse_unit(text)
+        return parse_unit(text, token.source.edition)
     except UnitError as error:
         hint = error.hint
         if token.kind == "UNIT" and "/" in token.text:

@@ -77,7 +77,9 @@ def known(signed: list[Signed], formulas: Formulas) -> list[SignedValue]:
 
 
 def as_terms(signed: list[SignedValue]) -> tuple[Term, ...]:
-    return tuple(Term(value.node.text, with_sign(sign, value.expression)) for sign, value in signed)
+    return tuple(
+        Term(value.node.text, with_sign(sign, value.expression), sign * value.zero) for sign, value in signed
+    )
 
 
 def guard_of(when: When | None, formulas: Formulas) -> Expression | None:

@@ -17,6 +17,7 @@ from kiteprior.language.spec import DIMENSIONLESS, Dimension, Unit
 from kiteprior.language.syntax.formulas import Quantity
 from kiteprior.language.syntax.tree import Node
 from kiteprior.language.units import NO_UNIT, combine, difference_unit, family_of, parse_unit, si_unit
+from kiteprior.language.written_units import enclosed, written_as
 
 _Fold = Callable[..., float]
 _ARITHMETIC: dict[str, _Fold] = {
@@ -55,6 +56,11 @@ class Value(NamedTuple):
     @property
     def constant(self) -> float | None:
         return self.expression.value if isinstance(self.expression, Constant) else None
+
+    @property
+    def zero(self) -> float:
+        """In SI, where it reads 0 on a scale such as degC or barg."""
+        return self.unit.offset * (self.points or 0)
 
     @property
     def in_words(self) -> str:
@@ -177,7 +183,8 @@ def _signed_sum(node: Node, terms: Sequence[tuple[int, Value]]) -> Value:
 
 def multiply(node: Node, left: Value, right: Value, dividing: bool) -> Value:
     dimension = combine(left.dimension, right.dimension, -1 if dividing else 1)
-    unit, points = si_unit(dimension), None
+    unit = written_as(si_unit(dimension), (left.unit, 1), (right.unit, -1 if dividing else 1))
+    points = None
     # A plain factor leaves the unit as it is, so `2 * CO2` is still in ppm.
     for kept, factor in ((left, right), (right, left))[: 1 if dividing else 2]:
         if factor.dimension == DIMENSIONLESS and (kept.dimension != DIMENSIONLESS or not factor.unit.text):
@@ -198,12 +205,9 @@ def raised_unit(unit: Unit, power: float, node: Node) -> Unit:
         raise Fault(LimitExceeded, node, f"an exponent is beyond ±{limits.EXPONENT}", "use a smaller one")
     magnitude = abs(math.log10(unit.scale) * power)
     if unit.scale == 1 or unit.offset or dimension == DIMENSIONLESS or "^" in unit.text or magnitude > 50:
-        return si_unit(dimension)
-    return Unit(f"{enclosed(unit.text)}^{power:g}", unit.scale**power, dimension=dimension)
-
-
-def enclosed(text: str) -> str:
-    return text if text.isalpha() or text == "%" else f"({text})"
+        return written_as(si_unit(dimension), (unit, power))
+    raised = Unit(f"{enclosed(unit.text)}^{power:g}", unit.scale**power, dimension=dimension)
+    return written_as(raised, (unit, power)) if unit.written else raised
 
 
 def common_unit(values: Sequence[Value], verb: str) -> Unit:

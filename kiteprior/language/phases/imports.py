@@ -12,18 +12,20 @@ from kiteprior.language.syntax.tree import Source, SyntaxTree
 
 
 class Importer:
-    def __init__(self, read: files.Reader | None, report: Report) -> None:
+    def __init__(self, read: files.Reader | None, report: Report, edition: int) -> None:
         self.trees: dict[str, SyntaxTree] = {}
         self.statements: list[Statement] = []
         self.complete = True  # False if an import failed, so that names may be absent through no fault.
         self._read = read
         self._report = report
+        self._edition = edition
         self._loaded: set[str] = set()
         self._open: list[str] = []
         self._characters = 0
 
     def load(self, path: str, text: str) -> SyntaxTree:
-        tree = self.trees[path] = parse_source(Source(path, text.removeprefix("\ufeff")), self._report)
+        source = Source(path, text.removeprefix("\ufeff"), self._edition)
+        tree = self.trees[path] = parse_source(source, self._report)
         self._characters += len(text)
         self.complete &= len(tree.source.text) <= limits.FILE_CHARACTERS
         self._open.append(posixpath.normpath(path.replace("\\", "/")))

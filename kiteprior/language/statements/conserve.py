@@ -18,6 +18,7 @@ from kiteprior.language.syntax.formulas import Formula, formulas
 from kiteprior.language.syntax.statement import Broken, Within
 from kiteprior.language.syntax.tree import Node, each, optional
 from kiteprior.language.units import combine, difference_unit, si_unit
+from kiteprior.language.written_units import enclosed, rate_unit, shown, written_as, written_like
 
 
 class Line(Node):
@@ -92,7 +93,7 @@ class ConserveStatement(Constraining):
             regressors=tuple(regressors),
             curves=tuple(_curve_of_flow(curve, flow) for curve in fitted_flows.curves),
             unit=like.unit,
-            measured=_measured_flow(self, flowing, stored, like.unit),
+            measured=_measured_flow(self, flowing, stored, shown(like.unit)),
             **clauses.tolerance_fields(self.within, like, formulas),
             **fields,
             **self.identity,
@@ -107,12 +108,13 @@ def _curve_of_flow(curve: Curve, flow: Callable[[Expression], Expression]) -> Cu
 
 def _residual(flows: list[SignedValue], stores: list[SignedValue], grid: Grid) -> Value:
     changes = [
-        value._replace(unit=si_unit(combine(value.dimension, grid.unit.dimension, -1)), bare=False)
+        value._replace(unit=rate_unit(value.unit, grid.unit), bare=False)
         for _, value in stores
         if not (value.bare and value.constant == 0)
     ]
     parts = [value for _, value in flows] + changes
     unit = difference_unit(values.common_unit(parts, "balance"))
+    unit = written_like(unit, [difference_unit(part.unit) for part in parts])
     return parts[0]._replace(unit=unit, bare=False)
 
 
@@ -122,10 +124,10 @@ def _per_step(increment: Value, grid: Grid) -> Value:
     if grid.counted:
         rate = replace(unit, scale=unit.scale / grid.step)
     else:
-        above = values.enclosed(unit.text) if "/" in unit.text else unit.text or "1"
+        above = enclosed(unit.text) if "/" in unit.text else unit.text or "1"
         dimension = combine(unit.dimension, grid.unit.dimension, -1)
         rate = Unit(
-            f"{above}/{values.enclosed(grid.unit.text)}",
+            f"{above}/{enclosed(grid.unit.text)}",
             unit.scale / grid.unit.scale,
             dimension=dimension,
         )
@@ -175,7 +177,11 @@ def _capacity(store: fits.Unknown, residual: Unit, grid: Grid) -> Regressor:
     dimension = combine(residual.dimension, grid.unit.dimension)
     for unit in store.units:
         dimension = combine(dimension, unit.dimension, -1)
-    return Regressor(f"rate({store.text})", with_sign(store.sign, _change(store, grid)), si_unit(dimension))
+    factors = [(residual, 1.0), (grid.unit, 1.0), *((one, -1.0) for one in store.units)]
+    if len(store.units) == 1 and dimension == combine(store.units[0].dimension, store.units[0].dimension):
+        factors = [(store.units[0], 2.0)]  # The area of a tank, in the unit of its level.
+    change = with_sign(store.sign, _change(store, grid))
+    return Regressor(f"rate({store.text})", change, written_as(si_unit(dimension), *factors))
 
 
 def _measured_flow(

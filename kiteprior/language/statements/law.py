@@ -1,6 +1,5 @@
 """`law`: an equation or a one-sided bound, written out as a sum of terms."""
 
-from dataclasses import replace
 from typing import Literal, cast
 
 from kiteprior.language.checker import clauses, fits, terms, values
@@ -15,6 +14,7 @@ from kiteprior.language.syntax.formulas import formula
 from kiteprior.language.syntax.statement import PRIORITY_WORDS, When, Within
 from kiteprior.language.syntax.tree import Node, optional, token
 from kiteprior.language.units import difference_unit, si_unit
+from kiteprior.language.written_units import shown, written_like
 
 _Sides = dict[int, list[SignedValue]]  # The terms of each side, under the sign that it has in the residual.
 
@@ -74,8 +74,12 @@ class LawStatement(Constraining):
         parts = zip((self.left, self.right), known.values(), strict=True)
         sides = [values.add_up(node, part) for node, part in parts if part]
         dimension = (values.common_unit if fitted else values.comparable)(sides, "equate").dimension
-        unit = first.unit if first.unit and first.unit.dimension == dimension else si_unit(dimension)
-        return sides[0]._replace(unit=difference_unit(unit), bare=False)
+        if first.unit and first.unit.dimension == dimension:
+            unit = difference_unit(first.unit)
+        else:
+            written = [difference_unit(value.unit) for _, value in known[1] + known[-1] if value.variable]
+            unit = written_like(si_unit(dimension), written)
+        return sides[0]._replace(unit=unit, bare=False)
 
 
 def _measured_side(statement: Node, sides: _Sides, residual: Unit, *, fit_on_left: bool) -> Measured:
@@ -84,8 +88,8 @@ def _measured_side(statement: Node, sides: _Sides, residual: Unit, *, fit_on_lef
     sign = next(sign for sign in order if any(value.variable for _, value in sides[sign]))
     side = values.add_up(statement, sides[sign])
     text = " ".join(f"{'+' if own > 0 else '-'} {value.node.text}" for own, value in sides[sign])
-    unit = residual
+    unit = shown(residual)
     # A difference of temperatures is shown in the degrees that its sensors use.
     if scale := next((value.unit for _, value in sides[sign] if value.unit.offset), None):
-        unit = scale if side.points == 1 else replace(scale, offset=0.0)
+        unit = scale if side.points == 1 else shown(difference_unit(scale))
     return Measured(" ".join(text.removeprefix("+ ").split()), side.expression, unit, sign)

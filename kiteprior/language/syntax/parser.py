@@ -53,7 +53,7 @@ class _Parser:
                 continue
             if token.kind == "NAME" and self._is_keyword(index):
                 token.kind = f"'{token.text}'"
-            if not self._shift(token) or self.too_deep:
+            if not self._shift(token, measuring=True):
                 if token.kind == END and self.items and isinstance(root := self.items[0], File):
                     return root
                 index, previous = self._recover(index), ""
@@ -79,7 +79,8 @@ class _Parser:
         following = self.tokens[index + 1]
         return self._accepts("NAME", following.kind) or self._accepts("NAME", f"'{following.text}'")
 
-    def _shift(self, token: Token, item: _Item | None = None) -> bool:
+    def _shift(self, token: Token, item: _Item | None = None, *, measuring: bool = False) -> bool:
+        """With `measuring`, it stops at a node that is too deep, before that joins the tree."""
         table, states = self.table, self.states
         while (action := table[states[-1]].get(token.kind)) is not None:
             if action >= 0:
@@ -92,6 +93,8 @@ class _Parser:
                 states[-1] = table[states[-2]][name]
             else:
                 self._reduce(name, length, collapses)
+                if measuring and self.too_deep:
+                    break
         return False
 
     def _reduce(self, name: str, length: int, collapses: bool) -> None:

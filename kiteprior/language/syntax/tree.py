@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Generic, TypeVar, cast
 
-from kiteprior.language.spec import Location
+from kiteprior.language.spec import EDITION, Location
 
 LINE_BREAK = re.compile(r"\r\n|\r|\n")
 _ESCAPE = re.compile(r'\\(["\\]|u\{[0-9a-fA-F]{1,4}\})')
@@ -23,6 +23,7 @@ _Value = TypeVar("_Value", covariant=True)
 class Source:
     path: str
     text: str  # Without a byte order mark.
+    edition: int = EDITION
 
     @cached_property
     def line_starts(self) -> list[int]:
