@@ -1,5 +1,6 @@
 """The `kiteprior` program: finds the command, runs it, and turns errors into messages."""
 
+import io
 import os
 import sys
 
@@ -8,6 +9,9 @@ from kiteprior.errors import KitepriorError
 
 def run(arguments: list[str]) -> int:
     """Run one command line and return its exit status."""
+    # A redirected stream on Windows, or an ASCII locale, lacks signs such as Δ and the user's own letters.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return _dispatch(arguments)
     except KitepriorError as error:

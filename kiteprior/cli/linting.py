@@ -16,9 +16,17 @@ def run_lint(
     ignore: Sequence[str] = (),
     strict: bool = False,
     fix: bool = False,
+    allow_empty: bool = False,
 ) -> int:
     """Print the findings and return the exit status."""
-    result = lint_paths(paths or ["."], select=words(select), ignore=words(ignore), strict=strict, fix=fix)
+    result = lint_paths(
+        paths or ["."],
+        select=words(select),
+        ignore=words(ignore),
+        strict=strict,
+        fix=fix,
+        allow_empty=allow_empty,
+    )
     tally = summary(result.diagnostics, len(result.files), result.fixed)
     if output == "text":
         say("\n\n".join(filter(None, [render(result.diagnostics, result.sources), tally])))

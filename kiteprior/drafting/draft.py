@@ -8,7 +8,7 @@ from kiteprior.data.registry import parse_name, spec_path
 from kiteprior.data.series import Note
 from kiteprior.data.sources import as_list, without_suffix
 from kiteprior.drafting.epanet.draft import draft_network
-from kiteprior.drafting.epanet.network import read_network
+from kiteprior.drafting.epanet.reading import read_network
 from kiteprior.drafting.survey import survey
 from kiteprior.drafting.table import draft_table
 from kiteprior.errors import ConfigError

@@ -43,36 +43,12 @@ KIND_OF_TAG = _by_word({"temperature": "tt tit", "pressure": "pt pit", "flow": "
 VESSELS = frozenset({"tank", "reservoir", "sump", "well", "basin", "silo", "drum", "tower", "river"})
 
 # In a header these are more often a side, a phase or a statistic. They count only beside their own quantity.
-LABELS = frozenset(
-    [
-        "in",
-        "min",
-        "A",
-        "L",
-        "N",
-        "S",
-        "second",
-        "day",
-        "days",
-        "week",
-        "year",
-        "meter",
-        "meters",
-        "count",
-        "counts",
-        "var",
-        "cal",
-        "rad",
-        "us",
-        "cc",
-        "cf",
-        "mil",
-        "pu",
-        "rev",
-    ]
-)
-# These often stand for another unit, as kt does for knots. They count unless the header names another quantity.
-SLIPPERY = frozenset(["deg", "degree", "degrees", "°", "kt", "kn", "nm", "mg", "ms", "lb", "lbs", "kg"])
+LABELS = frozenset({
+    "in", "min", "A", "L", "N", "S", "second", "day", "week", "year", "meter", "count", "var", "cal", "rad",
+    "us", "cc", "cf", "rev",
+})  # fmt: skip
+# These often stand for another unit, as `deg` does for degC. They count unless another quantity is named.
+SLIPPERY = frozenset({"deg", "degree", "degrees", "°", "kt", "kn", "nm", "mg", "ms", "lb", "lbs", "kg"})
 # What a letter means once the quantity is known.
 LETTERS = {
     ("temperature", "c"): "degC", ("temperature", "f"): "degF", ("temperature", "k"): "K",
@@ -82,11 +58,9 @@ LETTERS = {
 }  # fmt: skip
 
 # Units that mean nothing else at the end of a tag, in whatever letter case.
-TAG_UNITS = {
-    **{
-        unit.casefold(): unit
-        for unit in ["m3", "Nm3", "Sm3", "ft3", "gpm", "MGD", "MLD", "cfm", "cfs", "scfm", "tph", "kg", "degC", "degF", "bar", "barg", "bara", "mbar", "mbarg", "kPa", "kPag", "hPa", "psi", "psig", "psia", "mmHg", "inH2O", "mmH2O", "kW", "kWh", "MWh", "kVA", "kvar", "kV", "rpm", "Hz", "ppm", "ppb", "NTU", "lux", "dBA"]
-    },
+_PLAIN = """m3 Nm3 Sm3 ft3 gpm MGD MLD cfm cfs scfm tph kg degC degF bar barg bara mbar mbarg kPa kPag hPa psi
+psig psia mmHg inH2O mmH2O kW kWh MWh kVA kvar kV rpm Hz ppm ppb NTU lux dBA"""
+TAG_UNITS = {unit.casefold(): unit for unit in _PLAIN.split()} | {
     "m3h": "m3/h", "m3s": "m3/s", "m3d": "m3/d", "nm3h": "Nm3/h", "lps": "L/s", "lpm": "L/min", "lph": "L/h",
     "kgh": "kg/h", "kgm3": "kg/m3", "mgl": "mg/L", "ugm3": "ug/m3", "pct": "%", "percent": "%",
 }  # fmt: skip

@@ -16,7 +16,10 @@ _TRAILING = (
     re.compile(r"(.*?\S)\s+(\S+ / \S+)"),
     re.compile(r"(.*?\S)(?:\s+/\s+|,\s*|\s+in\s+|\s+(?=\S*[/%°]))(\S+)"),
 )
-_TAG = re.compile(r"(?<![A-Za-z])(?:([A-Z]{2,3})[-_ ]?|([a-z]{2,3})(?:[-_](?=\d\d))?)(?!1000?\b)\d")
+# PT100 is a kind of thermometer.
+_TAG = re.compile(
+    r"(?<![A-Za-z])(?!(?i:pt)1000?(?!\d))(?:([A-Z]{2,3})[-_ ]?|([a-z]{2,3})(?:[-_](?=\d\d))?)\d"
+)
 _CODE = re.compile(r"[A-Z]\d+|[ANS]/[A-Z]")  # Such as the phase L1, the gas N2, or N/A.
 _MULTIPLIER = re.compile(r"(?:(?<![a-z])[x×*]|/) ?(?:10+|0[.,]0*1)(?!\d)|\b1(?:000|e\d)[ _]*$", re.IGNORECASE)
 _QUOTIENTS = {
@@ -152,7 +155,7 @@ def _tag_ending(column: str) -> tuple[str, str]:
     for length in range(min(3, len(pieces) - 1), 0, -1):
         ending, before = pieces[-length:], pieces[-length - 1]
         rest = column[: -len("_".join(ending)) - 1]
-        if unit := _spelled_by(ending, _named_kind(rest)):
+        if "".join(ending).isalnum() and (unit := _spelled_by(ending, _named_kind(rest))):
             # In `Heat_kJ_kg`, kg is only the end of a unit.
             cut_short = before.casefold() in known.ABOVE_A_UNIT or (
                 len(before) > 1

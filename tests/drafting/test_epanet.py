@@ -1,10 +1,10 @@
 import sys
-from pathlib import Path
+import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
-import wntr
+from epanet import toolkit
 
 from kiteprior.compiler.transform import variables_of
 from kiteprior.data.loading import load_dataset
@@ -12,7 +12,6 @@ from kiteprior.data.registry import locate
 from kiteprior.errors import DataError, MissingExtraError
 from kiteprior.training.problem import prepare
 
-NETWORKS = Path(wntr.__file__).parent / "library" / "networks"
 TWO_TANKS = """\
 [JUNCTIONS]
 1 0 0
@@ -46,6 +45,31 @@ THEN PUMP boost STATUS IS CLOSED
 [OPTIONS]
 Units CMH
 [END]
+"""
+TOWER = """\
+[JUNCTIONS]
+J1 0 0
+J2 0 10 day
+[RESERVOIRS]
+R 10
+[TANKS]
+T 30 4 0 9 10 0
+[PIPES]
+main J1 J2 800 250 110 0 Open
+riser J2 T 100 250 110 0 Open
+[PUMPS]
+P R J1 HEAD lift
+[CURVES]
+lift 22 32
+[PATTERNS]
+day 0.6 0.8 1.3 1.2 1.1 1.0
+[TIMES]
+Duration 144:00
+Hydraulic Timestep 0:15
+Report Timestep 0:15
+Pattern Timestep 4:00
+[OPTIONS]
+Units LPS
 """
 
 
@@ -95,32 +119,137 @@ def test_a_zone_with_an_unmeasured_tank_has_no_balance(drafted, two_tanks):
     assert "conserve" not in draft.text
 
 
-@pytest.mark.parametrize("name", ["Net1", "Net3"])
-def test_the_laws_hold_on_the_models_own_simulation(drafted, name, tmp_path):
-    model = wntr.network.WaterNetworkModel(str(NETWORKS / f"{name}.inp"))
-    model.options.time.duration = 5 * 86400
-    model.options.time.report_timestep = model.options.time.hydraulic_timestep = 900
-    results = wntr.sim.EpanetSimulator(model).run_sim(str(tmp_path / "run"))
-    pressure, flow = results.node["pressure"], results.link["flowrate"]
-    sources = {
-        "L": pressure / 0.3048,
-        "P": pressure / 0.70307,
-        "F": flow * 15850.32,
-        "S": results.link["status"],
-    }
-    names = [variable.name for variable in drafted(NETWORKS / f"{name}.inp").spec.variables]
-    table = pd.DataFrame({one: sources[one[0]][one[2:].lstrip("TJPU")].astype(float) for one in names})
-    table.index = pd.Timestamp("2024-01-01") + pd.to_timedelta(table.index, "s")
-    spec = drafted(NETWORKS / f"{name}.inp", table).spec
-    residuals = prepare(spec, load_dataset(spec, table)).tensors[0].residuals
-    assert {constraint.kind for constraint in spec.constraints} == {"conserve", "law", "control", "rule"}
-    for constraint, residual in zip(spec.constraints, np.abs(residuals.T), strict=True):
+def simulated(path):
+    """The tower's usual sensors through EPANET's own simulation, in the model's units."""
+    project, rows = toolkit.createproject(), {}
+    toolkit.open(project, str(path), str(path.with_suffix(".rpt")), "")
+    toolkit.openH(project)
+    toolkit.initH(project, 0)
+    tank, gauge = (toolkit.getnodeindex(project, name) for name in ("T", "J1"))
+    pump = toolkit.getlinkindex(project, "P")
+    with warnings.catch_warnings(action="ignore"):
+        while True:
+            if (second := toolkit.runH(project)) % 900 == 0:
+                head, floor = (
+                    toolkit.getnodevalue(project, tank, one) for one in (toolkit.HEAD, toolkit.ELEVATION)
+                )
+                rows[pd.Timestamp("2024-01-01") + pd.Timedelta(seconds=second)] = {
+                    "L_T": head - floor,
+                    "F_P": toolkit.getlinkvalue(project, pump, toolkit.FLOW),
+                    "S_P": toolkit.getlinkvalue(project, pump, toolkit.STATUS),
+                    "P_J1": toolkit.getnodevalue(project, gauge, toolkit.PRESSURE),
+                }
+            if not toolkit.nextH(project):
+                break
+    toolkit.closeH(project)
+    toolkit.deleteproject(project)
+    return pd.DataFrame.from_dict(rows, orient="index")
+
+
+@pytest.fixture
+def tower(tmp_path):
+    """A pump that fills a tower, with more sections after it."""
+
+    def write(more, encoding="utf-8"):
+        (tmp_path / "tower.inp").write_text(f"{TOWER}{more}\n[END]\n", encoding=encoding)
+        return tmp_path / "tower.inp"
+
+    return write
+
+
+def rule(number, condition, status, more=""):
+    return f"RULE {number}\nIF {condition}\nTHEN PUMP P STATUS IS {status}\n{more}\n"
+
+
+LEVELS = "[CONTROLS]\nLINK P OPEN IF NODE T BELOW 3\nLINK P CLOSED IF NODE T ABOVE 6\n"
+STOP = rule(9, "TANK T LEVEL > 6", "CLOSED")
+US = "[OPTIONS]\nUnits GPM\n"
+CONTROL, LEFT_OUT = "control S_P by L_T on below 3 m off above 6 m", '# Pump "P" is left out'
+
+
+@pytest.mark.parametrize(
+    ("more", "line"),
+    [
+        (LEVELS, CONTROL),
+        (LEVELS + "[OPTIONS]\nPressure BAR", "var P_J1 : pressure [bar]"),
+        (LEVELS + "[OPTIONS]\nPressure KPA\nSpecific Gravity 1.2", "let rho_g = 11.768 [kN/m3]"),
+        (LEVELS + US, "var P_J1 : pressure [psi]"),
+        (LEVELS + US + "Pressure FEET", "var P_J1 : pressure [ft]"),
+        (LEVELS + "LINK P CLOSED AT TIME 2 DISABLED", CONTROL),
+        (LEVELS.replace("OPEN", "0.9").replace("CLOSED", "0") + "[STATUS]\nP 0.9", CONTROL),
+        (LEVELS + "[RULES]\n" + rule(1, "TANK T LEVEL > 1", "CLOSED", "DISABLED"), CONTROL),
+        ("[RULES]\n" + rule(1, "TANK T HEAD < 33", "OPEN") + STOP, CONTROL),
+        (
+            US + "[RULES]\n" + rule(1, "TANK T PRESSURE < 1.2999", "OPEN") + STOP,
+            "control S_P by L_T on below 3 ft",
+        ),
+        ("[RULES]\n" + rule(1, "TANK T LEVEL < 5", "OPEN", "ELSE PUMP P STATUS IS CLOSED"), "rule closes_P"),
+        ("[RULES]\n" + rule(1, "TANK T LEVEL < 7", "OPEN", "PRIORITY 5") + STOP, LEFT_OUT),
+        ("[RULES]\n" + rule(1, "SYSTEM DEMAND < 9\nAND TANK T LEVEL < 5", "OPEN") + STOP, LEFT_OUT),
+        ("[RULES]\n" + rule(1, "SYSTEM CLOCKTIME >= 6 AM\nAND TANK T LEVEL < 5", "OPEN") + STOP, LEFT_OUT),
+    ],
+)
+def test_the_draft_holds_on_the_models_own_simulation(drafted, tower, more, line):
+    path = tower(more)
+    table = simulated(path)
+    draft = drafted(path, table)
+    assert any(each.startswith(line) for each in draft.text.splitlines()), draft.text
+    residuals = prepare(draft.spec, load_dataset(draft.spec, table)).tensors[0].residuals
+    assert {"conserve", "law", "rule"} <= {constraint.kind for constraint in draft.spec.constraints}
+    for constraint, residual in zip(draft.spec.constraints, np.abs(residuals.T), strict=True):
         if constraint.kind == "conserve":
-            assert np.nanmedian(residual) < 0.1 * table.filter(like="F_").max().max()
+            assert np.nanmedian(residual) < 0.15 * table["F_P"].max()
         elif constraint.kind == "law":
             assert np.nanmedian(residual) * constraint.unit.scale < 0.3, constraint.name  # Metres.
         else:
             assert np.nanmax(residual) == 0, constraint.name
+
+
+def test_a_pump_on_a_pattern_has_neither_a_standby_rule_nor_a_curve(drafted, tower):
+    path = tower("[STATUS]\nP CLOSED")
+    assert "standby_P" in readers(drafted(path).spec)
+    path.write_text(path.read_text().replace("HEAD lift", "HEAD lift PATTERN day"))
+    draft = drafted(path)
+    assert LEFT_OUT in draft.text
+    assert not {"standby_P", "curve_P"} & readers(draft.spec).keys()
+
+
+def test_a_reservoir_on_a_pattern_is_no_known_head(drafted, tower):
+    path = tower(LEVELS)
+    assert "curve_P" in readers(drafted(path).spec)
+    path.write_text(path.read_text().replace("R 10", "R 10 day"))
+    assert "curve_P" not in readers(drafted(path).spec)
+
+
+def test_a_leak_is_unmetered_demand(drafted, tower):
+    for leakage, fitted in (("", False), ("[LEAKAGE]\nmain 1 0.5", True)):
+        path = tower(LEVELS + leakage)
+        path.write_text(path.read_text().replace("J2 0 10 day", "J2 0 0"))
+        assert ("outflow fit(daily)" in drafted(path).text) == fitted
+
+
+@pytest.mark.parametrize(
+    ("more", "line"),
+    [
+        ("[OPTIONS]\nUnits CMS", "flow [m3/s]"),
+        ("[OPTIONS]\nBackflow Allowed YES\n[LEAKAGE]", CONTROL),
+        ("[TIMES]\nStatistic AVERAGE", CONTROL),
+        ("[TIMES]\nReport Timestep 20 MIN", "step 20 min"),
+        ("[TITLE]\nRéseau à 20 °C", CONTROL),
+    ],
+)
+def test_what_epanet_opens_is_drafted(drafted, tower, more, line):
+    assert line in drafted(tower(LEVELS + more, encoding="cp1252")).text
+
+
+def test_a_model_with_no_units_is_in_gallons(drafted, two_tanks):
+    two_tanks.write_text(TWO_TANKS.replace("Units CMH", ""))
+    assert "flow [gpm]" in drafted(two_tanks).text
+
+
+def test_controls_on_two_tanks_may_disagree(drafted, two_tanks):
+    two_tanks.write_text(TWO_TANKS.replace("[RULES]", "LINK boost CLOSED IF NODE 8 BELOW 1\n[RULES]"))
+    assert '# Pump "boost" is left out' in drafted(two_tanks).text
 
 
 def test_what_cannot_be_drafted(drafted, two_tanks, monkeypatch):
@@ -129,7 +258,7 @@ def test_what_cannot_be_drafted(drafted, two_tanks, monkeypatch):
     two_tanks.write_text(TWO_TANKS.replace("a 1 2", "a 1 77"))
     with pytest.raises(DataError, match=r"two.inp cannot be read as an EPANET model.*77"):
         drafted(two_tanks)
-    monkeypatch.setitem(sys.modules, "wntr", None)
+    monkeypatch.setitem(sys.modules, "epanet", None)
     with pytest.raises(MissingExtraError, match="epanet"):
         drafted(two_tanks)
 

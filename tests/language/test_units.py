@@ -1,10 +1,12 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pint
 import pytest
 
-from kiteprior.language import unit_table
+from kiteprior.language import parse_spec, unit_table
+from kiteprior.language.analysis import spec_from_stored, stored_form
 from kiteprior.language.kinds import KINDS
 from kiteprior.language.units import UNIT_NAMES, UnitError, kind_for, parse_unit
 
@@ -63,6 +65,31 @@ def test_the_table_agrees_with_pint():
         ("lbm/s", 0.45359237, "kg/s"),
         ("W/m**2", 1, "kg/s3"),
         ("N.m", 1, "J"),
+        ("N m", 1, "J"),
+        ("kW h", 1, "kWh"),
+        ("mPa s", 1, "cP"),
+        ("W/(m2 K)", 1, "kg/(s3*K)"),
+        ("kg m/s2", 1, "N"),
+        ("nm3/h", 1, "Nm3/h"),
+        ("N m³/h", 1, "Nm3/h"),
+        ("m3(n)/h", 1, "Nm3/h"),
+        ("kNm3/h", 1000, "Nm3/h"),
+        ("kNm³/h", 1000, "Nm3/h"),
+        ("MG/L", 1, "g/m3"),
+        ("MG/d", 1, "MGD"),
+        ("kg/cm2", 0.980665, "bar"),
+        ("kg/cm² (a)", 0.980665, "bar"),
+        ("lb/in2", 1, "psi"),
+        ("psi d", 1, "psi"),
+        ("bar A", 1, "bar"),
+        ("mm Hg", 1, "mmHg"),
+        ("in w.g.", 1, "inH2O"),
+        ("lb ft", 1.3558179, "J"),
+        ("dB(A)", 1, "dBA"),
+        ("us/cm", 0.1, "mS/m"),
+        ("ms/cm", 100, "mS/m"),
+        ("V AC", 1, "V"),
+        ("degrees Kelvin", 1, "K"),
     ],
 )
 def test_conversions(text, amount, plain):
@@ -77,6 +104,49 @@ def test_conversions(text, amount, plain):
 )
 def test_offsets(text, zero):
     assert parse_unit(text).offset == zero
+
+
+@pytest.mark.parametrize(
+    ("text", "meaning"),
+    [
+        *((text, "degC") for text in ("degrees Celsius", "degree C", "Deg. C", "DEGC", "° C", "(degC)")),
+        *((text, "degF") for text in ("degrees Fahrenheit", "deg f")),
+        *((text, "barg") for text in ("bar g", "bar (G)", "barG", "bar-g", "bar.g", "bar gauge")),
+        ("mbar(g)", "mbarg"),
+        ("psi g", "psig"),
+        ("kPa G", "kPag"),
+    ],
+)
+def test_spellings_of_a_scale(text, meaning):
+    assert replace(parse_unit(text), text=meaning) == parse_unit(meaning)
+
+
+def test_any_pressure_may_be_a_gauge_pressure():
+    for text, pascals in {"kg/cm2 g": 98066.5, "Pa(g)": 1, "mmH2O g": 9.80665}.items():
+        unit = parse_unit(text)
+        assert (unit.scale, unit.offset) == pytest.approx((pascals, 101325))
+
+
+DOUBTFUL = "MW t|m A|h Pa|m3 h|% V|degC (min)|kW(h)|degree days|ms-1|m s|Nm-2|km3/h|ML/min|ms/m|1 min|degC^1"
+
+
+@pytest.mark.parametrize("text", DOUBTFUL.split("|"))
+def test_what_has_two_readings_is_refused(text):
+    with pytest.raises(UnitError, match="can be read in two ways"):
+        parse_unit(text)
+
+
+def test_a_stored_spec_is_read_as_it_was_in_training(whole):
+    text = whole("var p : signal [bar g]")
+    old = spec_from_stored({"path": "a.prior", "sources": {"a.prior": text + "var heat : signal [MW t]"}})
+    assert old.variables[0].unit == replace(parse_unit("bar*g"), text="bar g")
+    assert spec_from_stored(stored_form(old)) == old
+    assert spec_from_stored(stored_form(parse_spec(text))).variables[0].unit.offset == 101325
+
+
+@pytest.mark.parametrize("count", [70, 1000])
+def test_a_long_run_of_signs_nests_too_deep(codes, count):
+    assert codes(f"var a, b : flow [L/s]\nlaw l: a = {'-' * count}b") == "E107"
 
 
 @pytest.mark.parametrize(

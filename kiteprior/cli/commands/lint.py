@@ -29,9 +29,20 @@ def command(
         typer.Option(metavar="CODES", help="Do not report these warnings or advice, such as A."),
     ] = None,
     fix: Annotated[bool, typer.Option("--fix", help="Apply the safe fixes to the files.")] = False,
+    allow_empty: Annotated[
+        bool, typer.Option("--allow-empty", help="Pass a folder that holds no spec, as a hook must.")
+    ] = False,
 ) -> None:
     """Check specs for errors and likely modelling mistakes."""
     from kiteprior.cli.linting import run_lint
 
-    status = run_lint(paths or (), output, select=select or (), ignore=ignore or (), strict=strict, fix=fix)
+    status = run_lint(
+        paths or (),
+        output,
+        select=select or (),
+        ignore=ignore or (),
+        strict=strict,
+        fix=fix,
+        allow_empty=allow_empty,
+    )
     raise typer.Exit(status)

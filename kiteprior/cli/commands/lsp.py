@@ -7,8 +7,9 @@ from kiteprior.errors import MissingExtraError
 
 
 def command(
-    # Many editors pass this flag unasked.
+    # Many editors pass these unasked.
     stdio: Annotated[bool, typer.Option("--stdio", hidden=True)] = True,
+    editor_process: Annotated[str | None, typer.Option("--clientProcessId", hidden=True)] = None,
 ) -> None:
     """Run the language server for an editor, on standard input and output."""
     if find_spec("pygls") is None:

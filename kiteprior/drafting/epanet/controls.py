@@ -22,9 +22,8 @@ def _controls_of(link: Link, layout: Layout) -> list[str]:
     if not (status or flow):
         return []
     if link.name in network.otherwise_controlled:
-        return [
-            f"# {link.kind.capitalize()} {quote(link.name)} follows a timer or a rule that is not drafted."
-        ]
+        reason = "it follows a timer, a pattern, or rules that one level does not decide"
+        return [f"# {link.kind.capitalize()} {quote(link.name)} is left out: {reason}."]
     label = tag(link.name, link.kind)
     shut = f"not {status}" if status else f"abs({flow}) < {_TRICKLE}"
     if link.starts_closed and link.name not in network.controlled:

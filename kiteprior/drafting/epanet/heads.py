@@ -27,10 +27,11 @@ class Heads:
     def gauges(self) -> dict[str, str]:
         """Each measured junction's reading, as a head of water."""
         gauges, weight = {}, None
+        specific_weight = 9.80665 * self.layout.network.specific_gravity
         for node, signal in self.layout.sensors.of("pressure", "head").items():
             gauges[node] = signal.name
             if parse_unit(signal.unit).dimension != parse_unit("m").dimension:
-                weight = weight or self.layout.define("rho_g", "9.80665 [kN/m3]")
+                weight = weight or self.layout.define("rho_g", f"{number(specific_weight)} [kN/m3]")
                 gauges[node] += f" / {weight}"
         return gauges
 
@@ -41,13 +42,15 @@ class Heads:
     def _pump_law(self, pump: Link) -> list[str]:
         layout = self.layout
         suction, delivery = (layout.near(node, self.gauges) for node in (pump.start, pump.end))
-        from_reservoir = layout.near(pump.start, layout.network.reservoirs)
+        from_reservoir = layout.near(pump.start, layout.network.steady_reservoirs)
         if not delivery or not (suction or from_reservoir) or suction[:1] == delivery[:1]:
             return []
         flow = layout.sensors.signals["flow", pump.name]
         lift = " - ".join(self.gauges[nodes[0]] for nodes in (delivery, suction) if nodes)
         name = layout.names.new(f"curve_{tag(pump.name, 'pump')}")
         law = f"law {name}: {lift} = fit({flow.name}, {flow.name}^2) when {flow.name} > 0 {_RESOLUTION}"
+        if pump.name in layout.network.variable_speed:
+            return [f"# {law}  # its speed varies: add that to the fit"]
         if flow.values is not None and np.count_nonzero(flow.values > 0) < _RUNNING_ROWS:
             return [f"# {law}  # it hardly runs in the data"]
         idle = pump.starts_closed and pump.name not in layout.network.controlled
@@ -57,7 +60,7 @@ class Heads:
         """Each gauge is held against the nearest head that is already known, working out from the tanks."""
         layout = self.layout
         levels = {tank: signal.name for tank, signal in layout.sensors.of("level").items()}
-        heads = levels | dict.fromkeys(layout.network.reservoirs, "") | self.gauges
+        heads = levels | dict.fromkeys(layout.network.steady_reservoirs, "") | self.gauges
         reach = {node: self._resistances(node) for node in self.gauges}
         known, waiting = [node for node in heads if node not in self.gauges], list(self.gauges)
         laws = []

@@ -11,7 +11,9 @@ _NOT_SOURCES = ("node_modules", "site-packages", "__pycache__")
 
 
 def find_specs(
-    patterns: Iterable[str | os.PathLike[str]], excluded: Callable[[Path], bool] = lambda file: False
+    patterns: Iterable[str | os.PathLike[str]],
+    excluded: Callable[[Path], bool] = lambda file: False,
+    allow_empty: bool = False,
 ) -> list[Path]:
     """Each file once. One that is named outright is taken whatever its ending, and is never excluded."""
     found: dict[Path, Path] = {}
@@ -22,7 +24,7 @@ def find_specs(
             continue
         matches = [path] if path.is_dir() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
         files = [file for match in matches for file in _specs_under(match)]
-        if not files:
+        if not files and not (allow_empty and path.is_dir()):
             problem = "holds no .prior file" if path.is_dir() else "matches no .prior file"
             raise KitepriorError(f"{pattern} {problem}", "give a spec, a folder of specs or a glob")
         for file in files:

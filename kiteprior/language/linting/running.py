@@ -31,11 +31,12 @@ def lint_paths(
     ignore: Sequence[str] = (),
     strict: bool = False,
     fix: bool = False,
+    allow_empty: bool = False,
 ) -> LintResult:
     """Lint files, folders and globs. `select` replaces the choice in pyproject.toml; `ignore` narrows it."""
     chosen, dropped = selected(select) if select else None, ignored(ignore)
     settings = cache(settings_for)
-    result = LintResult(find_specs(paths, lambda file: settings(file.parent).excludes(file)))
+    result = LintResult(find_specs(paths, lambda file: settings(file.parent).excludes(file), allow_empty))
     analyses = {file: _analyse(file) for file in result.files}
     found: dict[Diagnostic, None] = {}
     for file, analysis in _without_parts(analyses).items():
