@@ -198,7 +198,9 @@ def test_the_draft_holds_on_the_models_own_simulation(drafted, tower, more, line
     assert {"conserve", "law", "rule"} <= {constraint.kind for constraint in draft.spec.constraints}
     for constraint, residual in zip(draft.spec.constraints, np.abs(residuals.T), strict=True):
         if constraint.kind == "conserve":
-            assert np.nanmedian(residual) < 0.15 * table["F_P"].max()
+            # A pump with no dead band starts and stops between rows, which no balance can follow.
+            chatters = table["S_P"].diff().abs().mean() > 0.1
+            assert np.nanmedian(residual) < (0.5 if chatters else 0.1) * table["F_P"].max()
         elif constraint.kind == "law":
             assert np.nanmedian(residual) * constraint.unit.scale < 0.3, constraint.name  # Metres.
         else:

@@ -59,7 +59,7 @@ def _controls(model: Model, metres: float) -> Iterator[Order]:
             continue
         kind, link, setting, node, level = model.get("control", index)
         condition = None
-        if kind in (codes.LOWLEVEL, codes.HILEVEL) and model.get("nodetype", node) == codes.TANK:
+        if kind in (codes.LOWLEVEL, codes.HILEVEL) and model.node_kind(node) == "TANK":
             condition = _Level(model.node_id(node), kind == codes.HILEVEL, round(level * metres, 6))
         status = {codes.SET_OPEN: codes.R_IS_OPEN, codes.SET_CLOSED: codes.R_IS_CLOSED}.get(setting)
         yield _order(model, link, status, setting, condition)
@@ -97,7 +97,7 @@ def _order(model: Model, link: int, status: int | None, setting: float, conditio
 def _premise(model: Model, rule: int, metres: float) -> _Level | None:
     codes = model.codes
     _, subject, node, quantity, relation, _, value = model.get("premise", rule, 1)
-    if subject != codes.R_NODE or model.get("nodetype", node) != codes.TANK:
+    if subject != codes.R_NODE or model.node_kind(node) != "TANK":
         return None
     above = model.which(relation, "R_GE", "R_GT", "R_ABOVE")
     if not above and not model.which(relation, "R_LE", "R_LT", "R_BELOW"):

@@ -30,10 +30,10 @@ def _network(model: Model) -> Network:
     nodes = _by_name(model.indices("NODECOUNT"), model.node_id)
     links = _by_name(model.indices("LINKCOUNT"), model.link_id)
 
-    def of_type(code: int) -> dict[str, int]:
-        return {name: index for name, index in nodes.items() if model.get("nodetype", index) == code}
+    def of_kind(kind: str) -> dict[str, int]:
+        return {name: index for name, index in nodes.items() if model.node_kind(index) == kind}
 
-    junctions, reservoirs = of_type(codes.JUNCTION), of_type(codes.RESERVOIR)
+    junctions, reservoirs = of_kind("JUNCTION"), of_kind("RESERVOIR")
     pumps = {name: index for name, index in links.items() if model.get("linktype", index) == codes.PUMP}
     scheduled = {name for name, index in pumps.items() if model.link(index, "LINKPATTERN")}
     orders = read_orders(model, metres)
@@ -52,7 +52,7 @@ def _network(model: Model) -> Network:
         steady_reservoirs=tuple(
             name for name, index in reservoirs.items() if not model.node(index, "PATTERN")
         ),
-        tanks={name: _tank(model, index, metres) for name, index in of_type(codes.TANK).items()},
+        tanks={name: _tank(model, index, metres) for name, index in of_kind("TANK").items()},
         links={name: _link(model, index, metres) for name, index in links.items()},
         switches=tuple(switches),
         otherwise_controlled=frozenset(others),

@@ -31,6 +31,11 @@ class Model:
     def link(self, index: int, field: str) -> float:
         return self.get("linkvalue", index, getattr(self.codes, field))
 
+    def node_kind(self, index: int) -> str | None:
+        """EPANET calls a tank with no diameter a reservoir, even if a volume curve gives its shape."""
+        kind = self.which(self.get("nodetype", index), "JUNCTION", "RESERVOIR", "TANK")
+        return "TANK" if kind == "RESERVOIR" and self.node(index, "VOLCURVE") else kind
+
     def node_id(self, index: int) -> str:
         return text_of(self.get("nodeid", index), "backslashreplace")
 
