@@ -1,7 +1,7 @@
 """What a column's cells say: numbers or words, markers of a missing reading, a label, a totaliser."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -43,7 +43,9 @@ class UnusableColumnError(Exception):
     """Its argument says why the column is left out."""
 
 
-def describe(column: str, cells: pd.Series, unit: str, decimal: str | None) -> tuple[Signal, bool]:
+def describe(
+    column: str, cells: pd.Series, unit: str, decimal: str | None, others: Collection[str] = ()
+) -> tuple[Signal, bool]:
     """The column's declaration, still to be given a valid name, and whether it is a label."""
     if cells.dtype.kind == "M" or any(
         is_stamp(text) and not is_number(text) for text in as_text(cells.head(1))
@@ -55,7 +57,7 @@ def describe(column: str, cells: pd.Series, unit: str, decimal: str | None) -> t
         raise UnusableColumnError("it is empty")
     if not len(numbers) and (suffix := _common_unit(words)):
         return describe(column, as_text(cells).str.removesuffix(suffix), suffix, decimal)
-    header = read_header(column, unit)
+    header = read_header(column, unit, others)
     signal = Signal(name=header.stem, column=column, kind=header.kind, unit=header.unit, remark=header.remark)
     sentinels = _sentinels(numbers)
     numbers = numbers[~np.isin(numbers, sentinels)]

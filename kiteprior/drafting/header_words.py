@@ -38,6 +38,8 @@ KIND_OF_WORD = _by_word(
 )
 # These are also ordinary words, as in "Dust head" or "Heat release time": only a unit confirms them.
 UNCERTAIN_KINDS = ("head", "duration", "concentration", "mass", "volume", "length")
+# Whole names that confirm a unit such as `min` or `A`.
+KIND_OF_NAME = _by_word({"duration": "t ts timestamp date datetime epoch", "current": "i"})
 # The letters of an instrument's tag, as in FT-101.
 KIND_OF_TAG = _by_word({"temperature": "tt tit", "pressure": "pt pit", "flow": "ft fit", "level": "lt lit"})
 VESSELS = frozenset({"tank", "reservoir", "sump", "well", "basin", "silo", "drum", "tower", "river"})

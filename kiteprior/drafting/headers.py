@@ -84,6 +84,7 @@ def _is_credible(unit: Unit, kind: str, stem: str, certain: bool) -> bool:
     if _CODE.fullmatch(unit.text):
         return False
     if unit.text in known.LABELS and not certain:
+        kind = kind or known.KIND_OF_NAME.get(" ".join(words_of(stem)), "")
         return kind in KINDS and parse_unit(KINDS[kind][0]).dimension == unit.dimension
     if not kind or suits(kind, unit):
         return True
@@ -173,7 +174,8 @@ def _spelled_by(pieces: list[str], kind: str) -> str:
         # Any other unit, such as the Pa of `Duct_pressure_Pa`, needs its own quantity beside it.
         unit = _unit(pieces[0], kind) if kind in KINDS and lower[0] not in ("in", "min") else None
         own = unit and unit.dimension == parse_unit(KINDS[kind][0]).dimension
-        return known.TAG_UNITS.get(lower[0]) or (unit.text if unit and own else "")
+        vetted = known.TAG_UNITS.get(lower[0]) or known.LETTERS.get((kind, lower[0]))
+        return vetted or (unit.text if unit and own else "")
     if _is_one_symbol(spaced := " ".join(pieces)):
         return spaced
     if len(pieces) == 3 and lower[1] != "per":  # As in `N_m3_h`.

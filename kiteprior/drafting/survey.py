@@ -111,7 +111,7 @@ def _declared(channels: Iterator[Channel], sample: Sample) -> tuple[list[Signal]
     for column, cells, unit in channels:
         try:
             _refuse_row_numbers(column, cells)
-            signal, is_label = describe(column, cells, unit, sample.table.decimal)
+            signal, is_label = describe(column, cells, unit, sample.table.decimal, sample.header)
             if column in sample.partial and not is_label:
                 raise UnusableColumnError("some files lack it")
         except UnusableColumnError as reason:

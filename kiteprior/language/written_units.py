@@ -47,11 +47,17 @@ def written_like(unit: Unit, alike: Sequence[Unit]) -> Unit:
     """`unit`, to be shown as the first of these that was written out, or else as the first product."""
     named = [one for one in alike if one.text and one.dimension == unit.dimension]
     chosen = min(named, key=lambda one: bool(one.written) and not _is_degree(one), default=unit)
-    return replace(unit, written=chosen.written or chosen.text)
+    # A head of water reads better in m than in psi*m3/kN.
+    unwieldy = chosen.written and _length(chosen.written) > max(2, _length(unit.text))
+    return unit if unwieldy else replace(unit, written=chosen.written or chosen.text)
 
 
 def enclosed(text: str) -> str:
     return text if text.isalpha() or text == "%" else f"({text})"
+
+
+def _length(text: str) -> int:
+    return 1 + text.count("*") + text.count("/")
 
 
 def _is_degree(unit: Unit) -> bool:

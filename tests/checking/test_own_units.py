@@ -67,6 +67,7 @@ def test_a_tolerance_keeps_its_size(table):
         ("law one: heat = fit(sun * (inlet - outlet))", "kW", "kW/(W*degF/m2)"),
         ("law one: heat = fit(sun * inlet)", "kW", "kW/(W*degR/m2)"),
         ("law one: flow * (inlet - outlet) * 4 [kJ/(L*K)] = heat + fit(sun)", "kW", "kW/(W/m2)"),
+        ("law one: lift / 9.81 [kN/m3] = fit(flow)", "m", "m/gpm"),
         ("conserve one {\n inflow flow\n storage fit(level)\n}", "gpm", "ft2"),
     ],
 )

@@ -207,6 +207,13 @@ def test_the_draft_holds_on_the_models_own_simulation(drafted, tower, more, line
             assert np.nanmax(residual) == 0, constraint.name
 
 
+def test_a_full_tank_sets_no_head(drafted, tower):
+    path = tower(LEVELS.replace("ABOVE 6", "ABOVE 6 DISABLED"))
+    text = drafted(path, simulated(path)).text
+    assert ") when L_T < 8.995 m within" in text
+    assert "control" not in text.replace("controls", "")
+
+
 def test_a_pump_on_a_pattern_has_neither_a_standby_rule_nor_a_curve(drafted, tower):
     path = tower("[STATUS]\nP CLOSED")
     assert "standby_P" in readers(drafted(path).spec)

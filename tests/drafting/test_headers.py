@@ -1,3 +1,5 @@
+import numpy as np
+import pandas as pd
 import pytest
 
 from kiteprior.drafting.headers import read_header
@@ -36,6 +38,9 @@ Tank 2 (m) | level | m
 Stroke (mm) | length | mm
 Runtime (min) | duration | min
 Motor current (A) | current | A
+t (min) | duration | min
+I1 (A) | current | A
+Vib_g | vibration | gn
 Heater (W) | power | W
 Flow (m3) | volume | m3
 Temp control (%) | ratio | %
@@ -105,6 +110,12 @@ def test_one_of_a_set_is_no_unit(column, other):
 @pytest.mark.parametrize(("stated", "unit"), [("bar(g)", "bar(g)"), ("(bar)", "bar"), ("A", "A"), ("-", "")])
 def test_a_stated_unit_is_taken_whole(stated, unit):
     assert read_header("X1", stated).unit == unit
+
+
+def test_a_draft_looks_at_the_other_headers(drafted):
+    hours = pd.date_range("2024-01-01", periods=50, freq="h")
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 2)), hours, ["Level (in)", "Level (out)"])
+    assert [one.unit.text for one in drafted(table).spec.variables] == ["", ""]
 
 
 def test_a_text_that_is_not_taken_is_kept_in_a_remark():

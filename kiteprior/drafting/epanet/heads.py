@@ -15,6 +15,7 @@ from kiteprior.language.writing import quote
 
 _RESOLUTION = "within 0.01 m"  # No gauge is finer, however many digits a simulator prints.
 _RUNNING_ROWS = 100  # Fewer do not pin down a curve.
+_BRIM = 0.005  # Metres.
 _MOST_STATIONS = 4
 _MOST_HEADS = 2
 
@@ -90,7 +91,18 @@ class Heads:
         name = layout.names.new(f"loss_{tag(node, 'junction')}")
         opening = f"law {name}: {_difference(heads[node], heads[anchor])} = fit("
         source = "" if heads[anchor] else f"  # against reservoir {quote(anchor)}"
-        return f"{wrapped(opening, terms or [''])}) {_RESOLUTION}{source}"
+        return f"{wrapped(opening, terms or [''])}){self._while_open(anchor)} {_RESOLUTION}{source}"
+
+    def _while_open(self, node: str) -> str:
+        """A full or empty tank is shut off, and sets no head. Only data that shows it gets the guard."""
+        level, tank = self.layout.sensors.of("level").get(node), self.layout.network.tanks.get(node)
+        if level is None or tank is None or level.values is None:
+            return ""
+        scale = parse_unit(level.unit).scale
+        low, high = (tank.lowest + _BRIM) / scale, (tank.highest - _BRIM) / scale
+        guards = [f"{level.name} > {number(low, 5)} {level.unit}"] * bool((level.values < low).any())
+        guards += [f"{level.name} < {number(high, 5)} {level.unit}"] * bool((level.values > high).any())
+        return f" when {' and '.join(guards)}" if guards else ""
 
     def _flow_terms(self, node: str, anchor: str, reach: dict[str, float]) -> list[str]:
         """The nearest metered flows, and the friction of those that pass between the gauge and its anchor."""
