@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from kiteprior.language.spec import Declaration, Equation, Variable
 from kiteprior.language.writing import counted
+from kiteprior.language.written_units import shown
 from kiteprior.monitoring.causes import SEPARATOR
 from kiteprior.monitoring.evidence import Watched
 from kiteprior.monitoring.extrapolation import fitted_inputs
@@ -74,17 +75,22 @@ def trend_columns(observation: Observation, rows: slice) -> dict[str, NDArray]:
         if law.name in observation.monitor.limits:
             columns[f"{law.name}_residual"] = observation.tensors.residuals[rows, column]
             if isinstance(law, Equation):
+                to_shown = law.unit.scale / shown(law.unit).scale
+                columns[f"{law.name}_residual"] = columns[f"{law.name}_residual"] * to_shown
                 columns[f"{law.name}_measured"] = observation.measured(column, rows)
                 columns[f"{law.name}_expected"] = observation.expected(column, rows)
-                columns[f"{law.name}_limit"] = observation.limit(column, rows)
+                columns[f"{law.name}_limit"] = observation.limit(column, rows) * to_shown
     return columns
 
 
 def _measured_and_expected(observation: Observation, column: int, row: int) -> tuple[str, bool]:
     law, rows = observation.equation(column), slice(row, row + 1)
     values = observation.measured(column, rows)[0], observation.expected(column, rows)[0]
+    # Rounding twice keeps a tie, such as 24.015, from going by the last bit of a sum.
+    values = float(f"{values[0]:.12g}"), float(f"{values[1]:.12g}")
+    scatter = observation.fitted(column).divisor[row] * law.unit.scale / law.measured.unit.scale
     # Enough digits to show the law's usual scatter, and no more.
-    decimals = min(max(1 - math.floor(math.log10(observation.fitted(column).divisor[row])), 0), 9)
+    decimals = min(max(1 - math.floor(math.log10(scatter)), 0), 9)
     measured, expected = (
         _with_unit(f"{value:z.{decimals}f}" if abs(value) < 1e12 else f"{value:.4g}", law.measured.unit.text)
         for value in values

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kiteprior import check, parse_spec
+from kiteprior import check, parse_spec, predict, train
 
 PLANT = """\
 plant p
@@ -54,6 +54,17 @@ def test_residuals_and_coefficients(table, law, unit, expected):
     assert [one.unit for one in result.coefficients] == [text for _, text in expected]
     values = [one.value for one in result.coefficients]
     assert values == pytest.approx([value for value, _ in expected], rel=1e-3, abs=1e-6)
+
+
+def test_the_details_of_a_prediction_share_one_unit(table, tmp_path):
+    rows = table.assign(flow=table["flow"] + np.random.default_rng(1).normal(0, 1, len(table)))
+    run = train(parse_spec(f"{PLANT}law one: rate(level) = fit(flow)"), rows, tmp_path / "run")
+    details = predict(run, rows, details=True)[1:]
+    assert details["one_measured"].to_numpy() == pytest.approx(table["flow"][1:] / 1000)
+    assert details["one_residual"].to_numpy() == pytest.approx(
+        details["one_measured"] - details["one_expected"], abs=1e-9
+    )
+    assert 0.001 < details["one_limit"].median() < 0.02
 
 
 def test_a_tolerance_keeps_its_size(table):
