@@ -115,7 +115,7 @@ def test_the_smallest_faults_follow_from_the_noise(injected):
 
 def test_a_status_is_flipped_and_a_range_finds_nothing():
     spec = SPEC.partition("var a")[0] + "var on : status\nvar flow : flow [L/s] range 0 .. 50\n"
-    running = np.arange(2500) % 30 < 15
+    running = np.arange(2500) % 10 < 5
     table = pd.DataFrame({"time": pd.date_range("2025-03-03", periods=2500, freq="10min"), "on": running})
     table["flow"] = running * np.random.default_rng(0).normal(30, 1, 2500)
     run = train(parse_spec(spec + "rule delivers: flow > 20 L/s when on\n"), table)
