@@ -1,7 +1,7 @@
 """What a column's cells say: numbers or words, markers of a missing reading, a label, a totaliser."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -48,7 +48,9 @@ class UnusableColumnError(Exception):
     """Its argument says why the column is left out."""
 
 
-def describe(column: str, cells: pd.Series, unit: str, *, may_label: bool = True) -> tuple[Signal, bool]:
+def describe(
+    column: str, cells: pd.Series, unit: str, others: Collection[str] = (), *, may_label: bool = True
+) -> tuple[Signal, bool]:
     """The column's declaration, still to be given a valid name, and whether it is a label."""
     if cells.dtype.kind == "M" or any(
         is_stamp(text) and not is_number(text) for text in as_text(cells.dropna().head(1))
@@ -59,7 +61,7 @@ def describe(column: str, cells: pd.Series, unit: str, *, may_label: bool = True
     numbers, words = read.values[np.isfinite(read.values)], as_text(cells[read.unreadable])
     if not len(numbers) and not len(words):
         raise UnusableColumnError("it is empty")
-    header = read_header(column, suffix or unit)
+    header = read_header(column, suffix or unit, others)
     if not header.unit and (plainer := read_header(_REMARK.sub("", column))).unit:
         header = plainer
     signal = Signal(name=header.stem, column=column, kind=header.kind, unit=header.unit, remark=header.remark)

@@ -201,7 +201,7 @@ def _declared(channels: Iterable[Channel], sample: Sample) -> tuple[list[Signal]
         try:
             _refuse_row_numbers(column, cells)
             signal, is_label = describe(
-                column, cells, unit, may_label=not answered or label_rank(column) < OCCUPANCY
+                column, cells, unit, sample.header, may_label=not answered or label_rank(column) < OCCUPANCY
             )
             if column in sample.shared and not is_label:
                 signal = replace(signal, options=(*signal.options, "shared"))
