@@ -28,6 +28,7 @@ from kiteprior.language.spec import Spec, Unit
 # Conversion leaves 18 m3/h and 5 L/s a few bits apart. No sensor resolves shares as small as these.
 _EQUAL_WITHIN = 1e-10
 _CANCELS_WITHIN = 1e-13
+_MOST_ROWS_KEPT = 1000  # On the few rows of a live feed, values cost time to compute and no room to keep.
 
 
 def add(left: FloatArray, right: FloatArray) -> FloatArray:
@@ -135,6 +136,7 @@ class Evaluator:
 
     def __init__(self, spec: Spec, series: Series) -> None:
         self.series, self._spec = series, spec
+        self._kept: dict[int, tuple[Expression, FloatArray]] = {}
         self._columns = {
             **{label.name: (series.labels, index, Unit()) for index, label in enumerate(spec.labels)},
             **{each.name: (series.values, index, each.unit) for index, each in enumerate(spec.variables)},
@@ -142,9 +144,17 @@ class Evaluator:
 
     def value(self, expression: Expression) -> FloatArray:
         """The result may be a read-only view."""
-        return self._column(self._result(expression))
+        if len(self.series) > _MOST_ROWS_KEPT:
+            return self._column(self._result(expression))
+        if id(expression) not in self._kept:
+            # The expression is kept too, so that its id cannot pass to another.
+            self._kept[id(expression)] = expression, self._column(self._result(expression))
+        return self._kept[id(expression)][1]
 
     def _result(self, expression: Expression) -> FloatArray:
+        if isinstance(expression, Reading | Constant):
+            with np.errstate(all="ignore"):
+                return finite(self._apply(expression, []))
         nodes = operands_first(expression)
         uses = Counter(id(operand) for node in nodes for operand in operands_of(node))
         results: dict[int, FloatArray] = {}

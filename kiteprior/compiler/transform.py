@@ -23,7 +23,11 @@ _BLOCK_CELLS = 1 << 20
 
 
 def transform(spec: Spec, state: FittedState, series: Series) -> SeriesTensors:
-    evaluator = Evaluator(spec, series)
+    return evaluated(spec, state, Evaluator(spec, series))
+
+
+def evaluated(spec: Spec, state: FittedState, evaluator: Evaluator) -> SeriesTensors:
+    series = evaluator.series
     residuals = np.empty((len(series), len(spec.constraints)))
     scaled_residuals = np.empty(residuals.shape, dtype=np.float32)
     for index, constraint in enumerate(spec.constraints):
@@ -55,12 +59,12 @@ def transform(spec: Spec, state: FittedState, series: Series) -> SeriesTensors:
 
 
 def sound_transform(
-    spec: Spec, state: FittedState, extents: Sequence[Extent], series: Series
+    spec: Spec, state: FittedState, extents: Sequence[Extent], series: Series, sound: Evaluator | None = None
 ) -> SeriesTensors:
     """As the model and the laws read it: only `values` still holds the impossible readings."""
-    sound = blanked(series, void_cells(spec.variables, extents, series.values))
-    tensors = transform(spec, state, sound)
-    if sound is series:
+    sound = sound or Evaluator(spec, blanked(series, void_cells(spec.variables, extents, series.values)))
+    tensors = evaluated(spec, state, sound)
+    if sound.series is series:
         return tensors
     # An event may be what drove a sensor past its `range`, but a logger's code is no event.
     events = event_matrix(spec, blanked(series, code_cells(extents, series.values)))

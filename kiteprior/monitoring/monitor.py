@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -190,7 +191,15 @@ class Monitor:
         return columns[leaders]
 
     def watched(self, spec: Spec) -> list[Watched]:
-        return [prior for prior in watched_priors(spec) if prior.name in self.limits]
+        """The same objects each time, since they remember which sensors they read."""
+        if self._watched.get("spec") is not spec:
+            priors = [prior for prior in watched_priors(spec) if prior.name in self.limits]
+            self._watched.update(spec=spec, priors=priors)
+        return list(self._watched["priors"])
+
+    @cached_property
+    def _watched(self) -> dict[str, Any]:
+        return {}
 
     def jointly(self, spec: Spec) -> Joint:
         """An earlier monitor learned no correlations."""

@@ -32,7 +32,7 @@ class Observation:
     ) -> None:
         """`tensors` spares transforming the series again."""
         self.spec, self.state, self.monitor, self.series = spec, state, monitor, series
-        self.tensors = tensors or sound_transform(spec, state, monitor.extents(spec), series)
+        self.tensors = tensors or sound_transform(spec, state, monitor.extents(spec), series, self._evaluator)
         self._measured: dict[int, FloatArray] = {}
         self._fitted: dict[int, FittedEquation] = {}
 
