@@ -6,10 +6,9 @@ import numpy as np
 
 from kiteprior.compiler.stretches import runs
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
-from kiteprior.language.units import difference_unit
 from kiteprior.suggesting.proposals import Proposal, Section
 from kiteprior.suggesting.readings import Readings
-from kiteprior.suggesting.spelling import plainest, quantity, rounded_up
+from kiteprior.suggesting.spelling import plainest, quantity, rounded_up, unit_of_departures
 from kiteprior.suggesting.timeline import Timeline
 from kiteprior.suggesting.tolerances import Tolerances
 
@@ -85,7 +84,7 @@ def find_control(
         evidence += " `within` is wide, because at times it failed to. If those were faults, label them."
     within = rounded_up(1.5 * slack)
     return Proposal(
-        Section.SWITCHING, f"control_{status}", statement, evidence, within, difference_unit(unit)
+        Section.SWITCHING, f"control_{status}", statement, evidence, within, unit_of_departures(unit)
     )
 
 

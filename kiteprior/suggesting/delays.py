@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kiteprior.suggesting.coincidence import BEYOND_CHANCE
+from kiteprior.suggesting.coincidence import BEYOND_CHANCE, softened
 from kiteprior.suggesting.readings import Readings
 from kiteprior.suggesting.terms import Term, lagged
 
@@ -20,7 +20,7 @@ def delayed_terms(readings: Readings) -> list[Term]:
     table = _stretch(readings, places)
     longest = min(_LONGEST, spec.context, len(table) // 10)
     for span in _SPANS if len(sensors) > 1 and longest > 1 else ():
-        changes = _softened(table[span:] - table[:-span])
+        changes = softened(np.nan_to_num(table[span:] - table[:-span])).astype(np.float32)
         best, delays = np.zeros((len(sensors),) * 2), np.zeros((len(sensors),) * 2, dtype=int)
         for delay in range(longest + 1):
             agreement = np.abs(changes[delay:].T @ changes[: len(changes) - delay])
@@ -44,12 +44,3 @@ def _stretch(readings: Readings, places: list[int]) -> np.ndarray:
             parts += [np.where(mask[rows, None], values, np.nan), np.full((max(_SPANS), len(places)), np.nan)]
             left -= len(rows)
     return np.vstack(parts)
-
-
-def _softened(changes: np.ndarray) -> np.ndarray:
-    """Columns of length 1, in which no few rows can carry all the weight."""
-    known = ~np.isnan(changes)
-    changes = np.nan_to_num(changes)
-    changes = np.where(known, changes - changes.sum(axis=0) / np.maximum(known.sum(axis=0), 1), 0.0)
-    softened = np.sign(changes) * np.sqrt(np.abs(changes))
-    return np.asarray(softened / np.maximum(np.linalg.norm(softened, axis=0), 1e-300), dtype=np.float32)

@@ -17,7 +17,7 @@ from kiteprior.suggesting.spelling import plainest, quantity
 _MOST_FOUND = 12
 _MOST_MODES = 6
 _SMALLEST_SHARE = 0.03
-_PERIODS = 5
+_FEWEST_VISITS = 6
 _NARROW = 0.2  # Of a sensor's whole spread.
 _GAP = 0.08  # Of a sensor's span, with next to no readings in it.
 
@@ -68,8 +68,11 @@ def _stepped(readings: Readings) -> Iterator[tuple[Variable, list[float], tuple[
             continue
         # One level may be broad, as of a pump that runs at any speed or not at all.
         broad = sum(np.std(values[rows]) > _NARROW * np.nanstd(values) for rows in members)
-        # A level that was held in one period only marks that period, and will not return.
-        recurring = all(len(np.unique(rows * _PERIODS // readings.rows)) > _PERIODS / 2 for rows in members)
+        # A level that was seldom held may only mark a period, in which any sensor that wanders is different.
+        recurring = all(
+            1 + (np.diff(rows) > 1).sum() >= _FEWEST_VISITS and np.ptp(rows) > readings.rows / 2
+            for rows in members
+        )
         if broad <= 1 and recurring:
             yield readings.variables[name], cuts, members
 

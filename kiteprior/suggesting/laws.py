@@ -6,17 +6,16 @@ import numpy as np
 
 from kiteprior.drafting.text import Names
 from kiteprior.language.spec import Unit, Variable
-from kiteprior.language.units import difference_unit
 from kiteprior.suggesting.proposals import Proposal, Section
 from kiteprior.suggesting.readings import Readings
 from kiteprior.suggesting.relations import Relation
-from kiteprior.suggesting.spelling import figure, percentage, quantity, rounded_up
+from kiteprior.suggesting.spelling import figure, percentage, quantity, rounded_up, unit_of_departures
 from kiteprior.suggesting.terms import Form, Term, reading
 from kiteprior.suggesting.tolerances import Tolerances, wandering
 from kiteprior.suggesting.trials import Trial, contributions, slopes
 
 _SIGMA_PER_MEAN_SIZE = 1.25
-_DRIFT = 0.01  # Of a reading.
+_DRIFT = 0.02  # Of a reading.
 
 
 class LawWriter:
@@ -68,13 +67,13 @@ class LawWriter:
         name = self._names.new(f"{variable.name}_usual")
         statement = f"law {name}: {variable.name} = fit()"
         return Proposal(
-            Section.LEVELS, name, statement, evidence, rounded_up(within), difference_unit(variable.unit)
+            Section.LEVELS, name, statement, evidence, rounded_up(within), unit_of_departures(variable.unit)
         )
 
     def _law(self, section: Section, name: str, relation: Relation) -> Proposal:
         trial, grouping = relation.trial, relation.trial.grouping
         variable = self._variable(trial)
-        unit = difference_unit(variable.unit)
+        unit = unit_of_departures(variable.unit)
         right = ", ".join(term.text for term in trial.terms)
         right = right if [term.form for term in trial.terms] == [Form.CURVE] else f"fit({right})"
         statement = f"law {name}: {variable.name} = {right}" + f" per {grouping.clause}" * bool(

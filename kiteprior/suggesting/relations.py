@@ -132,8 +132,11 @@ class Relations:
             return None
         trial = search.grow(usual)
         trial = self._grouped(search, trial) or trial
-        if trial.error > ROUGHEST * usual.error or (
-            trial.sensors and self._written.relates([sensor, *trial.sensors])
+        is_blunt = self._tolerances.within(trial) > max(self._tolerances.within(usual), 1.0)
+        if (
+            is_blunt
+            or trial.error > ROUGHEST * usual.error
+            or (trial.sensors and self._written.relates([sensor, *trial.sensors]))
         ):
             trial = usual
         return Relation(trial, usual)

@@ -15,8 +15,16 @@ _SHORT = 4  # Terms.
 _LONGEST = 7
 # What a term must bring the held-out error down to: in a short law, and beyond.
 _WORTHWHILE, _COMPELLING = 0.95, 0.75
+_TIGHT, _REFINING = 0.08, 0.9  # A law with so small an error is not made longer for a slight gain.
 # A term that is harder to read must do this much better than a plain reading.
-_COSTS = {Form.LAG: 1.01, Form.RATE: 1.01, Form.SQUARE: 1.01, Form.MEAN: 1.15, Form.CURVE: 1.3}
+_COSTS = {
+    Form.LAG: 1.01,
+    Form.RATE: 1.01,
+    Form.SQUARE: 1.01,
+    Form.MEAN: 1.15,
+    Form.PRODUCT: 1.1,
+    Form.CURVE: 1.3,
+}
 _CAUSE_PREFERRED = 0.95
 
 
@@ -61,7 +69,8 @@ class Search:
                 scored.append((error_ratio(longer, trial, self.floor) * self._cost(term), longer))
                 if scored[-1][0] > 1 and len(trial.terms) > 1:
                     spent.add(term)
-        needed = _WORTHWHILE if len(trial.terms) < self.longest_short else _COMPELLING
+        needed = _REFINING if trial.error < _TIGHT else _WORTHWHILE
+        needed = needed if len(trial.terms) < self.longest_short else _COMPELLING
         for _, longer in sorted(scored, key=lambda each: each[0]):
             term = longer.terms[-1]
             if (

@@ -2,9 +2,11 @@
 
 import math
 import re
+from dataclasses import replace
 
 from kiteprior.drafting.text import number
 from kiteprior.language.spec import Unit
+from kiteprior.language.units import difference_unit, parse_unit
 
 
 def quantity(value: float, unit: Unit, digits: int = 10) -> str:
@@ -36,3 +38,9 @@ def percentage(share: float) -> str:
     """Never rounded up to all."""
     digits = 0 if share < 0.99 else 1 if share < 0.999 else 2
     return f"{min(math.floor(share * 10 ** (digits + 2)) / 10**digits, 99.99):.{digits}f}%"
+
+
+def unit_of_departures(unit: Unit) -> Unit:
+    """Temperatures stay in the sensor's own degrees, which `within` reads as a difference."""
+    plain = difference_unit(unit)
+    return replace(plain, text=unit.text) if plain.dimension == parse_unit("K").dimension else plain

@@ -13,7 +13,7 @@ from kiteprior.suggesting.trials import BLOCKS, Trial, contributions
 _FEW_LEVELS = 12
 _STRETCHES = 20
 _MEMORY = 0.5  # The correlation of each stretch's level with the last. Noise seldom gives so much.
-_REACH = 3.0  # What has wandered so far in training will go several times as far in use.
+_REACH = 1.5  # What has wandered so far in training will go further in use.
 _FINEST_SHARE = 0.005  # Of a sensor's spread. No instrument is trusted further, however exact the data.
 _LINEAR = (Form.READING, Form.LAG, Form.RATE, Form.MEAN_OVER_STEP)
 
