@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,6 +27,12 @@ _ROUGHEST = 0.55
 _MOST_TERMS = 8
 # How far from equal the flows' factors may be. Where a store is read once a step, its change blurs them.
 _AT_A_JUNCTION, _AT_A_STORE = 0.05, 0.25
+
+
+class StoreBalance(NamedTuple):
+    proposal: Proposal
+    flows: list[str]
+    stores: list[str]
 
 
 class Balances:
@@ -59,8 +66,7 @@ class Balances:
         within = rounded_up(law.within * law.unit.scale * per_reading / unit.scale)
         return Proposal(Section.BALANCES, name, statement, evidence, within, unit, fallback=law)
 
-    def of_store(self, store: str) -> tuple[Proposal, list[str]] | None:
-        """Also gives the stores that it holds."""
+    def of_store(self, store: str) -> StoreBalance | None:
         readings, target = self._readings, terms.rate(store)
         usual = attempt(readings, target, [], pooled(readings))
         if usual is None or not (self._ranking.terms and readings.is_usable(target)):
@@ -95,7 +101,8 @@ class Balances:
         unmetered = f"fit({', '.join(term.text for term in trial.terms if term.form is Form.PERIOD)})"
         statement = _statement(name, flows, [unmetered], [store, *others])
         within = rounded_up(self._tolerances.within(trial) * as_flow)
-        return Proposal(Section.BALANCES, name, statement, evidence, within, unit), [store, *others]
+        proposal = Proposal(Section.BALANCES, name, statement, evidence, within, unit)
+        return StoreBalance(proposal, list(flows), [store, *others])
 
     def _add_up(self, flows: Mapping[str, float]) -> bool:
         variables = [self._readings.variables[name] for name in flows]

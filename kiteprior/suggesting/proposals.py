@@ -36,6 +36,7 @@ class Proposal:
     needs: tuple["Proposal", ...] = ()  # Declarations that are of no use without it.
     fallback: "Proposal | None" = None  # What to propose if `lint` or `check` refuses this.
     lasts: str = ""  # The duration after `for`.
+    loosened: bool = False  # To pass on rows that may have been faults.
 
     @property
     def text(self) -> str:

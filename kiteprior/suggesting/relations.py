@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -55,7 +55,10 @@ class Relations:
         written: Written,
         periods: Sequence[Period],
         groupings: Sequence[Grouping],
+        balanced: Mapping[str, Sequence[str]],
     ) -> None:
+        """`balanced` gives, for a flow, the sensors whose changes a balance already ties it to."""
+        self._balanced = balanced
         self._readings, self._tolerances, self._written = readings, tolerances, written
         self._groupings, self._pooled = groupings, pooled(readings)
         self._clocks = [terms.clock(period) for period in periods]
@@ -193,10 +196,17 @@ class Relations:
     def _search(self, sensor: str) -> Search:
         barred = self._downstream(sensor)
         causes = frozenset(edge.source for edge in self._readings.spec.edges if edge.target == sensor)
+        balanced = set(self._balanced.get(sensor, ()))
+
+        def allowed(term: Term) -> bool:
+            if term.form in (Form.RATE, Form.LAG) and balanced.intersection(term.sensors):
+                return False
+            return term.form is Form.PEERS or barred.isdisjoint(term.sensors)
+
         return Search(
             self._readings,
             self._ranking,
-            allowed=lambda term: term.form is Form.PEERS or barred.isdisjoint(term.sensors),
+            allowed=allowed,
             floor=_ROUNDING_ERROR * self._tolerances.of_target(terms.reading(sensor)),
             causes=causes,
             further=partial(self._further, sensor, barred),

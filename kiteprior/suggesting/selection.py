@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 from kiteprior.suggesting.coincidence import is_beyond_chance
 from kiteprior.suggesting.ranking import Ranking
@@ -26,6 +27,7 @@ _COSTS = {
     Form.CURVE: 1.3,
 }
 _CAUSE_PREFERRED = 0.95
+_BENT = (Form.CURVE, Form.SQUARE, Form.PRODUCT)
 
 
 def _nothing(trial: Trial, ranked: Sequence[Term]) -> Iterable[Term]:
@@ -51,7 +53,7 @@ class Search:
                 break
             if not (longer := self._extended(trial, spent)):
                 break
-            trial = self.pruned(longer, [*fixed, longer.terms[-1]])
+            trial = self._straightened(self.pruned(longer, [*fixed, longer.terms[-1]]), spent)
         return trial
 
     def with_terms(self, trial: Trial, terms: Sequence[Term]) -> Trial | None:
@@ -74,26 +76,35 @@ class Search:
         for _, longer in sorted(scored, key=lambda each: each[0]):
             term = longer.terms[-1]
             if (
-                error_ratio(longer, trial, self.floor) * _COSTS.get(term.form, 1.0) <= needed
+                self._gain(term, longer, trial) <= needed
                 and is_steadily_better(longer, trial, self.floor)
-                and (term.form is not Form.PRODUCT or self._beats_a_sum(longer))
                 and (_reshapes(term, trial) or is_beyond_chance(self.readings, longer, trial))
             ):
                 return longer
         return None
 
-    def _beats_a_sum(self, trial: Trial) -> bool:
-        """Of sensors that vary little, the product is much the same as a sum, which is plainer."""
-        *rest, product = trial.terms
-        linear = self.with_terms(trial, list(dict.fromkeys([*rest, *map(reading, product.sensors)])))
-        return linear is None or error_ratio(trial, linear, self.floor) <= _WORTHWHILE
+    def _straightened(self, trial: Trial, spent: set[Term]) -> Trial:
+        """With plain readings in place of each bent term that does no better than they would."""
+        for term in [term for term in trial.terms if term.form in _BENT]:
+            parts = (map(reading, each.sensors) if each == term else [each] for each in trial.terms)
+            straight = self.with_terms(trial, list(dict.fromkeys(chain(*parts))))
+            if straight and self._gain(term, trial, straight) > 1:
+                trial = straight
+                spent.add(term)
+        return trial
 
     def pruned(self, trial: Trial, fixed: Sequence[Term]) -> Trial:
         for term in [term for term in trial.terms if term not in fixed]:
             shorter = self.with_terms(trial, [other for other in trial.terms if other != term])
-            if shorter and error_ratio(trial, shorter, self.floor) * _COSTS.get(term.form, 1.0) > _WORTHWHILE:
+            if shorter and self._gain(term, trial, shorter) > _WORTHWHILE:
                 trial = shorter
         return trial
+
+    def _gain(self, term: Term, longer: Trial, shorter: Trial) -> float:
+        """As a ratio of errors. A term that can bend could learn the garbage, so it must help the bulk."""
+        return error_ratio(longer, shorter, self.floor, of_bulk=term.form in _BENT) * _COSTS.get(
+            term.form, 1.0
+        )
 
     def _cost(self, term: Term) -> float:
         declared = bool(term.sensors) and self.causes.issuperset(term.sensors)

@@ -1,8 +1,7 @@
 """From a spec and its data to the same spec with laws added."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import count
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -25,13 +24,12 @@ from kiteprior.suggesting.periods import find_periods
 from kiteprior.suggesting.proposals import Proposal, with_declarations
 from kiteprior.suggesting.readings import Readings
 from kiteprior.suggesting.relations import Relations
+from kiteprior.suggesting.steps import Progress, Steps
 from kiteprior.suggesting.switching import StatusRules
 from kiteprior.suggesting.timeline import Timeline
 from kiteprior.suggesting.tolerances import Tolerances
 from kiteprior.suggesting.vetting import vet
 from kiteprior.suggesting.written import Written
-
-Progress = Callable[[str, int, int], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +65,7 @@ def suggest(
     history, notes = History(spec, dataset, split), dataset.notes
     del dataset
     document = Document(spec, own, len(history.fitted))
-    steps = _Steps(progress)
+    steps = Steps(progress)
     readings, names, written = Readings(history), document.names(), Written(spec)
     tolerances, timeline = Tolerances(readings), Timeline(history)
     rules = StatusRules(readings, timeline, written, names)
@@ -103,52 +101,34 @@ def _laws(
     written: Written,
     periods: Sequence[Period],
     names: Names,
-    steps: "_Steps",
+    steps: Steps,
 ) -> Iterator[Proposal]:
+    """Balances of stores come first, so that no other law says the same again."""
+    balances, followed = Balances(readings, tolerances, periods, names), set(written.followed)
+    stored = dict(written.balanced)
+    for store in steps.over("balances", balances.stores):
+        if store not in followed and (balance := balances.of_store(store)):
+            followed.update(balance.stores)
+            stored |= {flow: (*stored.get(flow, ()), *balance.stores) for flow in balance.flows}
+            yield balance.proposal
+
     sensors = [
         each.name
         for each in readings.spec.variables
         if each.kind != "status" and not each.known and each.name not in written.explained
     ]
     targets = [name for name in sensors if name in readings.moving]
-    relations = Relations(readings, tolerances, written, periods, find_groupings(readings, names))
+    relations = Relations(readings, tolerances, written, periods, find_groupings(readings, names), stored)
     levels = relations.levels(targets, steps.counter("relations", 2 * len(targets)))
-    writer, balances = (
-        LawWriter(readings, tolerances, names),
-        Balances(readings, tolerances, periods, names),
-    )
-    followed = set(written.followed)
+    writer = LawWriter(readings, tolerances, names)
     for sensor in steps.over("changes", sensors):
-        if sensor not in levels:
-            if not np.isnan(readings.declared(sensor)).all():
-                yield writer.usual(readings.variables[sensor], None)
-            continue
-        law = writer.level(levels[sensor])
-        yield balances.at_junction(levels[sensor], law) or law
-        if sensor in followed:
-            continue
-        change = writer.change(found) if (found := relations.change(levels[sensor])) else None
-        if sensor in balances.stores and (balance := balances.of_store(sensor)):
-            followed.update(balance[1])
-            yield replace(balance[0], fallback=change)
-        elif change:
-            yield change
-
-
-class _Steps:
-    def __init__(self, progress: Progress | None) -> None:
-        self._progress = progress
-
-    def counter(self, task: str, total: int) -> Callable[[], None]:
-        """Call the result after each step."""
-        done = count(1)
-        return lambda: self._progress(task, min(next(done), total), total) if self._progress else None
-
-    def over(self, task: str, sensors: Sequence[str]) -> Iterator[str]:
-        advance = self.counter(task, len(sensors))
-        for sensor in sensors:
-            yield sensor
-            advance()
+        if level := levels.get(sensor):
+            law = writer.level(level)
+            yield balances.at_junction(level, law) or law
+            if sensor not in followed and (change := relations.change(level)):
+                yield writer.change(change)
+        elif not np.isnan(readings.declared(sensor)).all():
+            yield writer.usual(readings.variables[sensor], None)
 
 
 def _compiled(document: Document, proposals: Sequence[Proposal]) -> Spec:

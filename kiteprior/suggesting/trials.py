@@ -17,6 +17,7 @@ _ROWS_AN_UNKNOWN = 8
 _RIDGE = 1e-10  # Only so that a term which is constant in the other blocks gets no weight.
 _WILD = 3.0  # Times the root mean square.
 _TRIMMINGS = 3
+_BULK = 0.95  # Of the rows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,12 +91,12 @@ def block_edges(rows: int) -> IntArray:
     return np.arange(BLOCKS + 1) * rows // BLOCKS
 
 
-def error_ratio(new: Trial, old: Trial, floor: float) -> float:
+def error_ratio(new: Trial, old: Trial, floor: float, *, of_bulk: bool = False) -> float:
     """Of the new error to the old, on the rows that both check. Errors under `floor` are all alike.
 
-    Rows that the new law can no longer check count against it.
+    Rows that the new law can no longer check count against it. With `of_bulk`, the worst few have no say.
     """
-    sizes = _block_errors(new, old)
+    sizes = _block_errors(new, old, float(np.quantile(np.abs(old.checked), _BULK)) if of_bulk else np.inf)
     kept = min(len(new.checked) / len(old.checked), 1.0)
     if sizes is None:
         return np.inf
@@ -108,8 +109,8 @@ def is_steadily_better(new: Trial, old: Trial, floor: float) -> bool:
     return sizes is not None and int((sizes[0] > 1.02 * sizes[1] + floor).sum()) <= 1
 
 
-def _block_errors(*trials: Trial) -> FloatArray | None:
-    sizes = np.abs([trial.residual for trial in trials])
+def _block_errors(new: Trial, old: Trial, cap: float = np.inf) -> FloatArray | None:
+    sizes = np.minimum(np.abs([new.residual, old.residual]), cap)
     if (gaps := np.isnan(sizes[0] + sizes[1])).any():
         sizes = sizes.compress(~gaps, axis=1)
     if sizes.shape[1] < 2 * BLOCKS:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kiteprior.checking.constraints import check_constraint
+from kiteprior.checking.results import ConstraintCheck
 from kiteprior.checking.survey import Survey
 from kiteprior.compiler.equation_fit import fit_equation
 from kiteprior.compiler.residuals import FittedEquation
@@ -21,6 +22,7 @@ from kiteprior.suggesting.terms import span
 _MOST_BROKEN = 0.015
 _WAITS = (0, 2, 3, 5)  # Rows.
 _MOST_LOOSENINGS = 5
+_WIDENING = 1.25
 
 
 def vet(
@@ -60,7 +62,7 @@ def _checked(
 
 def _held(proposal: Proposal, constraint: Constraint, survey: Survey) -> Proposal | None:
     """The proposal, loosened if normal rows need that; None if the data does not bear it out."""
-    evidence = proposal.evidence
+    current, first = proposal, None
     for _ in range(_MOST_LOOSENINGS):
         survey.findings.clear()
         result = check_constraint(survey, constraint)
@@ -70,23 +72,27 @@ def _held(proposal: Proposal, constraint: Constraint, survey: Survey) -> Proposa
         if codes - {"broken"}:
             return None
         if result.verdict != "disagrees" and result.broken <= _MOST_BROKEN * result.checked:
-            return proposal
+            return _explained(current, first, current.within > proposal.within) if first else proposal
+        first, tolerance = first or result, result.tolerance or 0.0
         # A change law sees a jump on one row only, so it cannot wait.
         lasts, size = _needed(constraint, survey, may_wait=proposal.section is not Section.CHANGES)
         if lasts == constraint.lasts:
-            size = max(size, 1.25 * (result.tolerance or 0.0))
-        elif size <= (result.tolerance or 0.0):
-            size = constraint.within
+            size = max(size, _WIDENING * tolerance)
         units = constraint.unit.scale / proposal.unit.scale
-        remark = f"It is loosened for {result.broken / result.checked:.0%} of rows that stray far from it"
-        proposal = replace(
-            proposal,
-            within=rounded_up(size * units),
-            lasts=span(survey.spec, lasts) if lasts else "",
-            evidence=f"{evidence} {remark}: if those were faults, label them.",
-        )
-        constraint = replace(constraint, within=proposal.within / units, lasts=lasts)
+        within = rounded_up(size * units) if size > tolerance else current.within
+        current = replace(current, within=within, lasts=span(survey.spec, lasts) if lasts else "")
+        constraint = replace(constraint, within=within / units, lasts=lasts)
     return None
+
+
+def _explained(proposal: Proposal, strict: ConstraintCheck, widened: bool) -> Proposal:
+    """`strict` is how it fared before it was loosened."""
+    remark = f"{strict.broken / strict.checked:.0%} of rows stray far from it"
+    if widened:
+        remark += f", most at {strict.worst[0].time}, so `within` is wide. If those were faults, label them."
+    else:
+        remark += ", but briefly, so `for` waits them out."
+    return replace(proposal, evidence=f"{proposal.evidence} {remark}", loosened=widened)
 
 
 def _needed(equation: Equation, survey: Survey, may_wait: bool) -> tuple[int, float]:

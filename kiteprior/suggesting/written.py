@@ -15,12 +15,15 @@ class Written:
         # For each sensor that a law holds to a level, the sensors that give that level.
         self.explained: dict[str, tuple[str, ...]] = {}
         self.followed: set[str] = set()  # Sensors that a law holds to their own past.
+        self.balanced: dict[str, tuple[str, ...]] = {}  # By sensor: those of its balance with storage.
         # A law of few sensors has the least choice of which it explains, so it chooses first.
         for equation in sorted(self._equations, key=lambda each: len(_stated(each))):
             remembered = _remembered(equation)
             own = remembered if equation.kind == "conserve" else remembered.intersection(_stated(equation))
             if own:
                 self.followed |= own
+                if equation.kind == "conserve":
+                    self.balanced |= dict.fromkeys(variables_of(equation), variables_of(equation))
             elif free := [name for name in _stated(equation) if name not in self.explained]:
                 self.explained[free[0]] = tuple(name for name in variables_of(equation) if name != free[0])
 

@@ -24,7 +24,8 @@ def test_a_fault_that_nobody_labelled_hides_no_law(bench):
     columns = related(bench)
     columns["y"][300:400] += 8
     assert "law y_by_b: y = fit(b, a)" in bench.suggest(PAIR, **columns)
-    assert "if those were faults, label them" in " ".join(each.evidence for each in bench.found.proposals)
+    (loosened,) = [each for each in bench.found.proposals if each.loosened]
+    assert "6% of rows stray far from it, most at 2024-01-03" in loosened.evidence
 
 
 def test_every_sensor_that_has_readings_is_watched(bench):
