@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from kiteprior.compiler.stretches import runs
-from kiteprior.data.series import BoolArray, FloatArray
+from kiteprior.data.series import BoolArray
 from kiteprior.drafting.text import Names
 from kiteprior.language.writing import counted
 from kiteprior.suggesting.proposals import Proposal, Section
 from kiteprior.suggesting.readings import Readings
 from kiteprior.suggesting.spelling import plainest, quantity
-from kiteprior.suggesting.terms import reading, span
+from kiteprior.suggesting.terms import span
 from kiteprior.suggesting.timeline import Timeline
 from kiteprior.suggesting.written import Written
 
@@ -38,24 +38,15 @@ class StatusRules:
             unit = self._readings.variables[sensor].unit
             level = plainest(0.8 * idle + 0.2 * running, 0.4 * idle + 0.6 * running)
             values = self._timeline.column(sensor)
-            sides = (
-                (
-                    f"{sensor}_when_on",
-                    f"{sensor} > {quantity(level, unit)} when {status}",
-                    1,
-                    values <= level,
-                ),
-                (
-                    f"{sensor}_when_off",
-                    f"{sensor} < {quantity(level, unit)} when not {status}",
-                    0,
-                    values >= level,
-                ),
-            )
-            for (name, claim, side, wrong), extreme in zip(sides, (running, idle), strict=True):
+            for side, word, extreme in ((1, "on", running), (0, "off", idle)):
+                name, limit = f"{sensor}_when_{word}", quantity(level, unit)
+                claim = (
+                    f"{sensor} > {limit} when {status}" if side else f"{sensor} < {limit} when not {status}"
+                )
+                wrong = values <= level if side else values >= level
                 longest = _longest(wrong & (state == side))
                 evidence = (
-                    f"While {status} is {'on' if side else 'off'}, {sensor} is seldom "
+                    f"While {status} is {word}, {sensor} is seldom "
                     f"{'under' if side else 'over'} {quantity(extreme, unit, 3)} "
                     f"({switches:,} switches)."
                 )
@@ -84,8 +75,6 @@ class StatusRules:
         """With the most that it reads while off and the least while on, the cleanest first."""
         state, found = self._readings.declared(status), []
         for sensor in self._sensors:
-            if abs(_mean(self._readings.of(reading(sensor)).values[0] * (state == 0))) < 1e-3:
-                continue
             values = self._readings.declared(sensor)
             off, on = (values[(state == side) & ~np.isnan(values)] for side in (0, 1))
             if min(len(off), len(on)) < _FEWEST_ROWS or abs(np.median(off)) > _IDLE * np.median(on):
@@ -98,10 +87,6 @@ class StatusRules:
     def _rule(self, wanted: str, claim: str, evidence: str) -> Proposal:
         name = self._names.new(wanted)
         return Proposal(Section.SWITCHING, name, f"rule {name}: {claim}", evidence)
-
-
-def _mean(values: FloatArray) -> float:
-    return float(np.nansum(values)) / len(values)
 
 
 def _longest(flags: BoolArray) -> int:

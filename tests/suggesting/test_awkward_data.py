@@ -90,3 +90,23 @@ def test_counted_cycles_with_no_time_column(bench):
 def test_too_few_rows_are_refused(bench):
     with pytest.raises(KitepriorError, match="takes 50 to suggest"):
         suggest(parse_spec(bench.head + PAIR), bench.table(**related(bench))[:60])
+
+
+@pytest.mark.parametrize("declaration", ["status", "signal", "volume [m3] counter"])
+def test_a_plant_of_one_sensor_that_never_moves(bench, declaration):
+    assert len(bench.suggest(f"var a : {declaration}\n", a=np.ones(200))) == 1
+    assert bench.found.unwatched == ()
+
+
+def test_a_pump_that_seldom_runs_still_explains_its_flow(bench):
+    pump = (np.arange(2000) % 250 < 3).astype(float)
+    flow = pump * bench.signal(36, 0.5)
+    found = bench.suggest("var pump : status\nvar flow : flow [L/s]\n", pump=pump, flow=flow)
+    assert "law flow_by_pump: flow = fit(pump)" in found
+
+
+def test_a_level_that_wanders_is_given_room(bench):
+    walk, steady = bench.noise().cumsum(), bench.noise()
+    bench.suggest("var walk, steady : signal\n", walk=walk, steady=steady)
+    within = {each.name: each.within for each in bench.found.proposals}
+    assert within["walk_usual"] > 3 * walk[:1200].std() and within["steady_usual"] < steady.std()
