@@ -267,3 +267,13 @@ def test_columns_name_a_headerless_table_even_a_transposed_one(plant, load):
         assert_array_equal(load(spec, text).series[0].values[:, 0], [5, 6, 7, 8, 9])
     with pytest.raises(DataError, match="3 fields a row, but `columns` names 2"):
         load(spec, "1 2 3\n4 5 6\n")
+
+
+def test_a_log_that_lists_tags_in_a_cell_is_not_taken_for_data(tank, tank_text, tmp_path):
+    (tmp_path / "tank.csv").write_text(tank_text)
+    (tmp_path / "notes.csv").write_text(
+        "id,began,tags,note\n1,2024-03-01 05:00,pump;level;supply;draw,stuck\n"
+    )
+    dataset = load_dataset(tank, tmp_path)
+    assert_is_tank(dataset)
+    assert "skipped-file" in [note.code for note in dataset.notes]

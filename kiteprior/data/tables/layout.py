@@ -58,6 +58,8 @@ class Header(NamedTuple):
 
 def split_line(line: str, separator: str, width: int = 0) -> Row:
     """Where quotes would leave a row with other than `width` fields, they are taken as text."""
+    if '"' not in line and line.strip():
+        return line.split() if separator == WHITESPACE else list(map(str.strip, line.split(separator)))
     if separator == WHITESPACE:
         line = line.strip().replace("\t", " ")
     try:
@@ -98,7 +100,12 @@ def as_header(line: str, hints: Hints) -> Header | None:
         return None
     separators = [stated] if stated else [one for one in (*SEPARATORS, WHITESPACE) if one in line]
     found = [header for one in [*separators, "\t"] if hints.keys and (header := _header(line, one, hints))]
-    return max(found, key=lambda header: header[:2], default=None)
+    best = max(found, key=lambda header: header[:2], default=None)
+    if best and not best.has_time:
+        # A row of a log may list tags in one cell, parted by another sign. Its times give it away.
+        rows = (split_line(line, one) for one in separators if one != WHITESPACE)
+        return None if any(is_stamp(cell) for row in rows for cell in row) else best
+    return best
 
 
 def _header(line: str, separator: str, hints: Hints) -> Header | None:
