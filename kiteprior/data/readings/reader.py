@@ -196,7 +196,7 @@ class Reader:
                 cells = table.columns[grader.column]
                 for verdict, rows in self.grades.judge(grader, cells).items():
                     bad[places] |= rows & (verdict != "unknown")
-                    shown = texts(cells.filter(rows)).unique()[:3].to_pylist()
+                    shown = texts(cells.filter(pa.array(rows))).unique()[:3].to_pylist()
                     what, advice = _GRADE_NOTES[verdict]
                     code = f"{verdict.replace(' ', '-')}-quality"
                     self._notebook.mark(
