@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kiteprior.checking.balance import Balance
-from kiteprior.compiler.regression import deviation, least_squares, root_mean_square
+from kiteprior.compiler.regression import ROUNDING, deviation, least_squares, root_mean_square
 from kiteprior.data.series import FloatArray
 from kiteprior.language.spec import Dimension
 from kiteprior.language.units import parse_unit
@@ -75,6 +75,8 @@ def _rescalings(balance: Balance, dimensions: set[Dimension]) -> Iterator[Repair
         rest = total - values
         rms, factor = balance.refit(rest, values)
         without = balance.refit(rest)[0]
+        if without <= ROUNDING * root_mean_square(rest):  # The `fit` alone cancels the other terms.
+            continue
         if not factor or rms >= math.sqrt(1 - _TERM_EXPLAINS) * without:
             continue
         # With two terms, either of them could be the wrong one.
