@@ -10,6 +10,7 @@ from benchmarks.garbage import plant
 from kiteprior import parse_spec, train
 from kiteprior.data.series import Dataset, Series, Span, Split
 from kiteprior.language.spec import Spec
+from kiteprior.monitoring.diagnosis.signatures import excerpt
 from kiteprior.monitoring.drift import FOUND_WITHIN
 from kiteprior.monitoring.lookout import Lookout
 from kiteprior.monitoring.observation import Observation
@@ -39,11 +40,7 @@ def simulated(autocorrelation: float) -> tuple[Spec, Series, Series]:
 
 
 def parted(series: Series, row: int) -> tuple[Series, Series]:
-    def part(rows: slice) -> Series:
-        tables = {name: getattr(series, name)[rows] for name in ("values", "labels", "observed")}
-        return dataclasses.replace(series, start=series.start + rows.start * series.step, **tables)
-
-    return part(slice(0, row)), part(slice(row, None))
+    return excerpt(series, 0, row), excerpt(series, row, len(series))
 
 
 def cases() -> Iterator[tuple[str, Spec, Series, Series]]:
