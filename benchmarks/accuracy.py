@@ -14,11 +14,11 @@ from benchmarks.arms import built_in, kite_scores
 from benchmarks.external_rows import evenly, places, score_test_rows
 from benchmarks.jobs import SEEDS, Job, cell, h_auroc, publish, results, run_jobs
 from kiteprior.evaluation.baselines import score_baselines
-from kiteprior.training.config import load_config
+from kiteprior.learning.config import load_config
+from kiteprior.learning.priors import Arm
 from kiteprior.training.devices import CPU
 from kiteprior.training.fit import fit_forecaster
 from kiteprior.training.inputs import pack
-from kiteprior.training.priors import Arm
 
 DATA_SETS = ("batadal", "occupancy", "cmapss", "ettm1", "gecco", "weather", "beijing", "skab", "tep")
 STRATUM = {"occupancy": "silent_onset"}

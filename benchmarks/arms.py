@@ -8,11 +8,11 @@ from kiteprior.data.loading import load_dataset
 from kiteprior.data.registry import spec_path
 from kiteprior.evaluation.baselines import score_surfaces
 from kiteprior.language import parse_spec
-from kiteprior.training.config import load_config
+from kiteprior.learning.config import load_config
+from kiteprior.learning.priors import Arm
+from kiteprior.learning.problem import Problem, prepare
 from kiteprior.training.fit import fit_forecaster
 from kiteprior.training.pretraining import Pretrained
-from kiteprior.training.priors import Arm
-from kiteprior.training.problem import Problem, prepare
 
 
 @functools.lru_cache(maxsize=2)

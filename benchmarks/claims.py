@@ -10,13 +10,13 @@ from benchmarks.accuracy import kite
 from benchmarks.arms import built_in, kite_scores
 from benchmarks.jobs import SEEDS, cell, h_auroc, publish, results, run_jobs
 from kiteprior.data.loading import load_dataset
+from kiteprior.learning.config import load_config
+from kiteprior.learning.priors import Arm
+from kiteprior.learning.problem import Problem, prepare
 from kiteprior.simulation.balance import mass_balance_plant
 from kiteprior.simulation.plant import SimulatedPlant
 from kiteprior.simulation.structure import Graph, descriptor_plant, graph_overlap, graph_plant
-from kiteprior.training.config import load_config
 from kiteprior.training.pretraining import Pretrained, pretrain_encoder
-from kiteprior.training.priors import Arm
-from kiteprior.training.problem import Problem, prepare
 
 # Names would give the simulated sensors away.
 _NAMELESS = {"model": {"signatures": False}}

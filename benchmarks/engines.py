@@ -9,7 +9,7 @@ from kiteprior.data.registry import spec_path
 from kiteprior.evaluation.baselines import score_baselines
 from kiteprior.language import parse_spec
 from kiteprior.language.spec import Spec
-from kiteprior.training.problem import prepare
+from kiteprior.learning.problem import prepare
 
 NO_MODES = "no_modes"
 

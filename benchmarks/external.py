@@ -13,7 +13,7 @@ from benchmarks.external_supervised import itransformer, patchtst
 from kiteprior.data.loading import load_dataset
 from kiteprior.data.registry import spec_path
 from kiteprior.language import load_spec
-from kiteprior.training.problem import prepare
+from kiteprior.learning.problem import prepare
 
 # Each takes a problem and a seed, and returns the scores of the spec's first event on the test rows.
 MODELS = {"patchtst": patchtst, "itransformer": itransformer, "chronos2": chronos2}

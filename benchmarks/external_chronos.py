@@ -17,7 +17,7 @@ from benchmarks.external_rows import evenly, places, score_test_rows, windows
 from kiteprior.compiler.margins import margins
 from kiteprior.errors import MissingExtraError
 from kiteprior.evaluation.ranking import Values, auroc
-from kiteprior.training.problem import Problem
+from kiteprior.learning.problem import Problem
 
 MODEL = "amazon/chronos-2"
 TOKENS = 32_000

@@ -9,7 +9,7 @@ from kiteprior.data.series import IntArray, Span
 from kiteprior.evaluation.cells import span_outcomes
 from kiteprior.evaluation.ranking import Values
 from kiteprior.evaluation.scores import score_outcomes
-from kiteprior.training.problem import Problem
+from kiteprior.learning.problem import Problem
 
 
 def places(spans: Sequence[Span]) -> IntArray:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from kiteprior.data.series import Span, Split
 from kiteprior.evaluation.strata import episode_starts
-from kiteprior.training.problem import Problem, prepare
+from kiteprior.learning.problem import Problem, prepare
 
 FOLDS = 5
 _MANY_RUNS = 2 * FOLDS

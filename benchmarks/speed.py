@@ -18,12 +18,12 @@ from benchmarks.jobs import publish
 from benchmarks.scale import scale_rows
 from benchmarks.timing import command_cost, median_seconds, seconds_in_turns
 from kiteprior.data.registry import spec_path
-from kiteprior.training.config import Config, load_config
+from kiteprior.learning.config import Config, load_config
+from kiteprior.learning.priors import Arm
+from kiteprior.learning.problem import Problem
 from kiteprior.training.fit import build_network, fit_forecaster
 from kiteprior.training.forecaster import Forecaster
 from kiteprior.training.loop import Workplace
-from kiteprior.training.priors import Arm
-from kiteprior.training.problem import Problem
 
 Row = tuple[str, str]
 

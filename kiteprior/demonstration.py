@@ -7,12 +7,12 @@ import pandas as pd
 
 from kiteprior.compiler.compiling import compile_spec
 from kiteprior.errors import FolderError
+from kiteprior.learning.config import ConfigSource, load_config
+from kiteprior.learning.progress import Progress, no_progress
 from kiteprior.runs.run import Run
 from kiteprior.runs.training import train
 from kiteprior.simulation.network import pumped_network
-from kiteprior.training.config import ConfigSource, load_config
 from kiteprior.training.devices import choose_device
-from kiteprior.training.loop import Progress, no_progress
 
 
 @dataclass(frozen=True)

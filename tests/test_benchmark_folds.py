@@ -8,7 +8,7 @@ import pytest
 from benchmarks.folds import FOLDS, inner_splits
 from kiteprior.data.loading import load_dataset
 from kiteprior.language import parse_spec
-from kiteprior.training.problem import prepare
+from kiteprior.learning.problem import prepare
 from tests import plants
 
 

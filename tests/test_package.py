@@ -18,8 +18,9 @@ ROOT = Path(__file__).parents[1]
 # A package may import only from those before it.
 LAYERS = [
     "version", "errors", "resources", "storage", "language", "lsp", "data", "drafting", "simulation",
-    "compiler", "checking", "suggesting", "monitoring", "model", "training", "evaluation", "ablation", "runs",
-    "covering", "streaming", "reporting", "deployment", "demonstration", "cli", "__main__",
+    "compiler", "checking", "suggesting", "monitoring", "learning", "evaluation", "model", "training",
+    "ablation", "runs", "covering", "streaming", "feeds", "reporting", "deployment", "service", "page",
+    "demonstration", "cli", "__main__",
 ]  # fmt: skip
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from kiteprior.ablation.folder import ROWS_SET_ASIDE
 from kiteprior.compiler.set_aside import OUTLIERS, SET_ASIDE
 from kiteprior.language.spec import ADDED_LATER
-from kiteprior.training.config import Config
-from kiteprior.training.problem import Problem
+from kiteprior.learning.config import Config
+from kiteprior.learning.problem import Problem
 
 _SCORED_AS_IN = "0.2.0"  # Raise it with any release that changes what an arm scores.
 

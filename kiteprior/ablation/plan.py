@@ -7,9 +7,9 @@ from itertools import product
 
 from kiteprior.errors import ConfigError
 from kiteprior.language.spec import Spec
-from kiteprior.training.config import Config
-from kiteprior.training.priors import STATIC_KINDS, Arm, Prior, list_priors, select_priors
-from kiteprior.training.routing import Routing
+from kiteprior.learning.config import Config
+from kiteprior.learning.priors import STATIC_KINDS, Arm, Prior, list_priors, select_priors
+from kiteprior.learning.routing import Routing
 
 ARMS = ("full", "absent", "zeroed", "shuffled", "alone")
 

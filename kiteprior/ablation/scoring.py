@@ -12,7 +12,7 @@ from kiteprior.evaluation.cells import span_outcomes
 from kiteprior.evaluation.ranking import Values
 from kiteprior.evaluation.scores import score_stratum, stack_surfaces
 from kiteprior.evaluation.strata import OVERALL, STRATA
-from kiteprior.training.problem import Problem
+from kiteprior.learning.problem import Problem
 
 
 class Examiner:

@@ -19,12 +19,13 @@ from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.errors import ConfigError
 from kiteprior.language import load_spec
 from kiteprior.language.spec import Spec
-from kiteprior.training.config import Config, ConfigSource, load_config
-from kiteprior.training.devices import choose_device, memory_advice
+from kiteprior.learning.config import Config, ConfigSource, load_config
+from kiteprior.learning.hardware import memory_advice
+from kiteprior.learning.problem import Problem, prepare
+from kiteprior.training.devices import choose_device
 from kiteprior.training.fit import fit_forecaster
 from kiteprior.training.loop import Workplace
 from kiteprior.training.pretraining import encoder_key, pretrain_encoder
-from kiteprior.training.problem import Problem, prepare
 
 Reporter = Callable[[str], None]
 

@@ -3,10 +3,10 @@
 from kiteprior.cli.output import format_table, say, tell, tell_notes
 from kiteprior.cli.progress import is_leader
 from kiteprior.cli.scores_text import alarms_text, comparison_text, strata_text
+from kiteprior.learning.problem import Problem
 from kiteprior.monitoring.sensitivity import EXPLANATION, sensitivities
 from kiteprior.runs.run import Run
 from kiteprior.runs.training import split_table
-from kiteprior.training.problem import Problem
 
 
 def announce(problem: Problem) -> None:

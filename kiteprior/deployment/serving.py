@@ -12,10 +12,10 @@ from kiteprior.compiler.tensors import Float32Array, SeriesTensors
 from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.errors import FolderError, MissingExtraError
 from kiteprior.language.analysis import spec_from_stored
+from kiteprior.learning.priors import Arm
+from kiteprior.learning.routing import Routing
 from kiteprior.monitoring.monitor import Monitor
 from kiteprior.runs.table import ForecastTable
-from kiteprior.training.priors import Arm
-from kiteprior.training.routing import Routing
 
 FORMAT_VERSION = 2
 METADATA_KEY = "kiteprior"

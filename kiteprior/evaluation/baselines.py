@@ -12,7 +12,7 @@ from kiteprior.evaluation.cells import base_rate
 from kiteprior.evaluation.ranking import Values
 from kiteprior.evaluation.scores import ScoredSpan, score_forecasts
 from kiteprior.evaluation.trees import Inputs, fit_trees
-from kiteprior.training.problem import Problem
+from kiteprior.learning.problem import Problem
 
 __all__ = ["BASELINES", "base_rate", "baseline_surfaces", "score_baselines", "score_surfaces"]
 

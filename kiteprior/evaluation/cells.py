@@ -9,8 +9,8 @@ from kiteprior.compiler.tensors import Float32Array
 from kiteprior.data.series import IntArray, Span
 from kiteprior.evaluation.ranking import Values
 from kiteprior.evaluation.strata import Outcomes, outcomes
-from kiteprior.training.problem import Problem
-from kiteprior.training.targets import targets
+from kiteprior.learning.problem import Problem
+from kiteprior.learning.targets import targets
 
 _CHUNK_ROWS = 8192
 _CANDIDATE_CELLS = 400_000

@@ -8,7 +8,7 @@ import numpy as np
 from kiteprior.data.labels.episodes import episode_starts
 from kiteprior.data.series import BoolArray, IntArray, Span
 from kiteprior.evaluation.ranking import Values
-from kiteprior.training.targets import targets
+from kiteprior.learning.targets import targets
 
 OVERALL = "overall"
 STRATA = ("onset", "silent_onset", "ongoing")

@@ -12,7 +12,7 @@ from kiteprior.data.series import BoolArray, IntArray, Span
 from kiteprior.evaluation.cells import Cells, chunks, class_counts, draw_cells, keep_rates, thin
 from kiteprior.evaluation.features import future_features, past_features
 from kiteprior.evaluation.ranking import Values
-from kiteprior.training.problem import Problem
+from kiteprior.learning.problem import Problem
 
 # Cells × features bounds both the time and the memory of a fit, whatever the size of the plant.
 _MATRIX_BUDGET = 2_000_000

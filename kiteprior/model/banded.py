@@ -11,8 +11,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from kiteprior.learning.architecture import ModelConfig
 from kiteprior.model.channels import Channels
-from kiteprior.model.config import ModelConfig
 from kiteprior.model.encoder import Encoder, GraphBias, LatentPairs, SetPool, VariateTokens
 from kiteprior.model.layers import Block, forbid
 from kiteprior.model.trailing import Trailing

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from kiteprior.model.config import ModelConfig
+from kiteprior.learning.architecture import ModelConfig
 from kiteprior.model.horizons import HorizonBins
 from kiteprior.model.monotone import MonotoneHazard
 from kiteprior.model.predictor import Future, HazardPredictor, LinearProbe

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from kiteprior.learning.architecture import ModelConfig
 from kiteprior.model.banded import BandedEncoder
 from kiteprior.model.channels import Channels, static_size
-from kiteprior.model.config import ModelConfig
 from kiteprior.model.encoder import Encoder
 from kiteprior.model.heads import HazardHeads
 from kiteprior.model.layers import full_precision

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from kiteprior.learning.architecture import ModelConfig
 from kiteprior.model.channels import SIGNATURE_SIZE
-from kiteprior.model.config import ModelConfig
 from kiteprior.model.horizons import HORIZON_CODE_SIZE
 
 

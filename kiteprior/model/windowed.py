@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from kiteprior.learning.architecture import ModelConfig
 from kiteprior.model.channels import Channels
-from kiteprior.model.config import ModelConfig
 from kiteprior.model.encoder import Encoder, GraphBias, LatentPairs, SetPool, VariateTokens
 from kiteprior.model.layers import forbid, sinusoids
 from kiteprior.model.trailing import Moments, Trailing

@@ -13,6 +13,7 @@ from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.data.series import Dataset
 from kiteprior.errors import ConfigError
 from kiteprior.language.drawing import to_svg
+from kiteprior.learning.hardware import memory_advice
 from kiteprior.monitoring import sensitivity
 from kiteprior.monitoring.causes import duration_text
 from kiteprior.reporting import coverage as picture
@@ -25,7 +26,6 @@ from kiteprior.runs.folder import as_run
 from kiteprior.runs.run import Run
 from kiteprior.runs.scoring import choose_spans, score_spans
 from kiteprior.storage import atomic_file
-from kiteprior.training.devices import memory_advice
 from kiteprior.version import __version__
 
 _MOST_TIMELINES = 6

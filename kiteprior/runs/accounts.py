@@ -6,12 +6,12 @@ from typing import Any
 from kiteprior.compiler.stretches import runs
 from kiteprior.data.clock import time_text
 from kiteprior.language.writing import counted
+from kiteprior.learning.problem import Problem
 from kiteprior.monitoring.episodes import Truth, touching
 from kiteprior.monitoring.observation import Observation
 from kiteprior.monitoring.seen import seen_spans
 from kiteprior.runs.run import Run
 from kiteprior.runs.scoring import span_alarm
-from kiteprior.training.problem import Problem
 
 _MOST_LISTED = 1000  # Stretches for each sensor.
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kiteprior.training.config import Config, load_config
+from kiteprior.learning.config import Config, load_config
 
 # Version 1 did not record these settings, and behaved as these values do.
 _IMPLIED_IN_VERSION_1: dict[str, dict[str, Any]] = {

@@ -9,11 +9,11 @@ from typing import TextIO
 import pandas as pd
 
 from kiteprior.data.loading import DataSource, load_dataset
+from kiteprior.learning.hardware import memory_advice
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.run import Run
 from kiteprior.runs.table import ForecastTable
 from kiteprior.storage import atomic_file
-from kiteprior.training.devices import memory_advice
 
 _FORMULA = re.compile(r"^(?=[=+\-@\t\r])(?!-?\d+$)")
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from kiteprior.data.series import Dataset, Span, Split
 from kiteprior.evaluation.baselines import base_rate
-from kiteprior.training.problem import Problem
+from kiteprior.learning.problem import Problem
 
 
 def fingerprint(dataset: Dataset) -> str:

@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kiteprior.compiler.state import FittedState
 from kiteprior.data.series import Series
 from kiteprior.language.spec import Spec
+from kiteprior.learning.config import Config
 from kiteprior.monitoring.monitor import Monitor
 from kiteprior.monitoring.observation import Observation
 from kiteprior.runs.provenance import Provenance
 from kiteprior.runs.table import probability_columns
-from kiteprior.training.config import Config
-from kiteprior.training.forecaster import Forecaster
+
+if TYPE_CHECKING:
+    from kiteprior.training.forecaster import Forecaster
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +22,7 @@ class Run:
     spec: Spec
     state: FittedState
     monitor: Monitor
-    forecaster: Forecaster | None  # None when there was no event to learn from: the run monitors laws only.
+    forecaster: "Forecaster | None"  # None when there was no event to learn from: it monitors laws only.
     config: Config
     seed: int
     without: tuple[str, ...]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,19 +13,21 @@ from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.data.series import Dataset, Span
 from kiteprior.errors import ConfigError
 from kiteprior.evaluation.scores import ScoredSpan, score_forecasts
+from kiteprior.learning.hardware import memory_advice
 from kiteprior.monitoring.observation import Observation
 from kiteprior.monitoring.scores import score_alarms
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.provenance import fingerprint
 from kiteprior.runs.run import Run
-from kiteprior.training.devices import memory_advice
-from kiteprior.training.forecaster import Forecaster
+
+if TYPE_CHECKING:
+    from kiteprior.training.forecaster import Forecaster
 
 PARTS = ("train", "validation", "test", "all")
 
 
 def span_surfaces(
-    forecaster: Forecaster | None, tensors: Sequence[SeriesTensors], spans: Sequence[Span]
+    forecaster: "Forecaster | None", tensors: Sequence[SeriesTensors], spans: Sequence[Span]
 ) -> list[Float32Array] | None:
     return [forecaster.surface(tensors[span.series], span.rows) for span in spans] if forecaster else None
 

@@ -13,6 +13,12 @@ from kiteprior.data.splits.choice import describe_split
 from kiteprior.evaluation.baselines import BASELINES, score_baselines
 from kiteprior.language import load_spec
 from kiteprior.language.spec import Spec
+from kiteprior.learning.config import Config, ConfigSource, load_config
+from kiteprior.learning.hardware import memory_advice
+from kiteprior.learning.priors import Arm, select_priors
+from kiteprior.learning.problem import Problem, prepare
+from kiteprior.learning.progress import Progress, no_progress
+from kiteprior.learning.thinning import thin_labels
 from kiteprior.monitoring.diagnosis.signatures import learn_signatures
 from kiteprior.monitoring.fitting import fit_monitor, require_valid_budget
 from kiteprior.monitoring.observation import Observation
@@ -25,14 +31,10 @@ from kiteprior.runs.run import Run
 from kiteprior.runs.scoring import score_spans, span_surfaces
 from kiteprior.runs.transfer import job_of, with_encoder
 from kiteprior.training import distributed
-from kiteprior.training.config import Config, ConfigSource, load_config
-from kiteprior.training.devices import choose_device, memory_advice
+from kiteprior.training.devices import choose_device
 from kiteprior.training.fit import fit_forecaster
 from kiteprior.training.forecaster import Forecaster
-from kiteprior.training.labels import thin_labels
-from kiteprior.training.loop import Progress, Workplace, no_progress
-from kiteprior.training.priors import Arm, select_priors
-from kiteprior.training.problem import Problem, prepare
+from kiteprior.training.loop import Workplace
 
 METRICS_VERSION = 1
 

@@ -11,15 +11,17 @@ from kiteprior.data.splits.choice import require_fitting_windows
 from kiteprior.errors import ConfigError
 from kiteprior.language import load_spec
 from kiteprior.language.spec import Spec
+from kiteprior.learning.config import Config, ConfigSource, load_config
+from kiteprior.learning.hardware import memory_advice
+from kiteprior.learning.problem import Problem, prepare
+from kiteprior.learning.progress import Progress, no_progress
 from kiteprior.runs.claim import Destination
-from kiteprior.runs.folder import ENCODER, load_encoder, save_encoder
+from kiteprior.runs.encoders import ENCODER, load_encoder, save_encoder
 from kiteprior.runs.provenance import fingerprint
 from kiteprior.training import distributed
-from kiteprior.training.config import Config, ConfigSource, load_config
-from kiteprior.training.devices import choose_device, memory_advice
-from kiteprior.training.loop import Progress, Workplace, no_progress
+from kiteprior.training.devices import choose_device
+from kiteprior.training.loop import Workplace
 from kiteprior.training.pretraining import Pretrained, pretrain_encoder
-from kiteprior.training.problem import Problem, prepare
 
 _ENCODER_SHAPE = ("backbone", "width", "layers", "heads", "feed_forward", "patch", "hidden")
 

@@ -1,1 +1,1 @@
-"""The two training stages and their settings."""
+"""The two training stages."""

@@ -8,13 +8,13 @@ from torch import Tensor
 
 from kiteprior.data.series import Span
 from kiteprior.errors import DataError
+from kiteprior.learning.problem import Problem
+from kiteprior.learning.routing import Routing
 from kiteprior.model.channels import Channels
 from kiteprior.model.network import Network
 from kiteprior.training.inputs import Packed, pack
 from kiteprior.training.labels import outcomes
 from kiteprior.training.loop import Workplace
-from kiteprior.training.problem import Problem
-from kiteprior.training.routing import Routing
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,12 +5,12 @@ import copy
 import torch
 from torch import Tensor, nn
 
+from kiteprior.learning.config import FinetuneConfig
 from kiteprior.model.channels import Channels
 from kiteprior.model.losses import life_table_logits, survival_nll
 from kiteprior.model.network import Network
 from kiteprior.model.predictor import Future
 from kiteprior.training import distributed
-from kiteprior.training.config import FinetuneConfig
 from kiteprior.training.examples import Examples
 from kiteprior.training.loop import Stage, Workplace
 from kiteprior.training.selection import blend_weights, step_merit, validation_error

@@ -3,21 +3,21 @@
 import torch
 
 from kiteprior.errors import ConfigError
+from kiteprior.learning.config import Config
+from kiteprior.learning.hardware import memory_advice
+from kiteprior.learning.priors import ALL_PRIORS, Arm
+from kiteprior.learning.problem import Problem
+from kiteprior.learning.routing import Routing
+from kiteprior.learning.thinning import thin_labels
 from kiteprior.model.channels import Channels
 from kiteprior.model.network import Network, Shape
 from kiteprior.model.predictor import HazardPredictor
-from kiteprior.training.config import Config
-from kiteprior.training.devices import memory_advice
 from kiteprior.training.examples import gather_examples
 from kiteprior.training.finetuning import HazardFitting
 from kiteprior.training.forecaster import Forecaster
 from kiteprior.training.inputs import calibrated_channels
-from kiteprior.training.labels import thin_labels
 from kiteprior.training.loop import DEFAULT_WORKPLACE, Workplace, optimise, section, seeded
 from kiteprior.training.pretraining import Pretrained, pretrain_encoder
-from kiteprior.training.priors import ALL_PRIORS, Arm
-from kiteprior.training.problem import Problem
-from kiteprior.training.routing import Routing
 
 
 def build_network(routing: Routing, channels: Channels, config: Config) -> Network:

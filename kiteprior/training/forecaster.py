@@ -1,5 +1,6 @@
 """A trained network with its routing: compiled series in, probabilities out."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -8,10 +9,10 @@ import torch
 from torch import Tensor
 
 from kiteprior.compiler.tensors import Float32Array, SeriesTensors
+from kiteprior.learning.routing import Routing
 from kiteprior.model.banded import BandedEncoder, BandedStream
 from kiteprior.model.channels import Channels
 from kiteprior.model.network import Network
-from kiteprior.training.routing import Routing
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,11 @@ class Forecaster:
         return self.channels.roles.device
 
     def to(self, device: torch.device) -> "Forecaster":
-        return Forecaster(self.network.to(device), self.channels.to(device), self.routing, self.warnings)
+        """A copy, if it has to move: a module moves in place, which would strand this one's channels."""
+        if device == self.device:
+            return self
+        network = copy.deepcopy(self.network).to(device)
+        return Forecaster(network, self.channels.to(device), self.routing, self.warnings)
 
     def past(self, tensors: SeriesTensors, start: int, stop: int) -> Tensor:
         return torch.from_numpy(self.routing.past_rows(tensors, start, stop)).to(self.device)

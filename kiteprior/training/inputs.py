@@ -9,11 +9,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from kiteprior.data.series import Span
+from kiteprior.learning.architecture import ModelConfig
+from kiteprior.learning.problem import Problem
+from kiteprior.learning.routing import Routing
 from kiteprior.model.channels import ROLES, Channels, signatures
-from kiteprior.model.config import ModelConfig
 from kiteprior.model.summaries import channel_statistics, level_quantiles, usual_and_spread
-from kiteprior.training.problem import Problem
-from kiteprior.training.routing import Routing
 
 _STATISTICS_CELLS = 150_000  # Rows × channels that calibrate the trailing statistics.
 _CHUNK_CELLS = 200_000

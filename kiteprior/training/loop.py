@@ -13,21 +13,15 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from kiteprior.errors import ConfigError
+from kiteprior.learning.config import FinetuneConfig, PretrainConfig, RuntimeConfig
+from kiteprior.learning.progress import Progress, no_progress
 from kiteprior.training import distributed
 from kiteprior.training.adamw import AdamW
 from kiteprior.training.checkpoints import Checkpoints, Weights
-from kiteprior.training.config import FinetuneConfig, PretrainConfig, RuntimeConfig
 from kiteprior.training.devices import CPU, mixed_precision
-
-# Called with a task's name, how much of it is done, and its size.
-Progress = Callable[[str, int, int], None]
 
 # Reading the loss makes the host wait for the device, so it is not done at every step.
 _REPORT_EVERY = 10
-
-
-def no_progress(task: str, done: int, total: int) -> None:
-    pass
 
 
 @dataclass(frozen=True)

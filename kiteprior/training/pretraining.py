@@ -10,6 +10,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from kiteprior.errors import ConfigError
+from kiteprior.learning.config import Config
+from kiteprior.learning.priors import ALL_PRIORS, Arm
+from kiteprior.learning.problem import Problem
+from kiteprior.learning.routing import Routing
 from kiteprior.model.channels import Channels
 from kiteprior.model.horizons import horizon_code
 from kiteprior.model.layers import full_precision
@@ -18,12 +22,8 @@ from kiteprior.model.network import Shape, build_encoder
 from kiteprior.model.predictor import Predictor
 from kiteprior.training import distributed
 from kiteprior.training.checkpoints import Weights
-from kiteprior.training.config import Config
 from kiteprior.training.inputs import pack, static_channels
 from kiteprior.training.loop import DEFAULT_WORKPLACE, Stage, Workplace, optimise, seeded
-from kiteprior.training.priors import ALL_PRIORS, Arm
-from kiteprior.training.problem import Problem
-from kiteprior.training.routing import Routing
 
 _SKETCH_DIRECTIONS = 64
 _COLLAPSED_SPREAD = 0.05

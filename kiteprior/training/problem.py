@@ -1,38 +1,5 @@
-"""A spec and its data, split and compiled: all that training and scoring start from."""
+"""The path that 0.2's manual gave for `kiteprior.learning.problem`."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from kiteprior.learning.problem import Problem, prepare
 
-from kiteprior.compiler.events import event_matrix, span_masks
-from kiteprior.compiler.fitting import FittedState, fit_state
-from kiteprior.compiler.set_aside import SET_ASIDE, screen, set_aside_notes
-from kiteprior.compiler.tensors import SeriesTensors
-from kiteprior.compiler.transform import sound_transform
-from kiteprior.data.series import Dataset, Note, Span, Split
-from kiteprior.data.splits.choice import choose_split
-from kiteprior.language.spec import Spec
-
-
-@dataclass(frozen=True, eq=False)
-class Problem:
-    spec: Spec
-    dataset: Dataset
-    split: Split
-    state: FittedState
-    tensors: tuple[SeriesTensors, ...]  # One for each series, without the readings that were set aside.
-    set_aside: Mapping[str, Sequence[Span]] = field(default_factory=dict)  # By variable.
-
-    @property
-    def notes(self) -> list[Note]:
-        """What was repaired, assumed or set aside. The state knows only of the rows that it was fitted on."""
-        fitted = [note for note in self.state.notes if note.code != SET_ASIDE]
-        return [*self.dataset.notes, *set_aside_notes(self.dataset, self.set_aside), *fitted]
-
-
-def prepare(spec: Spec, dataset: Dataset, split_override: str | None = None) -> Problem:
-    events = [event_matrix(spec, series) for series in dataset.series]
-    split = choose_split(spec, dataset, events, split_override)
-    state = fit_state(spec, dataset, split.fit)
-    screened = screen(spec, dataset, span_masks(dataset, (*split.fit, *split.train, *split.validation)))
-    tensors = tuple(sound_transform(spec, state, screened.extents, each) for each in screened.dataset.series)
-    return Problem(spec, dataset, split, state, tensors, screened.by_sensor(spec))
+__all__ = ["Problem", "prepare"]

@@ -12,9 +12,9 @@ from kiteprior.ablation.folder import load_ablation
 from kiteprior.ablation.plan import make_plan
 from kiteprior.ablation.study import ablate
 from kiteprior.errors import FolderError
+from kiteprior.learning.config import Config
 from kiteprior.simulation.balance import mass_balance_plant
 from kiteprior.simulation.network import pumped_network
-from kiteprior.training.config import Config
 
 TINY = {
     "model": {"width": 8, "feed_forward": 8, "hidden": 8, "copies": 1},

@@ -10,7 +10,7 @@ from kiteprior.compiler.transform import variables_of
 from kiteprior.data.loading import load_dataset
 from kiteprior.data.registry import locate
 from kiteprior.errors import DataError, MissingExtraError
-from kiteprior.training.problem import prepare
+from kiteprior.learning.problem import prepare
 
 TWO_TANKS = """\
 [JUNCTIONS]

@@ -11,9 +11,9 @@ from kiteprior.evaluation import cells
 from kiteprior.evaluation.baselines import base_rate, baseline_surfaces, score_baselines
 from kiteprior.evaluation.features import past_features
 from kiteprior.language import parse_spec
+from kiteprior.learning.problem import prepare
+from kiteprior.learning.targets import targets
 from kiteprior.simulation.balance import mass_balance_plant
-from kiteprior.training.problem import prepare
-from kiteprior.training.targets import targets
 
 
 @pytest.fixture(scope="module")

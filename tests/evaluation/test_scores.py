@@ -9,7 +9,7 @@ from kiteprior.errors import KitepriorError
 from kiteprior.evaluation.ranking import average_precision, h_auroc
 from kiteprior.evaluation.scores import ScoredSpan, score_forecasts
 from kiteprior.evaluation.strata import episode_starts
-from kiteprior.training.targets import targets
+from kiteprior.learning.targets import targets
 
 NAN = np.nan
 

@@ -3,9 +3,9 @@ import dataclasses
 import pytest
 import torch
 
+from kiteprior.learning.architecture import ModelConfig
 from kiteprior.model.banded import BandedStream
 from kiteprior.model.channels import ROLES, Channels, signatures
-from kiteprior.model.config import ModelConfig
 from kiteprior.model.network import Network, Shape
 from kiteprior.model.summaries import QUANTILES, STATISTICS
 

@@ -3,8 +3,8 @@ import dataclasses
 import pytest
 import torch
 
+from kiteprior.learning.architecture import ModelConfig
 from kiteprior.model.channels import signatures
-from kiteprior.model.config import ModelConfig
 from kiteprior.model.heads import VIEWS, HazardHeads
 from kiteprior.model.predictor import Future
 

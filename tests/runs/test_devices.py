@@ -9,8 +9,8 @@ import pytest
 import torch
 
 from kiteprior import load_run, predict, pretrain, train
-from kiteprior.runs.folder import load_encoder
-from kiteprior.training.config import load_config
+from kiteprior.learning.config import load_config
+from kiteprior.runs.encoders import load_encoder
 from kiteprior.training.loop import Stage
 from tests import plants
 

@@ -15,7 +15,8 @@ import pytest
 
 from kiteprior import load_run, predict, train
 from kiteprior.errors import FolderError
-from kiteprior.runs.folder import load_encoder, save_run
+from kiteprior.runs.encoders import load_encoder
+from kiteprior.runs.folder import save_run
 from tests import plants
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

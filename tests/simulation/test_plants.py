@@ -7,11 +7,11 @@ from kiteprior.errors import ConfigError
 from kiteprior.evaluation.ranking import auroc, h_auroc
 from kiteprior.evaluation.strata import episode_starts
 from kiteprior.language import lint_text
+from kiteprior.learning.problem import prepare
+from kiteprior.learning.targets import targets
 from kiteprior.simulation.balance import mass_balance_plant
 from kiteprior.simulation.network import pumped_network
 from kiteprior.simulation.structure import descriptor_plant, graph_overlap, graph_plant
-from kiteprior.training.problem import prepare
-from kiteprior.training.targets import targets
 
 GENERATORS = [pumped_network, mass_balance_plant, descriptor_plant, graph_plant]
 

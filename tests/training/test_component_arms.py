@@ -1,6 +1,6 @@
 from kiteprior.language import parse_spec
-from kiteprior.training.priors import Arm
-from kiteprior.training.routing import Routing
+from kiteprior.learning.priors import Arm
+from kiteprior.learning.routing import Routing
 
 SPEC = parse_spec(
     """plant station

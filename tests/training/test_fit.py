@@ -7,15 +7,16 @@ import torch
 from kiteprior.data.loading import load_dataset
 from kiteprior.errors import ConfigError, KitepriorError
 from kiteprior.language import parse_spec
-from kiteprior.training.config import load_config
-from kiteprior.training.devices import CPU, choose_device, memory_advice
+from kiteprior.learning.config import load_config
+from kiteprior.learning.hardware import memory_advice
+from kiteprior.learning.priors import Arm
+from kiteprior.learning.problem import prepare
+from kiteprior.learning.routing import Routing
+from kiteprior.learning.thinning import thin_labels
+from kiteprior.training.devices import CPU, choose_device
 from kiteprior.training.fit import finetuning_stage, fit_forecaster
-from kiteprior.training.labels import thin_labels
 from kiteprior.training.loop import Workplace, section
 from kiteprior.training.pretraining import LatentPrediction, pretrain_encoder
-from kiteprior.training.priors import Arm
-from kiteprior.training.problem import prepare
-from kiteprior.training.routing import Routing
 from tests import plants
 
 QUICK = load_config(plants.QUICK)

@@ -13,7 +13,7 @@ from kiteprior.compiler.margins import margins
 from kiteprior.compiler.static import static_tensors
 from kiteprior.compiler.tensors import Float32Array, SeriesTensors
 from kiteprior.language.spec import UNBOUNDED, Equation, Spec
-from kiteprior.training.priors import ALL_PRIORS, Arm, Prior, Treatment, margin_prior
+from kiteprior.learning.priors import ALL_PRIORS, Arm, Prior, Treatment, margin_prior
 
 # Scaled readings are cut off here, which keeps their running sums exact enough.
 _LARGEST_READING = 1000.0

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from kiteprior.errors import ConfigError
-from kiteprior.training.config import Config, config_schema, load_config
+from kiteprior.learning.config import Config, config_schema, load_config
 
 DOCS = Path(__file__).parents[2] / "docs"
 

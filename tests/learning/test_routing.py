@@ -4,11 +4,11 @@ import pytest
 from kiteprior.data.loading import load_dataset
 from kiteprior.errors import ConfigError
 from kiteprior.language import parse_spec
-from kiteprior.training.config import Config
+from kiteprior.learning.config import Config
+from kiteprior.learning.priors import Arm, list_priors
+from kiteprior.learning.problem import prepare
+from kiteprior.learning.routing import Routing
 from kiteprior.training.pretraining import encoder_key
-from kiteprior.training.priors import Arm, list_priors
-from kiteprior.training.problem import prepare
-from kiteprior.training.routing import Routing
 from tests import plants
 
 SENSORS = ["level", "supply", "draw", "tariff"]

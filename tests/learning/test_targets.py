@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kiteprior.training.targets import targets
+from kiteprior.learning.targets import targets
 
 NAN = np.nan
 

@@ -1,0 +1,1 @@
+"""What a forecaster is asked to learn, and with which settings. Nothing here imports torch."""
