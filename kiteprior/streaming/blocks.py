@@ -33,8 +33,9 @@ def cut(block: Series, start: int, stop: int) -> Series:
     return with_rows(block, block.start + start * block.step, block.values[rows], block.observed[rows])
 
 
-def no_rows(spec: Spec, name: str, start: float) -> Series:
-    tables = np.empty((0, len(spec.variables))), np.empty((0, len(spec.labels))), np.empty(0, dtype=bool)
+def blank_rows(spec: Spec, name: str, start: float, count: int = 0) -> Series:
+    values, labels = (np.full((count, len(columns)), np.nan) for columns in (spec.variables, spec.labels))
+    tables = values, labels, np.zeros(count, dtype=bool)
     return Series(name, start, spec.step, *tables, is_dated(spec), zone_of(spec), numbered=spec.time is None)
 
 
@@ -45,5 +46,5 @@ def to_plain(block: Series) -> dict[str, Any]:
 
 def from_plain(spec: Spec, plain: dict[str, Any]) -> Series:
     offsets = tuple((since, offset) for since, offset in plain["utc_offsets"])
-    empty = replace(no_rows(spec, plain["name"], plain["start"]), utc_offsets=offsets)
+    empty = replace(blank_rows(spec, plain["name"], plain["start"]), utc_offsets=offsets)
     return with_rows(empty, empty.start, np.array(plain["values"], float), np.array(plain["observed"], bool))

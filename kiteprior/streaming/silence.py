@@ -2,16 +2,20 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from kiteprior.compiler.wording import duration
 from kiteprior.data.grid.live import LiveCursor
 from kiteprior.data.limits import patience
+from kiteprior.data.readings.timing import is_dated, zone_of
 from kiteprior.errors import ConfigError
 from kiteprior.language.spec import Spec
 from kiteprior.language.units import UnitError, parse_unit
+from kiteprior.monitoring.causes import SEPARATOR
+from kiteprior.streaming.blocks import blank_rows
 from kiteprior.streaming.track import Track
 from kiteprior.streaming.tracks import Record, Tracks
 
@@ -64,57 +68,110 @@ class Silence:
     ) -> None:
         self._spec, self._limit, self._cursors, self._tracks = spec, limit, cursors, tracks
         self._source, self._warn = source, warn
+        self._pace = limit if spec.counted else min(limit, spec.step)  # Seconds from one line to the next.
         self._now = 0.0
         self._heard: dict[str, float] = {}  # When each series last spoke; until then, the start.
         self._stand_ins: dict[str, _StandIn] = {}
+        self._announced: set[str] = set()
         self._never_spoke = False
+        self._outage: str | None = None  # Why the link is down.
+        self._nameless_due = 0.0  # When to say so next, while no series is known.
 
     def wait(self, seconds: float) -> None:
         self._now += seconds
 
+    def lose_link(self, reason: str) -> None:
+        outage = f"{self._source} is down: {reason}"
+        if outage != self._outage:
+            self._warn(outage)
+        self._outage = outage
+
+    def regain_link(self) -> None:
+        if self._outage:
+            self._warn(f"{self._source} is connected again")
+            self._stand_ins = {key: one for key, one in self._stand_ins.items() if self._is_overdue(key)}
+        self._outage, self._nameless_due = None, 0.0
+
     def hear(self, key: str) -> None:
-        if self._stand_ins.pop(key, None) or self._never_spoke:
+        self._stand_ins.pop(key, None)
+        if key in self._announced or self._never_spoke:
             self._warn(f"{self._subject(key)} is back, after {_rounded(self._quiet_for(key))} of silence")
+        self._announced.discard(key)
         self._heard[key], self._never_spoke = self._now, False
 
     def newly_silent(self) -> list[str]:
         """The names of the series that `records` is about to stand in for."""
-        return [
-            cursor.series_name
-            for key, cursor in self._cursors.items()
-            if key not in self._stand_ins and self._quiet_for(key) >= self._limit
-        ]
+        return [self._cursors[key].series_name for key in self._unseen() if key not in self._stand_ins]
 
     def records(self) -> Iterator[Record]:
-        """A line for each step that has become overdue."""
-        if not self._cursors and not self._never_spoke and self._now >= self._limit:
+        """A line for each step that has become overdue. An outage makes the next step so at once."""
+        if not self._cursors:
+            yield from self._before_any_row()
+        for key in self._unseen():
+            if not self._outage and key not in self._announced:
+                self._announce(key)
+            due = max(1, int(self._quiet_for(key) / self._pace))
+            yield from self._blanks(self._stand_ins.get(key) or self._stand_in(key), due)
+
+    def _before_any_row(self) -> Iterator[Record]:
+        if self._outage and self._now >= self._nameless_due:
+            self._nameless_due = self._now + self._pace
+            rows = blank_rows(self._spec, "", _present(self._spec), 1)
+            yield from self._blinded(self._tracks.throwaway("").extend(rows))
+        elif not (self._outage or self._never_spoke) and self._now >= self._limit:
             self._never_spoke = True
             self._warn(f"{self._source} has sent no usable row in {_rounded(self._now)}: nothing is watched")
-        for key in self._cursors:
-            if (quiet := self._quiet_for(key)) >= self._limit:
-                each = self._limit if self._spec.counted else min(self._limit, self._spec.step)
-                yield from self._blanks(self._stand_ins.get(key) or self._stand_in(key), int(quiet / each))
 
-    def _stand_in(self, key: str) -> _StandIn:
+    def _unseen(self) -> list[str]:
+        return [key for key in self._cursors if self._outage or self._is_overdue(key)]
+
+    def _is_overdue(self, key: str) -> bool:
+        return self._quiet_for(key) >= self._limit
+
+    def _announce(self, key: str) -> None:
         cursor = self._cursors[key]
+        self._announced.add(key)
         self._warn(
             f"{self._subject(key)} is silent: no usable row for {_rounded(self._quiet_for(key))}, "
             f"since that of {cursor.time_text(self._spec, cursor.last_time(self._spec))}"
         )
+
+    def _stand_in(self, key: str) -> _StandIn:
+        cursor = self._cursors[key]
         self._stand_ins[key] = _StandIn(deepcopy(cursor), self._tracks.throwaway(cursor.series_name))
         return self._stand_ins[key]
 
     def _blanks(self, stand_in: _StandIn, due: int) -> Iterator[Record]:
         if due > stand_in.steps:
-            for rows in stand_in.cursor.emit_blanks(self._spec, due - stand_in.steps):
+            for rows in stand_in.cursor.close(self._spec):
                 yield from stand_in.track.extend(rows)
+            for rows in stand_in.cursor.emit_blanks(self._spec, due - stand_in.steps):
+                if self._outage:  # What `hold` carries on is no news of the plant.
+                    rows.values[:] = math.nan
+                yield from self._blinded(stand_in.track.extend(rows))
             stand_in.steps = due
+
+    def _blinded(self, records: Iterable[Record]) -> Iterator[Record]:
+        for record in records:
+            if self._outage:
+                detail = SEPARATOR.join(filter(None, [self._outage, record["detail"]]))
+                record.update(health="blind", detail=detail)
+            yield record
 
     def _quiet_for(self, key: str) -> float:
         return self._now - self._heard.get(key, 0.0)
 
     def _subject(self, key: str) -> str:
         return f"the series {key!r} of {self._source}" if key else self._source
+
+
+def _present(spec: Spec) -> float:
+    """The time of the step that the plant is in, by this computer's clock. Cycles count from the start."""
+    if not is_dated(spec):
+        return 0.0
+    now = datetime.now().astimezone(None)
+    moment = (now if zone_of(spec) else now.replace(tzinfo=UTC)).timestamp()
+    return moment - moment % spec.step
 
 
 def _rounded(seconds: float) -> str:

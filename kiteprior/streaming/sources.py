@@ -28,6 +28,14 @@ class TopOfFile(list[bytes]):
     """A batch that starts at a file's first line."""
 
 
+class LinkDown(list[bytes]):
+    """An empty batch that says why no lines can come. The next batch that has a line ends the outage."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__()
+        self.reason = reason
+
+
 def piped_lines(pipe: BinaryIO, encoding: str | None = None) -> Iterator[list[bytes]]:
     # Unlike a buffer's `read`, its `read1` returns whatever has come.
     read = getattr(pipe, "read1", pipe.read)

@@ -18,7 +18,7 @@ from kiteprior.language.functions import carried_calls
 from kiteprior.language.spec import Spec
 from kiteprior.monitoring.lookout import Lookout
 from kiteprior.runs.run import Run
-from kiteprior.streaming.blocks import no_rows, with_rows
+from kiteprior.streaming.blocks import blank_rows, with_rows
 from kiteprior.streaming.carrier import Carrier
 from kiteprior.streaming.schedule import Schedule
 
@@ -49,8 +49,9 @@ class Track:
         saved: Mapping[str, NDArray] | None = None,
         *,
         details: bool = False,
+        readings: bool = False,
     ) -> None:
-        self._run, self._schedule, self._details = run, schedule, details
+        self._run, self._schedule, self._details, self._readings = run, schedule, details, readings
         self._needs = needs
         self._kept_rows = needs.lookback + max(run.monitor.memory, _PEER_ROWS if needs.peers else 0)
         saved = saved or {}
@@ -73,7 +74,7 @@ class Track:
 
     def as_member(self, rows: Series | None) -> Series:
         """Its recent rows and then `rows`, for its peers to read."""
-        recent = self._recent(rows or no_rows(self._run.spec, "", self.end))
+        recent = self._recent(rows or blank_rows(self._run.spec, "", self.end))
         # On the oldest rows, windows reach back to what has been forgotten.
         forgotten = self._needs.lookback if len(self._values) == self._kept_rows else 0
         observed = recent.observed & (np.arange(len(recent)) >= forgotten)
@@ -99,6 +100,10 @@ class Track:
         ).items():
             for record, value in zip(records, column.tolist(), strict=True):
                 record[name] = None if value != value else value  # JSON has no NaN.
+        if self._readings:
+            names = [variable.name for variable in run.spec.variables]
+            for record, values in zip(records, rows.values.tolist(), strict=True):
+                record["readings"] = {n: v if v == v else None for n, v in zip(names, values, strict=True)}
         kept = slice(max(0, len(recent) - self._kept_rows), None)
         self._values, self._observed, self._risk = recent.values[kept], recent.observed[kept], risk[kept]
         self._own.keep(kept)

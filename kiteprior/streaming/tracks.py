@@ -20,9 +20,15 @@ Record = dict[str, Any]
 
 class Tracks:
     def __init__(
-        self, run: Run, schedule: Schedule | None, saved: Snapshot, *, details: bool = False
+        self,
+        run: Run,
+        schedule: Schedule | None,
+        saved: Snapshot,
+        *,
+        details: bool = False,
+        readings: bool = False,
     ) -> None:
-        self._track = partial(Track, run, Needs.of(run.spec), schedule, details=details)
+        self._track = partial(Track, run, Needs.of(run.spec), schedule, details=details, readings=readings)
         self._tracks = {name: self._track(arrays) for name, arrays in saved.tracks.items()}
         self.kept = dict(saved.kept)
 

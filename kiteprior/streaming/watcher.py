@@ -1,5 +1,6 @@
 """Lines of a table in, the rows of `predict` out, as they come."""
 
+import math
 import sys
 import time
 import warnings
@@ -15,7 +16,7 @@ from kiteprior.runs.run import Run
 from kiteprior.streaming.muster import Muster, Round
 from kiteprior.streaming.schedule import Schedule
 from kiteprior.streaming.silence import Silence, silence_limit
-from kiteprior.streaming.sources import TopOfFile, standard_input, with_pauses
+from kiteprior.streaming.sources import LinkDown, TopOfFile, standard_input, with_pauses
 from kiteprior.streaming.state import Snapshot, StateFile
 from kiteprior.streaming.timekeeper import Event, Timekeeper
 from kiteprior.streaming.tracks import Record, Tracks
@@ -72,8 +73,14 @@ class Watcher:
         clock: Callable[[], float] = time.monotonic,
         details: bool = False,
         encoding: str | None = None,
+        readings: bool = False,
+        adopt: bool = False,
     ) -> None:
-        """`encoding` is that of lines given as bytes, if not the spec's."""
+        """`encoding` is that of lines given as bytes, if not the spec's.
+
+        `readings` adds each variable's value on the step grid to a record, as a table by name.
+        `adopt` takes over a `state` that was saved while watching with another run.
+        """
         spec, limit = (
             replace(run.spec, encoding=encoding or run.spec.encoding),
             silence_limit(run.spec, silence),
@@ -86,10 +93,8 @@ class Watcher:
         self._stream = RowStream(spec, saved.stream, name=source)
         self._keeper = Timekeeper(spec, self._stream, saved.timelines, warn, clock)
         self._muster = Muster(spec, self._stream.cursors, saved.muster, warn)
-        self._tracks = Tracks(run, self._schedule, saved, details=details)
-        self._silence = (
-            Silence(spec, limit, self._stream.cursors, self._tracks, source, warn) if limit else None
-        )
+        self._tracks = Tracks(run, self._schedule, saved, details=details, readings=readings)
+        self._silence = Silence(spec, limit or math.inf, self._stream.cursors, self._tracks, source, warn)
         self._complaints: dict[int, None] = {}
         self._in_file = self._told_of_tags = self._usable = False
 
@@ -108,15 +113,18 @@ class Watcher:
                 self._in_file = True
                 self._stream.return_to_top()
                 self._keeper.expect_repeats()
+            if isinstance(batch, LinkDown):
+                self._silence.lose_link(batch.reason)
+            elif lines:
+                self._silence.regain_link()
             self._usable = False
             yield from self._answers(lines) if lines else self._settled()
             self._check_tags(idle=not lines)
-            if self._silence:
-                self._silence.wait((arrived if self._usable else self._clock()) - asked)
-                while self._keeper.spoke:
-                    self._silence.hear(self._keeper.spoke.pop())
-                yield from self._given_up(self._silence.newly_silent())
-                yield from self._silence.records()
+            self._silence.wait((arrived if self._usable else self._clock()) - asked)
+            while self._keeper.spoke:
+                self._silence.hear(self._keeper.spoke.pop())
+            yield from self._given_up(self._silence.newly_silent())
+            yield from self._silence.records()
             asked = self._clock()
         yield from self._finish()
 

@@ -1,11 +1,13 @@
 import threading
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 from kiteprior.errors import ConfigError
 from kiteprior.streaming.silence import silence_limit
-from kiteprior.streaming.watcher import watch
+from kiteprior.streaming.sources import LinkDown
+from kiteprior.streaming.watcher import Watcher, watch
 
 STEP = 900
 
@@ -80,6 +82,34 @@ def test_silence_brings_out_the_open_step_of_a_long_table(pipe):
     rows = pipe.rows(22)
     assert records[:22] == pipe.watch(rows[:21] + blanked(rows[21:]))[0]
     assert records[22:] == records[20:21]
+
+
+@pytest.mark.parametrize("silence", [True, None])
+def test_a_link_that_is_down_is_blind_at_once_and_at_every_step(pipe, silence):
+    rows, down = pipe.rows(12), LinkDown("refused")
+    records, said = live(pipe, [[pipe.header, *rows[:5]], down, STEP, down, 3 * STEP, rows[5:]], silence)
+    blanks = pipe.watch(rows[:5] + blanked(rows[5:9]))[0][5:]
+    assert records[5:9] == [record | {"detail": "input is down: refused"} for record in blanks]
+    assert records[:5] + records[9:] == pipe.watch(rows)[0]
+    assert said == ["input is down: refused", "input is connected again"]
+
+
+def test_hold_does_not_hide_a_link_that_is_down(pipe):
+    held = replace(pipe.run, spec=replace(pipe.run.spec, hold=4))
+    watcher = Watcher(held, state=None, schedule=None, warn=[].append, readings=True)
+    *_, seen, unseen = watcher.records([[pipe.header, *pipe.rows(3)], LinkDown("refused")])
+    assert (seen["health"], unseen["health"]) == ("ok", "blind")
+    assert seen["readings"]["inlet"] == pipe.frame(3)["inlet"].iloc[-1]
+    assert unseen["readings"] == {"inlet": None, "meter": None}
+
+
+def test_a_link_that_was_never_up(pipes):
+    before = pd.Timestamp.now("UTC") - pd.Timedelta(seconds=STEP)
+    records, _ = live(pipes, [LinkDown("refused"), STEP - 1, LinkDown("refused"), 1])
+    assert [(one["series"], one["health"], one["detail"]) for one in records] == 2 * [
+        ("", "blind", "input is down: refused")
+    ]
+    assert before <= records[0]["time"] <= pd.Timestamp.now("UTC")
 
 
 def test_the_python_generator_speaks_while_its_source_blocks(pipe):
