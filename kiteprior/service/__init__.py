@@ -1,0 +1,1 @@
+"""`serve`: several monitors, live, with a journal of alarms and their outputs."""

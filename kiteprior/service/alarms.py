@@ -1,0 +1,128 @@
+"""What the journal holds, as plain data.
+
+A name that ends in `_at` or `_until` is this computer's clock, in seconds since 1970. One that ends in
+`time` is the plant's, as text in the form of the `time` column of `predict`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from kiteprior.language.spec import Priority
+
+Kind = Literal["law", "forecast", "blind", "sensor", "drift", "service"]
+Mark = Literal["real", "false"]
+AlarmState = Literal["raised", "acknowledged", "shelved", "cleared", "closed"]
+AssetState = Literal["alarm", "blind", "partial", "drifting", "ok"]
+Action = Literal[
+    "raised", "joined", "escalated", "cleared", "returned",
+    "acknowledged", "shelved", "unshelved", "noted", "marked",
+    "started", "stopped", "swapped",
+]  # fmt: skip
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+PRIORITIES: tuple[Priority, ...] = get_args(Priority)
+ASSET_STATES: tuple[AssetState, ...] = get_args(AssetState)  # The worst first.
+rank = PRIORITIES.index
+
+
+@dataclass(frozen=True)
+class Alarm:
+    id: int
+    monitor: str  # Empty if it is about the service itself.
+    asset: str | None  # The series; empty if the spec has none. None if it is about the whole monitor.
+    kind: Kind
+    names: tuple[str, ...]  # The laws, events or sensors that it groups.
+    priority: Priority
+    cause: str
+    detail: str  # As are the suspects, of the last row on which it stood.
+    suspects: tuple[str, ...]
+    raised_at: float
+    raised_time: str | None
+    last_time: str | None  # The last row on which it stood.
+    cleared_at: float | None
+    cleared_time: str | None
+    returns: int  # How often it came back soon after it had cleared.
+    acknowledged_at: float | None
+    acknowledged_by: str
+    shelved_until: float | None
+    mark: Mark | None
+    marked_event: str | None
+
+    @property
+    def is_active(self) -> bool:
+        return self.cleared_at is None
+
+    @property
+    def state(self) -> AlarmState:
+        """`cleared` still waits to be acknowledged; `closed` does not."""
+        if self.shelved_until is not None:
+            return "shelved"
+        if self.acknowledged_at is None:
+            return "raised" if self.is_active else "cleared"
+        return "acknowledged" if self.is_active else "closed"
+
+    @property
+    def subject(self) -> str:
+        return " ".join(filter(None, [self.monitor, self.asset])) or "the service"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A line of the audit trail."""
+
+    id: int
+    at: float
+    action: Action
+    by: str  # Empty for the service itself.
+    text: str
+    alarm: Alarm | None  # As it stood just afterwards.
+
+
+@dataclass(frozen=True)
+class Asset:
+    monitor: str
+    name: str
+    state: AssetState
+    priority: Priority | None  # The highest of its active alarms.
+    alarms: int  # Active ones.
+    unacknowledged: int
+    time: str | None  # Of its last row, as are the fields below.
+    heard_at: float | None
+    health: str
+    sensor_faults: str
+    detail: str
+
+
+Values = list[float | None]
+
+
+@dataclass(frozen=True)
+class Readings:
+    unit: str
+    values: Values
+
+
+@dataclass(frozen=True)
+class LawTrace:
+    """`limit` is how far measured may be from expected, in the same unit."""
+
+    quantity: str
+    unit: str
+    measured: Values
+    expected: Values
+    limit: Values
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Neighbouring rows of one asset. Every list but those of `forecast` has one value for each time."""
+
+    times: list[str] = field(default_factory=list)
+    raised: int | None = None  # The place in `times` of the row that raised the alarm.
+    alarm: Values = field(default_factory=list)
+    readings: Mapping[str, Readings] = field(default_factory=dict)
+    laws: Mapping[str, LawTrace] = field(default_factory=dict)
+    rules: Mapping[str, Values] = field(default_factory=dict)  # 1 where it fails.
+    risk: Mapping[str, Values] = field(default_factory=dict)  # Of each event, within the horizon.
+    forecast: Mapping[str, Values] = field(default_factory=dict)  # Within 1…K steps of the raising row.
