@@ -60,6 +60,7 @@ class Monitor:
     longest_for: int = 1  # Rows, of all its laws.
     joint: Joint | None = None
     signatures: Signatures = field(default_factory=dict)
+    silenced: tuple[str, ...] = ()  # Events whose forecast was judged useless. They have no threshold.
 
     @property
     def is_first_format(self) -> bool:
@@ -70,7 +71,12 @@ class Monitor:
     def notes(self) -> list[Note]:
         """What whoever reads its columns should know."""
         message = "this run is from an earlier release and cannot see stuck sensors or drift; train it again"
-        return [Note("earlier-monitor", message, warning=True)] if self.is_first_format else []
+        notes = [Note("earlier-monitor", message, warning=True)] if self.is_first_format else []
+        useless = "was judged useless in training, so it never sets `event_likely` or `alarm`"
+        return notes + [
+            Note("useless-forecast", f"the forecast of {name} {useless}", warning=True)
+            for name in self.silenced
+        ]
 
     @property
     def forecast_hold(self) -> int:
@@ -230,6 +236,8 @@ class Monitor:
         # A saved `watch` knows its run by this document, so an old one is written as it was read.
         if self.is_first_format:
             return document
+        if self.silenced:
+            document["silenced"] = list(self.silenced)
         return document | {
             "format_version": FORMAT_VERSION,
             "usual": {name: asdict(usual) for name, usual in self.usual.items()},
@@ -261,6 +269,7 @@ class Monitor:
                     sensor: {law: Effect(**fields) for law, fields in effects.items()}
                     for sensor, effects in later["signatures"].items()
                 },
+                tuple(document.get("silenced", ())),
             )
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise FolderError(f"the alarm thresholds are damaged ({error!r})", "train again") from error
