@@ -19,8 +19,8 @@ ROOT = Path(__file__).parents[1]
 LAYERS = [
     "version", "errors", "resources", "storage", "language", "lsp", "data", "drafting", "simulation",
     "compiler", "checking", "suggesting", "monitoring", "learning", "evaluation", "model", "training",
-    "ablation", "runs", "covering", "streaming", "feeds", "reporting", "deployment", "service", "page",
-    "demonstration", "cli", "__main__",
+    "ablation", "crossvalidation", "runs", "covering", "streaming", "feeds", "reporting", "deployment",
+    "service", "page", "demonstration", "cli", "__main__",
 ]  # fmt: skip
 
 
