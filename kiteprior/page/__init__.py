@@ -1,0 +1,1 @@
+"""The operators' page of `serve`, with its routes for metrics and health."""

@@ -1,0 +1,107 @@
+"""What the page shows of one alarm or one asset: its traces, suspects, forecasts and history."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from kiteprior.errors import KitepriorError
+from kiteprior.monitoring.causes import duration_text
+from kiteprior.page import marks
+from kiteprior.page.overview import Json, Names, alarm_row, asset_row
+from kiteprior.page.trends import timeline, trends
+from kiteprior.runs.run import Run
+from kiteprior.service.alarms import Alarm, Trace
+
+_MOST_RELATED = 6
+_MOST_HISTORY = 200
+_UNJUDGED = "This run is from before forecasts were judged. Train it again to get a verdict."
+
+
+def of_alarm(service: Any, number: int, everything: bool) -> Json:
+    """A monitor that is no longer served has no run, and its alarms are shown from the journal alone."""
+    journal = service.journal
+    alarm, trace = journal.alarm(number), journal.trace(number)
+    run, names = service.runs.get(alarm.monitor), Names(len(service.runs))
+    labels = run is not None and alarm.raised_time is not None
+    return {
+        "alarm": {
+            **alarm_row(alarm, names),
+            "monitor": alarm.monitor,
+            "series": alarm.asset,
+            "cause": alarm.cause,
+            "detail": alarm.detail,
+            "raised_time": alarm.raised_time,
+            "cleared_time": alarm.cleared_time,
+            "events": [*marks.events_of(run.spec), marks.OTHER] if labels else [],
+            "event": marks.event_of(alarm, run.spec) if labels else None,
+        },
+        "timeline": timeline(trace, alarm),
+        **trends(trace, run, [*alarm.names, *alarm.suspects], everything),
+        "suspects": _suspects(alarm.suspects, run),
+        "forecasts": _forecasts(trace, run),
+        "related": [
+            alarm_row(other, names)
+            for other in _alarms_of(service, alarm.monitor, alarm.asset)
+            if other.id != number
+        ],
+        "history": [
+            {"at": entry.at, "action": entry.action, "by": entry.by, "text": entry.text}
+            for entry in reversed(journal.history(number, limit=_MOST_HISTORY))
+        ],
+    }
+
+
+def of_asset(service: Any, monitor: str, series: str, everything: bool) -> Json:
+    journal, run, names = service.journal, service.runs.get(monitor), Names(len(service.runs))
+    asset = next((each for each in journal.assets() if (each.monitor, each.name) == (monitor, series)), None)
+    if asset is None:
+        raise KitepriorError(f"no asset {names(monitor, series)} is being watched")
+    trace, alarms = journal.recent(monitor, series), _alarms_of(service, monitor, series)
+    involved = [name for alarm in alarms if alarm.is_active for name in (*alarm.names, *alarm.suspects)]
+    last_row = {"detail": asset.detail, "time": asset.time, "heard": asset.heard_at}
+    return {
+        "asset": asset_row(asset, names) | last_row,
+        "timeline": timeline(trace),
+        **trends(trace, run, involved, everything),
+        "forecasts": _forecasts(trace, run),
+        "related": [alarm_row(alarm, names) for alarm in alarms],
+    }
+
+
+def _alarms_of(service: Any, monitor: str, asset: str | None) -> list[Alarm]:
+    """The latest, and any older ones that are not closed."""
+    journal = service.journal
+    unclosed = [alarm for alarm in journal.alarms() if (alarm.monitor, alarm.asset) == (monitor, asset)]
+    past = journal.all_alarms(
+        monitor=monitor, asset=asset, closed=True, limit=max(_MOST_RELATED - len(unclosed), 0)
+    )
+    return unclosed + [alarm for alarm in past if alarm.asset == asset]
+
+
+def _suspects(suspects: Sequence[str], run: Run | None) -> list[Json]:
+    declared = (*run.spec.parts, *run.spec.variables) if run else ()
+    descriptions = {each.name: each.description for each in declared}
+    return [{"name": name, "description": descriptions.get(name, "")} for name in suspects]
+
+
+def _forecasts(trace: Trace, run: Run | None) -> list[Json]:
+    """The verdict is that of the run now served."""
+    if run is None:
+        return []
+    spec, details, found = run.spec, run.metrics.get("verdict_details", {}), []
+    for event in spec.events:
+        if event.name in trace.risk:
+            threshold, curve = run.monitor.thresholds.get(event.name), trace.forecast.get(event.name, [])
+            found.append(
+                {
+                    "event": event.name,
+                    "description": event.description,
+                    "verdict": run.metrics.get("verdicts", {}).get(event.name, "unproven"),
+                    "reason": details.get(event.name, {}).get("reason", _UNJUDGED),
+                    "within": duration_text(spec, spec.horizon),
+                    "threshold": threshold.probability if threshold and threshold.raises_alarm else None,
+                    "risk": trace.risk[event.name],
+                    "curve": curve,
+                    "ahead": [duration_text(spec, steps + 1) for steps in range(len(curve))],
+                }
+            )
+    return found

@@ -1,0 +1,113 @@
+// The summary, the alarm list and the asset list.
+
+import { act, download } from "./acting.js";
+import { byId, html, moveByArrows, press, show, showRows } from "./dom.js";
+import { alarmRow, assetRow, counted, symbol } from "./words.js";
+
+const PAGE = 100;
+const EMPTY = { open: "No alarms.", shelved: "No alarm is shelved.", past: "No closed alarms yet." };
+
+const wanted = { view: "open", alarms: PAGE, assets: PAGE };
+let waiting = []; // The numbers of the listed alarms that nobody has acknowledged.
+let confirming = null; // Those of them that were listed at the first click.
+
+export const listQuery = () => ({ ...wanted, find: byId("find").value });
+
+function showSummary({ counts, problems }) {
+  const item = (kind, text) => html("span", {}, symbol(kind), text);
+  const active = ["high", "medium", "low"].filter((priority) => counts.active[priority]);
+  const calm = counts.assets > 0 && !active.length && !counts.blind && !problems.length;
+  show(
+    byId("summary"),
+    active.map((priority) => item(priority, `${counts.active[priority]} ${priority}`)),
+    counts.blind && item("blind", `${counted(counts.blind, "asset")} unseen`),
+    !counts.assets && item("blind", "No asset has reported yet"),
+    calm && html("span", {}, counts.shelved ? `No active alarms but ${counts.shelved} shelved` : "No active alarms"),
+    counts.unacknowledged && html("span", {}, html("b", {}, `${counts.unacknowledged} to acknowledge`)),
+  );
+  byId("problems").hidden = !problems.length;
+  show(byId("problems").lastElementChild, problems.join("\n"));
+  const unseen = counts.blind || problems.length || !counts.assets;
+  const state = active.length ? "Alarm · " : unseen ? "Not all seen · " : "";
+  document.title = `${counts.unacknowledged ? `(${counts.unacknowledged}) ` : ""}${state}kiteprior`;
+}
+
+function showAcknowledgeAll() {
+  const button = byId("acknowledge-all");
+  button.hidden = !confirming && waiting.length < 2;
+  button.classList.toggle("primary", Boolean(confirming));
+  show(button, confirming ? `Yes, acknowledge ${confirming.length}` : `Acknowledge these ${waiting.length}`);
+}
+
+function showExports(monitors) {
+  const button = (text, path, name) => html("button", { "data-path": path, "data-name": name }, text);
+  const faults = monitors.map((monitor) =>
+    button(
+      monitors.length > 1 ? `Real faults of ${monitor}` : "Real faults",
+      `events.csv?${new URLSearchParams({ monitor })}`,
+      `${monitor}-events.csv`,
+    ),
+  );
+  show(byId("exports"), faults, button("All marks", "marks.csv", "marks.csv"));
+}
+
+export function showLists(overview) {
+  const { counts, alarms, assets, now } = overview;
+  const finding = byId("find").value.trim();
+  showSummary(overview);
+  for (const view of ["open", "shelved"]) show(document.querySelector(`[data-view=${view}] span`), String(counts[view]));
+  showRows(byId("alarms"), alarms.map((alarm) => alarmRow(alarm, now)));
+  byId("no-alarms").hidden = alarms.length > 0;
+  show(byId("no-alarms"), finding ? `No alarm here matches “${finding}”.` : EMPTY[wanted.view]);
+  byId("more-alarms").hidden = !overview.more_alarms;
+  waiting = alarms.filter((alarm) => alarm.needs_answer).map((alarm) => alarm.id);
+  showAcknowledgeAll();
+  showExports(overview.monitors);
+
+  showRows(byId("assets"), assets.map(assetRow));
+  show(byId("assets-title").lastElementChild, finding ? `${overview.assets_found} of ${counts.assets}` : String(counts.assets));
+  byId("no-assets").hidden = assets.length > 0;
+  show(byId("no-assets"), finding ? `No asset matches “${finding}”.` : "No asset has reported yet.");
+  byId("more-assets").hidden = assets.length === overview.assets_found;
+  show(byId("more-assets"), `Show more (${overview.assets_found - assets.length} left)`);
+}
+
+export function startLists(refresh) {
+  const tabs = (id, choose) =>
+    byId(id).addEventListener("click", ({ target }) => {
+      const chosen = target.closest("button");
+      if (!chosen) return;
+      press(byId(id).children, (button) => button === chosen);
+      choose(chosen.dataset);
+      refresh();
+    });
+  tabs("views", ({ view }) => Object.assign(wanted, { view, alarms: PAGE }));
+  tabs("panes", ({ pane }) => (document.body.dataset.pane = pane));
+  for (const list of ["alarms", "assets"]) {
+    moveByArrows(byId(list));
+    byId(`more-${list}`).addEventListener("click", () => {
+      wanted[list] += PAGE;
+      refresh();
+    });
+  }
+  byId("find").addEventListener("input", refresh);
+  addEventListener("keydown", (event) => {
+    if (event.key !== "/" || event.target.closest("input, textarea, select")) return;
+    event.preventDefault();
+    byId("find").select();
+  });
+  byId("exports").addEventListener("click", ({ target }) => target.dataset.path && download(target.dataset.path, target.dataset.name));
+
+  const all = byId("acknowledge-all");
+  all.addEventListener("click", async () => {
+    const alarms = confirming;
+    confirming = alarms ? null : waiting;
+    all.focus(); // Safari does not, and the question must end when the operator turns away.
+    showAcknowledgeAll();
+    if (alarms && (await act("acknowledge", { alarms }))) refresh();
+  });
+  all.addEventListener("blur", () => {
+    confirming = null;
+    showAcknowledgeAll();
+  });
+}
