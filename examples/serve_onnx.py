@@ -9,7 +9,10 @@ from kiteprior.deployment.serving import ExportedModel
 
 
 def main(model_path: str, data_path: str) -> None:
-    forecasts = ExportedModel(model_path).predict(data_path)
+    model = ExportedModel(model_path)
+    for note in model.notes:
+        print(f"warning: {note.message}", file=sys.stderr)
+    forecasts = model.predict(data_path)
     newest = forecasts.groupby("series").tail(1) if "series" in forecasts else forecasts.tail(1)
     print(newest.to_json(orient="records", lines=True, date_format="iso"), end="")
 

@@ -1,5 +1,6 @@
 """A run's scores, for a person to read."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from kiteprior.cli.output import format_table
@@ -59,7 +60,7 @@ def alarms_text(alarms: dict[str, Any]) -> str:
     return f"Alarms: {', '.join(parts)}."
 
 
-def comparison_text(own: dict[str, Any], baselines: dict[str, Any]) -> str:
+def comparison_text(own: dict[str, Any], baselines: dict[str, Any], verdicts: Mapping[str, str]) -> str:
     blocks = []
     for event, scores in own["by_event"].items():
         rivals = {BASELINE_TITLES[name]: result["by_event"][event] for name, result in baselines.items()}
@@ -68,7 +69,7 @@ def comparison_text(own: dict[str, Any], baselines: dict[str, Any]) -> str:
             for name, entry in {"KITE": scores, **rivals}.items()
         ]
         table = format_table([event, "h-AUROC", "onset", "AUPRC", "Brier"], rows)
-        blocks.append("\n".join([table, *_verdicts(scores, rivals)]))
+        blocks.append("\n".join([table, *_ranking(scores, rivals, verdicts.get(event))]))
     return "\n\n".join(blocks)
 
 
@@ -76,22 +77,25 @@ def _brier(scores: dict[str, Any]) -> str | None:
     return None if scores["brier"] is None else f"{scores['brier']:.4f}"
 
 
-def _verdicts(own: dict[str, Any], rivals: dict[str, Any]) -> list[str]:
+def _ranking(own: dict[str, Any], rivals: dict[str, Any], verdict: str | None) -> list[str]:
     if own["h_auroc"] is None:
         return [f"The test part cannot rank them: {own['reason']}."]
     name, best = max(rivals.items(), key=lambda rival: rival[1]["h_auroc"])
     lead = round(own["h_auroc"], 3) - round(best["h_auroc"], 3)
     if lead < 0:
-        verdict = f"A baseline wins: {name} beats KITE by {-lead:.3f} h-AUROC"
+        outcome = f"A baseline wins: {name} beats KITE by {-lead:.3f} h-AUROC"
     else:
-        verdict = (
+        outcome = (
             f"KITE beats the best baseline ({name}) by {lead:.3f} h-AUROC"
             if lead
             else f"KITE ties with {name}"
         )
-    verdicts = [f"{verdict}, on {counted(own['events'], 'test event')}."]
+    caveat = (
+        f", but its forecast is {verdict}: see below" if lead >= 0 and verdict not in (None, "useful") else ""
+    )
+    lines = [f"{outcome}, on {counted(own['events'], 'test event')}{caveat}."]
     if own["brier"] > own["brier_base_rate"]:
-        verdicts.append(
+        lines.append(
             "The base rate has a better Brier score: do not take KITE's probabilities at face value."
         )
-    return verdicts
+    return lines

@@ -7,6 +7,7 @@ from kiteprior.learning.problem import Problem
 from kiteprior.monitoring.sensitivity import EXPLANATION, sensitivities
 from kiteprior.runs.run import Run
 from kiteprior.runs.training import split_table
+from kiteprior.runs.verdicts import run_verdict_texts
 
 
 def announce(problem: Problem) -> None:
@@ -28,7 +29,9 @@ def summarise(run: Run) -> None:
     else:
         say(f"Test part\n{strata_text(test)}\n")
     if run.metrics["baselines"]:
-        say(comparison_text(test, run.metrics["baselines"]) + "\n")
+        say(comparison_text(test, run.metrics["baselines"], run.metrics["verdicts"]) + "\n")
+    for text in run_verdict_texts(run).values():
+        say(f"{text}\n")
     if laws := sensitivities(run.spec, run.state, run.monitor):
         header = ["law", "measured", "smallest sudden fault", "smallest lasting fault"]
         say(f"{format_table(header, (law.cells() for law in laws))}\n{EXPLANATION}\n")

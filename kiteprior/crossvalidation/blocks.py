@@ -42,7 +42,9 @@ def fold_splits(problem: Problem, count: int, within: Sequence[Span] | None = No
         validation = blocks[index - 1]
         rest = [span for block in blocks if block is not tested and block is not validation for span in block]
         train = _after_gap(_joined([*always, *rest], touching=True), tested + validation, problem)
-        splits.append(Split(set_apart or train, train, _after_gap(validation, tested, problem), tuple(tested)))
+        splits.append(
+            Split(set_apart or train, train, _after_gap(validation, tested, problem), tuple(tested))
+        )
     return splits
 
 

@@ -53,6 +53,7 @@ def export(run: Run | str | Path, out: str | Path) -> None:
         "clock": run.config.model.clock,
         "state": run.state.to_json(),
         "monitor": run.monitor.to_json(),
+        "verdicts": run.metrics.get("verdicts", {}),
     }
     model = program.model_proto
     for node in model.graph.node:

@@ -39,6 +39,8 @@ class ExportedModel:
         self.spec = spec_from_stored(document["spec"])
         self._routing = Routing(self.spec, Arm(absent=tuple(document["without"])), clock=document["clock"])
         state, monitor = FittedState.from_json(document["state"]), Monitor.from_json(document["monitor"])
+        self.verdicts: dict[str, str] = document.get("verdicts", {})
+        self.notes = monitor.notes
         self._table = ForecastTable(self.spec, state, monitor, self._surface)
 
     def predict(self, data: DataSource, *, details: bool = False) -> pd.DataFrame:

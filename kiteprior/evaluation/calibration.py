@@ -7,6 +7,7 @@ import numpy as np
 from kiteprior.evaluation.ranking import Values, by_horizon
 
 BINS = 10
+_ODDS_EDGES = 1 / (1 + 3.0 ** np.arange(6, -5, -1))  # From 0.1% to 99%.
 
 
 def brier(surface: Values, targets: Values) -> float | None:
@@ -40,3 +41,21 @@ def calibration(surface: Values, targets: Values) -> dict[str, Any]:
     ]
     error = float(np.abs(forecast_sum - observed_sum).sum() / cells.sum()) if table else None
     return {"error": error, "bins": table}
+
+
+def wasted_share(surface: Values, targets: Values) -> float:
+    """Of the error that the forecast's ranking could remove, the share that wrong probabilities put back.
+
+    This is Murphy's reliability over his resolution, with bins of equal odds ratio, so that it means the
+    same for a rare event. From 1 up, the best constant would have done as well.
+    """
+    reliability = resolution = 0.0
+    for forecast, target in by_horizon(surface, targets):
+        if not (known := ~np.isnan(target)).any():
+            continue
+        bins = _ODDS_EDGES.searchsorted(forecast[known])
+        cells = np.bincount(bins)
+        said, came = (np.bincount(bins, each[known]) / np.maximum(cells, 1) for each in (forecast, target))
+        reliability += float(cells @ (said - came) ** 2)
+        resolution += float(cells @ (came - cells @ came / cells.sum()) ** 2)
+    return min(reliability / resolution, 1.0) if resolution else 1.0

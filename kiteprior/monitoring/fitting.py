@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+import numpy as np
 from numpy.typing import NDArray
 
 from kiteprior.compiler.set_aside import times_text
@@ -25,6 +26,8 @@ from kiteprior.monitoring.sensors import Habit
 from kiteprior.monitoring.tuning import SAFETY_FACTOR
 
 DEFAULT_FALSE_ALARMS_PER_DAY = 1 / 30
+_LIKELY = "The event {} counts as likely"
+_DEAF = "Nothing can raise an alarm: add a law, a rule or a range to the spec."
 
 
 def require_valid_budget(false_alarms_per_day: float | None) -> None:
@@ -68,21 +71,40 @@ def fit_monitor(
         laws.limits, LONGEST_HOLD, {}, tuple(description), laws.usual, habits, longest_for, laws.joint
     )
     if validation_risk is not None:
-        validation = [(tensors[span.series], span.rows) for span in split.validation]
-        monitor = _with_forecasts(spec, monitor, validation, validation_risk, false_alarms_per_day)
-    if laws.limits or any(threshold.raises_alarm for threshold in monitor.thresholds.values()):
+        monitor = _with_forecasts(spec, monitor, split, tensors, validation_risk, false_alarms_per_day)
+    return _warned_if_deaf(monitor)
+
+
+def silence(monitor: Monitor, event: str) -> Monitor:
+    """The event's forecast no longer sets `event_likely`, nor therefore `alarm`."""
+    sentence = f"The event {event} never counts as likely: its forecast is useless."
+    return _warned_if_deaf(
+        replace(
+            monitor,
+            thresholds={name: own for name, own in monitor.thresholds.items() if name != event},
+            description=tuple(
+                sentence if each.startswith(_LIKELY.format(event)) else each for each in monitor.description
+            ),
+            silenced=tuple(dict.fromkeys([*monitor.silenced, event])),
+        )
+    )
+
+
+def _warned_if_deaf(monitor: Monitor) -> Monitor:
+    if monitor.limits or any(threshold.raises_alarm for threshold in monitor.thresholds.values()):
         return monitor
-    advice = "Nothing can raise an alarm: add a law, a rule or a range to the spec."
-    return replace(monitor, description=(*monitor.description, advice))
+    return replace(monitor, description=tuple(dict.fromkeys([*monitor.description, _DEAF])))
 
 
 def _with_forecasts(
     spec: Spec,
     monitor: Monitor,
-    validation: Sequence[tuple[SeriesTensors, slice]],
+    split: Split,
+    series: Sequence[SeriesTensors],
     risks: Sequence[NDArray],
     per_day: float | None,
 ) -> Monitor:
+    validation = [(series[span.series], span.rows) for span in split.validation]
     law_alarms = [monitor.judge(spec, tensors)["alarm"][rows] == 1 for tensors, rows in validation]
     thresholds, sentences = {}, []
     for column, event in enumerate(spec.events):
@@ -91,10 +113,14 @@ def _with_forecasts(
             for (tensors, rows), risk, alarm in zip(validation, risks, law_alarms, strict=True)
         ]
         budget = _forecast_budget(spec, trials, per_day)
-        threshold, reason = choose_threshold(trials, monitor.forecast_hold, spec.horizon, budget)
+        taught = [Truth.of(series[s.series].events[s.rows, column], spec.horizon) for s in split.train]
+        due, quiet = np.sum([(truth.due.sum(), truth.quiet.sum()) for truth in taught], axis=0).tolist()
+        threshold, reason = choose_threshold(
+            trials, monitor.forecast_hold, spec.horizon, budget, due / max(due + quiet, 1)
+        )
         thresholds[event.name] = threshold
         sentences.append(
-            f"The event {event.name} counts as likely within {duration_text(spec, spec.horizon)} "
+            f"{_LIKELY.format(event.name)} within {duration_text(spec, spec.horizon)} "
             f"from a probability of {threshold.probability:.2g}. "
             f"That {'raises' if threshold.raises_alarm else 'does not raise'} the alarm: {reason}."
         )

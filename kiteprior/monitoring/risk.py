@@ -14,6 +14,7 @@ from kiteprior.monitoring.monitor import RiskThreshold
 
 _LEAST_CORRELATION = 0.3
 _NEAR_TIE = 0.02
+_HIGHEST_USUAL = 0.99
 _MOST_CHANCE = 0.02  # Strict, because the threshold is the best of many.
 
 
@@ -26,14 +27,20 @@ class Trial:
     law_alarm: BoolArray
 
 
+def usual_threshold(base_rate: float) -> float:
+    """Even odds, or twice the usual odds if that is more: a common event is not "likely" on every row."""
+    return min(max(0.5, 2 * base_rate / (1 + base_rate)), _HIGHEST_USUAL)
+
+
 def choose_threshold(
-    trials: Sequence[Trial], hold: int, horizon: int, false_alarms: float
+    trials: Sequence[Trial], hold: int, horizon: int, false_alarms: float, base_rate: float = 0.0
 ) -> tuple[RiskThreshold, str]:
-    """The threshold, and why it does or does not raise the alarm. One that is unproven stays at even odds."""
+    """The threshold, and why it does or does not raise the alarm. One that does not is the usual one."""
+    usual = RiskThreshold(usual_threshold(base_rate))
     if not any(len(trial.truth.events) for trial in trials):
-        return RiskThreshold(), "the validation rows hold no event to try it on"
+        return usual, "the validation rows hold no event to try it on"
     if not any(trial.truth.quiet.any() for trial in trials):
-        return RiskThreshold(), "the event is due on every validation row, so no alarm could be false"
+        return usual, "the event is due on every validation row, so no alarm could be false"
     risks = np.concatenate([trial.risk for trial in trials])
     candidates = np.append(np.arange(1, 50) / 50, np.nanquantile(risks, 1 - np.geomspace(0.001, 0.9, 30)))
     correlations = {}
@@ -43,7 +50,7 @@ def choose_threshold(
         if correlation > 0 and _added_false_alarms(trials, likely) <= false_alarms:
             correlations[candidate] = correlation
     if not correlations:
-        return RiskThreshold(), "on validation rows no threshold found events within the false-alarm budget"
+        return usual, "on validation rows no threshold found events within the false-alarm budget"
     # Which of several near ties comes out best is luck, so the one amid them is kept.
     tied = [each for each, own in correlations.items() if own >= max(correlations.values()) - _NEAR_TIE]
     probability = min(tied, key=lambda each: abs(2 * each - tied[0] - tied[-1]))
@@ -51,9 +58,9 @@ def choose_threshold(
     sooner, events = _caught_sooner(trials, likely)
     outcome = f"it came before any law alarm in {sooner} of {events} validation events"
     if _correlation(trials, likely, beyond_laws=True) < _LEAST_CORRELATION:
-        return RiskThreshold(), "it was wrong too often on the validation rows where no law is broken"
+        return usual, "it was wrong too often on the validation rows where no law is broken"
     if _chance_of(sooner, events, _blind_hit_rate(trials, likely, horizon)) > _MOST_CHANCE:
-        return RiskThreshold(), f"{outcome}, which could be chance"
+        return usual, f"{outcome}, which could be chance"
     return RiskThreshold(probability, raises_alarm=True), outcome
 
 

@@ -25,6 +25,7 @@ from kiteprior.reporting.timeline import timeline
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.run import Run
 from kiteprior.runs.scoring import choose_spans, score_spans
+from kiteprior.runs.verdicts import run_verdict_texts
 from kiteprior.storage import atomic_file
 from kiteprior.version import __version__
 
@@ -89,6 +90,7 @@ def _about_run(run: Run) -> dict[str, Any]:
         "horizon": duration_text(spec, spec.horizon),
         "graph": to_svg(spec, laws=False),
         "compared": tables.scores_beside_baselines(run.metrics),
+        "verdicts": run_verdict_texts(run),
         "part": "test",
         "scores": run.metrics["test"],
         "notes": run.metrics["notes"],

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from kiteprior.data.series import Dataset, Span, Split
-from kiteprior.evaluation.baselines import base_rate
+from kiteprior.evaluation.cells import base_rate
+from kiteprior.evaluation.timetable import Timetable, fit_timetable
 from kiteprior.learning.problem import Problem
 
 
@@ -28,6 +29,7 @@ class Provenance:
     split: Split
     learned_times: list[list[float]]  # The first and last instant of each dated span outside the test part.
     base_rates: list[list[float]]  # Event × horizon, on the training rows.
+    timetables: tuple[Timetable, ...] = ()  # By event. Earlier releases stored none.
 
     @classmethod
     def of(cls, problem: Problem, *, labelled: bool) -> "Provenance":
@@ -40,8 +42,10 @@ class Provenance:
             for span in dict.fromkeys([*split.fit, *split.train, *split.validation])
             if series[span.series].dated
         ]
-        rates = [base_rate(problem, event).tolist() for event in range(len(problem.spec.events)) if labelled]
-        return cls(fingerprint(problem.dataset), split, times, rates)
+        events = range(len(problem.spec.events) if labelled else 0)
+        rates = [base_rate(problem, event).tolist() for event in events]
+        timetables = tuple(fit_timetable(problem, event) for event in events)
+        return cls(fingerprint(problem.dataset), split, times, rates, timetables)
 
     def overlaps(self, dataset: Dataset) -> bool:
         """Whether it is the run's own data, or covers times that the run learned from."""
@@ -56,11 +60,14 @@ class Provenance:
             part: [[int(n) for n in asdict(span).values()] for span in spans]
             for part, spans in vars(self.split).items()
         }
-        return {**vars(self), "split": split}
+        return {**vars(self), "split": split, "timetables": [vars(each) for each in self.timetables]}
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> "Provenance":
         split = Split(
             **{part: tuple(Span(*span) for span in spans) for part, spans in document["split"].items()}
         )
-        return cls(document["fingerprint"], split, document["learned_times"], document["base_rates"])
+        timetables = tuple(Timetable(**each) for each in document.get("timetables", ()))
+        return cls(
+            document["fingerprint"], split, document["learned_times"], document["base_rates"], timetables
+        )

@@ -1,7 +1,7 @@
 """Scoring a run's forecasts and alarms."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,7 @@ from kiteprior.monitoring.scores import score_alarms
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.provenance import fingerprint
 from kiteprior.runs.run import Run
+from kiteprior.runs.verdicts import judge_spans, verdicts_document
 
 if TYPE_CHECKING:
     from kiteprior.training.forecaster import Forecaster
@@ -102,13 +103,17 @@ class Evaluation:
     part: str
     scores: dict[str, Any]
     warnings: list[str]
+    # By event, on these rows alone. They change nothing in the run.
+    verdicts: dict[str, str] = field(default_factory=dict)
+    verdict_details: dict[str, Any] = field(default_factory=dict)
 
     @property
     def table(self) -> pd.DataFrame:
         return score_table(self.scores)
 
     def to_json(self) -> dict[str, Any]:
-        return {"part": self.part, **self.scores, "warnings": self.warnings}
+        verdicts = {"verdicts": self.verdicts, "verdict_details": self.verdict_details}
+        return {"part": self.part, **self.scores, "warnings": self.warnings, **verdicts}
 
 
 def choose_spans(run: Run, dataset: Dataset, part: str | None) -> tuple[str, Sequence[Span]]:
@@ -143,4 +148,8 @@ def evaluate(
     warnings = (
         ["these rows cover times that the run learned from, so the scores may flatter it"] if seen else []
     )
-    return Evaluation(part, score_spans(run, observed, spans), warnings)
+    surfaces = span_surfaces(run.forecaster, [each.tensors for each in observed], spans)
+    verdicts = judge_spans(run, observed, spans, surfaces) if surfaces else {}
+    rows = "rows given" if part == "all" else f"{part} rows"
+    document = verdicts_document({name: (verdict, rows) for name, verdict in verdicts.items()})
+    return Evaluation(part, score_spans(run, observed, spans, surfaces), warnings, **document)

@@ -30,6 +30,7 @@ from kiteprior.runs.provenance import Provenance
 from kiteprior.runs.run import Run
 from kiteprior.runs.scoring import score_spans, span_surfaces
 from kiteprior.runs.transfer import job_of, with_encoder
+from kiteprior.runs.verdicts import judge_held_out, with_verdicts
 from kiteprior.training import distributed
 from kiteprior.training.devices import choose_device
 from kiteprior.training.fit import fit_forecaster
@@ -140,12 +141,18 @@ def _scored_run(
         Observation(spec, problem.state, monitor, series, own if own.values is series.values else None)
         for series, own in zip(dataset.series, tensors, strict=True)
     ]
-    validation = score_spans(run, observed, split.validation, None if problem.set_aside else surfaces)
+    recorded = [observation.tensors for observation in observed]
+    if problem.set_aside:
+        surfaces = span_surfaces(forecaster, recorded, split.validation)
+    tested = span_surfaces(forecaster, recorded, split.test)
+    run = with_verdicts(run, judge_held_out(run, observed, surfaces, tested or ()) if surfaces else {})
+    validation = score_spans(run, observed, split.validation, surfaces)
     del surfaces
     progress("score", 1, 2)
-    test = score_spans(run, observed, split.test)
+    test = score_spans(run, observed, split.test, tested)
+    del tested
     monitor = dataclasses.replace(
-        monitor, description=(*monitor.description, seen_alarms_text(run, observed, problem))
+        run.monitor, description=(*run.monitor.description, seen_alarms_text(run, observed, problem))
     )
     progress("score", 2, 2)
     metrics = {
@@ -158,6 +165,7 @@ def _scored_run(
         "baselines": {},
         "set_aside": set_aside_table(problem),
         "smallest_faults": [dataclasses.asdict(each) for each in sensitivities(spec, problem.state, monitor)],
+        **run.metrics,
     }
     return dataclasses.replace(run, monitor=monitor, metrics=metrics)
 

@@ -25,9 +25,12 @@ def command(
     encoding: EncodingOption = None,
 ) -> None:
     """Score a run's forecasts and alarms against labelled data."""
+    from kiteprior.runs.folder import load_run
     from kiteprior.runs.scoring import evaluate
+    from kiteprior.runs.verdicts import run_verdict_texts, verdict_text
 
-    result = evaluate(run, selected(data, start, end, encoding), part=part, events=events, device=device)
+    loaded = load_run(run, device)
+    result = evaluate(loaded, selected(data, start, end, encoding), part=part, events=events)
     for warning in result.warnings:
         tell(f"warning: {warning}")
     if output_format == "json":
@@ -35,3 +38,8 @@ def command(
     else:
         title = "All rows" if result.part == "all" else f"{result.part.capitalize()} part"
         say(f"{title}\n{strata_text(result.scores)}\n\n{alarms_text(result.scores['alarms'])}")
+        stored = run_verdict_texts(loaded)
+        for event, details in result.verdict_details.items():
+            say(f"\n{verdict_text(event, details)}")
+            if event in stored:
+                say(f"From training: {stored[event]}")

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from kiteprior.cli.output import say
+from kiteprior.cli.output import say, tell_notes
 from kiteprior.cli.training_options import RunArgument
 
 
@@ -17,6 +17,9 @@ def command(
         raise typer.BadParameter(f"{out} already exists; add --force to replace it", param_hint="-o")
 
     from kiteprior.deployment.exporting import export
+    from kiteprior.runs.folder import load_run
 
-    export(run, out)
+    loaded = load_run(run)
+    export(loaded, out)
+    tell_notes(loaded.monitor.notes)
     say(f"Wrote {out}")
