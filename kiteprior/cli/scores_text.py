@@ -60,7 +60,9 @@ def alarms_text(alarms: dict[str, Any]) -> str:
     return f"Alarms: {', '.join(parts)}."
 
 
-def comparison_text(own: dict[str, Any], baselines: dict[str, Any], verdicts: Mapping[str, str]) -> str:
+def comparison_text(
+    own: dict[str, Any], baselines: dict[str, Any], verdicts: Mapping[str, str] | None = None
+) -> str:
     blocks = []
     for event, scores in own["by_event"].items():
         rivals = {BASELINE_TITLES[name]: result["by_event"][event] for name, result in baselines.items()}
@@ -69,7 +71,7 @@ def comparison_text(own: dict[str, Any], baselines: dict[str, Any], verdicts: Ma
             for name, entry in {"KITE": scores, **rivals}.items()
         ]
         table = format_table([event, "h-AUROC", "onset", "AUPRC", "Brier"], rows)
-        blocks.append("\n".join([table, *_ranking(scores, rivals, verdicts.get(event))]))
+        blocks.append("\n".join([table, *_ranking(scores, rivals, (verdicts or {}).get(event))]))
     return "\n\n".join(blocks)
 
 
