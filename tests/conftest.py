@@ -1,10 +1,13 @@
 import os
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from kiteprior.cli.app import run
+from tests.servers import Mosquitto, Postgres, make_certificate
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -27,6 +30,36 @@ def cli(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    return make_certificate(tmp_path_factory.mktemp("tls"), "server")
+
+
+@pytest.fixture
+def mosquitto(tmp_path_factory, certificate):
+    broker = Mosquitto(tmp_path_factory.mktemp("mosquitto"), certificate)
+    broker.start()
+    yield broker
+    broker.kill()
+
+
+@pytest.fixture(scope="session")
+def postgres_cluster(certificate):
+    # Root's own temporary folder is closed to the account that the server runs as.
+    with tempfile.TemporaryDirectory() as folder:
+        server = Postgres(Path(folder), certificate)
+        yield server
+        server.kill()
+
+
+@pytest.fixture
+def postgres(postgres_cluster):
+    """Running, and with no tables."""
+    postgres_cluster.start()
+    postgres_cluster.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    return postgres_cluster
 
 
 def pytest_runtest_setup(item):
