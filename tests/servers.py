@@ -110,7 +110,7 @@ class Mosquitto(Server):
         self.ca_file, key = certificate
         self.command = [need_program("mosquitto"), "-c", folder / "mosquitto.conf"]
         subprocess.run(
-            [need_program("mosquitto_passwd"), "-cb", folder / "users", USER, PASSWORD], check=True
+            [need_program("mosquitto_passwd"), "-c", "-b", folder / "users", USER, PASSWORD], check=True
         )
         (folder / "mosquitto.conf").write_text(
             f"{'user root' * _AS_ROOT}\nper_listener_settings true\nlog_type all\nlog_dest stderr\n"

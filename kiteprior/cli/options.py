@@ -14,8 +14,13 @@ DataOption = Annotated[
         "--data",
         "-d",
         metavar="SOURCE",
-        help="A file, folder, quoted glob or built-in data set (NAME:test for one part of it). Repeatable.",
+        help="A file, folder, quoted glob, database URL or built-in data set (NAME:test for one part of it). "
+        "Repeatable.",
     ),
+]
+QueryOption = Annotated[
+    str | None,
+    typer.Option("--query", metavar="SQL", help="What to read from a database: a SELECT, or a table's name."),
 ]
 EventsOption = Annotated[
     Path | None,
@@ -56,7 +61,17 @@ EncodingOption = Annotated[
 ]
 
 
-def selected(data: list[str] | None, start: str | None, end: str | None, encoding: str | None) -> "Selection":
+def selected(
+    data: list[str] | None, start: str | None, end: str | None, encoding: str | None, query: str | None = None
+) -> "Selection":
     from kiteprior.data.sources.files import Selection
 
-    return Selection(data or [], start, end, encoding)
+    return Selection(data or [], start, end, encoding, query)
+
+
+def repeated(data: list[str], query: str | None = None) -> list[str]:
+    """The options that name the same data in another command, less any password."""
+    from kiteprior.data.sources.addresses import without_password
+
+    words = [word for one in data for word in ("--data", without_password(one))]
+    return [*words, "--query", query] if query else words

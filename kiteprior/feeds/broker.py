@@ -76,7 +76,7 @@ class Broker:
             raise ConfigError(f"{settings.label} has certificates, but is not encrypted", "write mqtts://")
         if will:
             client.will_set(*will, qos=1, retain=True)
-        client.username_pw_set(*settings.login())
+        client.username_pw_set(settings.address.user, settings.address.password)
         client.reconnect_delay_set(1, LONGEST_RETRY)
         client.max_queued_messages_set(_MOST_UNSENT)
         client.on_connect, client.on_disconnect = self._connected, self._disconnected

@@ -68,7 +68,7 @@ class Feed(ABC):
 
     def _link(self, outage: str | None, *, lasting: bool = False) -> Iterator[Batch]:
         """Pass on a change in the link. A `lasting` fault is one that waiting will not cure."""
-        outage = outage and self._settings.without_secrets(" ".join(outage.split()))
+        outage = outage and self._settings.address.hidden_in(" ".join(outage.split()))
         if outage and lasting and not self._patient:
             raise ConfigError(f"cannot read {self.label}: {outage}")
         self._patient |= not outage  # Settings that have worked once are right.

@@ -27,4 +27,9 @@ def open_feed(
     """
     if once and settings.kind != "sql":
         raise ConfigError("--once reads what a database holds, and this source is not one", "leave it out")
+    if settings.file and state and spec.time is None:
+        raise ConfigError(
+            f"the spec has no `time`, so after a restart the old rows of {settings.file} would look new",
+            "send only new rows to the standard input of `watch`, as with `tail -n 0 -F`",
+        )
     return FileFeed(settings, spec, state, warn, patient)

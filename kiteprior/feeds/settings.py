@@ -12,13 +12,12 @@ import yaml
 
 from kiteprior.data.names import nearest_names
 from kiteprior.data.notes import quoted
-from kiteprior.data.sources.addresses import Address, parse_address
+from kiteprior.data.sources.addresses import PASSWORD_VARIABLE, Address, parse_address
 from kiteprior.data.sources.text import require_encoding
 from kiteprior.errors import ConfigError
 
 Kind = Literal["file", "mqtt", "opcua", "sql"]
 
-PASSWORD_VARIABLE = "KITEPRIOR_SOURCE_PASSWORD"
 _SCHEMES: dict[str, Kind] = {"mqtt": "mqtt", "mqtts": "mqtt", "opc.tcp": "opcua"}
 _NOUNS = {"file": "a file", "mqtt": "a broker", "opcua": "an OPC UA server", "sql": "a database"}
 _PATHS = ("file", "ca_file", "certificate", "key", "server_certificate")
@@ -35,6 +34,7 @@ _KEYS: dict[Kind, dict[str, Any]] = {
         "ca_file": _TEXT,
         "client_id": _TEXT,
         "mqtt_version": {"enum": [5, "5", "3.1.1"]},
+        "clock": {"enum": ["message", "arrival"]},
     },
     "opcua": {
         **_SERVER,
@@ -49,7 +49,6 @@ _KEYS: dict[Kind, dict[str, Any]] = {
         "query": _TEXT,
         "position": _TEXT,
         "poll_seconds": {"type": "number", "exclusiveMinimum": 0},
-        "wait_seconds": {"type": "number", "minimum": 0},
         "look_back": {"type": "integer", "minimum": 1},
     },
 }
@@ -80,6 +79,7 @@ class SourceSettings:
     server_certificate: Path | None = None
     client_id: str | None = None
     mqtt_version: int | str = 5
+    clock: str = "message"
     under: str | None = None
     nodes: Mapping[str, str | Mapping[str, str]] = field(default_factory=dict)
     query: str | None = None
@@ -95,8 +95,11 @@ class SourceSettings:
 
     @property
     def address(self) -> Address:
+        """With the login."""
         if address := parse_address(self.url):
-            return address
+            return address.logged_in(
+                self.username, self.password_env and _from_environment(self.password_env)
+            )
         raise ConfigError(
             "the source's `url` is not a URL",
             "write it as in mqtt://host:1883/topic, opc.tcp://host:4840 or postgresql://user@host/database",
@@ -119,23 +122,16 @@ class SourceSettings:
             f"write it as in {self.address.scheme}://host:{usual_port}",
         )
 
-    def login(self) -> tuple[str | None, str | None]:
-        """The user and the password."""
-        user = self.username or self.address.user
-        if self.password_env:
-            return user, _from_environment(self.password_env)
-        return user, self.address.password or (user and os.environ.get(PASSWORD_VARIABLE)) or None
-
-    def without_secrets(self, text: str) -> str:
-        return self.address.hidden_in(text, self.login()[1])
-
 
 def source_settings(said: str | Mapping[str, Any], base: Path = Path()) -> SourceSettings:
     """From a URL, a file's path, or a table of keys. Paths are relative to `base`."""
     if isinstance(said, str):
         said = {"url" if parse_address(said) else "file": said}
     _check_keys(said)
-    values = {key: base / Path(one).expanduser() if key in _PATHS else one for key, one in said.items()}
+    values: dict[str, Any] = {
+        **said,
+        **{key: base / Path(said[key]).expanduser() for key in _PATHS if key in said},
+    }
     if variable := values.pop("url_env", None):
         values["url"] = _from_environment(variable)
     settings = SourceSettings(**values, base=base)
@@ -147,8 +143,6 @@ def source_settings(said: str | Mapping[str, Any], base: Path = Path()) -> Sourc
     for key in _PATHS[1:]:
         if key in values and not values[key].is_file():
             raise ConfigError(f"the source's `{key}` is not a file: {values[key]}")
-    if settings.kind != "file":
-        settings.login()  # So that a variable that is not set is named at the start.
     require_encoding(settings.encoding)
     return settings
 

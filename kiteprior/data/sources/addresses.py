@@ -1,9 +1,11 @@
 """Taking a server's URL apart, so that it can be named without its secrets."""
 
+import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import quote, unquote
 
+PASSWORD_VARIABLE = "KITEPRIOR_SOURCE_PASSWORD"
 # People paste passwords with @, / and # as they are, so the login runs to the last @ that could end it.
 _URL = re.compile(
     r"(?P<scheme>[A-Za-z][\w+.]+)://"
@@ -11,6 +13,7 @@ _URL = re.compile(
     r"(?P<rest>.*)",
     re.DOTALL,
 )
+_SECRET_OPTION = re.compile(r"(?i)((?:pass\w*|pwd|secret|token)(?:=|%3D))((?:(?!%3B)[^&;\s])+)")
 
 
 @dataclass(frozen=True)
@@ -23,10 +26,16 @@ class Address:
     def __str__(self) -> str:
         return f"{self.scheme}://{self.rest.partition('?')[0]}"
 
-    def hidden_in(self, text: str, *others: str | None) -> str:
+    def logged_in(self, user: str | None = None, password: str | None = None) -> "Address":
+        """The login that is given comes first, then the URL's own, then the environment's password."""
+        user = user or self.user
+        usual = os.environ.get(PASSWORD_VARIABLE) if user else None
+        return replace(self, user=user, password=password or self.password or usual or None)
+
+    def hidden_in(self, text: str) -> str:
         """A driver's message, which may quote what it was given."""
-        options = re.findall(r"(?i)(?:pass\w*|pwd|secret|token)=([^&;\s]+)", unquote(self.rest))
-        for secret in filter(None, [self.password, *options, *others]):
+        options = [unquote(value) for _, value in _SECRET_OPTION.findall(self.rest)]
+        for secret in filter(None, [self.password, *options]):
             spellings = "|".join(map(re.escape, [quote(secret, safe=""), secret]))
             text = re.sub(rf"(?<!\w)(?:{spellings})(?!\w)", "***", text)
         return text
@@ -39,3 +48,11 @@ def parse_address(text: object) -> Address | None:
         return None
     user, password = (unquote(part) if part else None for part in (found["user"], found["password"]))
     return Address(found["scheme"].lower(), user, password, found["rest"])
+
+
+def without_password(text: str) -> str:
+    """A URL as it can be shown for typing again. Other text stays as it is."""
+    if not (address := parse_address(text)):
+        return text
+    user = f"{quote(address.user, safe='')}@" if address.user else ""
+    return f"{address.scheme}://{user}" + _SECRET_OPTION.sub(r"\1***", address.rest)

@@ -33,12 +33,13 @@ _SUFFIXES = (
 
 @dataclass(frozen=True)
 class Selection:
-    """Data, with `--from`, `--to` and `--encoding`. It can stand wherever data is taken."""
+    """Data, with `--from`, `--to`, `--encoding` and `--query`. It can stand wherever data is taken."""
 
     data: OneSource | Sequence[OneSource]
     start: str | date | float | None = None
     end: str | date | float | None = None
     encoding: str | None = None
+    query: str | None = None
 
     def __post_init__(self) -> None:
         require_encoding(self.encoding)
