@@ -37,6 +37,12 @@ def certificate(tmp_path_factory):
     return make_certificate(tmp_path_factory.mktemp("tls"), "server")
 
 
+@pytest.fixture(scope="session")
+def stranger(tmp_path_factory):
+    """A certificate that is not the servers'."""
+    return make_certificate(tmp_path_factory.mktemp("tls"), "stranger")
+
+
 @pytest.fixture
 def mosquitto(tmp_path_factory, certificate):
     broker = Mosquitto(tmp_path_factory.mktemp("mosquitto"), certificate)

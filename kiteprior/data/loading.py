@@ -64,7 +64,7 @@ def load_dataset(
     """
     selection = data if isinstance(data, Selection) else Selection(data)
     spec = replace(spec, encoding=selection.encoding or spec.encoding)
-    items, normal, unfailed = as_list(data), as_list(normal), as_list(unfailed)
+    items, normal, unfailed = (as_list(one, selection.query) for one in (data, normal, unfailed))
     if len(items) == 1 and isinstance(items[0], Dataset) and not (normal or unfailed or events is not None):
         return with_peers(spec, within(items[0], selection.start, selection.end))
     load = _Load(spec, allow_absent)

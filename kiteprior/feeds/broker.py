@@ -4,12 +4,11 @@ import ssl
 import sys
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Self
 from urllib.parse import unquote
 
 from kiteprior.errors import ConfigError, MissingExtraError
-from kiteprior.feeds.feed import LONGEST_RETRY
+from kiteprior.feeds.feed import LONGEST_RETRY, Fault
 from kiteprior.feeds.settings import SourceSettings
 
 try:
@@ -24,12 +23,6 @@ _KEEPALIVE = 15
 _MOST_UNSENT = 50_000
 _MOST_UNACKNOWLEDGED = 65_535  # So that a backlog comes whole, and before anything newer.
 _PASSING_REFUSALS = ("Server unavailable", "Server busy", "Quota exceeded", "Connection rate exceeded")
-
-
-@dataclass(frozen=True)
-class Fault:
-    reason: str
-    lasting: bool = False  # Waiting will not cure it.
 
 
 def new_client_id() -> str:

@@ -4,6 +4,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -16,7 +17,14 @@ Batch = Sequence[str | bytes]
 
 PAUSE = 0.2  # Seconds without a line, after which an empty batch is given.
 LONGEST_RETRY = 5  # Seconds between attempts to connect.
+MOST_LINES = 1000  # In a batch. After a kill it comes again, and a watcher recognises the last 1,024 rows.
 _ALL_TOLD = 10
+
+
+@dataclass(frozen=True)
+class Fault:
+    reason: str
+    lasting: bool = False  # Waiting will not cure it.
 
 
 class Feed(ABC):
@@ -32,14 +40,17 @@ class Feed(ABC):
         spec: Spec,
         state: Path | None,
         warn: Callable[[str], None],
+        *,
+        once: bool,
         patient: bool,
     ) -> None:
         self.label = settings.label
         self.counts = Counter(received=0, malformed=0, oversized=0, ignored=0)
         self.outage: str | None = None  # Why the link is down.
         self._settings, self._spec, self._state, self._warn = settings, spec, state, warn
-        self._patient = patient
+        self._once, self._patient = once, patient
         self._stopped = threading.Event()
+        self._prepare()
 
     def __enter__(self) -> Self:
         return self
@@ -63,13 +74,17 @@ class Feed(ABC):
     @abstractmethod
     def _batches(self) -> Iterator[Batch]: ...
 
+    @abstractmethod
+    def _prepare(self) -> None:
+        """Refuse what is wrong with the settings, as far as that takes no connection."""
+
     def _release(self) -> None:  # noqa: B027 (not every feed holds a connection)
         pass
 
     def _link(self, outage: str | None, *, lasting: bool = False) -> Iterator[Batch]:
         """Pass on a change in the link. A `lasting` fault is one that waiting will not cure."""
         outage = outage and self._settings.address.hidden_in(" ".join(outage.split()))
-        if outage and lasting and not self._patient:
+        if outage and lasting and (self._once or not self._patient):
             raise ConfigError(f"cannot read {self.label}: {outage}")
         self._patient |= not outage  # Settings that have worked once are right.
         if outage != self.outage:

@@ -3,11 +3,19 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from kiteprior.errors import ConfigError
 from kiteprior.feeds.feed import PAUSE, Batch, Feed
 from kiteprior.streaming.sources import LinkDown, followed_lines, with_pauses
 
 
 class FileFeed(Feed):
+    def _prepare(self) -> None:
+        if self._state and self._spec.time is None:
+            raise ConfigError(
+                f"the spec has no `time`, so after a restart the old rows of {self.label} would look new",
+                "send only new rows to the standard input of `watch`, as with `tail -n 0 -F`",
+            )
+
     def _batches(self) -> Iterator[Batch]:
         assert self._settings.file
         return with_pauses(self._lines(self._settings.file), PAUSE)

@@ -7,7 +7,7 @@ from pathlib import Path
 from kiteprior.errors import ConfigError
 from kiteprior.feeds.feed import Feed
 from kiteprior.feeds.files import FileFeed
-from kiteprior.feeds.settings import SourceSettings
+from kiteprior.feeds.settings import Kind, SourceSettings
 from kiteprior.language.spec import Spec
 
 
@@ -27,9 +27,23 @@ def open_feed(
     """
     if once and settings.kind != "sql":
         raise ConfigError("--once reads what a database holds, and this source is not one", "leave it out")
-    if settings.file and state and spec.time is None:
-        raise ConfigError(
-            f"the spec has no `time`, so after a restart the old rows of {settings.file} would look new",
-            "send only new rows to the standard input of `watch`, as with `tail -n 0 -F`",
-        )
-    return FileFeed(settings, spec, state, warn, patient)
+    return _feed_class(settings.kind)(settings, spec, state, warn, once=once, patient=patient)
+
+
+def _feed_class(kind: Kind) -> type[Feed]:
+    """Each needs its own extra."""
+    match kind:
+        case "mqtt":
+            from kiteprior.feeds.mqtt import MqttFeed
+
+            return MqttFeed
+        case "opcua":
+            from kiteprior.feeds.opcua.feed import OpcUaFeed
+
+            return OpcUaFeed
+        case "sql":
+            from kiteprior.feeds.sql import SqlFeed
+
+            return SqlFeed
+        case "file":
+            return FileFeed

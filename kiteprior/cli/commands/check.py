@@ -10,6 +10,7 @@ from kiteprior.cli.options import (
     EventsOption,
     FromOption,
     NormalOption,
+    QueryOption,
     ToOption,
     UnfailedOption,
     selected,
@@ -36,6 +37,7 @@ def command(
     start: FromOption = None,
     end: ToOption = None,
     encoding: EncodingOption = None,
+    query: QueryOption = None,
 ) -> None:
     """Hold a spec against data, with no training. Exits with 1 where they disagree."""
     from kiteprior.checking.agreement import check
@@ -44,7 +46,7 @@ def command(
 
     report = check(
         spec,
-        selected(data, start, end, encoding),
+        selected(data, start, end, encoding, query),
         events=events,
         normal=normal,
         unfailed=unfailed,

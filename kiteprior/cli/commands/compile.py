@@ -9,6 +9,7 @@ from kiteprior.cli.options import (
     EventsOption,
     FromOption,
     NormalOption,
+    QueryOption,
     SplitOption,
     ToOption,
     UnfailedOption,
@@ -29,6 +30,7 @@ def command(
     start: FromOption = None,
     end: ToOption = None,
     encoding: EncodingOption = None,
+    query: QueryOption = None,
 ) -> None:
     """Compile a spec to tensors and a manifest. With data, fit its laws and add the tensors of every row."""
     from kiteprior.cli.compile_text import notes, summary
@@ -38,7 +40,7 @@ def command(
     out = out or Path("compiled", spec.stem)
     compiled = compile_spec(
         spec,
-        selected(data, start, end, encoding) if data or normal or unfailed else None,
+        selected(data, start, end, encoding, query) if data or normal or unfailed else None,
         out,
         events=events,
         normal=normal,

@@ -3,7 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from kiteprior.cli.options import EncodingOption, EventsOption, FromOption, ToOption, selected
+from kiteprior.cli.options import EncodingOption, EventsOption, FromOption, QueryOption, ToOption, selected
 from kiteprior.cli.output import say, say_json, tell
 
 
@@ -26,6 +26,7 @@ def command(
     start: FromOption = None,
     end: ToOption = None,
     encoding: EncodingOption = None,
+    query: QueryOption = None,
 ) -> None:
     """Say which faults the monitor would see, and which it could tell apart."""
     from kiteprior.cli.coverage_text import render
@@ -35,7 +36,7 @@ def command(
     with progress_bars() as progress:
         result = coverage(
             subject,
-            selected(data, start, end, encoding) if data else None,
+            selected(data, start, end, encoding, query) if data else None,
             out,
             part=part,
             events=events,

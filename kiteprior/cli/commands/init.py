@@ -4,7 +4,15 @@ from typing import Annotated
 
 import typer
 
-from kiteprior.cli.options import EncodingOption, EventsOption, FromOption, ToOption, selected
+from kiteprior.cli.options import (
+    EncodingOption,
+    EventsOption,
+    FromOption,
+    QueryOption,
+    ToOption,
+    repeated,
+    selected,
+)
 from kiteprior.cli.output import say, tell_notes
 from kiteprior.errors import ConfigError
 from kiteprior.language.writing import counted
@@ -15,7 +23,7 @@ def command(
     source: Annotated[
         list[str],
         typer.Argument(
-            help="Tables (files, a folder or a glob), an EPANET .inp model, or a built-in data set.",
+            help="Tables (files, a folder, a glob, a database), an EPANET .inp model, or a built-in name.",
             show_default=False,
         ),
     ],
@@ -37,6 +45,7 @@ def command(
     start: FromOption = None,
     end: ToOption = None,
     encoding: EncodingOption = None,
+    query: QueryOption = None,
 ) -> None:
     """Draft a spec from a table, an EPANET model or a built-in data set."""
     if out.is_dir():
@@ -48,7 +57,10 @@ def command(
     from kiteprior.drafting.draft import draft_spec, is_network
 
     draft = draft_spec(
-        selected(source, start, end, encoding), data, events=events, time_format=time_format, decimal=decimal
+        selected([*source, *(data or ())], start, end, encoding, query),
+        events=events,
+        time_format=time_format,
+        decimal=decimal,
     )
     with atomic_file(out) as target:
         target.write_text(draft.text, encoding="utf-8")
@@ -57,9 +69,7 @@ def command(
     counts = {"variable": spec.variables, "event": spec.events, "law": spec.constraints}
     say(f"Wrote {out}: " + ", ".join(counted(len(n), what) for what, n in counts.items()) + ".")
     tables = [one for one in (*source, *(data or ())) if not is_network(one)] or ["YOUR_DATA.csv"]
-    options = [word for one in tables for word in ("--data", one)] + (
-        ["--events", str(events)] if events else []
-    )
+    options = repeated(tables, query) + (["--events", str(events)] if events else [])
     if not spec.constraints:
         say(f"Next, have laws suggested:\n  kiteprior suggest {shlex.join([str(out), *options])}")
     options += [word for flag, when in (("--from", start), ("--to", end)) if when for word in (flag, when)]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kiteprior.cli.options import DataOption, EncodingOption, FromOption, ToOption, selected
+from kiteprior.cli.options import DataOption, EncodingOption, FromOption, QueryOption, ToOption, selected
 from kiteprior.cli.output import tell, tell_notes
 from kiteprior.cli.training_options import DetailsOption, DeviceOption, RunArgument
 from kiteprior.language.writing import counted
@@ -27,6 +27,7 @@ def command(
     start: FromOption = None,
     end: ToOption = None,
     encoding: EncodingOption = None,
+    query: QueryOption = None,
 ) -> None:
     """Write each row's probabilities, alarm, cause and health."""
     from kiteprior.data.loading import load_dataset
@@ -37,7 +38,7 @@ def command(
     if out:
         refuse_overwriting(out, data)
     loaded = load_run(run, device)
-    dataset = load_dataset(loaded.spec, selected(data, start, end, encoding))
+    dataset = load_dataset(loaded.spec, selected(data, start, end, encoding, query))
     tell_notes([*dataset.notes, *loaded.monitor.notes])
     health: Counter[str] = Counter()
     blocks = _tallied(predict_blocks(loaded, dataset, details=details), health)

@@ -3,7 +3,15 @@ from typing import Annotated
 
 import typer
 
-from kiteprior.cli.options import DataOption, EncodingOption, FromOption, SplitOption, ToOption, selected
+from kiteprior.cli.options import (
+    DataOption,
+    EncodingOption,
+    FromOption,
+    QueryOption,
+    SplitOption,
+    ToOption,
+    selected,
+)
 from kiteprior.cli.output import say, tell
 from kiteprior.cli.training_options import (
     ConfigOption,
@@ -29,6 +37,7 @@ def command(
     start: FromOption = None,
     end: ToOption = None,
     encoding: EncodingOption = None,
+    query: QueryOption = None,
 ) -> None:
     """Train an encoder without labels. With several plants, give one --data for each, in the same order."""
     if len(specs) not in (1, len(data)):
@@ -40,7 +49,10 @@ def command(
     sources = [data] if len(specs) == 1 else [[source] for source in data]
     with progress_bars() as progress:
         encoder = pretrain(
-            [(spec, selected(own, start, end, encoding)) for spec, own in zip(specs, sources, strict=True)],
+            [
+                (spec, selected(own, start, end, encoding, query))
+                for spec, own in zip(specs, sources, strict=True)
+            ],
             out,
             seed=seed,
             config=config,

@@ -11,12 +11,15 @@ from kiteprior.cli.options import (
     EventsOption,
     FromOption,
     NormalOption,
+    QueryOption,
     SplitOption,
     ToOption,
     UnfailedOption,
+    repeated,
     selected,
 )
 from kiteprior.cli.output import say, tell, tell_notes
+from kiteprior.data.sources.addresses import without_password
 from kiteprior.language.writing import counted
 
 
@@ -35,6 +38,7 @@ def command(
     start: FromOption = None,
     end: ToOption = None,
     encoding: EncodingOption = None,
+    query: QueryOption = None,
 ) -> None:
     """Propose laws from the normal rows, and write the spec with them added."""
     from kiteprior.cli.progress import progress_bars
@@ -45,7 +49,7 @@ def command(
     with progress_bars() as progress:
         found = suggest(
             spec,
-            selected(data, start, end, encoding),
+            selected(data, start, end, encoding, query),
             out,
             events=events,
             normal=normal,
@@ -66,7 +70,6 @@ def command(
     added = ", ".join(counted(count, section.noun) for section, count in sections.items())
     say(f"Wrote {out}. From {counted(found.rows, 'normal row')} it adds {added or 'nothing'}.")
     options = {
-        "--data": data,
         "--normal": normal,
         "--unfailed": unfailed,
         "--events": [events],
@@ -76,11 +79,11 @@ def command(
         "--encoding": [encoding],
     }
     words = [
-        str(word)
+        without_password(str(word))
         for flag, values in options.items()
         for value in values or ()
         if value
         for word in (flag, value)
     ]
     say("Next, read it and delete what makes no sense for the plant. Then:")
-    say(f"  kiteprior train {shlex.join([str(out), *words])}")
+    say(f"  kiteprior train {shlex.join([str(out), *repeated(data, query), *words])}")

@@ -1,11 +1,12 @@
 import json
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from kiteprior.cli.options import EncodingOption
+from kiteprior.cli.options import EncodingOption, QueryOption
 from kiteprior.cli.output import tell, tell_notes
 from kiteprior.cli.training_options import DetailsOption, DeviceOption, RunArgument
 from kiteprior.errors import ConfigError
@@ -19,9 +20,27 @@ def command(
             "--follow", "-f", metavar="FILE", help="Read this file as it grows, not standard input."
         ),
     ] = None,
+    source: Annotated[
+        str | None,
+        typer.Option(
+            "--source",
+            metavar="URL",
+            help="Read a broker (mqtt://host:port/topic), an OPC UA server (opc.tcp://host:port), "
+            "a database, or what a .yaml file of settings names.",
+        ),
+    ] = None,
+    query: QueryOption = None,
+    position: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="The query's column that tells new rows, if not the time."),
+    ] = None,
+    once: Annotated[bool, typer.Option("--once", help="Read what the database holds, and end.")] = False,
     state: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Keep what is needed to carry on after a restart.")
     ] = None,
+    adopt: Annotated[
+        bool, typer.Option("--adopt", help="Take over a --state that was saved with another run.")
+    ] = False,
     schedule: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table of the future of the `known` variables.")
     ] = None,
@@ -37,37 +56,42 @@ def command(
     details: DetailsOption = False,
     encoding: EncodingOption = None,
 ) -> None:
-    """Read CSV rows as they come, and write each one's forecast and alarm as a line of JSON."""
+    """Read rows as they come, and write each one's forecast and alarm as a line of JSON."""
+    if source and follow:
+        raise ConfigError("--source and --follow both say what to read", "give one of them")
+    if not source and (query or position or once):
+        raise ConfigError("--query, --position and --once are for a database", "name it with --source")
+
     from kiteprior.data.sources.text import require_encoding
+    from kiteprior.feeds.opening import open_feed
+    from kiteprior.feeds.settings import SourceSettings, read_source
     from kiteprior.runs.folder import load_run
-    from kiteprior.streaming.sources import followed_lines, standard_input, with_pauses
+    from kiteprior.streaming.sources import standard_input, with_pauses
     from kiteprior.streaming.watcher import Watcher
 
     require_encoding(encoding)
+    settings = follow and SourceSettings(file=follow, encoding=encoding)
+    if source:
+        settings = read_source(source, query=query, position=position, encoding=encoding)
     loaded = load_run(run, device)
-    encoding = encoding or loaded.spec.encoding
-    if follow and state and loaded.spec.time is None:
-        raise ConfigError(
-            f"the spec has no `time`, so after a restart the old rows of {follow} would look new",
-            "send only new rows on standard input, as with `tail -n 0 -F`",
-        )
-    if not follow and sys.stdin.isatty():
+    feed = settings and open_feed(settings, loaded.spec, state=state, warn=_warn, once=once)
+    if not feed and sys.stdin.isatty():
         tell("Reading rows from the terminal: the header first, and Ctrl-D to end.")
     tell_notes(loaded.monitor.notes)
-    source = follow.name if follow else "input"
-    watcher = Watcher(
-        loaded,
-        state=state,
-        schedule=schedule,
-        warn=_warn,
-        source=source,
-        silence=True if silence is None else silence,
-        details=details,
-        encoding="UTF-8",
-    )
-    lines = followed_lines(follow, encoding=encoding) if follow else standard_input(encoding)
-    for record in watcher.records(with_pauses(lines)):
-        print(json.dumps(record, default=str), flush=True)
+    with feed or nullcontext(with_pauses(standard_input(encoding or loaded.spec.encoding))) as batches:
+        watcher = Watcher(
+            loaded,
+            state=state,
+            schedule=schedule,
+            warn=_warn,
+            source=feed.label if feed else "input",
+            silence=not once if silence is None else silence,
+            details=details,
+            encoding="UTF-8",
+            adopt=adopt,
+        )
+        for record in watcher.records(batches):
+            print(json.dumps(record, default=str), flush=True)
 
 
 def _warn(text: str) -> None:

@@ -1,5 +1,6 @@
 """A query of a database, as a source of data. It can be named without SQLAlchemy, and without its secrets."""
 
+import re
 from dataclasses import dataclass
 
 from kiteprior.data.sources.addresses import Address
@@ -12,3 +13,8 @@ class Database:
 
     def __str__(self) -> str:
         return str(self.address)
+
+    @property
+    def name(self) -> str:
+        """As a file's is: without the way to it, since it may name a series."""
+        return re.split(r"[/\\]", str(self).rstrip("/"))[-1]

@@ -14,10 +14,12 @@ from kiteprior.data.names import natural_order, nearest_names
 from kiteprior.data.notes import quoted
 from kiteprior.data.registry import dataset_names
 from kiteprior.data.series import Dataset
+from kiteprior.data.sources.addresses import parse_address
+from kiteprior.data.sources.databases import Database
 from kiteprior.data.sources.text import require_encoding
-from kiteprior.errors import DataError
+from kiteprior.errors import ConfigError, DataError
 
-OneSource: TypeAlias = str | Path | pd.DataFrame | Dataset
+OneSource: TypeAlias = str | Path | pd.DataFrame | Dataset | Database
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".lvm")
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -43,6 +45,10 @@ class Selection:
 
     def __post_init__(self) -> None:
         require_encoding(self.encoding)
+        if self.query and not any(isinstance(one, Database) for one in as_list(self)):
+            raise ConfigError(
+                "--query reads a database, and none is named", "as in --data sqlite:///plant.db"
+            )
 
 
 DataSource: TypeAlias = OneSource | Sequence[OneSource] | Selection
@@ -54,14 +60,17 @@ class Source:
     named: bool = True  # False for a file found in a folder or by a pattern, which may be something else.
     normal: bool = False
     unfailed: bool = False
+    name: str = ""  # Of a database.
 
 
-def as_list(data: DataSource | None) -> list[OneSource]:
+def as_list(data: DataSource | None, query: str | None = None) -> list[OneSource]:
+    """A URL becomes a `Database`, which can be printed without its password."""
     if data is None:
         return []
     if isinstance(data, Selection):
-        return as_list(data.data)
-    return [data] if isinstance(data, str | os.PathLike | pd.DataFrame | Dataset) else list(data)
+        return as_list(data.data, data.query or query)
+    items = [data] if isinstance(data, str | os.PathLike | pd.DataFrame | Dataset | Database) else data
+    return [Database(address, query) if (address := parse_address(one)) else one for one in items]
 
 
 def find_files(source: str | Path) -> list[Path]:
@@ -123,10 +132,9 @@ def gather(
         for item in items:
             if isinstance(item, Dataset):
                 raise DataError("a loaded Dataset cannot be combined with other data", "pass it alone")
-            for content in [item] if isinstance(item, pd.DataFrame) else find_files(item):
-                identity = content.resolve() if isinstance(content, Path) else id(content)
-                source = sources.setdefault(identity, Source(content, named=False))
-                source.named |= isinstance(item, pd.DataFrame) or content == Path(item).expanduser()
+            for identity, found in _sources_of(item):
+                source = sources.setdefault(identity, found)
+                source.named |= found.named
                 source.normal |= items is normal
                 source.unfailed |= items is unfailed
     # A shell expands a pattern before it gets here.
@@ -136,6 +144,19 @@ def gather(
         if not (isinstance(one.content, Path) and one.content.name.startswith("~$"))
     ]
     return shown or list(sources.values())
+
+
+def _sources_of(item: str | Path | pd.DataFrame | Database) -> list[tuple[object, Source]]:
+    """Each with what makes it the same as another."""
+    if isinstance(item, pd.DataFrame):
+        return [(id(item), Source(item))]
+    if isinstance(item, Database):
+        from kiteprior.data.sources.sql import read_frame
+
+        return [(item, Source(read_frame(item), name=item.name))]
+    return [
+        (file.resolve(), Source(file, named=file == Path(item).expanduser())) for file in find_files(item)
+    ]
 
 
 def without_suffix(name: str) -> str:
@@ -148,6 +169,8 @@ def short_names(sources: Sequence[Source]) -> list[str]:
     paths = {source: source.content.absolute() for source in sources if isinstance(source.content, Path)}
     root = os.path.commonpath([path.parent for path in paths.values()]) if paths else ""
     return [
-        without_suffix(paths[source].relative_to(root).as_posix()) if source in paths else f"table {number}"
+        without_suffix(paths[source].relative_to(root).as_posix())
+        if source in paths
+        else source.name or f"table {number}"
         for number, source in enumerate(sources, 1)
     ]

@@ -1,0 +1,138 @@
+"""Reading a database through SQLAlchemy. Nothing is ever committed."""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from kiteprior.data import limits
+from kiteprior.data.names import match_names
+from kiteprior.data.notes import quoted
+from kiteprior.data.sources.databases import Database
+from kiteprior.data.tables.records import cell_text
+from kiteprior.errors import ConfigError, DataError, MissingExtraError
+
+try:
+    import sqlalchemy as sa
+except ImportError:
+    raise MissingExtraError("reading a database", "sql") from None
+
+_EXAMPLE = "write it as in postgresql://user@host:5432/database or sqlite:///plant.db"
+_COMMENTS = r"(?:\s|--[^\n]*(?:\n|$)|/\*(?:(?!\*/).)*\*/)*+"
+_SELECT = re.compile(rf"(?is){_COMMENTS}(?:\(|(?:select|with|table|values)\b)")
+_ENDING = re.compile(rf"(?s);{_COMMENTS}$")
+# Without these, a cable that is pulled leaves a poll waiting for hours.
+_POSTGRESQL = {"connect_timeout": 10, "keepalives_idle": 15, "keepalives_interval": 5, "keepalives_count": 3}
+_LOGIN_FAULT = re.compile(
+    r"(?i)password|authenticat|login failed|denied|pg_hba|certificate|not exist|unknown"
+)
+_BUSY = re.compile(r"(?i)\block|timeout|cancel")
+
+
+class DatabaseError(DataError):
+    def __init__(self, database: Database, reason: str, *, lasting: bool) -> None:
+        """A `lasting` fault is one that waiting will not cure."""
+        self.reason, self.lasting = database.address.hidden_in(" ".join(reason.split())), lasting
+        super().__init__(f"cannot read {database}: {self.reason}")
+
+
+class Reader:
+    def __init__(self, database: Database, base: Path = Path()) -> None:
+        """It connects when first asked. The path of an SQLite database is relative to `base`."""
+        self.database, self._query = database, (database.query or "").strip()
+        if re.search(r"\s", self._query) and not _SELECT.match(self._query):
+            raise ConfigError("the query is not a SELECT", "give a SELECT, or the name of a table")
+        try:
+            self._engine = _engine(database, base)
+        except sa.exc.NoSuchModuleError:
+            raise ConfigError(f"{database} is not a kind of database that is known", _EXAMPLE) from None
+        except (sa.exc.ArgumentError, ValueError):
+            raise ConfigError("the database's URL cannot be read", _EXAMPLE) from None
+        except ImportError as error:
+            if (error.name or "psycopg") == "psycopg":
+                raise MissingExtraError("reading PostgreSQL", "postgresql") from None
+            raise ConfigError(
+                f"{database} needs the driver {error.name}", "install it with pip, or name another in the URL"
+            ) from None
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def connected(self) -> Iterator[sa.Connection]:
+        connection = None
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except sa.exc.SQLAlchemyError as error:
+            # The driver's own words, without the statement that SQLAlchemy adds.
+            reason = re.split(r"\n(?:LINE \d|Multiple conn)", str(getattr(error, "orig", None) or error))[0]
+            if connection is None:
+                lasting = self._engine.name == "sqlite" or bool(_LOGIN_FAULT.search(reason))
+            else:
+                lasting = not (getattr(error, "connection_invalidated", False) or _BUSY.search(reason))
+            raise DatabaseError(self.database, reason, lasting=lasting) from None
+
+    def statement(self, connection: sa.Connection) -> sa.TextClause:
+        """As the user wrote it: a colon in it marks no parameter."""
+        query = self._query
+        if not _SELECT.match(query):
+            query = f"SELECT * FROM {self._table(connection)}"
+        return sa.text(_ENDING.sub("", query).replace(":", r"\:") + "\n")
+
+    def _table(self, connection: sa.Connection) -> str:
+        schema, _, name = self._query.rpartition(".")
+        inspector = sa.inspect(connection)
+        tables = [*inspector.get_table_names(schema or None), *inspector.get_view_names(schema or None)]
+        name = name or (tables[0] if len(tables) == 1 else "")
+        if not (found := match_names([name], tables, str(self.database))):
+            lack = f"it has no table {self._query!r}" if name else "say what to read with --query"
+            raise DatabaseError(
+                self.database, f"{lack}; its tables are {quoted(tables) or 'none'}", lasting=True
+            )
+        quote = connection.dialect.identifier_preparer.quote
+        return ".".join(map(quote, filter(None, [schema, tables[found[name]]])))
+
+
+def _engine(database: Database, base: Path) -> sa.Engine:
+    address = database.address.logged_in()
+    scheme = "postgresql+psycopg" if address.scheme in ("postgres", "postgresql") else address.scheme
+    url = sa.make_url(f"{scheme}://{address.rest}")
+    if url.get_backend_name() == "sqlite":
+        if url.host or not url.database:
+            raise ConfigError(f"{database} names no file", "write three slashes, as in sqlite:///plant.db")
+        # Read-only, or a mistyped name would make an empty database.
+        place = (base / Path(url.database).expanduser()).absolute().as_uri() + "?mode=ro"
+        return sa.create_engine(
+            "sqlite://", creator=lambda: sqlite3.connect(place, uri=True), poolclass=sa.NullPool
+        )
+    url = url.set(username=address.user, password=address.password)
+    if not url.get_driver_name().startswith("psycopg"):
+        return sa.create_engine(url)
+    settings = {key: value for key, value in _POSTGRESQL.items() if key not in url.query}
+    return sa.create_engine(url, connect_args=settings, execution_options={"postgresql_readonly": True})
+
+
+def read_frame(database: Database) -> pd.DataFrame:
+    blocks, count = [], 0
+    with closing(Reader(database)) as reader, reader.connected() as connection:
+        statement = reader.statement(connection).execution_options(stream_results=True)
+        result = connection.execute(statement)
+        names = list(result.keys())
+        for rows in result.partitions(limits.BLOCK_CELLS // len(names) + 1):
+            limits.check_size(str(database), count := count + len(rows), len(names))
+            blocks.append(pd.DataFrame.from_records(list(map(tuple, rows)), coerce_float=True))
+    if not blocks:
+        raise DataError(f"the query of {database} gives no rows")
+    columns = [_column([block[at] for block in blocks]) for at in range(len(names))]
+    return pd.concat(columns, axis=1).set_axis(names, axis=1)
+
+
+def _column(parts: list["pd.Series[Any]"]) -> "pd.Series[Any]":
+    """Where numbers and words are mixed, each is spelled as `watch` is given it."""
+    cells = pd.concat(parts, ignore_index=True).infer_objects()
+    return cells.map(cell_text, na_action="ignore") if cells.dtype == object else cells

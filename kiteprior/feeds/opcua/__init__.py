@@ -1,0 +1,1 @@
+"""An OPC UA server as a feed. It browses, reads and subscribes, and has no code that writes."""
