@@ -56,9 +56,18 @@ class Lookout:
         }
 
     def judge(
-        self, observation: Observation, risk: NDArray | None, rows: slice, *, trends: bool = False
+        self,
+        observation: Observation,
+        risk: NDArray | None,
+        rows: slice,
+        *,
+        trends: bool = False,
+        names: bool = False,
     ) -> dict[str, NDArray]:
-        """The columns of the next `rows`. `risk` covers the observation: rows × events of p(t, K)."""
+        """The columns of the next `rows`. `risk` covers the observation: rows × events of p(t, K).
+
+        `names` adds the priors that are `broken` and the laws that have `drifts`, strongest first.
+        """
         monitor, (start, stop, _) = self._monitor, rows.indices(len(observation.series))
         rows, recalled = slice(start, stop), slice(max(0, start - monitor.memory), stop)
         new = slice(start - recalled.start, None)
@@ -97,6 +106,15 @@ class Lookout:
             "detail": detail,
             "suspects": suspects,
             **(details.trend_columns(observation, rows) if trends else {}),
+            **(self._named(breaches, new, drift) if names else {}),
+        }
+
+    def _named(self, breaches: Sequence[Breach], new: slice, drift: FloatArray) -> dict[str, NDArray]:
+        weights = np.reshape([breach.weight[new] for breach in breaches], (len(breaches), len(drift))).T
+        drifting = [self._spec.constraints[column].name for column in self._drifting]
+        return {
+            "broken": _strongest_first([breach.prior.name for breach in breaches], weights, 0),
+            "drifts": _strongest_first(drifting, drift, 1),
         }
 
     def _diagnosed(
@@ -181,3 +199,13 @@ class Lookout:
         column = np.full(rows.stop - rows.start, stranger, dtype=object)
         column[np.array(list(texts), dtype=int) - rows.start] = list(texts.values())
         return column
+
+
+def _strongest_first(names: Sequence[str], strengths: NDArray, least: float) -> NDArray:
+    """For each row, a tuple of the names whose strength is above `least`."""
+    column = np.empty(len(strengths), dtype=object)
+    column.fill(())
+    for row in np.flatnonzero((strengths > least).any(axis=1)).tolist():
+        order = np.argsort(-strengths[row], kind="stable")[: (strengths[row] > least).sum()]
+        column[row] = tuple(dict.fromkeys(names[at] for at in order.tolist()))
+    return column

@@ -41,10 +41,17 @@ def blank_rows(spec: Spec, name: str, start: float, count: int = 0) -> Series:
 
 def to_plain(block: Series) -> dict[str, Any]:
     rows = {"values": block.values.tolist(), "observed": block.observed.tolist()}
-    return {"name": block.name, "start": block.start, "utc_offsets": block.utc_offsets} | rows
+    return {
+        "name": block.name,
+        "key": block.key,
+        "start": block.start,
+        "utc_offsets": block.utc_offsets,
+    } | rows
 
 
 def from_plain(spec: Spec, plain: dict[str, Any]) -> Series:
     offsets = tuple((since, offset) for since, offset in plain["utc_offsets"])
-    empty = replace(blank_rows(spec, plain["name"], plain["start"]), utc_offsets=offsets)
+    empty = replace(
+        blank_rows(spec, plain["name"], plain["start"]), utc_offsets=offsets, key=plain.get("key", "")
+    )
     return with_rows(empty, empty.start, np.array(plain["values"], float), np.array(plain["observed"], bool))

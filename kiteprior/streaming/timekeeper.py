@@ -54,10 +54,9 @@ class Timekeeper:
         self._timelines |= {key: Timeline.from_json(timeline) for key, timeline in (saved or {}).items()}
         self._number = max(self.bookmarks(), default=0)
         self._reach = trusted_jump(spec.step, spec.hold, dated=is_dated(spec))
-        self._resending = dict.fromkeys(stream.cursors, True)
-        self._heard: dict[tuple[str, int], float] = {}  # The time of each tag's last row, late or not.
-        self._restarted = bool(stream.cursors)
+        self._restarted = False
         self._repeats = self._repeats_told = self._repeat_line = 0
+        self.skipped = self.clock_changes = 0
         self.spoke: set[str] = set()  # The series that have sent news since this was last cleared.
 
     def to_json(self) -> dict[str, Any]:
@@ -68,7 +67,17 @@ class Timekeeper:
         return {mark.number for one in self._timelines.values() for mark in (*one.gaps, one.left) if mark}
 
     def expect_repeats(self) -> None:
-        self._resending = dict.fromkeys(self._stream.cursors, True)
+        for timeline in self._timelines.values():
+            timeline.resending = True
+
+    def restart(self) -> None:
+        """Whatever has been accepted so far was from before a stop."""
+        self.expect_repeats()
+        for timeline in self._timelines.values():
+            timeline.heard, timeline.late_since = {}, None
+        self._restarted = bool(self._stream.cursors)
+        self._repeats = self._repeats_told = self.skipped = 0
+        self.spoke.clear()
 
     def accept(self, arrival: Arrival) -> Iterator[Event]:
         key = arrival.key
@@ -77,11 +86,11 @@ class Timekeeper:
             self._stream.adopt(arrival)
             yield from self._stream.take(key, arrival.row)
             return
-        timeline = self._timelines.setdefault(key, Timeline(arrival.row.position))
+        timeline = self._timelines.get(key) or self._timelines.setdefault(key, Timeline(arrival.row.position))
         row = self._likelier_pass(arrival, timeline)
-        self._heard[key, row.tag] = row.position
+        timeline.heard[row.tag] = row.position
         if self._is_repeat(key, timeline, row):
-            self._resending[key] = True
+            timeline.resending = True
             self._pass_over([*timeline.late, row])
             timeline.late = []
         elif self._stream.lateness(key, row):
@@ -102,7 +111,7 @@ class Timekeeper:
         """Account for the rows that wait for later ones, now that the input has ended."""
         for key, timeline in self._timelines.items():
             if for_good:
-                self._drop_late(key, timeline)
+                self._drop_late(timeline)
                 continue
             held = self._stream.cursors[key].doubted
             for rows, how in ((timeline.late, "behind"), ([held] if held else [], "far ahead")):
@@ -116,7 +125,7 @@ class Timekeeper:
 
     def _is_repeat(self, key: str, timeline: Timeline, row: Row) -> bool:
         # A row that is due may have just the readings of one that was once misdated to its time.
-        due = not self._resending.get(key) and self._missed(key, row) == 0
+        due = not timeline.resending and self._missed(key, row) == 0
         return not due and self._entry(row) in timeline.ledger
 
     def _likelier_pass(self, arrival: Arrival, timeline: Timeline) -> Row:
@@ -125,19 +134,19 @@ class Timekeeper:
         if arrival.first_pass == row.position:
             return row
         first = replace(row, position=arrival.first_pass)
-        since = first.position - self._heard.get((key, row.tag), np.nan)
+        since = first.position - timeline.heard.get(row.tag, np.nan)
         follows_on = self._spec.step / 2 < since < 1.5 * self._spec.step
         # Where nothing is changing, the same readings an hour later prove nothing.
         idle = self._entry(replace(row, readings=self._stream.cursors[key].latest)) == self._entry(row)
-        telling = self._resending.get(key) or not (row.long or idle)
+        telling = timeline.resending or not (row.long or idle)
         return first if follows_on or (telling and self._entry(first) in timeline.ledger) else row
 
     def _take_news(self, key: str, timeline: Timeline, arrival: Arrival, row: Row) -> Iterator[Event]:
         missed = self._missed(key, row)
         if missed <= self._reach:  # A row far ahead is no witness against the late ones.
-            self._drop_late(key, timeline)
+            self._drop_late(timeline)
         self._report_repeats()
-        self._restarted = self._resending[key] = False
+        self._restarted = timeline.resending = False
         cursor = self._stream.cursors.get(key)
         if cursor and missed > 0 and (left := timeline.clock_resumed(self._spec, cursor, row, self._reach)):
             self._warn(f"{self._place([row])}: the rows are back on their earlier clock; carrying on from it")
@@ -175,21 +184,22 @@ class Timekeeper:
             # A clock that has stopped gives one step for ever, and must not wait for the end to be named.
             stopped = not row.long and row.position == timeline.late[-1].position
             if stopped or not 0 <= advance <= self._reach:
-                self._drop_late(key, timeline)
+                self._drop_late(timeline)
         if not timeline.late or timeline.late_since is None:
             timeline.late_since = self._clock()
         timeline.late.append(row)
         if len(timeline.late) > MOST_LATE:
             self._pass_over([timeline.late.pop(0)])
-        gap, resending = timeline.gap_being_filled(spec), self._resending.get(key, False)
-        if gap or timeline.is_set_back(spec, cursor, self._clock(), more_coming=resending):
+        gap = timeline.gap_being_filled(spec)
+        if gap or timeline.is_set_back(spec, cursor, self._clock(), more_coming=timeline.resending):
             yield from self._change_clock(key, timeline, gap)
 
     def _change_clock(self, key: str, timeline: Timeline, gap: Bookmark | None) -> Iterator[Event]:
         spec, stream = self._spec, self._stream
         rows, timeline.late = timeline.late, []
+        self.clock_changes += 1
         self._report_repeats()
-        self._restarted = self._resending[key] = False
+        self._restarted = timeline.resending = False
         stream.drop_doubted(key)
         old = stream.cursors[key]
         now, then = old.time_text(spec, rows[0].position), old.time_text(spec, old.last_time(spec))
@@ -216,14 +226,15 @@ class Timekeeper:
             else:
                 yield from self._take(key, timeline, row)
 
-    def _drop_late(self, key: str, timeline: Timeline) -> None:
+    def _drop_late(self, timeline: Timeline) -> None:
         rows, timeline.late = timeline.late, []
-        if self._resending.get(key):
+        if timeline.resending:
             self._pass_over(rows)
         elif rows:
             self._skip(timeline, rows)
 
     def _skip(self, timeline: Timeline, rows: list[Row]) -> None:
+        self.skipped += len(rows)
         self._warn(f"skipped {self._place(rows)}: it is late: its step has already passed")
         for row in rows:
             timeline.ledger.add(self._entry(row))

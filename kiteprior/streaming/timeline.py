@@ -40,11 +40,14 @@ class Timeline:
     late_since: float | None = None  # By the wall clock, which a restart does not keep.
     gaps: list[Bookmark] = field(default_factory=list)  # Oldest first.
     left: Bookmark | None = None  # The clock that was last given up, in case that was the mistake.
+    resending: bool = False  # Its rows may be old ones, until one proves to be news.
+    heard: dict[int, float] = field(default_factory=dict)  # The time of each tag's last row, late or not.
 
     @classmethod
     def without_history(cls, spec: Spec, cursor: LiveCursor) -> "Timeline":
         """For a series from a state of format 1, which remembers none of its rows."""
-        return cls(cursor.start, cursor.next_step, Ledger({"horizon": cursor.last_time(spec) + spec.step}))
+        ledger = Ledger({"horizon": cursor.last_time(spec) + spec.step})
+        return cls(cursor.start, cursor.next_step, ledger, resending=True)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -54,6 +57,8 @@ class Timeline:
             "late": [to_plain(row) for row in self.late],
             "gaps": [gap.to_json() for gap in self.gaps],
             "left": self.left and self.left.to_json(),
+            "resending": self.resending,
+            "heard": list(self.heard.items()),
         }
 
     @classmethod
@@ -65,6 +70,8 @@ class Timeline:
             [row_from_plain(**row) for row in saved["late"]],
             gaps=[Bookmark.from_json(gap) for gap in saved["gaps"]],
             left=saved["left"] and Bookmark.from_json(saved["left"]),
+            resending=saved.get("resending", True),
+            heard=dict(saved.get("heard", ())),
         )
 
     def note_gap(self, number: int, cursor: LiveCursor, until: float) -> None:

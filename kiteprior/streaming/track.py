@@ -27,15 +27,44 @@ _PEER_ROWS = 256  # A series that comes back within so many steps still finds it
 
 @dataclass(frozen=True)
 class Needs:
-    """What a spec asks of every track."""
+    """What a run asks of every track."""
 
     lookback: int
+    recalled: int  # The earlier rows that a row's columns depend on.
+    kept: int
     calls: tuple[Operation, ...]
     peers: bool
 
     @classmethod
-    def of(cls, spec: Spec) -> "Needs":
-        return cls(lookback(spec), carried_calls(spec), reads_peers(spec))
+    def of(cls, run: Run) -> "Needs":
+        spec, reach = run.spec, lookback(run.spec)
+        recalled = reach + run.monitor.memory
+        kept = max(recalled, reach + cls.history_of(spec))
+        return cls(reach, recalled, kept, carried_calls(spec), reads_peers(spec))
+
+    @staticmethod
+    def history_of(spec: Spec) -> int:
+        """Rows for a peer that is late, and for a run that takes over with a longer context."""
+        return max(_PEER_ROWS, 2 * spec.context)
+
+
+def warmed_up(run: Run, needs: Needs, rows: Series, tables: Mapping[str, NDArray]) -> dict[str, NDArray]:
+    """The arrays of a track that has seen just `rows`. `tables` has what is known of its carried calls."""
+    spec, count = run.spec, len(rows)
+    own = Carrier(spec, needs.calls, "own", tables)
+    shown = Carrier(spec, needs.calls if needs.peers else (), "shown", tables)
+    own.extend(blanked(rows, void_cells(spec.variables, run.monitor.extents(spec), rows.values)))
+    shown.extend(as_peer(spec, rows))
+    observation, lookout = run.observe(own.onto(rows)), Lookout(spec, run.monitor)
+    risk, arrays = np.zeros((count, len(spec.events)), dtype=np.float32), {}
+    if run.forecaster:
+        held = slice(max(0, count - run.monitor.forecast_hold), count)
+        risk[held] = run.forecaster.surface(observation.tensors, held)[..., -1]
+        arrays["window"] = run.forecaster.routing.past_rows(observation.tensors, count - spec.context, count)
+    lookout.judge(observation, risk, slice(None))
+    arrays |= {"values": rows.values, "observed": rows.observed, "risk": risk}
+    arrays["end"] = np.array(rows.start + count * rows.step)
+    return arrays | lookout.arrays() | own.arrays() | shown.arrays()
 
 
 class Track:
@@ -53,7 +82,7 @@ class Track:
     ) -> None:
         self._run, self._schedule, self._details, self._readings = run, schedule, details, readings
         self._needs = needs
-        self._kept_rows = needs.lookback + max(run.monitor.memory, _PEER_ROWS if needs.peers else 0)
+        self._kept_rows = needs.kept
         saved = saved or {}
         self._values = saved.get("values", np.empty((0, len(run.spec.variables))))
         self._observed = saved.get("observed", np.empty(0, dtype=bool))
@@ -69,14 +98,14 @@ class Track:
         """All there is to save."""
         window = {"window": self._forecasts.window} if self._forecasts else {}
         recent = {"values": self._values, "observed": self._observed, "risk": self._risk}
-        end = {"end": np.array(self.end)} if self._needs.peers else {}
+        end = {"end": np.array(self.end)}
         return recent | window | end | self._lookout.arrays() | self._own.arrays() | self._shown.arrays()
 
     def as_member(self, rows: Series | None) -> Series:
         """Its recent rows and then `rows`, for its peers to read."""
         recent = self._recent(rows or blank_rows(self._run.spec, "", self.end))
         # On the oldest rows, windows reach back to what has been forgotten.
-        forgotten = self._needs.lookback if len(self._values) == self._kept_rows else 0
+        forgotten = self._needs.lookback if len(self._values) >= self._needs.lookback + _PEER_ROWS else 0
         observed = recent.observed & (np.arange(len(recent)) >= forgotten)
         return self._shown.onto(replace(recent, observed=observed))
 
@@ -96,13 +125,14 @@ class Track:
                 # Through text, so that a single-precision 0.1 is not written as 0.10000000149.
                 record.update(zip(columns, map(float, surface.ravel().astype(str)), strict=True))
         for name, column in self._lookout.judge(
-            observation, risk, slice(old, None), trends=self._details
+            observation, risk, slice(old, None), trends=self._details, names=self._readings
         ).items():
             for record, value in zip(records, column.tolist(), strict=True):
                 record[name] = None if value != value else value  # JSON has no NaN.
         if self._readings:
             names = [variable.name for variable in run.spec.variables]
             for record, values in zip(records, rows.values.tolist(), strict=True):
+                record["asset"] = rows.asset if run.spec.series_column else ""
                 record["readings"] = {n: v if v == v else None for n, v in zip(names, values, strict=True)}
         kept = slice(max(0, len(recent) - self._kept_rows), None)
         self._values, self._observed, self._risk = recent.values[kept], recent.observed[kept], risk[kept]

@@ -11,7 +11,7 @@ from kiteprior.runs.run import Run
 from kiteprior.streaming.blocks import BLOCK_ROWS, follows, joined
 from kiteprior.streaming.muster import Round
 from kiteprior.streaming.schedule import Schedule
-from kiteprior.streaming.state import Arrays, Snapshot
+from kiteprior.streaming.snapshot import Arrays, Snapshot
 from kiteprior.streaming.timekeeper import Event, Keep, Resume
 from kiteprior.streaming.track import Needs, Track
 
@@ -28,7 +28,7 @@ class Tracks:
         details: bool = False,
         readings: bool = False,
     ) -> None:
-        self._track = partial(Track, run, Needs.of(run.spec), schedule, details=details, readings=readings)
+        self._track = partial(Track, run, Needs.of(run), schedule, details=details, readings=readings)
         self._tracks = {name: self._track(arrays) for name, arrays in saved.tracks.items()}
         self.kept = dict(saved.kept)
 

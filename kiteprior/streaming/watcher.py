@@ -16,8 +16,9 @@ from kiteprior.runs.run import Run
 from kiteprior.streaming.muster import Muster, Round
 from kiteprior.streaming.schedule import Schedule
 from kiteprior.streaming.silence import Silence, silence_limit
+from kiteprior.streaming.snapshot import Logged, Snapshot
 from kiteprior.streaming.sources import LinkDown, TopOfFile, standard_input, with_pauses
-from kiteprior.streaming.state import Snapshot, StateFile
+from kiteprior.streaming.state import StateFile
 from kiteprior.streaming.timekeeper import Event, Timekeeper
 from kiteprior.streaming.tracks import Record, Tracks
 
@@ -36,12 +37,13 @@ def watch(
     device: str = "cpu",
     silence: float | str | bool | None = None,
     details: bool = False,
+    adopt: bool = False,
 ) -> Iterator[Record]:
     """One record for each step, with the columns of `predict`, as soon as its line has been read.
 
     `lines` start with the table's header. A bad or late line goes to `warn` and is skipped.
     `silence` is how long a series may send no row: seconds, a text such as "10 min", or True for three
-    steps. With it, `lines` are read in a thread of their own.
+    steps. With it, `lines` are read in a thread of their own. `adopt` takes over another run's `state`.
     """
     loaded = as_run(run, device)
     is_stdin = bool(silence) and (lines is sys.stdin or lines is getattr(sys.stdin, "buffer", None))
@@ -53,6 +55,7 @@ def watch(
         silence=silence,
         details=details,
         encoding="UTF-8" if is_stdin else None,
+        adopt=adopt,
     )
     batches: Iterable[Sequence[str | bytes]] = ([line] for line in lines)
     if silence:
@@ -75,50 +78,56 @@ class Watcher:
         encoding: str | None = None,
         readings: bool = False,
         adopt: bool = False,
+        takes: Callable[[str], bool] = lambda key: True,
+        answered: Callable[[], None] = lambda: None,
     ) -> None:
         """`encoding` is that of lines given as bytes, if not the spec's.
 
-        `readings` adds each variable's value on the step grid to a record, as a table by name.
+        `readings` adds to a record each variable's value on the step grid, as a table by name; the `asset`,
+        as the series column spells it; and the priors that are `broken` and the `drifts`, strongest first.
         `adopt` takes over a `state` that was saved while watching with another run.
+        `takes` says, of a cell in the series column, whether its rows are watched.
+        `answered` is called when a batch's records have all been taken, before the state says so.
         """
         spec, limit = (
             replace(run.spec, encoding=encoding or run.spec.encoding),
             silence_limit(run.spec, silence),
         )
-        self._warn, self._clock = warn, clock
+        self._tell, self._clock, self._takes, self._answered = warn, clock, takes, answered
         self._schedule = None if schedule is None else Schedule(run.spec, Path(schedule))
         self._state = None if state is None else StateFile(Path(state), run)
-        saved = (self._state and self._state.load()) or Snapshot({}, {})
-        self._unanswered = saved.unanswered
+        saved = (self._state and self._state.load(warn, adopt=adopt)) or Snapshot({}, {})
+        self._log: Sequence[Logged] | None = saved.log  # None once it has been read again.
         self._stream = RowStream(spec, saved.stream, name=source)
-        self._keeper = Timekeeper(spec, self._stream, saved.timelines, warn, clock)
-        self._muster = Muster(spec, self._stream.cursors, saved.muster, warn)
+        self._keeper = Timekeeper(spec, self._stream, saved.timelines, self._warn, clock)
+        self._muster = Muster(spec, self._stream.cursors, saved.muster, self._warn)
         self._tracks = Tracks(run, self._schedule, saved, details=details, readings=readings)
         self._silence = Silence(spec, limit or math.inf, self._stream.cursors, self._tracks, source, warn)
         self._complaints: dict[int, None] = {}
-        self._in_file = self._told_of_tags = self._usable = False
+        self._in_file = self._told_of_tags = self._usable = self._replaying = False
+        self._unreadable = 0
+
+    @property
+    def skipped(self) -> int:
+        """The lines that were unreadable or late, since the start."""
+        return self._unreadable + self._keeper.skipped
 
     def records(self, batches: Iterable[Iterable[str | bytes]]) -> Iterator[Record]:
         """Each batch is the lines that arrived together. An empty one says that none has come."""
-        if self._unanswered:
-            lines, self._unanswered = self._unanswered, ()
-            yield from self._answers(lines)
-            self._stream.restart_numbering()
-            self._keeper.expect_repeats()
+        yield from self._recovered()
         # Only waiting is silence: while a backlog is worked off, a series' next row may be in it.
         asked = self._clock()
-        for batch in batches:
+        source = iter(batches)
+        while (batch := self._next(source)) is not None:
             arrived, lines = self._clock(), list(batch)
-            if isinstance(batch, TopOfFile):
-                self._in_file = True
-                self._stream.return_to_top()
-                self._keeper.expect_repeats()
+            from_top = isinstance(batch, TopOfFile)
+            self._in_file |= from_top
             if isinstance(batch, LinkDown):
                 self._silence.lose_link(batch.reason)
             elif lines:
                 self._silence.regain_link()
             self._usable = False
-            yield from self._answers(lines) if lines else self._settled()
+            yield from self._answers(Logged(lines, from_top)) if lines else self._settled()
             self._check_tags(idle=not lines)
             self._silence.wait((arrived if self._usable else self._clock()) - asked)
             while self._keeper.spoke:
@@ -128,28 +137,73 @@ class Watcher:
             asked = self._clock()
         yield from self._finish()
 
-    def _answers(self, lines: Sequence[str | bytes]) -> Iterator[Record]:
-        """The lines stay in the state until all their records have been taken, so a stop loses none."""
-        if self._schedule:
-            self._schedule.refresh(self._warn)
-        self._save(lines)
+    def _next(self, batches: Iterator[Iterable[str | bytes]]) -> Iterable[str | bytes] | None:
+        try:
+            return next(batches, None)
+        except BaseException:
+            self._fold_log()
+            raise
+
+    def _recovered(self) -> Iterator[Record]:
+        """Read the log again, and give the records that were not taken before the stop."""
+        log, self._log = self._log, None
+        if log is None:
+            return
+        for batch in log:
+            fatal: list[HeaderError] = []
+            self._replaying = batch.answered
+            yield from (record for record in self._judged(batch, fatal) if not batch.answered)
+            self._replaying = False
+            for error in fatal:  # An adopted state's lines may lack what the new run reads.
+                self._warn(f"skipped lines from before the restart: {_with_hint(error)}")
+        self._stream.restart_numbering()
+        self._keeper.restart()
+        if log:
+            self._answered()
+            self._save()
+
+    def _answers(self, batch: Logged) -> Iterator[Record]:
+        """The lines are logged as unanswered until all their records have been taken, so a stop loses none."""
+        state, changes = self._state, self._keeper.clock_changes
+        if state:
+            if state.is_due:
+                self._save()
+            state.log(batch)
         fatal: list[HeaderError] = []
-        yield from self._tracks.judged(self._events(lines, fatal))
-        yield from self._tracks.judged(self._muster.due())
-        self._save(())
+        yield from self._judged(batch, fatal)
+        self._answered()
+        # A change of clock can hang on how long rows took to come, which the log does not tell.
+        if fatal or self._keeper.clock_changes != changes:
+            self._save()
+        elif state:
+            state.mark_answered()
         if fatal:
             yield from self._flushed()
             raise fatal[0]
 
+    def _judged(self, batch: Logged, fatal: list[HeaderError]) -> Iterator[Record]:
+        if batch.from_top:
+            self._stream.return_to_top()
+            self._keeper.expect_repeats()
+        if self._schedule:
+            self._schedule.refresh(self._tell)
+        kept = len(self._tracks.kept)
+        yield from self._tracks.judged(self._events(batch.lines, fatal))
+        yield from self._tracks.judged(self._muster.due())
+        if len(self._tracks.kept) > kept:
+            self._tracks.keep_only(self._keeper.bookmarks())
+
     def _settled(self) -> Iterator[Record]:
         if events := list(self._keeper.settle()):
             yield from self._tracks.judged(chain(self._muster.admit(events), self._muster.due()))
-            self._save(())
+            self._answered()
+            self._save()
 
     def _given_up(self, silent: Iterable[str]) -> Iterator[Record]:
         if rounds := list(self._muster.release_all_of(silent)):
             yield from self._tracks.judged(rounds)
-            self._save(())
+            self._answered()
+            self._save()
 
     def _flushed(self) -> Iterator[Record]:
         """The state is left as it is, so a restart judges these steps again with the peers that come then."""
@@ -167,13 +221,15 @@ class Watcher:
                 continue
             for arrival in arrivals:
                 self._usable = True
-                yield from self._muster.admit(self._keeper.accept(arrival))
+                if self._takes(arrival.key):
+                    yield from self._muster.admit(self._keeper.accept(arrival))
             for text in self._stream.take_warnings():
                 self._warn(text)
 
     def _complain(self, line: str | bytes, error: DataError) -> None:
         """A file that is rewritten at every step brings its bad lines again each time."""
         if hash(line) not in self._complaints:
+            self._unreadable += not self._replaying
             self._warn(f"skipped {_with_hint(error)}")
         if self._in_file:
             self._complaints[hash(line)] = None
@@ -195,6 +251,7 @@ class Watcher:
 
     def _finish(self) -> Iterator[Record]:
         yield from self._settled()
+        self._fold_log()
         self._keeper.finish(for_good=not self._state)
         # With a state, a step that more lines could still add to waits for the restart.
         if not self._state:
@@ -209,12 +266,21 @@ class Watcher:
         if not self._stream.has_had_rows:
             self._warn(f"{self._stream.origin.name} ended with no row of data, so nothing was judged")
 
-    def _save(self, unanswered: Sequence[str | bytes]) -> None:
+    def _fold_log(self) -> None:
+        """So that the next start has nothing to read again."""
+        if self._state and self._state.has_log:
+            self._save()
+
+    def _save(self) -> None:
         self._tracks.keep_only(self._keeper.bookmarks())
         if self._state:
             stream, timelines = self._stream.to_json(), self._keeper.to_json()
             tracks, kept, muster = self._tracks.arrays(), self._tracks.kept, self._muster.to_json()
-            self._state.save(Snapshot(stream, tracks, timelines, kept, unanswered, muster))
+            self._state.save(Snapshot(stream, tracks, timelines, kept, muster))
+
+    def _warn(self, text: str) -> None:
+        if not self._replaying:
+            self._tell(text)
 
 
 def _with_hint(error: DataError) -> str:

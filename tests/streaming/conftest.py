@@ -48,10 +48,10 @@ class Plant:
     def watcher(self, said, state=None, **options):
         return Watcher(self.run, state=state, schedule=None, warn=said.append, **options)
 
-    def watch(self, rows, state=None, header=header):
+    def watch(self, rows, state=None, header=header, **options):
         """The records and the warnings."""
         said = []
-        return list(self.watcher(said, state).records([[header, *rows]])), said
+        return list(self.watcher(said, state, **options).records([[header, *rows]])), said
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """No line is lost, whenever `watch` is stopped and however its file is written."""
 
 import os
+import shutil
 import threading
 from itertools import islice
 
@@ -33,6 +34,57 @@ def test_a_bad_header_is_not_kept_and_the_rows_before_it_are_answered(pipe, stat
     with pytest.raises(DataError, match="metre"):
         records.extend(pipe.watcher([], state).records([[pipe.header, *rows[:2], "stamp,inlet,metre"]]))
     assert records + pipe.watch(rows[2:], state)[0] == pipe.watch(rows)[0]
+
+
+def killed(plant, batches, state, **options):
+    """The records, from a watcher that is gone without notice once it has answered them all."""
+    copy = state.with_name("copy")
+
+    def feed():
+        yield from batches
+        for ending in ("", ".log"):
+            shutil.copy(f"{state}{ending}", f"{copy}{ending}")
+
+    return list(plant.watcher([], state, **options).records(feed())), copy
+
+
+@pytest.mark.parametrize("torn", [b"", b'{"lines": ["2025-09-22 0'])
+def test_after_a_kill_the_log_is_read_again_in_silence(pipe, state, torn):
+    rows = pipe.rows(30)
+    batches = [[pipe.header], *([row.encode()] for row in rows[:22]), [b"\xff"], [rows[3]], [rows[22]]]
+    before, copy = killed(pipe, batches, state)
+    with open(f"{copy}.log", "ab") as log:
+        log.write(torn)
+    after, said = pipe.watch(rows[20:], copy)
+    assert (before + after, said) == (pipe.watch(rows)[0], ["passed over 3 row(s) from before the restart"])
+    assert not os.path.exists(f"{state}.log")
+
+
+def test_a_log_stays_short_and_is_void_beside_another_state(pipe, state, monkeypatch):
+    monkeypatch.setattr("kiteprior.streaming.state._SMALLEST_LOG", 0)
+    rows = pipe.rows(60)
+    _, copy = killed(pipe, [[pipe.header], *([row] for row in rows[:50])], state)
+    assert 0 < os.path.getsize(f"{copy}.log") < os.path.getsize(copy) / 4
+    shutil.copy(f"{copy}.log", f"{state}.log")
+    assert pipe.watch(rows[50:], state) == (pipe.watch(rows)[0][50:], [])
+
+
+def test_a_batch_whose_answer_could_not_be_stored_comes_again(pipe, state):
+    def fail():
+        raise OSError("disk full")
+
+    with pytest.raises(OSError, match="disk full"):
+        pipe.watch(pipe.rows(3), state, answered=fail)
+    assert pipe.watch([], state)[0] == pipe.watch(pipe.rows(3))[0]
+
+
+def test_assets_are_named_shared_out_and_their_bad_lines_counted(pipes):
+    rows = [f"{row},{site}" for row in pipes.rows(24) for site in "ab"]
+    watcher = pipes.watcher([], readings=True, takes="b".__eq__)
+    late = rows[1].replace(",", ",1", 1)
+    records = list(watcher.records([[f"{pipes.header},site", *rows[:8], "1,2", late, *rows[8:]]]))
+    assert [(one["asset"], one["broken"]) for one in records] == 20 * [("b", ())] + 4 * [("b", ("pipe",))]
+    assert watcher.skipped == 2
 
 
 class Finished(Exception):

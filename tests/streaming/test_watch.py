@@ -159,8 +159,8 @@ def test_a_state_of_a_later_format_carries_on(watched, tmp_path, version):
 
 
 def test_what_is_kept_does_not_grow(watched, tmp_path):
-    lines, state, sizes = site("a", 90, 1).to_csv(index=False).splitlines(True), tmp_path / "state", []
-    for part in (lines[:70], lines[70:]):
+    lines, state, sizes = site("a", 290, 1).to_csv(index=False).splitlines(True), tmp_path / "state", []
+    for part in (lines[:270], lines[270:]):
         watched(part, "--state", state)
         with np.load(state) as arrays:
             sizes.append({name: arrays[name].shape for name in arrays if name != "index"})

@@ -1,0 +1,180 @@
+"""A state that was saved with one run, made over for another, so that the new one need not warm up."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from kiteprior.data.grid.live import LiveCursor, Row, array_from_plain, cursor_from_plain, to_plain
+from kiteprior.data.readings.declared import channels_of
+from kiteprior.data.readings.timing import is_dated, zone_of
+from kiteprior.data.series import FloatArray
+from kiteprior.language.analysis import spec_from_stored, stored_form
+from kiteprior.language.expressions import Operation, readings
+from kiteprior.language.functions import carried_calls
+from kiteprior.language.spec import Column, Spec, Variable
+from kiteprior.language.writing import counted
+from kiteprior.runs.run import Run
+from kiteprior.streaming.blocks import with_rows
+from kiteprior.streaming.snapshot import Arrays, Snapshot
+from kiteprior.streaming.timeline import Timeline
+from kiteprior.streaming.track import Needs, warmed_up
+
+
+def legacy_of(run: Run) -> dict[str, Any]:
+    """What a later run must know to make sense of a state."""
+    return {"spec": stored_form(run.spec), "drifts": _drift_marks(run)}
+
+
+def _drift_marks(run: Run) -> list[str]:
+    """For each law that is watched for drift, a mark that changes when its sums lose their meaning."""
+    learned = (
+        [law.name, asdict(run.state.equations[law.name]), asdict(usual.drift)]
+        for law in run.monitor.watched(run.spec)
+        if (usual := run.monitor.usual.get(law.name)) and usual.drift
+    )
+    return [hashlib.sha256(json.dumps(each).encode()).hexdigest()[:16] for each in learned]
+
+
+def adopted(saved: Snapshot, legacy: dict[str, Any], run: Run, warn: Callable[[str], None]) -> Snapshot:
+    return _Handover(spec_from_stored(legacy["spec"]), legacy["drifts"], run, warn).snapshot(saved)
+
+
+class _Handover:
+    """Channels are matched by where their numbers come from, so a variable may be renamed."""
+
+    def __init__(self, old: Spec, drift_marks: list[str], run: Run, warn: Callable[[str], None]) -> None:
+        self._old, self._new, self._run, self._warn = old, run.spec, run, warn
+        self._channels = _places(*([_source(one) for one in channels_of(each)] for each in (old, run.spec)))
+        self._variables = self._channels[: len(run.spec.variables)]
+        self._drifts = _places(drift_marks, _drift_marks(run))
+        self._needs = Needs.of(run)
+
+    def snapshot(self, saved: Snapshot) -> Snapshot:
+        old, new = self._old, self._new
+        stream = saved.stream | {"learned": self._learned(saved.stream["learned"])}
+        if _naming(old) != _naming(new):
+            self._warn("the new run reads times or series otherwise, so every series starts afresh")
+            return Snapshot(stream | {"series": {}, "shared": []}, {}, log=saved.log)
+        same_grid = (old.step, old.average) == (new.step, new.average)
+        before = {key: cursor_from_plain(plain) for key, plain in stream["series"].items()}
+        cursors = {key: (self._moved if same_grid else self._regridded)(one) for key, one in before.items()}
+        stream["series"] = {key: to_plain(cursor) for key, cursor in cursors.items()}
+        stream["shared"] = self._shared(stream["shared"])
+        timelines = {key: self._timeline(plain, cursors[key]) for key, plain in saved.timelines.items()}
+        if not same_grid:
+            self._warn("the new run has another step, so it starts with no earlier rows")
+            return Snapshot(stream, {}, timelines, log=saved.log)
+        self._tell_of_blanks(saved)
+        tracks = {
+            cursor.series_name: self._track(saved.tracks[cursor.series_name], cursor)
+            for cursor in cursors.values()
+            if len(saved.tracks.get(cursor.series_name, {}).get("values", ()))
+        }
+        held = [
+            rows | {"values": _picked(np.array(rows["values"], float), self._variables).tolist()}
+            for rows in saved.muster.get("held", ())
+        ]
+        return Snapshot(stream, tracks, timelines, muster=saved.muster | {"held": held}, log=saved.log)
+
+    def _tell_of_blanks(self, saved: Snapshot) -> None:
+        if added := [
+            one.name for one, at in zip(self._new.variables, self._variables, strict=True) if at < 0
+        ]:
+            self._warn(
+                f"the earlier run did not read {', '.join(added)} as the new one does: no past is known"
+            )
+        kept = max((len(arrays.get("values", ())) for arrays in saved.tracks.values()), default=0)
+        if self._run.forecaster and Needs.history_of(self._old) <= kept < self._new.context:
+            self._warn(
+                f"only {counted(kept, 'earlier row')} of the new context's {self._new.context:,} were kept, "
+                "so the first forecasts rest on fewer"
+            )
+
+    def _learned(self, learned: dict[str, Any]) -> dict[str, Any]:
+        return learned | {"marks": [learned["marks"][at] if at >= 0 else 0 for at in self._channels]}
+
+    def _shared(self, plain: list[Any]) -> Any:
+        pool = array_from_plain(plain).reshape(-1, 3)
+        return to_plain(
+            [
+                [time, float(channel), value]
+                for time, earlier, value in pool.tolist()
+                for channel, at in enumerate(self._variables)
+                if at == earlier and self._new.variables[channel].shared
+            ]
+        )
+
+    def _moved(self, cursor: LiveCursor) -> LiveCursor:
+        return replace(
+            cursor,
+            latest=_picked(cursor.latest, self._channels),
+            latest_step=_picked(cursor.latest_step, self._channels),
+            moments=_picked(cursor.moments, self._channels),
+            open=cursor.open and self._row(cursor.open),
+            doubted=cursor.doubted and self._row(cursor.doubted),
+            counters={
+                new: cursor.counters[at] for new, at in enumerate(self._variables) if at in cursor.counters
+            },
+        )
+
+    def _regridded(self, cursor: LiveCursor) -> LiveCursor:
+        """Only its place in time is kept, so that rows which come again are not judged again."""
+        last = Row(cursor.last_time(self._old), np.nan, np.empty(0), 0, long=False)
+        last.offset = cursor.offsets[-1][1] if cursor.offsets else np.nan
+        fresh = LiveCursor.at(self._new, cursor.name, last)
+        fresh.moments[:] = last.position
+        return replace(fresh, next_step=1, segment=cursor.segment)
+
+    def _row(self, row: Row) -> Row:
+        tag = self._channels.index(row.tag) if row.long and row.tag in self._channels else 0
+        return replace(row, readings=_picked(row.readings, self._channels), tag=tag)
+
+    def _timeline(self, plain: dict[str, Any], cursor: LiveCursor) -> dict[str, Any]:
+        """The earlier run's bookmarks go. Its checksums of rows are of use only with the same variables."""
+        timeline = Timeline.from_json(plain)
+        same = self._variables == list(range(len(self._old.variables)))
+        ledger = timeline.ledger if same else Timeline.without_history(self._new, cursor).ledger
+        return Timeline(timeline.first, timeline.taken, ledger, list(map(self._row, timeline.late))).to_json()
+
+    def _track(self, saved: Arrays, cursor: LiveCursor) -> Arrays:
+        values, blank = _picked(saved["values"], self._variables), cursor.blank_series(self._new, 0, 0)
+        rows = with_rows(blank, float(saved["end"]) - len(values) * blank.step, values, saved["observed"])
+        tables = {
+            f"{view}_{number}": saved[f"{view}_{at}"]
+            for number, at in enumerate(_places(*map(_call_marks, (self._old, self._new))))
+            for view in ("own", "shown")
+            if f"{view}_{at}" in saved
+        }
+        arrays = warmed_up(self._run, self._needs, rows, tables)
+        # These have been gathered for longer than the rows at hand go back.
+        for name, places in (("sensor_counts", self._variables), ("drift_sums", self._drifts)):
+            arrays[name] = np.where(np.less(places, 0), arrays[name], _picked(saved[name], places))
+        return arrays
+
+
+def _naming(spec: Spec) -> tuple[object, ...]:
+    return spec.time is None, is_dated(spec), zone_of(spec), spec.series_column
+
+
+def _source(column: Column) -> tuple[object, ...]:
+    reading = (column.scale, column.offset, column.counter) if isinstance(column, Variable) else ()
+    return column.column, column.text_values, *reading
+
+
+def _call_marks(spec: Spec) -> list[tuple[Operation, list[object]]]:
+    meanings = {one.name: (_source(one), one.unit.scale, one.unit.offset) for one in spec.variables}
+    return [(call, [meanings.get(name) for name in readings(call)]) for call in carried_calls(spec)]
+
+
+def _places(old: Sequence[object], new: Sequence[object]) -> list[int]:
+    """Where each of `new` stood in `old`, or -1."""
+    return [old.index(each) if each in old else -1 for each in new]
+
+
+def _picked(table: FloatArray, places: list[int]) -> FloatArray:
+    """Along the last axis, with NaN for -1."""
+    return np.concatenate([table, np.full((*table.shape[:-1], 1), np.nan)], axis=-1)[..., places]
