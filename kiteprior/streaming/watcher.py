@@ -78,7 +78,7 @@ class Watcher:
         encoding: str | None = None,
         readings: bool = False,
         adopt: bool = False,
-        takes: Callable[[str], bool] = lambda key: True,
+        takes: Callable[[str], bool] | None = None,
         answered: Callable[[], None] = lambda: None,
     ) -> None:
         """`encoding` is that of lines given as bytes, if not the spec's.
@@ -221,7 +221,7 @@ class Watcher:
                 continue
             for arrival in arrivals:
                 self._usable = True
-                if self._takes(arrival.key):
+                if not self._takes or self._takes(arrival.key):
                     yield from self._muster.admit(self._keeper.accept(arrival))
             for text in self._stream.take_warnings():
                 self._warn(text)
