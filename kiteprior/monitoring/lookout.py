@@ -96,8 +96,8 @@ class Lookout:
             self._diagnosed(observation, start, breaches, drift > 1, faults > MISSING),
             wording.common_causes(observation, start, excused | alarmed),
         )
-        for at, names, remarks in findings:
-            suspects[at] = suspects[at] or SEPARATOR.join(names)
+        for at, named, remarks in findings:
+            suspects[at] = suspects[at] or SEPARATOR.join(named)
             detail[at] = SEPARATOR.join(filter(None, [detail[at], *remarks]))
         return {
             **{name: column[new] for name, column in alarms.items()},

@@ -55,7 +55,7 @@ class _Handover:
 
     def snapshot(self, saved: Snapshot) -> Snapshot:
         old, new = self._old, self._new
-        stream = saved.stream | {"learned": self._learned(saved.stream["learned"])}
+        stream: dict[str, Any] = saved.stream | {"learned": self._learned(saved.stream["learned"])}
         if _naming(old) != _naming(new):
             self._warn("the new run reads times or series otherwise, so every series starts afresh")
             return Snapshot(stream | {"series": {}, "shared": []}, {}, log=saved.log)
@@ -109,11 +109,13 @@ class _Handover:
         )
 
     def _moved(self, cursor: LiveCursor) -> LiveCursor:
+        # Sent again with a new variable, its last row would pass for a second part of that step.
+        moments = np.nextafter(cursor.moments, np.inf) if -1 in self._variables else cursor.moments
         return replace(
             cursor,
             latest=_picked(cursor.latest, self._channels),
             latest_step=_picked(cursor.latest_step, self._channels),
-            moments=_picked(cursor.moments, self._channels),
+            moments=_picked(moments, self._channels),
             open=cursor.open and self._row(cursor.open),
             doubted=cursor.doubted and self._row(cursor.doubted),
             counters={

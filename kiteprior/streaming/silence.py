@@ -29,7 +29,7 @@ def silence_limit(spec: Spec, silence: float | str | bool | None) -> float | Non
         return None
     if silence is True:
         return None if spec.counted else max(patience(spec.hold) * spec.step, _SHORTEST_DEFAULT)
-    seconds = _seconds(silence) if isinstance(silence, str) else float(silence)
+    seconds = seconds_in(silence) if isinstance(silence, str) else float(silence)
     if not 0 < seconds < math.inf:
         raise ConfigError(
             f"the silence {silence!r} is not a length of time above zero",
@@ -38,7 +38,8 @@ def silence_limit(spec: Spec, silence: float | str | bool | None) -> float | Non
     return seconds
 
 
-def _seconds(text: str) -> float:
+def seconds_in(text: str) -> float:
+    """Of "90" or "10 min"; NaN if it is no length of time."""
     found = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*([A-Za-z]*)\s*", text)
     try:
         unit = parse_unit(found[2] or "s") if found else None

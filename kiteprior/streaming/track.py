@@ -56,7 +56,8 @@ def warmed_up(run: Run, needs: Needs, rows: Series, tables: Mapping[str, NDArray
     own.extend(blanked(rows, void_cells(spec.variables, run.monitor.extents(spec), rows.values)))
     shown.extend(as_peer(spec, rows))
     observation, lookout = run.observe(own.onto(rows)), Lookout(spec, run.monitor)
-    risk, arrays = np.zeros((count, len(spec.events)), dtype=np.float32), {}
+    risk = np.zeros((count, len(spec.events)), dtype=np.float32)
+    arrays: dict[str, NDArray] = {}
     if run.forecaster:
         held = slice(max(0, count - run.monitor.forecast_hold), count)
         risk[held] = run.forecaster.surface(observation.tensors, held)[..., -1]

@@ -163,7 +163,7 @@ class Watcher:
             self._save()
 
     def _answers(self, batch: Logged) -> Iterator[Record]:
-        """The lines are logged as unanswered until all their records have been taken, so a stop loses none."""
+        """The lines count as unanswered until all their records have been taken, so a stop loses none."""
         state, changes = self._state, self._keeper.clock_changes
         if state:
             if state.is_due:

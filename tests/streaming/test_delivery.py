@@ -53,18 +53,18 @@ def test_after_a_kill_the_log_is_read_again_in_silence(pipe, state, torn):
     rows = pipe.rows(30)
     batches = [[pipe.header], *([row.encode()] for row in rows[:22]), [b"\xff"], [rows[3]], [rows[22]]]
     before, copy = killed(pipe, batches, state)
-    with open(f"{copy}.log", "ab") as log:
+    with copy.with_suffix(".log").open("ab") as log:
         log.write(torn)
     after, said = pipe.watch(rows[20:], copy)
     assert (before + after, said) == (pipe.watch(rows)[0], ["passed over 3 row(s) from before the restart"])
-    assert not os.path.exists(f"{state}.log")
+    assert not state.with_suffix(".log").exists()
 
 
 def test_a_log_stays_short_and_is_void_beside_another_state(pipe, state, monkeypatch):
     monkeypatch.setattr("kiteprior.streaming.state._SMALLEST_LOG", 0)
     rows = pipe.rows(60)
     _, copy = killed(pipe, [[pipe.header], *([row] for row in rows[:50])], state)
-    assert 0 < os.path.getsize(f"{copy}.log") < os.path.getsize(copy) / 4
+    assert 0 < copy.with_suffix(".log").stat().st_size < copy.stat().st_size / 4
     shutil.copy(f"{copy}.log", f"{state}.log")
     assert pipe.watch(rows[50:], state) == (pipe.watch(rows)[0][50:], [])
 
