@@ -111,11 +111,15 @@ class _Handover:
     def _moved(self, cursor: LiveCursor) -> LiveCursor:
         # Sent again with a new variable, its last row would pass for a second part of that step.
         moments = np.nextafter(cursor.moments, np.inf) if -1 in self._variables else cursor.moments
+        if np.isnan(moments[1:]).all():  # A wide table keeps its one time in the first place.
+            moments = np.append(moments[0], np.full(len(self._channels) - 1, np.nan))
+        else:
+            moments = _picked(moments, self._channels)
         return replace(
             cursor,
             latest=_picked(cursor.latest, self._channels),
             latest_step=_picked(cursor.latest_step, self._channels),
-            moments=_picked(moments, self._channels),
+            moments=moments,
             open=cursor.open and self._row(cursor.open),
             doubted=cursor.doubted and self._row(cursor.doubted),
             counters={
