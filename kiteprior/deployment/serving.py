@@ -1,4 +1,4 @@
-"""Forecasts from raw rows with an exported model. Nothing here imports torch."""
+"""Forecasts and alarms from raw rows with an exported model. Nothing here imports torch."""
 
 import json
 from pathlib import Path
@@ -41,7 +41,8 @@ class ExportedModel:
         state, monitor = FittedState.from_json(document["state"]), Monitor.from_json(document["monitor"])
         self.verdicts: dict[str, str] = document.get("verdicts", {})
         self.notes = monitor.notes
-        self._table = ForecastTable(self.spec, state, monitor, self._surface)
+        forecasts = bool(self._runtime.get_inputs())
+        self._table = ForecastTable(self.spec, state, monitor, self._surface if forecasts else None)
 
     def predict(self, data: DataSource, *, details: bool = False) -> pd.DataFrame:
         """The table that `kiteprior.predict` gives."""

@@ -13,11 +13,21 @@ from kiteprior.language import parse_spec
 from tests import plants
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "serve_onnx.py"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 WITHOUT_TORCH = """
 import runpy, sys
 sys.modules["torch"] = None
 del sys.argv[0]
 runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+EXPORT_AND_SERVE = """
+import sys
+from kiteprior import ExportedModel
+from kiteprior.cli.app import run
+folder, model, rows = sys.argv[1:]
+assert run(["export", folder, "-o", model]) == 0
+ExportedModel(model).predict(rows)
+assert "torch" not in sys.modules
 """
 
 
@@ -62,10 +72,28 @@ def test_a_run_with_no_future_input_exports_too(tmp_path):
     pd.testing.assert_frame_equal(served, predict(run, holed_table()), atol=1e-4, rtol=0)
 
 
+def test_a_run_with_only_laws_is_exported_and_served_without_importing_torch(tmp_path):
+    rows, model = tmp_path / "rows.csv", tmp_path / "laws.onnx"
+    healthy = plants.table().assign(supply=lambda rows: rows["supply"] - 3 * rows["leak"], leak=0)
+    run = train(parse_spec(plants.SPEC), healthy, tmp_path / "run")
+    holed_table().to_csv(rows, index=False)
+    subprocess.run([sys.executable, "-c", EXPORT_AND_SERVE, run.path, model, rows], check=True)
+    served = ExportedModel(model).predict(rows, details=True)
+    pd.testing.assert_frame_equal(served, predict(run, rows, details=True))
+    assert "p_1" not in served
+    assert served["alarm"][48:50].all()
+
+
+def test_laws_of_an_earlier_release_are_exported_with_the_alarms_that_they_gave(tmp_path):
+    folder = FIXTURES / "run-v2-laws"
+    export(folder / "run", tmp_path / "laws.onnx")
+    served = ExportedModel(tmp_path / "laws.onnx").predict(folder / "rows.csv")
+    assert served["alarm"].tolist() == pd.read_csv(folder / "forecasts.csv")["alarm"].tolist()
+
+
 def test_a_file_of_format_one_gives_the_forecasts_that_its_run_gave():
-    fixtures = Path(__file__).parents[1] / "fixtures"
-    expected = pd.read_csv(fixtures / "run-v2" / "forecasts.csv", parse_dates=["time"], keep_default_na=False)
-    found = ExportedModel(fixtures / "model-v1.onnx").predict(fixtures / "run-v1" / "rows.csv")
+    expected = pd.read_csv(FIXTURES / "run-v2" / "forecasts.csv", parse_dates=["time"], keep_default_na=False)
+    found = ExportedModel(FIXTURES / "model-v1.onnx").predict(FIXTURES / "run-v1" / "rows.csv")
     pd.testing.assert_frame_equal(found[list(expected)], expected, check_dtype=False, atol=1e-4)
 
 
