@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kiteprior import evaluate, load_run, predict, report, train
+from kiteprior import ExportedModel, evaluate, export, load_run, predict, report, train
 from kiteprior.cli.app import run as cli
 from kiteprior.cli.scores_text import comparison_text
 from kiteprior.cli.training_text import summarise
@@ -77,6 +77,19 @@ def test_a_forecast_that_is_high_on_every_row_sets_no_flag(air_handler):
     assert not forecasts[["event_likely", "alarm"]].to_numpy().any()
     lines = rows.read_bytes().splitlines(keepends=True)[:60]
     assert [record["event_likely"] for record in watch(run.path, lines)] == [0] * 59
+
+
+def test_nor_does_its_export(air_handler, tmp_path):
+    run, rows = air_handler
+    export(run, tmp_path / "model.onnx")
+    model = ExportedModel(tmp_path / "model.onnx")
+    served = model.predict(rows)
+    assert (served["p_2"] > 0.5).mean() > 0.95
+    assert not served[["event_likely", "alarm"]].to_numpy().any()
+    assert (model.verdicts, [note.code for note in model.notes]) == (
+        {"faulty": "useless"},
+        ["useless-forecast"],
+    )
 
 
 def test_the_user_is_told_wherever_the_run_is_used(air_handler, capsys, tmp_path):
