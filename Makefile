@@ -19,18 +19,19 @@ test: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -rfEs -n 2
 
 # Each `>=` in pyproject.toml becomes `==`. The test tools keep their pins.
 $(FLOORS)/installed: pyproject.toml requirements-dev.txt
 	$(PYTHON) -m venv --clear $(FLOORS)
 	grep -oE '"[a-z0-9-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' > $(FLOORS)/floors.txt
-	$(FLOORS)/bin/pip install --quiet --constraint $(FLOORS)/floors.txt --editable '.[epanet,lsp,onnx]' \
-		hatchling $$(grep -E '^(build|hypothesis|pint|pytest)' requirements-dev.txt)
+	$(FLOORS)/bin/pip install --quiet --constraint $(FLOORS)/floors.txt --editable \
+		'.[epanet,lsp,mqtt,onnx,opcua,postgresql,serve]' \
+		hatchling $$(grep -E '^(build|httpx|hypothesis|pint|playwright|pytest)' requirements-dev.txt)
 	touch $@
 
 test-floors: $(FLOORS)/installed
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(FLOORS)/bin/pytest -q
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(FLOORS)/bin/pytest -q -rfEs
 
 demo: .venv/installed
 	$(BIN)/kiteprior demo

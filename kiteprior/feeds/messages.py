@@ -56,6 +56,7 @@ class Decoder:
         self._stated = stated_companions(spec, None)
         self._grades: dict[str, None] = {}  # Keys that have graded readings.
         self._timed: set[str] = set()  # Topics.
+        self.row_count, self.unheard = 0, dict.fromkeys(variable.column for variable in spec.variables)
 
     def rows(self, topic: str, payload: bytes, arrived: float | None) -> list[Row]:
         """`arrived` is None for a message that was not sent just now."""
@@ -63,6 +64,8 @@ class Decoder:
         context = _Context(topic, arrived, None if self._series_level is None else levels[self._series_level])
         tag = self._tags.at_end_of(levels)
         said = _parsed(payload, bare=bool(tag))
+        if isinstance(said, dict) and not self._pick(said, _VALUES, self._spec.layout.values):
+            tag = None if self._is_row(dict(self._cells(said, ())), tag) else tag
         if rows := list(self._readings(said, tag, context) if tag else self._rows_in(said, context, 0)):
             return rows
         if isinstance(said, dict) and not self._pick(said, _VALUES):
@@ -81,12 +84,15 @@ class Decoder:
         elif isinstance(said, dict):
             context, layout = self._within(said, context), self._spec.layout
             tag_key, cells = self._pick(said, _TAGS, layout.tags), dict(self._cells(said, ()))
-            if any(variable.column in cells for variable in self._spec.variables):
+            if self._is_row(cells):
                 yield self._row(cells, context)
             elif tag_key and (tag := self._tags.at_end_of(str(said[tag_key]).split("/"))):
                 yield self._reading(tag, said, context)
             elif depth < _DEEPEST:
                 yield from self._rows_in(list(said.values()), context, depth + 1)
+
+    def _is_row(self, cells: Row, apart_from: str | None = None) -> bool:
+        return any(one.column in cells and one.column != apart_from for one in self._spec.variables)
 
     def _cells(self, said: Mapping[str, Any], path: tuple[str, ...]) -> Iterator[tuple[str, object]]:
         """Those of variables, labels and grades, also from the objects inside."""
@@ -103,7 +109,7 @@ class Decoder:
             elif stated := [name for name in self._stated if name_key(name) == name_key(key)]:
                 yield stated[0], value
             elif is_grade_name(key) and name_key(key) not in self._declared and not isinstance(value, list):
-                yield key[:100], value
+                yield key[:100], _graded(value) if _is_plain_grade(key) else value
 
     def _row(self, cells: Row, context: _Context) -> Row:
         spec = self._spec
@@ -111,6 +117,8 @@ class Decoder:
             advice = "; set `clock: arrival` to time messages as they come" if is_dated(spec) else ""
             raise Unusable(f"it has no {quoted(spec.time.columns)}{advice}")
         keys = self._keys(context, shared=all(one.shared for one in spec.variables if one.column in cells))
+        self.row_count += 1
+        self.unheard = {column: None for column in self.unheard if column not in cells}
         blank = dict.fromkeys(channel.column for channel in channels_of(spec))
         row = stated_companions(spec, next(iter(keys.values()), None)) | keys | blank
         for key in cells.keys() - row.keys():
@@ -125,6 +133,7 @@ class Decoder:
         own = [key for key in said if self._tags.at_end_of([key]) == tag]
         if not (value := self._pick(said, _VALUES, layout.values) or next(iter(own), None)):
             raise Unusable(f"it has no 'value', only {quoted(said) or 'nothing'}")
+        self.unheard.pop(tag, None)
         grade = self._pick(said, _GRADES, layout.quality)
         shared = any(variable.shared for variable in spec.variables if variable.column == tag)
         cells = {
@@ -154,7 +163,7 @@ class Decoder:
 
     def _respelled(self, when: object) -> object:
         """The `format` of the spec's files would refuse a Unix time."""
-        found = _UNIX_TIME.fullmatch(cell_text(when) or "") if isinstance(when, float | int) else None
+        found = _UNIX_TIME.fullmatch(cell_text(when) or "") if isinstance(when, float | int | str) else None
         if not found or format_of(self._spec) in (None, "%s") or "%Y%m" in str(format_of(self._spec)):
             return when
         return datetime.fromtimestamp(float(found[0]) / (1000 if found[2] else 1), UTC)
@@ -197,6 +206,11 @@ def _parsed(payload: bytes, *, bare: bool) -> Any:
         if bare and not text.startswith(("{", "[")):
             return text
         raise Unusable(f"it is not JSON: {quoted([text])}") from None
+
+
+def _is_plain_grade(key: str) -> bool:
+    """A `status` that is false may be a machine that is off."""
+    return name_key(key).endswith("quality") or name_key(key) == "q"
 
 
 def _graded(grade: object) -> object:

@@ -21,6 +21,7 @@ _KEPT_SESSION, _PASSING_SESSION = 7 * 86_400, 600  # Seconds for which the broke
 _MOST_WAITING = 128 << 20  # Bytes. Beyond them the connection is not read, so the broker has to wait.
 _OVERHEAD = 400  # Bytes, of each message.
 _GATHERING = 0.02
+_ROWS_TO_HEAR_ALL = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +47,7 @@ class MqttFeed(Feed):
         self._decoder = Decoder(self._spec, self._topic, on_arrival=self._settings.clock == "arrival")
         self._inbox: deque[_Message] = deque()
         self._bytes_in = self._bytes_out = 0  # Each has one writer.
-        self._is_subscribed = self._had_session = self._lost_session = False
+        self._is_subscribed = self._had_session = self._lost_session = self._told_of_unheard = False
         self._refusal: Fault | None = None
         self._connection = ExitStack()
 
@@ -66,6 +67,7 @@ class MqttFeed(Feed):
             taken, lines = self._gathered()
             if fault and not taken:  # Only now, as the rows that came before it would end the outage.
                 yield from self._link(fault.reason, lasting=fault.lasting)
+            self._tell_of_unheard()
             yield lines
             self._acknowledge(taken)
 
@@ -106,6 +108,12 @@ class MqttFeed(Feed):
         except Unusable as error:
             self._reject(error.kind, f"a message on {quoted([message.topic])}: {error}")
             return []
+
+    def _tell_of_unheard(self) -> None:
+        if self._decoder.row_count >= _ROWS_TO_HEAR_ALL and not self._told_of_unheard:
+            self._told_of_unheard = True
+            if unheard := quoted(self._decoder.unheard):
+                self._warn(f"{self.label}: so far, no message has had {unheard}")
 
     def _acknowledge(self, taken: list[_Message]) -> None:
         """On another connection its number may be another message's."""

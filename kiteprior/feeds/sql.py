@@ -125,7 +125,8 @@ class SqlFeed(Feed):
         keys = [name for name in found.keys() if name_key(name) not in self._channels]  # noqa: SIM118
         page = [Found(row[self._column], _identity(row, keys), row) for row in map(dict, found.mappings())]
         if start is None and page and not any(_can_be_position(row.position) for row in page):
-            reason = f"{self._column!r} holds {quoted([page[0].position])}, which does not sort by time; {_NAME_ONE}"
+            example = quoted([page[0].position])
+            reason = f"{self._column!r} holds {example}, which does not sort by time; {_NAME_ONE}"
             raise DatabaseError(self._reader.database, reason, lasting=True)
         return page
 

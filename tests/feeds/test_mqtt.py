@@ -58,6 +58,16 @@ def test_bad_messages_are_counted_and_reported_and_stop_nothing(subscribed, watc
     assert "2,000,000 bytes" in watch.said[5]
 
 
+def test_a_misspelt_key_is_named(subscribed, watching, pipe, mosquitto):
+    watch = subscribed(watching, pipe, mosquitto.url("plant/rows"))
+    mosquitto.publish(
+        (topic, text.replace("outlet", "outflow")) for topic, text in as_messages(pipe.rows(12))
+    )
+    watch.wait_to_hear("no message has had 'outlet'")
+    watch.wait_for(12)
+    assert {record["health"] for record in watch.records} == {"blind"}
+
+
 def test_a_killed_broker_is_blind_meanwhile(subscribed, watching, pipe, mosquitto):
     watch = subscribed(watching, pipe, mosquitto.url("plant/rows"))
     messages = as_messages(pipe.rows(30))
@@ -111,7 +121,8 @@ def test_a_message_is_acknowledged_only_when_the_next_batch_is_asked_for(feed_of
         mosquitto.publish(as_messages(pipe.rows(1)))
         first = rows(batches)
     with feed_of(pipe, source, state) as feed:
-        assert rows(batches := iter(feed)) == first
+        batches = iter(feed)
+        assert rows(batches) == first
         assert "Received PUBACK" not in mosquitto.log.read_text()
         next(batches)
         wait_until(lambda: "Received PUBACK" in mosquitto.log.read_text())

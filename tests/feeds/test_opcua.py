@@ -10,7 +10,7 @@ from tests.servers import HOST, PASSWORD, USER, free_port, make_certificate
 
 
 class Controller:
-    """An asyncua server with a folder of tags for each site. Clients may write to them."""
+    """An asyncua server with a folder of tags for each site."""
 
     def __init__(self, sites=("Pump",), certificate=None):
         self.url, self._sites, self._certificate = f"opc.tcp://{HOST}:{free_port()}/plant", sites, certificate
@@ -40,7 +40,7 @@ class Controller:
         for site in self._sites:
             folder = await server.nodes.objects.add_object(2, site)
             for tag in ("inlet", "outlet"):
-                await folder.add_variable(f"ns=2;s={site}.{tag}", f"2:{tag.title()}", ua.Variant())
+                await folder.add_variable(f"ns=2;s={site}.{tag}", f"2:{tag.title()}", 0.0)
 
     def start(self):
         if not self._server:

@@ -80,7 +80,7 @@ class OpcUaFeed(Feed):
                 await check_offer(self._settings)
                 await client.connect()
                 await self._listen(client)
-            except (OSError, ua.UaError, Unfound, asyncio.CancelledError) as error:
+            except (Exception, asyncio.CancelledError) as error:  # asyncua passes on whatever its parser met.
                 self._news.put(_fault(error))
             finally:
                 with suppress(Exception):  # The connection may be in any state.

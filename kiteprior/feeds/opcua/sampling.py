@@ -4,12 +4,13 @@ A subscription reports only changes, so a value stands until the next one. The s
 that the tags' source times agree on, which runs on between changes.
 """
 
-import heapq
 import math
+from bisect import insort
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import count, zip_longest
+from itertools import zip_longest
+from operator import attrgetter
 from statistics import median_low
 
 import numpy as np
@@ -25,9 +26,10 @@ Row = dict[str, object]
 
 _JITTER, _MOST_JITTER = 0.05, 5.0  # Of a step, and in seconds: a reading so little after a step is its own.
 _LAG = 5.0  # Seconds by which a clock may leap without having skipped anything.
+_TIME = attrgetter("time")
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Change:
     column: str
     cell: object
@@ -39,16 +41,15 @@ class Sampler:
     def __init__(
         self, spec: Spec, keys: Mapping[str, object], wait: float, warn: Callable[[str], None]
     ) -> None:
-        """`keys` name the series. A change is left for `wait` seconds, as earlier ones may still come."""
+        """`keys` name the series. A step is left open for `wait` seconds, as its changes may still come."""
         self._spec, self._keys, self._wait, self._warn = spec, keys, wait, warn
         self._shared = {variable.column for variable in spec.variables if variable.shared}
         self._allowance = 1e-3 if spec.average else min(_JITTER * spec.step, _MOST_JITTER)
         self._tolerance = max(patience(spec.hold) * spec.step, 2 * _LAG)
         self._cells: Row = dict.fromkeys(variable.column for variable in spec.variables)
         self._first_times: dict[str, float] = {}  # Of the values that stood when the subscription began.
-        self._waiting: deque[Change] = deque()
-        self._due: list[tuple[float, int, Change]] = []
-        self._order = count()
+        self._waiting: deque[Change] = deque()  # Those that do not yet move the clock.
+        self._due: deque[Change] = deque()  # In order of time.
         # By tag, source time less time of arrival: of its last change, and of the last that has waited.
         self._leads: dict[str, float] = {}
         self._settled_leads: dict[str, float] = {}
@@ -61,6 +62,7 @@ class Sampler:
             self._first_times[change.column], self._cells[change.column] = change.time, change.cell
             return
         self._waiting.append(change)
+        insort(self._due, change, key=_TIME)
         if change.column not in self._shared:
             self._leads[change.column] = change.time - change.arrived
 
@@ -82,14 +84,16 @@ class Sampler:
         usual = median_low(self._leads.values()) if self._leads else None
         while self._waiting and self._waiting[0].arrived <= until:
             change = self._waiting.popleft()
-            time, lead = change.time, change.time - change.arrived
-            error = 0.0 if usual is None else self._leads.get(change.column, lead) - usual
-            if usual is not None and abs(error) > self._tolerance and abs(lead - usual) > self._tolerance:
-                self._tell_of_stray(change.column, error)
-                time = min(time, change.arrived + usual)  # Or its old value would stand until its time came.
+            lead = change.time - change.arrived
             if change.column not in self._shared:
                 self._settled_leads[change.column] = lead
-            heapq.heappush(self._due, (time, next(self._order), change))
+            if usual is None or abs(self._leads.get(change.column, lead) - usual) <= self._tolerance:
+                continue
+            self._tell_of_stray(change.column, self._leads.get(change.column, lead) - usual)
+            if change in self._due:  # Or the value before it would stand until its time came.
+                self._due.remove(change)
+                change.time = change.arrived + usual
+                insort(self._due, change, key=_TIME)
 
     def _tell_of_stray(self, column: str, error: float) -> None:
         if column not in self._strays and column not in self._shared:
@@ -102,15 +106,19 @@ class Sampler:
 
     def _begin(self, clock: float) -> None:
         """At the newest of the standing values, if that was just now."""
-        start = min([clock, *(time for time, _, _ in self._due if time > clock - 1e4 * self._spec.step)])
+        if self._next is not None:  # The clock has gone back. What changed before that stands.
+            cut = self._next - self._spec.step
+            self._cells |= {change.column: change.cell for change in self._due if change.time > cut}
+            self._due = deque(change for change in self._due if change.time <= cut)
+        start = min(clock, self._due[0].time) if self._due else clock
         newest = max(self._first_times.values())
         start = newest if start - self._tolerance <= newest <= start else start
         self._next = self._last_sign_of_life = self._step_from(start)
 
     def _step(self, time: float, clock: float) -> Iterator[Row]:
         readings: dict[str, list[object]] = defaultdict(list)
-        while self._due and self._due[0][0] <= time + self._allowance:
-            change = heapq.heappop(self._due)[-1]
+        while self._due and self._due[0].time <= time + self._allowance:
+            change = self._due.popleft()
             self._cells[change.column] = change.cell
             readings[change.column].append(change.cell)
         if readings.keys() - self._shared:
@@ -119,7 +127,7 @@ class Sampler:
         has_rested = time - self._last_sign_of_life > self._tolerance
         was_skipped = time > self._last_sign_of_life and time + self._allowance < clock - _LAG
         if has_rested or was_skipped:
-            resumed = min(clock - _LAG, self._due[0][0] if self._due else math.inf)
+            resumed = min(clock - _LAG, self._due[0].time if self._due else math.inf)
             self._next = self._step_from(max(resumed, time + self._spec.step / 2 + self._allowance))
             return
         self._next = self._step_from(time + self._spec.step / 2 + self._allowance)
