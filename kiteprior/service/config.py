@@ -77,7 +77,8 @@ class JournalConfig:
 @dataclass(frozen=True)
 class ReceiverConfig:
     name: str
-    url: str = field(repr=False)
+    url: str = field(default="", repr=False)
+    url_env: str = ""
     priority: Priority = "low"  # The lowest that it is told of.
     kinds: tuple[Kind, ...] = KINDS
     monitors: tuple[str, ...] = ()  # Empty for all.
@@ -98,7 +99,6 @@ class PageConfig:
     token_env: str = "KITEPRIOR_PAGE_TOKEN"
     certificate: Path | None = None
     key: Path | None = None
-    names: tuple[str, ...] = ()  # Other host names that it is reached by.
 
 
 @dataclass(frozen=True)

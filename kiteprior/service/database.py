@@ -29,7 +29,8 @@ CREATE INDEX alarms_open ON alarms (id)
     WHERE cleared_at IS NULL OR acknowledged_at IS NULL OR shelved_until IS NOT NULL;
 CREATE INDEX alarms_shelved ON alarms (shelved_until) WHERE shelved_until IS NOT NULL;
 CREATE TABLE history (id INTEGER PRIMARY KEY AUTOINCREMENT, at REAL NOT NULL, action TEXT NOT NULL,
-    actor TEXT NOT NULL, text TEXT NOT NULL, alarm INTEGER REFERENCES alarms ON DELETE CASCADE, snapshot TEXT);
+    actor TEXT NOT NULL, text TEXT NOT NULL, alarm INTEGER REFERENCES alarms ON DELETE CASCADE,
+    snapshot TEXT);
 CREATE INDEX history_of_alarm ON history (alarm);
 CREATE TABLE outbox (receiver TEXT PRIMARY KEY, delivered INTEGER NOT NULL);
 CREATE TABLE layouts (id INTEGER PRIMARY KEY, columns TEXT NOT NULL UNIQUE);

@@ -17,6 +17,8 @@ from kiteprior.service.trail import UNACKNOWLEDGED, log, select_alarms, select_e
 LONGEST_NOTE = 4000
 _LONGEST_NAME = 100
 _OPEN = "(cleared_at IS NULL OR acknowledged_at IS NULL OR shelved_until IS NOT NULL)"
+_SERVED = "assets JOIN monitors ON monitors.name = monitor WHERE assets.is_served"
+_UNHEARD = "is_blind OR heard_at + silence <= ?"
 _URGENCY = ("raised", "cleared", "acknowledged", "shelved")
 
 
@@ -57,9 +59,8 @@ class Journal:
         for alarm in select_alarms(self.database, _OPEN):
             open_alarms.setdefault((alarm.monitor, alarm.asset), []).append(alarm)
         rows = self.database.query(
-            "SELECT monitor, assets.name, time, heard_at, health, sensor_faults, detail, "
-            "is_blind OR heard_at + silence <= ? "
-            "FROM assets JOIN monitors ON monitors.name = monitor WHERE assets.is_served ORDER BY 1, 2",
+            f"SELECT monitor, assets.name, time, heard_at, health, sensor_faults, detail, {_UNHEARD} "
+            f"FROM {_SERVED} ORDER BY 1, 2",
             [self.database.clock()],
         )
         found = []
@@ -71,6 +72,11 @@ class Journal:
             last_row = plant_time, heard_at, health, faults, detail
             found.append(Asset(monitor, name, _state(active, health), priority, *counts, *last_row))
         return sorted(found, key=lambda each: (ASSET_STATES.index(each.state), -rank(each.priority or "low")))
+
+    def monitors_that_see(self) -> set[str]:
+        """Those with an asset that is not blind."""
+        query = f"SELECT DISTINCT monitor FROM {_SERVED} AND health != 'blind' AND ({_UNHEARD}) IS NOT TRUE"
+        return {name for (name,) in self.database.query(query, [self.database.clock()])}
 
     def alarms(self) -> list[Alarm]:
         """All that are not closed. Those that wait for an operator come first, by priority."""

@@ -75,7 +75,7 @@ def keep_around(
 ) -> None:
     """`rows` are the numbers of the first, the raising and the last one. Some are still to come."""
     database.query(
-        "INSERT OR REPLACE INTO traces VALUES (?, ?, ?, ?, ?, ?)", [alarm, asset, *rows, json.dumps(forecast)]
+        "INSERT OR IGNORE INTO traces VALUES (?, ?, ?, ?, ?, ?)", [alarm, asset, *rows, json.dumps(forecast)]
     )
 
 

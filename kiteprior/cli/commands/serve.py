@@ -1,0 +1,34 @@
+import signal
+import threading
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kiteprior.cli.output import say, tell
+
+
+def command(
+    config: Annotated[Path, typer.Argument(metavar="CONFIG.yaml", help="The monitors and their outputs.")],
+    check: Annotated[
+        bool, typer.Option("--check", help="Check the file, its runs and its secrets, and start nothing.")
+    ] = False,
+) -> None:
+    """Run monitors live, with a journal of alarms, notifications and a page."""
+    from kiteprior.service.reading import load_service_config
+    from kiteprior.service.service import Service
+
+    settings = load_service_config(config)
+    from kiteprior.page.server import serving
+
+    stopping = threading.Event()
+    with Service(settings, say=_log) as service, serving(service) as url:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: stopping.set())
+        say(f"The page is at {url}")
+        service.run(stopping)
+
+
+def _log(text: str) -> None:
+    tell(f"{datetime.now():%Y-%m-%d %H:%M:%S} {text}")

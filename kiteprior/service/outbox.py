@@ -1,0 +1,84 @@
+"""Delivering the audit trail to one receiver. The journal remembers how far each has got."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from kiteprior.service.alarms import Entry
+from kiteprior.service.database import Database
+from kiteprior.service.pacing import next_retry
+from kiteprior.service.trail import select_entries
+
+_MOST_AT_ONCE = 2000
+_POLL_SECONDS = 0.2
+
+
+class DeliveryError(Exception):
+    """Its text is shown, so it must hold no secret."""
+
+
+class Receiver(Protocol):
+    name: str
+    group_wait: float  # How long the first entry waits for more to go with it.
+
+    def wants(self, entry: Entry) -> bool: ...
+
+    def deliver(self, entries: Sequence[Entry]) -> None: ...
+
+
+class Courier:
+    """Each has a thread of its own, so a receiver that is dead holds up nothing else."""
+
+    def __init__(self, database: Database, receiver: Receiver, say: Callable[[str], None]) -> None:
+        self._database, self._receiver, self._say = database, receiver, say
+        self.name = receiver.name
+        self.delivered = self.failures = 0
+        self.problem, self.failing_since = "", 0.0
+        self.is_well = self._waited = False
+        # A new receiver is not told of the past.
+        database.query("INSERT OR IGNORE INTO outbox SELECT ?, coalesce(max(id), 0) FROM history", [self.name])
+
+    def waiting(self) -> int:
+        return self._database.value(
+            "SELECT count(*) FROM history WHERE id > (SELECT delivered FROM outbox WHERE receiver = ?)",
+            [self.name],
+        )
+
+    def run(self, stopping: threading.Event) -> None:
+        retry = pause = 0.0
+        while not stopping.wait(pause):
+            try:
+                pause, retry = self.attempt(), 0.0
+            except Exception as error:
+                self._fail(str(error) if isinstance(error, DeliveryError) else type(error).__name__)
+                pause = retry = next_retry(retry)
+
+    def attempt(self) -> float:
+        """Gives how long to wait before the next."""
+        entries = select_entries(
+            self._database,
+            "id > (SELECT delivered FROM outbox WHERE receiver = ?) ORDER BY id LIMIT ?",
+            [self.name, _MOST_AT_ONCE],
+        )
+        if not entries:
+            self.is_well = True
+            return _POLL_SECONDS
+        if wanted := list(filter(self._receiver.wants, entries)):
+            wait = wanted[0].at + self._receiver.group_wait - self._database.clock()
+            if wait > 0 and not self._waited:
+                self._waited = True
+                return min(wait, self._receiver.group_wait)
+            self._receiver.deliver(wanted)
+            self.delivered += len(wanted)
+            if self.problem:
+                self._say(f"{self.name} is reached again")
+            self.problem, self._waited, self.is_well = "", False, True
+        self._database.query("UPDATE outbox SET delivered = ? WHERE receiver = ?", [entries[-1].id, self.name])
+        return 0.0
+
+    def _fail(self, problem: str) -> None:
+        self.failures += 1
+        if not self.problem:
+            self.failing_since = self._database.clock()
+            self._say(f"warning: {self.name} cannot be reached: {problem}; its messages wait in the journal")
+        self.problem, self.is_well = problem, False

@@ -1,0 +1,32 @@
+"""Not too often: retries, and warnings."""
+
+import time
+from collections.abc import Callable
+
+_FIRST_RETRY, _LONGEST_RETRY = 1.0, 60.0
+_WARNINGS_A_MINUTE = 20
+
+
+def next_retry(last: float) -> float:
+    """Seconds to wait. `last` is 0 after a success."""
+    return min(max(2 * last, _FIRST_RETRY), _LONGEST_RETRY)
+
+
+class Warnings:
+    """A flood of bad messages must not fill the disk with its log."""
+
+    def __init__(self, say: Callable[[str], None], clock: Callable[[], float] = time.monotonic) -> None:
+        self._say, self._clock = say, clock
+        self._count, self._since = 0, clock()
+
+    def warn(self, text: str) -> None:
+        self.catch_up()
+        self._count += 1
+        if self._count <= _WARNINGS_A_MINUTE:
+            self._say(text)
+
+    def catch_up(self) -> None:
+        if self._clock() - self._since >= 60:
+            if self._count > _WARNINGS_A_MINUTE:
+                self._say(f"{self._count - _WARNINGS_A_MINUTE:,} more warnings in that minute are not shown")
+            self._count, self._since = 0, self._clock()

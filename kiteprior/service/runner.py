@@ -1,0 +1,203 @@
+"""One monitor at work: its source, through its watcher, into the journal. Whatever fails is tried again."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from kiteprior.data.fleets import reads_peers
+from kiteprior.errors import KitepriorError
+from kiteprior.runs.run import Run
+from kiteprior.service.assets import Assets
+from kiteprior.service.config import MonitorConfig
+from kiteprior.service.intake import Intake
+from kiteprior.service.journal import Journal
+from kiteprior.service.pacing import Warnings, next_retry
+from kiteprior.service.swapping import RunFolder
+from kiteprior.service.trail import log
+from kiteprior.streaming.sources import LinkDown
+from kiteprior.streaming.watcher import Record, Watcher
+
+_MOST_AT_ONCE = 2000  # Records. A long gap gives one for each of its steps.
+_LOOK_FOR_RUN_SECONDS = 1.0
+
+
+@dataclass
+class Status:
+    """Its monitor's thread writes it, and any thread reads it."""
+
+    started_at: float
+    silence: float
+    heard_at: float | None
+    rows: int = 0
+    skipped: int = 0
+    skipped_at: float = 0.0
+    last_skipped: str = ""
+    restarts: int = 0
+    swaps: int = 0
+    failure: str = ""  # Why it stopped, until it has judged a row again.
+    outage: str = ""  # Why the source is down.
+    outage_since: float = 0.0
+    refusal: str = ""  # Why the run in the folder is not the one in service.
+
+
+class _Interrupted(Exception):
+    """Leaves a watcher between two batches. The end of its input would have it judge unfinished steps."""
+
+
+class Runner:
+    def __init__(
+        self,
+        config: MonitorConfig,
+        folder: Path,
+        journal: Journal,
+        intake: Intake,
+        say: Callable[[str], None],
+        publish: Callable[[str, Run, Sequence[Record]], None],
+    ) -> None:
+        self.config, self._journal, self._intake, self._publish = config, journal, intake, publish
+        self._say = lambda text: say(f"{config.name}: {text}")
+        self._warnings = Warnings(lambda text: say(f"warning: {config.name}: {text}"))
+        self._state, self._runs = folder / "watch.npz", RunFolder(config.run, folder / "run")
+        self._clock = journal.database.clock
+        self.status = Status(self._clock(), 0.0, None)
+        self._pending: list[Record] = []
+        self._batch, self._next_look, self._retry = 0, 0.0, 0.0
+        folder.mkdir(parents=True, exist_ok=True)
+        if earlier := self._runs.in_service():
+            self.run = earlier
+            self._take_up_run()
+        else:
+            with self._runs.candidate() as self.run:
+                self._intake.check(self.run)
+        self._assets = self._new_assets()
+
+    def work(self, stopping: threading.Event) -> None:
+        while not stopping.is_set():
+            try:
+                self._watch(stopping)
+            except _Interrupted:
+                pass
+            except Exception as error:
+                self._fail(error)
+                stopping.wait(self._retry)
+                self._is_run_new()
+            if self._runs.is_waiting and not stopping.is_set():
+                self._take_up_run()
+        self._intake.close()
+
+    def _watch(self, stopping: threading.Event) -> None:
+        self._pending, self._assets = [], self._new_assets()
+        watcher = self._new_watcher(self.run)
+        with closing(watcher.records(self._batches(watcher, stopping))) as records:
+            for record in records:
+                self._pending.append(record)
+                if len(self._pending) >= _MOST_AT_ONCE:
+                    self._enter()
+
+    def _new_assets(self) -> Assets:
+        assets = Assets(self._journal, self.config, self.run, afresh=not self._state.exists())
+        self.status.silence, self.status.heard_at = assets.silence, assets.heard_at
+        return assets
+
+    def _new_watcher(self, run: Run) -> Watcher:
+        return Watcher(
+            run,
+            state=self._state,
+            schedule=self.config.schedule,
+            warn=self._warn,
+            source=self._intake.name,
+            details=True,
+            encoding="UTF-8",
+            readings=True,
+            adopt=True,
+            answered=self._answered,
+            # An asset that is left out is still a peer of the others.
+            takes=None if reads_peers(run.spec) else self.config.assets.takes,
+        )
+
+    def _batches(self, watcher: Watcher, stopping: threading.Event) -> Iterator[Sequence[str | bytes]]:
+        skipped = 0
+        for batch in self._intake.batches(self.run, self._warn):
+            self._follow_link(batch)
+            yield () if isinstance(batch, LinkDown) else batch
+            if more := watcher.skipped - skipped + self._intake.take_rejected():
+                self.status.skipped_at, skipped = self._clock(), watcher.skipped
+                self.status.skipped += more
+            self._assets.miss_the_silent()
+            self._warnings.catch_up()
+            if stopping.is_set() or self._is_run_new():
+                raise _Interrupted
+        raise KitepriorError("its source has ended")
+
+    def _follow_link(self, batch: Sequence[str | bytes]) -> None:
+        status = self.status
+        if isinstance(batch, LinkDown):
+            if not status.outage:
+                status.outage_since = self._clock()
+                self._warnings.warn(f"{self._intake.name} is down: {batch.reason}")
+            status.outage = f"{self._intake.name}: {batch.reason}"
+        elif batch and status.outage:
+            self._say(f"{self._intake.name} is connected again")
+            status.outage = ""
+
+    def _answered(self) -> None:
+        self._enter()
+        self._batch += 1
+
+    def _enter(self) -> None:
+        records, self._pending = self._pending, []
+        if reads_peers(self.run.spec):
+            records = [record for record in records if self.config.assets.takes(record["asset"])]
+        if records and (new := self._assets.enter(records, self._batch)):
+            if self.status.failure:
+                self._say("it is judging rows again")
+            self.status.rows += len(new)
+            self.status.heard_at, self.status.failure, self._retry = self._assets.heard_at, "", 0.0
+            self._publish(self.config.name, self.run, new)
+
+    def _warn(self, text: str) -> None:
+        if text.startswith("skipped"):
+            self.status.last_skipped = text
+        self._warnings.warn(text)
+
+    def _fail(self, error: Exception) -> None:
+        self._intake.close()
+        failure = explained(error)
+        if failure != self.status.failure:
+            self._warnings.warn(f"it has stopped, and will be tried again: {failure}")
+        self.status.failure, self._retry = failure, next_retry(self._retry)
+        self.status.restarts += 1
+
+    def _is_run_new(self) -> bool:
+        if time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + _LOOK_FOR_RUN_SECONDS
+            self._runs.look()
+        return self._runs.is_waiting
+
+    def _take_up_run(self) -> None:
+        """The run in service stays there unless the new one can take over its state."""
+        try:
+            is_new = self._runs.is_new()
+            with self._runs.candidate() as run:
+                self._intake.check(run)
+                if is_new:
+                    self._new_watcher(run)
+            self.run, self.status.refusal = run, ""
+            if is_new:
+                self.status.swaps += 1
+                log(self._journal.database, "swapped", text=f"{self.config.name}: {self.config.run}")
+                self._say(f"the new run in {self.config.run} is in service")
+        except Exception as error:
+            self.status.refusal = explained(error)
+            self._warnings.warn(f"the earlier run stays in service: {self.status.refusal}")
+
+
+def explained(error: Exception) -> str:
+    if isinstance(error, KitepriorError):
+        return error.message + (f" ({error.hint})" if error.hint else "")
+    if isinstance(error, OSError) and error.strerror:
+        return error.strerror + (f": {error.filename}" if error.filename else "")
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,117 @@
+"""From rows to alarms, through a whole service."""
+
+import numpy as np
+import pytest
+
+from kiteprior.runs.prediction import predict
+from tests.service.rig import episodes, episodes_of_predict, fleet, stamp, table, wait_for
+
+
+def test_a_leak_is_one_alarm_with_its_evidence(serve, run):
+    rig, rows = serve(), table(100, leaks=range(40, 60))
+    rig.send(rows[:50])
+    (alarm,) = rig.alarms("law")
+    assert (alarm.asset, alarm.names, alarm.priority, alarm.state) == ("north", ("balance",), "high", "raised")
+    expected = predict(run, rows, details=True)
+    assert (alarm.cause, alarm.detail) == (expected.cause[49], expected.detail[49])
+    assert set(alarm.suspects) == {"inlet", "outlet"}
+    assert rig.states() == {"north": "alarm"}
+
+    rig.send(rows[50:])
+    assert episodes(rig.journal) == episodes_of_predict(run, rows)
+    assert rig.journal.alarm(alarm.id).state == "cleared"
+    assert rig.journal.acknowledge(alarm.id, "Ana").state == "closed"
+    assert [entry.action for entry in rig.journal.history(alarm.id)] == ["raised", "cleared", "acknowledged"]
+    trace = rig.journal.trace(alarm.id)
+    assert trace.times[trace.raised] == stamp(40)
+    assert trace.readings["inlet"].values == pytest.approx(rows.inlet.tolist())
+    assert trace.laws["balance"].expected == pytest.approx(expected.balance_expected.tolist())
+    assert rig.states() == {"north": "ok"}
+
+
+@pytest.mark.parametrize(("hot_from", "names"), [(41, [("balance", "heat")]), (55, [("balance",), ("heat",)])])
+def test_faults_are_grouped_only_if_they_start_together(serve, hot_from, names):
+    rig = serve()
+    rig.send(table(70, leaks=range(40, 70), hot=range(hot_from, 70)))
+    assert [alarm.names for alarm in rig.alarms("law")] == names
+
+
+def test_a_fault_that_comes_and_goes_is_one_alarm(serve, run):
+    rig, rows = serve(), table(260, leaks=[row for row in range(40, 200) if row % 20 < 2])
+    rig.send(rows)
+    assert len(episodes_of_predict(run, rows)) == 8
+    (alarm,) = rig.alarms("law")
+    assert [entry.action for entry in rig.journal.history(alarm.id)] == ["raised", "cleared", "returned", "cleared"]
+
+
+def test_a_shelf_holds_when_the_fault_comes_back_much_later(serve):
+    rig, rows = serve(), table(200, leaks=[*range(20, 30), *range(190, 200)])
+    rig.send(rows[:25])
+    rig.journal.shelve(rig.alarms("law")[0].id, rig.journal.database.clock() + 3600)
+    rig.send(rows[25:])
+    assert [(alarm.state, alarm.is_active) for alarm in rig.alarms("law")] == [("shelved", True)]
+
+
+def test_a_dead_sensor_has_its_own_alarm_and_does_not_clear_the_leak(serve):
+    rig, rows = serve(), table(120, leaks=range(30, 120))
+    rows.loc[40:, "outlet"] = np.nan
+    rig.send(rows)
+    found = [(alarm.kind, alarm.names, alarm.is_active) for alarm in rig.alarms() if alarm.raised_time > stamp(20)]
+    assert found == [("law", ("balance",), True), ("sensor", ("outlet",), True)]
+
+
+def test_rows_of_blanks_are_blindness(serve):
+    rig, rows = serve(), table(60)
+    rows.iloc[30:40, 2:] = np.nan
+    rig.send(rows[:39])
+    assert [(alarm.kind, alarm.priority) for alarm in rig.alarms()] == [("blind", "high")]
+    assert rig.states() == {"north": "blind"}
+    assert rig.service.health().problems == ["pumps: none of its assets can be seen"]
+    rig.send(rows[39:])
+    assert [alarm.is_active for alarm in rig.alarms()] == [False]
+
+
+def test_drift_is_an_alarm_of_low_priority(serve, run):
+    rig, rows = serve(), table(300)
+    rows.loc[30:, "inlet"] = rows.outlet + 0.06
+    assert predict(run, rows).drifting.any()
+    rig.send(rows)
+    assert [(alarm.names, alarm.priority) for alarm in rig.alarms("drift")] == [(("balance",), "low")]
+
+
+def test_a_silent_source_is_one_alarm_for_all_its_assets(serve):
+    rig, rows = serve({"silence": 0.5, "alarms": {"outage_after": 0}}), fleet(table(30), table(30, "south"))
+    rig.send(rows)
+    wait_for(lambda: [alarm for alarm in rig.journal.alarms() if alarm.cause == "no rows are coming"])
+    assert [(alarm.kind, alarm.asset) for alarm in rig.alarms()] == [("blind", None)]
+    assert rig.states() == {"north": "blind", "south": "blind"}
+    assert "no rows are coming" in rig.service.health().problems[0]
+
+
+def test_an_asset_that_is_silent_among_others_has_its_own_alarm(serve):
+    rig = serve({"silence": 1, "assets": {"only": ["n*", "south", "west"]}})
+    rig.send(table(20, "south"))
+    north = iter(table(5000).groupby(np.arange(5000)))
+    wait_for(lambda: rig.send(next(north)[1]) or {"south", "west"} <= {alarm.asset for alarm in rig.alarms()})
+    assert {alarm.asset: alarm.detail for alarm in rig.alarms() if alarm.asset} == {
+        "south": f"the last was that of {stamp(19)}",
+        "west": "it has never sent one",
+    }
+
+
+def test_shares_cover_each_asset_once(serve, tmp_path):
+    sites = [f"site {number}" for number in range(12)]
+    rows, shares = fleet(*(table(3, site) for site in sites)), []
+    for part in (1, 2, 3):
+        rig = serve({"assets": {"share": f"{part} of 3"}}, folder=f"share{part}")
+        rig.send(rows)
+        shares.append(list(rig.states()))
+    assert all(shares)
+    assert sorted(site for share in shares for site in share) == sorted(sites)
+
+
+def test_an_asset_that_is_left_out_loses_its_alarm(serve):
+    serve().send(fleet(table(30, leaks=range(20, 30)), table(30, "south")))
+    rig = serve({"assets": {"leave_out": ["north"]}})
+    assert list(rig.states()) == ["south"]
+    assert rig.journal.history(rig.alarms("law")[0].id)[-1].text == "the asset is no longer watched"

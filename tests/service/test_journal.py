@@ -1,0 +1,153 @@
+"""The journal by itself, on a clock of the test's own."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kiteprior.errors import FolderError
+from kiteprior.service import upkeep
+from kiteprior.service.conditions import Condition
+from kiteprior.service.config import DAY, JournalConfig
+from kiteprior.service.grouping import Grouper, Timing
+from kiteprior.service.journal import ActionError, Journal, UnknownAlarmError
+from kiteprior.service.pacing import Warnings
+from kiteprior.service.sentry import Sentry
+
+DOWN = Condition("blind", "blind", "medium", "the source is down")
+
+
+class Clock:
+    now = 1e9
+
+    def __call__(self):
+        return self.now
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def journal(tmp_path, clock):
+    with Journal(tmp_path, JournalConfig(keep=10 * DAY), clock=clock) as journal:
+        yield journal
+
+
+@pytest.fixture
+def sentry(journal):
+    sentry = Sentry(journal.database, "pumps")
+    sentry.report([DOWN])
+    return sentry
+
+
+def test_an_alarm_is_closed_only_when_it_has_both_cleared_and_been_acknowledged(journal, sentry):
+    assert journal.alarm(1).state == "raised"
+    assert journal.acknowledge(1, "Ana").state == "acknowledged"
+    assert journal.acknowledge(1, "Ben").acknowledged_by == "Ana"
+    sentry.report([])
+    assert (journal.alarm(1).state, journal.alarms()) == ("closed", [])
+    sentry.report([DOWN])
+    assert (journal.alarm(1).state, journal.alarm(1).returns) == ("raised", 1)
+
+
+def test_an_alarm_that_outlasts_its_shelf_must_be_acknowledged_again(journal, sentry, clock):
+    journal.acknowledge(1)
+    journal.shelve(1, clock.now + 60, "Ana", "the fitter is on it")
+    for seconds, state in ((59, "shelved"), (1, "raised")):
+        clock.now += seconds
+        journal.end_shelves()
+        assert journal.alarm(1).state == state
+
+
+def test_a_higher_priority_comes_off_the_shelf(journal, sentry, clock):
+    journal.shelve(1, clock.now + 60)
+    sentry.report([DOWN, Condition("blind", "blind", "high", "the monitor has stopped")])
+    assert (journal.alarm(1).state, journal.alarm(1).priority) == ("raised", "high")
+
+
+@pytest.mark.parametrize("ahead", [-1, 0, 32 * DAY, float("nan"), float("inf")])
+def test_a_shelf_must_end_soon(journal, sentry, clock, ahead):
+    with pytest.raises(ActionError, match="within 31 d"):
+        journal.shelve(1, clock.now + ahead)
+
+
+@pytest.mark.parametrize("number", [0, 2, 2**70])
+def test_an_alarm_that_does_not_exist_is_named(journal, sentry, number):
+    with pytest.raises(UnknownAlarmError, match=f"no alarm {number}"):
+        journal.note(number, "text")
+
+
+def test_a_note_stays_text(journal, sentry):
+    journal.note(1, note := "'); DROP TABLE alarms; -- <b>ü</b>", "O'Neil")
+    assert (journal.history(1)[-1].text, journal.history(1)[-1].by) == (note, "O'Neil")
+
+
+def test_only_closed_and_unmarked_alarms_are_let_go(journal, sentry, clock):
+    for _ in range(3):
+        sentry.report([])
+        clock.now += 3600
+        sentry.report([DOWN])
+    for number in (1, 2, 4):
+        journal.acknowledge(number)
+    journal.mark(2, "real")
+    clock.now += 11 * DAY
+    upkeep.prune(journal)
+    assert [alarm.id for alarm in journal.all_alarms()] == [4, 3, 2]
+
+
+def test_a_journal_of_format_1_opens_whole(tmp_path):
+    shutil.copy(Path(__file__).parents[1] / "fixtures" / "journal-v1.sqlite", tmp_path / "journal.sqlite")
+    with Journal(tmp_path) as journal:
+        sensor, leak = journal.all_alarms()
+        assert (leak.asset, leak.names, leak.state, leak.mark) == ("north", ("balance",), "closed", "real")
+        assert (sensor.asset, sensor.names, sensor.state) == ("south", ("power",), "shelved")
+        assert ("noted", "Ana", "Flange tightened") in [(e.action, e.by, e.text) for e in journal.history(leak.id)]
+        trace = journal.trace(leak.id)
+        law = trace.laws["balance"]
+        assert trace.times[trace.raised] == leak.raised_time == "2025-03-01 00:20:00"
+        assert law.measured[trace.raised] - law.expected[trace.raised] == pytest.approx(5, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [("PRAGMA user_version = 2", "from a newer kiteprior"), ("PRAGMA application_id = 7", "another program's")],
+)
+def test_a_foreign_journal_is_refused_and_left_as_it_is(tmp_path, statement, message):
+    Journal(tmp_path).close()
+    with closing(sqlite3.connect(tmp_path / "journal.sqlite")) as connection:
+        connection.execute(statement)
+    before = (tmp_path / "journal.sqlite").read_bytes()
+    with pytest.raises(FolderError, match=message):
+        Journal(tmp_path)
+    assert (tmp_path / "journal.sqlite").read_bytes() == before
+
+
+@given(st.lists(st.sets(st.sampled_from("abc")), max_size=40), st.integers(0, 40))
+def test_every_fault_is_in_just_one_standing_alarm_and_a_restart_changes_nothing(rows, restart):
+    timing = Timing(clear_after=1, chatter_within=4, group_within=1)
+    steady, restarted = Grouper(timing), Grouper(timing)
+    for tick, names in enumerate(rows):
+        if tick == restart:
+            restarted = Grouper(timing, restarted.to_json())
+        conditions = [Condition("law", name, "low", name) for name in sorted(names)]
+        changes = steady.step(tick, conditions)
+        standing = [name for change in changes if change.description for name in change.description.names]
+        assert all(standing.count(name) == 1 for name in names)
+        told = [(change.action, change.description) for change in restarted.step(tick, conditions)]
+        assert told == [(change.action, change.description) for change in changes]
+
+
+def test_a_flood_of_warnings_is_summed_up(clock):
+    said = []
+    warnings = Warnings(said.append, clock)
+    for _ in range(1020):
+        warnings.warn("bad")
+    clock.now += 60
+    warnings.catch_up()
+    assert said == ["bad"] * 20 + ["1,000 more warnings in that minute are not shown"]
