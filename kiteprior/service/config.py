@@ -1,12 +1,11 @@
 """What a service's file says, as plain data. Lengths of time are in seconds."""
 
 import zlib
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
+from kiteprior.feeds.settings import SourceSettings
 from kiteprior.language.spec import Priority
 from kiteprior.service.alarms import KINDS, Kind
 
@@ -58,7 +57,7 @@ class AlarmRules:
 class MonitorConfig:
     name: str
     run: Path
-    source: Mapping[str, Any] = field(repr=False)
+    source: SourceSettings
     silence: float | None = None  # None for the three steps of `watch`.
     schedule: Path | None = None
     assets: AssetChoice = AssetChoice()
@@ -88,7 +87,7 @@ class ReceiverConfig:
 
 @dataclass(frozen=True)
 class MqttConfig:
-    broker: Mapping[str, Any] = field(repr=False)
+    broker: SourceSettings
     residuals: bool = False
 
 
@@ -109,7 +108,6 @@ class ServiceConfig:
     notify: tuple[ReceiverConfig, ...] = ()
     mqtt: MqttConfig | None = None
     page: PageConfig = PageConfig()
-    base: Path = Path()  # What the paths inside a `source` are relative to.
 
     @property
     def journal_path(self) -> Path:

@@ -1,30 +1,50 @@
-"""A monitor's source. It stays open from one watcher to the next, so a swap loses nothing."""
+"""A monitor's source. It stays open from one watcher to the next, so the swap of a run loses nothing."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
 
-from kiteprior.runs.run import Run
-from kiteprior.service.config import MonitorConfig, ServiceConfig
-from kiteprior.streaming.sources import followed_lines, with_pauses
-
-Batch = Sequence[str | bytes]
+from kiteprior.feeds.feed import Batch, Feed
+from kiteprior.feeds.opening import open_feed
+from kiteprior.feeds.settings import SourceSettings
+from kiteprior.language.spec import Spec
+from kiteprior.streaming.sources import with_pauses
 
 
 class Intake:
-    def __init__(self, monitor: MonitorConfig, service: ServiceConfig, given: Iterable[Batch] | None) -> None:
-        self._given = given and with_pauses(given)
-        self._path = service.base / monitor.source["file"]
-        self.name = self._path.name
-        self._open: Iterator[Batch] | None = None
+    def __init__(
+        self, source: SourceSettings, state: Path, warn: Callable[[str], None], given: Iterable[Batch] | None
+    ) -> None:
+        """Batches that are `given` take the place of the source."""
+        self.name = source.label
+        self._source, self._state, self._warn = source, state, warn
+        self._given = None if given is None else with_pauses(given)
+        self._held = ExitStack()
+        self._open: tuple[Spec, Feed, Iterator[Batch]] | None = None
+        self._counted = 0
 
-    def check(self, run: Run) -> None:
-        pass
+    def feed_for(self, spec: Spec) -> Feed:
+        """It does not connect yet, but refuses a spec that this source cannot serve."""
+        return open_feed(self._source, spec, state=self._state, warn=self._warn, patient=True)
 
-    def batches(self, run: Run, warn: Callable[[str], None]) -> Iterator[Batch]:
-        self._open = self._open or self._given or with_pauses(followed_lines(self._path, encoding=run.spec.encoding))
-        return self._open
+    def batches(self, spec: Spec) -> Iterator[Batch]:
+        if self._given:
+            return self._given
+        if self._open and list(self._open[0].sources.values()) != list(spec.sources.values()):
+            self.close()  # The spec decides what is subscribed to.
+        if not self._open:
+            feed = self._held.enter_context(self.feed_for(spec))
+            self._open, self._counted = (spec, feed, iter(feed)), 0
+        return self._open[2]
 
     def take_rejected(self) -> int:
-        return 0
+        """The messages that were malformed or oversized, since the last call."""
+        if not self._open:
+            return 0
+        before, counts = self._counted, self._open[1].counts
+        self._counted = counts["malformed"] + counts["oversized"]
+        return self._counted - before
 
     def close(self) -> None:
         self._open = None
+        self._held.close()

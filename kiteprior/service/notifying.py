@@ -18,6 +18,8 @@ _WORDS = {"returned": "back again", "unshelved": "still active after its shelf"}
 
 
 class Notifier:
+    longest_retry = 60.0
+
     def __init__(self, config: ReceiverConfig) -> None:
         # Apprise logs addresses and the receiver's answers, and either may hold a token.
         logging.getLogger("apprise").disabled = True
@@ -31,7 +33,13 @@ class Notifier:
                 f"the address of {self.name} is not one that Apprise can use",
                 "the `apprise --details` command lists the forms, such as mailtos://USER:PASSWORD@example.com",
             )
+        # A message that is refused for its length would hold up all that follow.
+        if target.overflow_mode == apprise.OverflowMode.UPSTREAM:
+            target.overflow_mode = apprise.OverflowMode.TRUNCATE
         self._apprise.add(target)
+
+    def require_link(self) -> None:
+        pass
 
     def wants(self, entry: Entry) -> bool:
         return is_news(entry, self._config)

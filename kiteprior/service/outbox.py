@@ -20,6 +20,10 @@ class DeliveryError(Exception):
 class Receiver(Protocol):
     name: str
     group_wait: float  # How long the first entry waits for more to go with it.
+    longest_retry: float
+
+    def require_link(self) -> None:
+        """Raises if it is known to be out of reach, even with nothing to send."""
 
     def wants(self, entry: Entry) -> bool: ...
 
@@ -51,17 +55,18 @@ class Courier:
                 pause, retry = self.attempt(), 0.0
             except Exception as error:
                 self._fail(str(error) if isinstance(error, DeliveryError) else type(error).__name__)
-                pause = retry = next_retry(retry)
+                pause = retry = next_retry(retry, self._receiver.longest_retry)
 
     def attempt(self) -> float:
         """Gives how long to wait before the next."""
+        self._receiver.require_link()
         entries = select_entries(
             self._database,
             "id > (SELECT delivered FROM outbox WHERE receiver = ?) ORDER BY id LIMIT ?",
             [self.name, _MOST_AT_ONCE],
         )
         if not entries:
-            self.is_well = True
+            self._recover()
             return _POLL_SECONDS
         if wanted := list(filter(self._receiver.wants, entries)):
             wait = wanted[0].at + self._receiver.group_wait - self._database.clock()
@@ -70,11 +75,15 @@ class Courier:
                 return min(wait, self._receiver.group_wait)
             self._receiver.deliver(wanted)
             self.delivered += len(wanted)
-            if self.problem:
-                self._say(f"{self.name} is reached again")
-            self.problem, self._waited, self.is_well = "", False, True
+            self._waited = False
+            self._recover()
         self._database.query("UPDATE outbox SET delivered = ? WHERE receiver = ?", [entries[-1].id, self.name])
         return 0.0
+
+    def _recover(self) -> None:
+        if self.problem:
+            self._say(f"{self.name} is reached again")
+        self.problem, self.is_well = "", True
 
     def _fail(self, problem: str) -> None:
         self.failures += 1

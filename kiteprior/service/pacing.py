@@ -3,13 +3,13 @@
 import time
 from collections.abc import Callable
 
-_FIRST_RETRY, _LONGEST_RETRY = 1.0, 60.0
+_FIRST_RETRY = 1.0
 _WARNINGS_A_MINUTE = 20
 
 
-def next_retry(last: float) -> float:
+def next_retry(last: float, longest: float = 60.0) -> float:
     """Seconds to wait. `last` is 0 after a success."""
-    return min(max(2 * last, _FIRST_RETRY), _LONGEST_RETRY)
+    return min(max(2 * last, _FIRST_RETRY), longest)
 
 
 class Warnings:

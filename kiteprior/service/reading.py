@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from kiteprior.errors import ConfigError
+from kiteprior.feeds.settings import SourceSettings, source_settings
+from kiteprior.service.failures import explained
 from kiteprior.service.config import (
     AlarmRules,
     AssetChoice,
@@ -30,17 +33,28 @@ def load_service_config(path: str | Path) -> ServiceConfig:
     given = _Converter(document, path.parent).converted(document.values, schema, ())
     _check_monitors(document, given["monitors"])
     _check_receivers(document, given.get("notify", {}), given["monitors"])
+    for name, monitor in given["monitors"].items():
+        monitor["source"] = _source(document, ("monitors", name, "source"), monitor["source"], path.parent)
+    if "mqtt" in given:
+        residuals = given["mqtt"].pop("residuals", False)
+        given["mqtt"] = MqttConfig(_source(document, ("mqtt",), given["mqtt"], path.parent), residuals)
     document.require_sound(_HINT)
-    broker = given.get("mqtt")
     return ServiceConfig(
         given.get("folder", path.with_suffix(".state")),
         tuple(_monitor(name, **settings) for name, settings in given["monitors"].items()),
         JournalConfig(**given.get("journal", {})),
         tuple(ReceiverConfig(name, **settings) for name, settings in given.get("notify", {}).items()),
-        broker and MqttConfig(broker, broker.pop("residuals", False)),
+        given.get("mqtt"),
         PageConfig(**given.get("page", {})),
-        path.parent,
     )
+
+
+def _source(document: Document, place: Place, said: Any, base: Path) -> SourceSettings:
+    try:
+        return source_settings(said, base)
+    except ConfigError as error:
+        document.object_to(place, f": {explained(error)}")
+        return SourceSettings()
 
 
 def _monitor(name: str, **given: Any) -> MonitorConfig:

@@ -12,6 +12,8 @@ from kiteprior.errors import KitepriorError
 from kiteprior.runs.run import Run
 from kiteprior.service.assets import Assets
 from kiteprior.service.config import MonitorConfig
+from kiteprior.service.failures import explained
+from kiteprior.feeds.feed import Batch
 from kiteprior.service.intake import Intake
 from kiteprior.service.journal import Journal
 from kiteprior.service.pacing import Warnings, next_retry
@@ -53,14 +55,15 @@ class Runner:
         config: MonitorConfig,
         folder: Path,
         journal: Journal,
-        intake: Intake,
+        given: Iterable[Batch] | None,
         say: Callable[[str], None],
-        publish: Callable[[str, Run, Sequence[Record]], None],
+        publish: Callable[[str, Sequence[Record]], None],
     ) -> None:
-        self.config, self._journal, self._intake, self._publish = config, journal, intake, publish
+        self.config, self._journal, self._publish = config, journal, publish
         self._say = lambda text: say(f"{config.name}: {text}")
         self._warnings = Warnings(lambda text: say(f"warning: {config.name}: {text}"))
         self._state, self._runs = folder / "watch.npz", RunFolder(config.run, folder / "run")
+        self._intake = Intake(config.source, self._state, self._warn, given)
         self._clock = journal.database.clock
         self.status = Status(self._clock(), 0.0, None)
         self._pending: list[Record] = []
@@ -71,7 +74,7 @@ class Runner:
             self._take_up_run()
         else:
             with self._runs.candidate() as self.run:
-                self._intake.check(self.run)
+                self._intake.feed_for(self.run.spec)
         self._assets = self._new_assets()
 
     def work(self, stopping: threading.Event) -> None:
@@ -118,9 +121,9 @@ class Runner:
             takes=None if reads_peers(run.spec) else self.config.assets.takes,
         )
 
-    def _batches(self, watcher: Watcher, stopping: threading.Event) -> Iterator[Sequence[str | bytes]]:
+    def _batches(self, watcher: Watcher, stopping: threading.Event) -> Iterator[Batch]:
         skipped = 0
-        for batch in self._intake.batches(self.run, self._warn):
+        for batch in self._intake.batches(self.run.spec):
             self._follow_link(batch)
             yield () if isinstance(batch, LinkDown) else batch
             if more := watcher.skipped - skipped + self._intake.take_rejected():
@@ -132,7 +135,7 @@ class Runner:
                 raise _Interrupted
         raise KitepriorError("its source has ended")
 
-    def _follow_link(self, batch: Sequence[str | bytes]) -> None:
+    def _follow_link(self, batch: Batch) -> None:
         status = self.status
         if isinstance(batch, LinkDown):
             if not status.outage:
@@ -156,10 +159,10 @@ class Runner:
                 self._say("it is judging rows again")
             self.status.rows += len(new)
             self.status.heard_at, self.status.failure, self._retry = self._assets.heard_at, "", 0.0
-            self._publish(self.config.name, self.run, new)
+            self._publish(self.config.name, new)
 
     def _warn(self, text: str) -> None:
-        if text.startswith("skipped"):
+        if "skipped " in text:
             self.status.last_skipped = text
         self._warnings.warn(text)
 
@@ -182,7 +185,7 @@ class Runner:
         try:
             is_new = self._runs.is_new()
             with self._runs.candidate() as run:
-                self._intake.check(run)
+                self._intake.feed_for(run.spec)
                 if is_new:
                     self._new_watcher(run)
             self.run, self.status.refusal = run, ""
@@ -195,9 +198,3 @@ class Runner:
             self._warnings.warn(f"the earlier run stays in service: {self.status.refusal}")
 
 
-def explained(error: Exception) -> str:
-    if isinstance(error, KitepriorError):
-        return error.message + (f" ({error.hint})" if error.hint else "")
-    if isinstance(error, OSError) and error.strerror:
-        return error.strerror + (f": {error.filename}" if error.filename else "")
-    return f"{type(error).__name__}: {error}"

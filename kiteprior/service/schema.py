@@ -3,13 +3,12 @@
 import json
 from typing import Any
 
+from kiteprior.feeds.settings import BROKER_SCHEMA, SOURCE_SCHEMA
 from kiteprior.service.alarms import KINDS, PRIORITIES
 from kiteprior.service.config import AlarmRules, JournalConfig, MqttConfig, PageConfig, ReceiverConfig
 
 Schema = dict[str, Any]
 _NAME = {"pattern": r"^\w([\w .-]{0,62}\w)?$", "title": "a name of letters, digits, spaces, _, . and -"}
-_SOURCE: Schema = {"type": "object"}
-_BROKER: Schema = {"type": "object", "properties": {}, "required": []}
 
 
 def service_schema() -> Schema:
@@ -22,8 +21,7 @@ def service_schema() -> Schema:
         notify=_named("Who is told of alarms, by name.", _receiver()),
         mqtt=_section(
             MqttConfig,
-            _BROKER["required"],
-            **_BROKER["properties"],
+            **BROKER_SCHEMA["properties"],
             residuals={"type": "boolean", "description": "Publish every row's residuals too."},
         ),
         journal=_journal(),
@@ -38,7 +36,7 @@ def _monitor() -> Schema:
         None,
         ["run", "source"],
         run=_path("The run folder. When another run is put there, it is swapped in."),
-        source=_SOURCE,
+        source=SOURCE_SCHEMA | {"description": "Where its rows come from: a URL, a file, or settings."},
         silence=_length("How long an asset may send no row. The default is three steps."),
         schedule=_path("A table of the future of the `known` variables."),
         assets=_section(

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import filelock
 
@@ -16,13 +16,17 @@ from kiteprior.service import troubles, upkeep
 from kiteprior.service.alarms import Kind
 from kiteprior.service.conditions import BLIND, Condition
 from kiteprior.service.config import ServiceConfig
-from kiteprior.service.intake import Intake
+from kiteprior.service.failures import explained
+from kiteprior.feeds.opening import open_feed
+from kiteprior.runs.folder import load_run
 from kiteprior.service.journal import Journal
 from kiteprior.service.outbox import Courier, Receiver
-from kiteprior.service.runner import Runner, explained
+from kiteprior.service.runner import Runner
 from kiteprior.service.sentry import Sentry
-from kiteprior.service.trail import log
 from kiteprior.streaming.watcher import Record
+
+if TYPE_CHECKING:
+    from kiteprior.service.publishing import Publisher
 
 _ROUND_SECONDS = 0.25
 _PRUNE_SECONDS = 600.0
@@ -51,7 +55,7 @@ class Service:
         self._stopping, self._threads = threading.Event(), list[threading.Thread]()
         self._sentries: dict[str, Sentry] = {}
         self._fault, self._next_prune = "", 0.0
-        receivers = receivers_of(config)
+        receivers, self._publisher = _outputs(config)
         with ExitStack() as held:
             held.callback(_locked(config).release)
             self.journal = held.enter_context(Journal(config.journal_path, config.journal))
@@ -63,7 +67,7 @@ class Service:
                     monitor,
                     config.folder / "monitors" / monitor.name,
                     self.journal,
-                    Intake(monitor, config, (feeds or {}).get(monitor.name)),
+                    (feeds or {}).get(monitor.name),
                     say,
                     self._publish,
                 )
@@ -94,6 +98,8 @@ class Service:
 
     def start(self) -> None:
         upkeep.log_start(self.journal)
+        if self._publisher:
+            self._held.enter_context(self._publisher)
         work = {
             **{f"monitor {name}": runner.work for name, runner in self._runners.items()},
             **{courier.name: courier.run for courier in self._couriers},
@@ -143,8 +149,9 @@ class Service:
             for name, runner in self._runners.items()
         }
 
-    def _publish(self, monitor: str, run: Run, records: Sequence[Record]) -> None:
-        pass
+    def _publish(self, monitor: str, records: Sequence[Record]) -> None:
+        if self._publisher:
+            self._publisher.publish_rows(monitor, records)
 
     def _supervise(self, stopping: threading.Event) -> None:
         while not stopping.wait(_ROUND_SECONDS):
@@ -177,15 +184,30 @@ class Service:
         self._sentries[monitor].report(list(conditions), unsettled)
 
 
-def receivers_of(config: ServiceConfig) -> list[Receiver]:
+def check_service(config: ServiceConfig) -> dict[str, Run]:
+    """All that a start checks, with no connection made and nothing written. Gives the monitors' runs."""
+    _outputs(config)
+    runs = {monitor.name: load_run(monitor.run) for monitor in config.monitors}
+    for monitor in config.monitors:
+        open_feed(monitor.source, runs[monitor.name].spec, state=config.folder, patient=True)
+    return runs
+
+
+def _outputs(config: ServiceConfig) -> tuple[list[Receiver], "Publisher | None"]:
     """None of them connects yet."""
     if not all(map(find_spec, ("apprise", "prometheus_client"))):
         raise MissingExtraError("serve", "serve")
-    if not config.notify:
-        return []
-    from kiteprior.service.notifying import Notifier
+    receivers: list[Receiver] = []
+    if config.notify:
+        from kiteprior.service.notifying import Notifier
 
-    return [Notifier(receiver) for receiver in config.notify]
+        receivers += map(Notifier, config.notify)
+    if not config.mqtt:
+        return receivers, None
+    from kiteprior.service.publishing import Publisher
+
+    publisher = Publisher(config.mqtt, config.monitors)
+    return [*receivers, publisher], publisher
 
 
 def _locked(config: ServiceConfig) -> filelock.BaseFileLock:

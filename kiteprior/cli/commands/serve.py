@@ -16,12 +16,21 @@ def command(
     ] = False,
 ) -> None:
     """Run monitors live, with a journal of alarms, notifications and a page."""
+    from kiteprior.page.server import require_extra, serving
     from kiteprior.service.reading import load_service_config
-    from kiteprior.service.service import Service
+    from kiteprior.service.service import Service, check_service
 
     settings = load_service_config(config)
-    from kiteprior.page.server import serving
+    require_extra()
+    if check:
+        from kiteprior.page.guard import token_for
 
+        token_for(settings.page.host, settings.page.token_env)
+        runs = check_service(settings)
+        for monitor in settings.monitors:
+            say(f"{monitor.name}: the plant {runs[monitor.name].spec.name}, from {monitor.source.label}")
+        say(f"{config} is in order. No connection was tried.")
+        return
     stopping = threading.Event()
     with Service(settings, say=_log) as service, serving(service) as url:
         for number in (signal.SIGINT, signal.SIGTERM):
