@@ -35,7 +35,7 @@ def load_service_config(path: str | Path) -> ServiceConfig:
     _check_receivers(document, given.get("notify", {}), given["monitors"])
     for name, monitor in given["monitors"].items():
         monitor["source"] = _source(document, ("monitors", name, "source"), monitor["source"], path.parent)
-    if "mqtt" in given:
+    if "mqtt" in given and _has_one_url(document, ("mqtt",), given["mqtt"]):
         residuals = given["mqtt"].pop("residuals", False)
         given["mqtt"] = MqttConfig(_source(document, ("mqtt",), given["mqtt"], path.parent), residuals)
     document.require_sound(_HINT)
@@ -95,10 +95,15 @@ def _check_monitors(document: Document, monitors: Mapping[str, Any]) -> None:
             document.object_to(("monitors", name, "assets", "share"), f"must be from 1 to {parts} of {parts}")
 
 
+def _has_one_url(document: Document, place: Place, settings: Mapping[str, Any]) -> bool:
+    if not (has_one := ("url" in settings) != ("url_env" in settings)):
+        document.object_to(place, "needs either `url` or `url_env`")
+    return has_one
+
+
 def _check_receivers(document: Document, receivers: Mapping[str, Any], monitors: Mapping[str, Any]) -> None:
     for name, settings in receivers.items():
-        if ("url" in settings) == ("url_env" in settings):
-            document.object_to(("notify", name), "needs either `url` or `url_env`")
+        _has_one_url(document, ("notify", name), settings)
         for at, monitor in enumerate(settings.get("monitors", ())):
             if monitor not in monitors:
                 problem = f"names {monitor}, and the monitors are {', '.join(monitors)}"
