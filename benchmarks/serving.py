@@ -1,4 +1,4 @@
-"""How fast `kiteprior serve` judges a fleet, and whether its memory grows: rebuilds the table of docs/serving.md.
+"""The speed and the memory of `kiteprior serve` on a fleet: rebuilds the table of docs/serving.md.
 
 It needs Linux and mosquitto, and a machine that is doing nothing else.
 """
@@ -15,15 +15,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import yaml
-
-from benchmarks.jobs import publish, say
 from benchmarks.works import Works
 from kiteprior.feeds.broker import Broker
 from kiteprior.feeds.settings import source_settings
+from tests.servers import HOST, free_port, need_program, wait_until
+
+from benchmarks.jobs import publish, say
 from kiteprior.language import parse_spec
 from kiteprior.runs.training import train
 from kiteprior.service.journal import Journal
-from tests.servers import HOST, free_port, need_program, wait_until
 
 _PAGE = Path(__file__).parents[1] / "docs" / "serving.md"
 _WORKS = Works(stations=2)
@@ -45,7 +45,9 @@ def _running(*command: object) -> Iterator[subprocess.Popen[bytes]]:
 @contextmanager
 def _own_broker(folder: Path, port: int) -> Iterator[Broker]:
     settings = folder / "mosquitto.conf"
-    settings.write_text(f"listener {port} {HOST}\nallow_anonymous true\nmax_queued_messages 0\nlog_type error\n")
+    settings.write_text(
+        f"listener {port} {HOST}\nallow_anonymous true\nmax_queued_messages 0\nlog_type error\n"
+    )
     with (
         _running(need_program("mosquitto"), "-c", settings),
         Broker(source_settings(f"mqtt://{HOST}:{port}")) as broker,
@@ -101,7 +103,9 @@ def _served(folder: Path, assets: int, minutes: int) -> list[object]:
 
 
 def _train(folder: Path, forecasts: bool) -> None:
-    lines = [each for each in _WORKS.spec_text.splitlines() if forecasts or not each.startswith(("label", "event"))]
+    lines = [
+        each for each in _WORKS.spec_text.splitlines() if forecasts or not each.startswith(("label", "event"))
+    ]
     history = pd.concat(_WORKS.table(3000, site) for site in range(5000, 5004))
     # A forecast costs the same however well it was trained.
     brief = {"pretrain": {"steps": 20}, "finetune": {"steps": 100}}
@@ -116,7 +120,9 @@ def main() -> None:
     for title, forecasts in (("Laws only", False), ("With a forecaster", True)):
         with tempfile.TemporaryDirectory() as folder:
             _train(Path(folder), forecasts)
-            rows.append([title, *_served(Path(folder), options.assets, max(4, options.rows // options.assets))])
+            rows.append(
+                [title, *_served(Path(folder), options.assets, max(4, options.rows // options.assets))]
+            )
             publish("serving", _HEADER, rows, _PAGE)
 
 

@@ -61,8 +61,12 @@ class Assets:
         for asset in self._assets.values() if afresh else ():
             asset.repeats.expect_everything()
             # Rows with no time are numbered from 1 again, and a wrong clock would hide all that follow.
-            asset.repeats.expect_none_unless_before(self._database.clock() + DAY if run.spec.time else -math.inf)
-        self.heard_at: float | None = max((each.heard_at or 0 for each in self._assets.values()), default=0) or None
+            asset.repeats.expect_none_unless_before(
+                self._database.clock() + DAY if run.spec.time else -math.inf
+            )
+        self.heard_at: float | None = (
+            max((each.heard_at or 0 for each in self._assets.values()), default=0) or None
+        )
         self._hearing_since = self._next_check = self._database.clock()
         self._time: tuple[Any, float, str] = (None, 0.0, "")
 
@@ -71,15 +75,23 @@ class Assets:
         with self._database.transaction() as connection:
             connection.execute("UPDATE monitors SET silence = ? WHERE name = ?", [self.silence, name])
             for asset in choice.expected if named else [""]:
-                connection.execute("INSERT OR IGNORE INTO assets (monitor, name) VALUES (?, ?)", [name, asset])
+                connection.execute(
+                    "INSERT OR IGNORE INTO assets (monitor, name) VALUES (?, ?)", [name, asset]
+                )
             stored = self._database.query("SELECT * FROM assets WHERE monitor = ?", [name])
-            kept = {row["id"] for row in stored if (row["name"] and choice.takes(row["name"]) if named else not row["name"])}
+            kept = {
+                row["id"]
+                for row in stored
+                if (row["name"] and choice.takes(row["name"]) if named else not row["name"])
+            }
             for row in stored:
                 if row["id"] not in kept:
                     where = "monitor = ? AND asset = ?", [name, row["name"]]
                     abandon(self._database, *where, "the asset is no longer watched")
                     connection.execute("UPDATE assets SET memory = '{}' WHERE id = ?", [row["id"]])
-                connection.execute("UPDATE assets SET is_served = ? WHERE id = ?", [row["id"] in kept, row["id"]])
+                connection.execute(
+                    "UPDATE assets SET is_served = ? WHERE id = ?", [row["id"] in kept, row["id"]]
+                )
         return [_Asset(row, self._timing) for row in stored if row["id"] in kept]
 
     def enter(self, records: Sequence[Record], batch: int) -> list[Record]:

@@ -64,7 +64,9 @@ class Document:
             return self._settings(node, schema, place)
         if isinstance(node, yaml.SequenceNode):
             self._lines |= {(*place, at): each.start_mark.line + 1 for at, each in enumerate(node.value)}
-            return [self._read(each, schema.get("items", {}), (*place, at)) for at, each in enumerate(node.value)]
+            return [
+                self._read(each, schema.get("items", {}), (*place, at)) for at, each in enumerate(node.value)
+            ]
         if node.tag == _NULL and schema.get("type") == "object":
             return {}  # All its lines are commented out.
         # Where a text is due, `007` and `no` are names; and `1:30` is never ninety.
@@ -113,7 +115,9 @@ def _explained(error: jsonschema.ValidationError) -> Iterator[tuple[Place, str]]
     if rule == "additionalProperties":
         for name in given.keys() - schema["properties"].keys():
             nearest = difflib.get_close_matches(name.lower(), schema["properties"], n=1)
-            advice = f"did you mean {nearest[0]}?" if nearest else f"there are {', '.join(schema['properties'])}"
+            advice = (
+                f"did you mean {nearest[0]}?" if nearest else f"there are {', '.join(schema['properties'])}"
+            )
             yield (*place, name), f"is not a setting; {advice}"
     elif rule == "required":
         yield from ((place, f"needs `{name}`") for name in wanted if name not in given)
@@ -125,7 +129,16 @@ def _explained(error: jsonschema.ValidationError) -> Iterator[tuple[Place, str]]
         yield place, f"must be one of {', '.join(map(str, wanted))}"
     elif rule in _BOUNDS:
         yield place, f"must be {_BOUNDS[rule]} {wanted:,}"
-    elif rule == "type" and "title" not in schema and (kinds := [wanted] if isinstance(wanted, str) else wanted):
+    elif (
+        rule == "type"
+        and "title" not in schema
+        and (kinds := [wanted] if isinstance(wanted, str) else wanted)
+    ):
         yield place, f"must be {' or '.join(_TYPES.get(kind, kind) for kind in kinds)}"
     else:
-        yield place, f"must be {schema['title'] if place else _TYPES['object']}" if "title" in schema else "is not valid"
+        yield (
+            place,
+            f"must be {schema['title'] if place else _TYPES['object']}"
+            if "title" in schema
+            else "is not valid",
+        )

@@ -102,7 +102,10 @@ class Grouper:
         before, delayed = self._counts, []
         self._counts = {key: count - 1 for key, count in before.items() if count > 1}
         for condition in conditions:
-            key, needed = f"{condition.kind} {condition.name}", self._timing.raise_after.get(condition.kind, 1)
+            key, needed = (
+                f"{condition.kind} {condition.name}",
+                self._timing.raise_after.get(condition.kind, 1),
+            )
             if condition.raises and needed > 1:
                 self._counts[key] = min(before.get(key, 0) + 1, needed)
                 condition = replace(condition, raises=self._counts[key] == needed)

@@ -63,7 +63,9 @@ class Metrics(Collector):
             ("unacknowledged", "Alarms that wait for an operator.", ("raised", "cleared")),
             ("shelved", "Alarms on the shelf.", ("shelved",)),
         ):
-            found = Counter((each.monitor, each.kind, each.priority) for each in alarms if each.state in states)
+            found = Counter[tuple[str, str, str]](
+                (each.monitor, each.kind, each.priority) for each in alarms if each.state in states
+            )
             yield _family(f"alarms_{name}", meaning, labels, [(*key, found[key]) for key in keys])
 
     def _of_receivers(self) -> Iterator[Metric]:

@@ -40,7 +40,9 @@ class Courier:
         self.problem, self.failing_since = "", 0.0
         self.is_well = self._waited = False
         # A new receiver is not told of the past.
-        database.query("INSERT OR IGNORE INTO outbox SELECT ?, coalesce(max(id), 0) FROM history", [self.name])
+        database.query(
+            "INSERT OR IGNORE INTO outbox SELECT ?, coalesce(max(id), 0) FROM history", [self.name]
+        )
 
     def waiting(self) -> int:
         return self._database.value(
@@ -77,7 +79,9 @@ class Courier:
             self.delivered += len(wanted)
             self._waited = False
             self._recover()
-        self._database.query("UPDATE outbox SET delivered = ? WHERE receiver = ?", [entries[-1].id, self.name])
+        self._database.query(
+            "UPDATE outbox SET delivered = ? WHERE receiver = ?", [entries[-1].id, self.name]
+        )
         return 0.0
 
     def _recover(self) -> None:

@@ -1,4 +1,4 @@
-"""Messages to an MQTT broker: every change of an alarm, through the outbox, and the rows as they are judged."""
+"""Messages to an MQTT broker: each change of an alarm, through the outbox, and each row as it is judged."""
 
 import json
 import re
@@ -32,7 +32,9 @@ class Publisher:
         self._broker = Broker(config.broker, on_connect=lambda _: self._announce("online"))
         self._root = self._broker.topic.strip("/") or "kiteprior"
         if {"+", "#"} & set(self._root):
-            raise ConfigError("mqtt: a topic to publish under cannot hold + or #", "as in mqtt://host/kiteprior")
+            raise ConfigError(
+                "mqtt: a topic to publish under cannot hold + or #", "as in mqtt://host/kiteprior"
+            )
         for monitor in monitors:
             self._refuse_loop(monitor.name, monitor.source)
         self._broker.client.will_set(f"{self._root}/status", "offline", qos=1, retain=True)
@@ -74,7 +76,9 @@ class Publisher:
         sent = self._broker.publish(self._topic("alarms", entry.alarm.monitor), json.dumps(_message(entry)))
         if sent.rc == paho.MQTT_ERR_QUEUE_SIZE:
             raise DeliveryError("too many messages wait for the broker")
-        sent.rc = paho.MQTT_ERR_SUCCESS  # The client keeps it for the next connection, yet calls that failure.
+        sent.rc = (
+            paho.MQTT_ERR_SUCCESS
+        )  # The client keeps it for the next connection, yet calls that failure.
         return sent
 
     def _announce(self, status: str) -> None:
@@ -82,7 +86,9 @@ class Publisher:
 
     def _topic(self, *levels: str) -> str:
         """A name stays one level, whatever signs it holds."""
-        spelled = (_NOT_IN_A_LEVEL.sub(lambda sign: quote(sign[0], "", errors="replace"), each) for each in levels)
+        spelled = (
+            _NOT_IN_A_LEVEL.sub(lambda sign: quote(sign[0], "", errors="replace"), each) for each in levels
+        )
         return "/".join([self._root, *(each[:_LONGEST_LEVEL] for each in spelled if each)])
 
     def _refuse_loop(self, monitor: str, source: SourceSettings) -> None:
@@ -100,7 +106,10 @@ def _message(entry: Entry) -> dict[str, Any]:
     assert entry.alarm
     fields = {"entry": entry.id, "at": entry.at, "action": entry.action, "by": entry.by, "text": entry.text}
     fields |= {"state": entry.alarm.state, **asdict(entry.alarm)}
-    return {key: _moment(value) if key.rpartition("_")[2] in ("at", "until") else value for key, value in fields.items()}
+    return {
+        key: _moment(value) if key.rpartition("_")[2] in ("at", "until") else value
+        for key, value in fields.items()
+    }
 
 
 def _moment(seconds: Any) -> str | None:

@@ -7,7 +7,6 @@ from typing import Any
 
 from kiteprior.errors import ConfigError
 from kiteprior.feeds.settings import SourceSettings, source_settings
-from kiteprior.service.failures import explained
 from kiteprior.service.config import (
     AlarmRules,
     AssetChoice,
@@ -19,6 +18,7 @@ from kiteprior.service.config import (
     ServiceConfig,
 )
 from kiteprior.service.document import Document, Place
+from kiteprior.service.failures import explained
 from kiteprior.service.schema import service_schema
 from kiteprior.streaming.silence import _seconds as seconds_in
 
@@ -69,7 +69,9 @@ class _Converter:
     def converted(self, value: Any, schema: Mapping[str, Any], place: Place) -> Any:
         if isinstance(value, dict):
             known, others = schema.get("properties", {}), schema.get("additionalProperties") or {}
-            return {key: self.converted(one, known.get(key, others), (*place, key)) for key, one in value.items()}
+            return {
+                key: self.converted(one, known.get(key, others), (*place, key)) for key, one in value.items()
+            }
         if isinstance(value, list):
             return tuple(value)
         match schema.get("format"):

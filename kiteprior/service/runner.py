@@ -3,17 +3,16 @@
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from kiteprior.data.fleets import reads_peers
 from kiteprior.errors import KitepriorError
+from kiteprior.feeds.feed import Batch
 from kiteprior.runs.run import Run
 from kiteprior.service.assets import Assets
 from kiteprior.service.config import MonitorConfig
 from kiteprior.service.failures import explained
-from kiteprior.feeds.feed import Batch
 from kiteprior.service.intake import Intake
 from kiteprior.service.journal import Journal
 from kiteprior.service.pacing import Warnings, next_retry
@@ -94,11 +93,10 @@ class Runner:
     def _watch(self, stopping: threading.Event) -> None:
         self._pending, self._assets = [], self._new_assets()
         watcher = self._new_watcher(self.run)
-        with closing(watcher.records(self._batches(watcher, stopping))) as records:
-            for record in records:
-                self._pending.append(record)
-                if len(self._pending) >= _MOST_AT_ONCE:
-                    self._enter()
+        for record in watcher.records(self._batches(watcher, stopping)):
+            self._pending.append(record)
+            if len(self._pending) >= _MOST_AT_ONCE:
+                self._enter()
 
     def _new_assets(self) -> Assets:
         assets = Assets(self._journal, self.config, self.run, afresh=not self._state.exists())
@@ -196,5 +194,3 @@ class Runner:
         except Exception as error:
             self.status.refusal = explained(error)
             self._warnings.warn(f"the earlier run stays in service: {self.status.refusal}")
-
-

@@ -103,7 +103,12 @@ def _section(defaults: type | None, required: list[str] | None = None, /, **sett
 
 
 def _named(description: str, each: Schema) -> Schema:
-    return {"type": "object", "description": description, "propertyNames": _NAME, "additionalProperties": each}
+    return {
+        "type": "object",
+        "description": description,
+        "propertyNames": _NAME,
+        "additionalProperties": each,
+    }
 
 
 def _text(description: str) -> Schema:

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Self
 import filelock
 
 from kiteprior.errors import FolderError, MissingExtraError
+from kiteprior.feeds.opening import open_feed
+from kiteprior.runs.folder import load_run
 from kiteprior.runs.run import Run
 from kiteprior.service import troubles, upkeep
 from kiteprior.service.alarms import Kind
 from kiteprior.service.conditions import BLIND, Condition
 from kiteprior.service.config import ServiceConfig
 from kiteprior.service.failures import explained
-from kiteprior.feeds.opening import open_feed
-from kiteprior.runs.folder import load_run
 from kiteprior.service.journal import Journal
 from kiteprior.service.outbox import Courier, Receiver
 from kiteprior.service.runner import Runner
@@ -217,7 +217,8 @@ def _locked(config: ServiceConfig) -> filelock.BaseFileLock:
         lock.acquire()
     except filelock.Timeout:
         raise FolderError(
-            f"{config.folder} is in use by another service", "stop that one, or give this one its own `folder`"
+            f"{config.folder} is in use by another service",
+            "stop that one, or give this one its own `folder`",
         ) from None
     return lock
 

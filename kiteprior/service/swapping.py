@@ -28,7 +28,7 @@ class RunFolder:
         self.is_waiting = self._seen == before != self._tried
 
     def is_new(self) -> bool:
-        """Whether the folder holds another run than the one in service. The index has every file's checksum."""
+        """Whether the folder holds a run that is not in service. The index has every file's checksum."""
         return _index(self.source) != _index(self._copy)
 
     def in_service(self) -> Run | None:

@@ -48,4 +48,5 @@ def _stored(fields: Mapping[str, Any]) -> list[Any]:
 
 
 def _alarm(stored: dict[str, Any]) -> Alarm:
-    return Alarm(**stored | {name: tuple(json.loads(stored[name])) for name in _LISTS})
+    stored.update({name: tuple(json.loads(stored[name])) for name in _LISTS})
+    return Alarm(**stored)

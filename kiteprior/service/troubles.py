@@ -45,4 +45,6 @@ def of_messages(status: Status, now: float) -> Iterator[Condition]:
 def of_receivers(couriers: Iterable[Courier], now: float, *, patient: bool) -> Iterator[Condition]:
     for courier in couriers:
         if courier.problem and now - courier.failing_since >= _RECEIVER_GRACE * patient:
-            yield Condition("service", courier.name, "medium", f"{courier.name} cannot be reached", courier.problem)
+            yield Condition(
+                "service", courier.name, "medium", f"{courier.name} cannot be reached", courier.problem
+            )

@@ -15,7 +15,9 @@ def log_start(journal: Journal) -> None:
     last = journal.database.value(
         "SELECT action FROM history WHERE alarm IS NULL AND action != 'swapped' ORDER BY id DESC LIMIT 1"
     )
-    log(journal.database, "started", text="it had been killed, or had lost power" if last == "started" else "")
+    log(
+        journal.database, "started", text="it had been killed, or had lost power" if last == "started" else ""
+    )
 
 
 def log_stop(journal: Journal) -> None:

@@ -42,7 +42,7 @@ def table(rows, site="north", leaks=(), hot=(), seed=0):
         "power": power,
         "bearing": bearing + 5 * np.isin(np.arange(rows), hot),
     }
-    return pd.DataFrame(columns).round({name: 3 for name in list(columns)[2:]})
+    return pd.DataFrame(columns).round(dict.fromkeys(list(columns)[2:], 3))
 
 
 def fleet(*tables):

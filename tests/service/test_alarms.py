@@ -11,7 +11,12 @@ def test_a_leak_is_one_alarm_with_its_evidence(serve, run):
     rig, rows = serve(), table(100, leaks=range(40, 60))
     rig.send(rows[:50])
     (alarm,) = rig.alarms("law")
-    assert (alarm.asset, alarm.names, alarm.priority, alarm.state) == ("north", ("balance",), "high", "raised")
+    assert (alarm.asset, alarm.names, alarm.priority, alarm.state) == (
+        "north",
+        ("balance",),
+        "high",
+        "raised",
+    )
     expected = predict(run, rows, details=True)
     assert (alarm.cause, alarm.detail) == (expected.cause[49], expected.detail[49])
     assert set(alarm.suspects) == {"inlet", "outlet"}
@@ -29,7 +34,9 @@ def test_a_leak_is_one_alarm_with_its_evidence(serve, run):
     assert rig.states() == {"north": "ok"}
 
 
-@pytest.mark.parametrize(("hot_from", "names"), [(41, [("balance", "heat")]), (55, [("balance",), ("heat",)])])
+@pytest.mark.parametrize(
+    ("hot_from", "names"), [(41, [("balance", "heat")]), (55, [("balance",), ("heat",)])]
+)
 def test_faults_are_grouped_only_if_they_start_together(serve, hot_from, names):
     rig = serve()
     rig.send(table(70, leaks=range(40, 70), hot=range(hot_from, 70)))
@@ -41,7 +48,12 @@ def test_a_fault_that_comes_and_goes_is_one_alarm(serve, run):
     rig.send(rows)
     assert len(episodes_of_predict(run, rows)) == 8
     (alarm,) = rig.alarms("law")
-    assert [entry.action for entry in rig.journal.history(alarm.id)] == ["raised", "cleared", "returned", "cleared"]
+    assert [entry.action for entry in rig.journal.history(alarm.id)] == [
+        "raised",
+        "cleared",
+        "returned",
+        "cleared",
+    ]
 
 
 def test_a_shelf_holds_when_the_fault_comes_back_much_later(serve):
@@ -56,7 +68,9 @@ def test_a_dead_sensor_has_its_own_alarm_and_does_not_clear_the_leak(serve):
     rig, rows = serve(), table(120, leaks=range(30, 120))
     rows.loc[40:, "outlet"] = np.nan
     rig.send(rows)
-    found = [(alarm.kind, alarm.names, alarm.is_active) for alarm in rig.alarms() if alarm.raised_time > stamp(20)]
+    found = [
+        (alarm.kind, alarm.names, alarm.is_active) for alarm in rig.alarms() if alarm.raised_time > stamp(20)
+    ]
     assert found == [("law", ("balance",), True), ("sensor", ("outlet",), True)]
 
 

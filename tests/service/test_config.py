@@ -43,7 +43,10 @@ def test_a_name_is_never_a_number_or_a_truth(load):
 
 def test_monitors_can_share_settings(load):
     text = "monitors:\n  a: &usual {run: run, source: a.csv, silence: 90}\n  b: {<<: *usual, source: b.csv}\n"
-    assert [(each.source.label, each.silence) for each in load(text).monitors] == [("a.csv", 90), ("b.csv", 90)]
+    assert [(each.source.label, each.silence) for each in load(text).monitors] == [
+        ("a.csv", 90),
+        ("b.csv", 90),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -55,7 +58,10 @@ def test_monitors_can_share_settings(load):
         ("monitors:\n\tpumps:", "serve.yaml:2: not valid YAML"),
         ("monitors:\n  pumps:\n    run: run\n", "serve.yaml:2: monitors.pumps needs `source`"),
         (LEAST.replace("pumps", "../up"), "must be a name of letters"),
-        (LEAST + "    silense: 3\n", "serve.yaml:5: monitors.pumps.silense is not a setting; did you mean silence?"),
+        (
+            LEAST + "    silense: 3\n",
+            "serve.yaml:5: monitors.pumps.silense is not a setting; did you mean silence?",
+        ),
         (LEAST + "    run: other\n", "serve.yaml:5: monitors.pumps.run is given twice"),
         (LEAST + "    silence: 1:30\n", "silence must be a length of time"),
         (LEAST + "    silence: 10 m\n", "silence must be a length of time"),
@@ -65,7 +71,10 @@ def test_monitors_can_share_settings(load):
         (LEAST + "    alarms: {blind_priority: urgent}\n", "must be one of low, medium, high"),
         (LEAST + "page: {port: 87650}\n", "serve.yaml:5: page.port must be at most 65,535"),
         (LEAST + "notify: {shift: {priority: high}}\n", "needs either `url` or `url_env`"),
-        (LEAST + "notify: {shift: {url_env: A, monitors: [fans]}}\n", "names fans, and the monitors are pumps"),
+        (
+            LEAST + "notify: {shift: {url_env: A, monitors: [fans]}}\n",
+            "names fans, and the monitors are pumps",
+        ),
         (LEAST + "mqtt: {residuals: true}\n", "serve.yaml:5: mqtt needs either `url` or `url_env`"),
         (LEAST.replace("rows.csv", "{url: 'mqtt://127.0.0.1/a', query: q}"), "source: 'query' cannot be set"),
         (LEAST.replace("rows.csv", "{url_env: NOT_THERE}"), "serve.yaml:4: monitors.pumps.source: the envir"),

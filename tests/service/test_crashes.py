@@ -3,22 +3,28 @@
 import json
 import re
 import shutil
-import sqlite3
 import subprocess
 import sys
-from contextlib import suppress
-from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
-from kiteprior.errors import FolderError
 from kiteprior.runs.prediction import predict
 from kiteprior.service import traces
 from kiteprior.service.config import JournalConfig
 from kiteprior.service.journal import Journal
 from kiteprior.streaming.state import StateFile
-from tests.service.rig import HEADER, episodes, episodes_of_predict, fleet, lines, stamp, table, wait_for, write_config
+from tests.service.rig import (
+    HEADER,
+    episodes,
+    episodes_of_predict,
+    fleet,
+    lines,
+    stamp,
+    table,
+    wait_for,
+    write_config,
+)
 
 STEPS = 240
 ROWS = fleet(
@@ -54,7 +60,9 @@ class Program:
         self.journal = Journal(folder / "journal.sqlite")
 
     def start(self, source):
-        config = write_config(self.folder, self.run, MONITOR | {"source": source}, folder=".", journal=KEEP_ALL)
+        config = write_config(
+            self.folder, self.run, MONITOR | {"source": source}, folder=".", journal=KEEP_ALL
+        )
         command = [sys.executable, "-X", "importtime", "-m", "kiteprior", "serve", config]
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True)
@@ -148,10 +156,12 @@ def test_a_broker_and_a_service_that_are_killed(program, run, mosquitto):
 def test_a_database_and_a_service_that_are_killed(program, run, postgres):
     def insert(rows):
         values = ", ".join(["(%s, %s, %s, %s, %s, %s)"] * len(rows))
-        postgres.execute(f"INSERT INTO readings VALUES {values}", rows.astype({"stamp": str}).to_numpy().ravel().tolist())
+        postgres.execute(
+            f"INSERT INTO readings VALUES {values}", rows.astype({"stamp": str}).to_numpy().ravel().tolist()
+        )
 
     postgres.execute(
-        "CREATE TABLE readings (stamp timestamp, site text, inlet float, outlet float, power float, bearing float)"
+        f"CREATE TABLE readings (stamp timestamp, site text, {' float, '.join(ROWS.columns[2:])} float)"
     )
     source = {"url": postgres.url, "query": "SELECT * FROM readings", "poll_seconds": 0.05, "wait_seconds": 0}
     insert(steps(0, 60))

@@ -107,7 +107,9 @@ def test_a_journal_of_format_1_opens_whole(tmp_path):
         sensor, leak = journal.all_alarms()
         assert (leak.asset, leak.names, leak.state, leak.mark) == ("north", ("balance",), "closed", "real")
         assert (sensor.asset, sensor.names, sensor.state) == ("south", ("power",), "shelved")
-        assert ("noted", "Ana", "Flange tightened") in [(e.action, e.by, e.text) for e in journal.history(leak.id)]
+        assert ("noted", "Ana", "Flange tightened") in [
+            (e.action, e.by, e.text) for e in journal.history(leak.id)
+        ]
         trace = journal.trace(leak.id)
         law = trace.laws["balance"]
         assert trace.times[trace.raised] == leak.raised_time == "2025-03-01 00:20:00"
@@ -116,7 +118,10 @@ def test_a_journal_of_format_1_opens_whole(tmp_path):
 
 @pytest.mark.parametrize(
     ("statement", "message"),
-    [("PRAGMA user_version = 2", "from a newer kiteprior"), ("PRAGMA application_id = 7", "another program's")],
+    [
+        ("PRAGMA user_version = 2", "from a newer kiteprior"),
+        ("PRAGMA application_id = 7", "another program's"),
+    ],
 )
 def test_a_foreign_journal_is_refused_and_left_as_it_is(tmp_path, statement, message):
     Journal(tmp_path).close()

@@ -5,10 +5,10 @@ import json
 import pytest
 from paho.mqtt import client as paho
 from prometheus_client.parser import text_string_to_metric_families
+from tests.servers import HOST
 
 from kiteprior.errors import ConfigError
 from kiteprior.runs.prediction import predict
-from tests.servers import HOST
 from tests.service.rig import fleet, lines, stamp, table, wait_for
 
 
@@ -85,7 +85,9 @@ def test_bad_lines_are_counted_and_reported_and_stop_nothing(serve):
     rig, rows = serve(), lines(table(30, leaks=range(20, 30)))
     rig.send([*rows[:10], "not a time,north,1,2,3,4", "x" * 5_000_000, *rows[10:]])
     assert (metric(rig, "skipped_total"), metric(rig, "rows_total")) == (2, 30)
-    wait_for(lambda: [alarm for alarm in rig.alarms("service") if alarm.cause.startswith("2 messages skipped")])
+    wait_for(
+        lambda: [alarm for alarm in rig.alarms("service") if alarm.cause.startswith("2 messages skipped")]
+    )
     assert len(rig.alarms("law")) == 1
     assert len([text for text in rig.said if "skipped" in text and len(text) < 500]) == 2
 
