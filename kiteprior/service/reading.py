@@ -20,7 +20,7 @@ from kiteprior.service.config import (
 from kiteprior.service.document import Document, Place
 from kiteprior.service.failures import explained
 from kiteprior.service.schema import service_schema
-from kiteprior.streaming.silence import _seconds as seconds_in
+from kiteprior.streaming.silence import seconds_in
 
 _HINT = "docs/serving.md lists the settings"
 
