@@ -50,7 +50,7 @@ class Publisher:
 
     def require_link(self) -> None:
         if fault := self._broker.fault:
-            raise DeliveryError(self._config.broker.without_secrets(fault.reason))
+            raise DeliveryError(self._config.broker.address.hidden_in(fault.reason))
 
     def wants(self, entry: Entry) -> bool:
         return entry.alarm is not None

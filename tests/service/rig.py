@@ -79,7 +79,7 @@ def episodes(journal):
     return sorted((alarm.asset, alarm.raised_time, alarm.cleared_time) for alarm in laws)
 
 
-def write_config(folder, run, monitor=(), **sections):
+def write_config(folder, run, monitor=(), /, **sections):
     settings = {"run": str(run), "source": {"file": "rows.csv"}, **dict(monitor)}
     document = {"monitors": {"pumps": settings}, "page": {"port": 0}, **sections}
     (folder / "serve.yaml").write_text(yaml.safe_dump(document), encoding="utf-8")

@@ -76,7 +76,7 @@ def test_a_dead_sensor_has_its_own_alarm_and_does_not_clear_the_leak(serve):
 
 def test_rows_of_blanks_are_blindness(serve):
     rig, rows = serve(), table(60)
-    rows.iloc[30:40, 2:] = np.nan
+    rows.loc[30:39, ["inlet", "outlet", "bearing"]] = np.nan
     rig.send(rows[:39])
     assert [(alarm.kind, alarm.priority) for alarm in rig.alarms()] == [("blind", "high")]
     assert rig.states() == {"north": "blind"}

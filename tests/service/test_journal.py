@@ -106,7 +106,7 @@ def test_a_journal_of_format_1_opens_whole(tmp_path):
     with Journal(tmp_path) as journal:
         sensor, leak = journal.all_alarms()
         assert (leak.asset, leak.names, leak.state, leak.mark) == ("north", ("balance",), "closed", "real")
-        assert (sensor.asset, sensor.names, sensor.state) == ("south", ("power",), "shelved")
+        assert (sensor.asset, sensor.names, sensor.state) == ("south", ("bearing",), "shelved")
         assert ("noted", "Ana", "Flange tightened") in [
             (e.action, e.by, e.text) for e in journal.history(leak.id)
         ]
