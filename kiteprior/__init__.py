@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from kiteprior.reporting.page import report as report
     from kiteprior.runs.folder import load_run as load_run
     from kiteprior.runs.prediction import predict as predict
+    from kiteprior.runs.refitting.baseline import refit as refit
     from kiteprior.runs.run import Run as Run
     from kiteprior.runs.scoring import evaluate as evaluate
     from kiteprior.runs.training import train as train
@@ -55,6 +56,7 @@ _HOMES = {
     "report": "reporting.page",
     "load_run": "runs.folder",
     "predict": "runs.prediction",
+    "refit": "runs.refitting.baseline",
     "Run": "runs.run",
     "evaluate": "runs.scoring",
     "train": "runs.training",

@@ -94,7 +94,14 @@ def _about_run(run: Run) -> dict[str, Any]:
         "part": "test",
         "scores": run.metrics["test"],
         "notes": run.metrics["notes"],
-        "warnings": [*run.metrics["warnings"], *(note.message for note in run.monitor.notes)],
+        "warnings": [
+            *run.metrics["warnings"],
+            *(note.message for note in run.monitor.notes),
+            *(
+                f"{each['summary']} The test scores are from before that."
+                for each in run.metrics.get("refits", ())
+            ),
+        ],
         "smallest_faults": [law.cells() for law in sensitivity.sensitivities(spec, run.state, run.monitor)],
         "about_smallest_faults": sensitivity.EXPLANATION,
         "shown": None,

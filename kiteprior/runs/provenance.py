@@ -1,8 +1,8 @@
 """What a run remembers of its data, so that it is not scored on its training rows unawares."""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,14 @@ def fingerprint(dataset: Dataset) -> str:
     return digest.hexdigest()
 
 
+def _times(dataset: Dataset, spans: Sequence[Span]) -> list[list[float]]:
+    return [
+        [series.start + row * series.step for row in (span.start, span.stop - 1)]
+        for span in dict.fromkeys(spans)
+        if (series := dataset.series[span.series]).dated
+    ]
+
+
 @dataclass(frozen=True)
 class Provenance:
     fingerprint: str
@@ -33,19 +41,15 @@ class Provenance:
 
     @classmethod
     def of(cls, problem: Problem, *, labelled: bool) -> "Provenance":
-        split, series = problem.split, problem.dataset.series
-        times = [
-            [
-                float(series[span.series].start + row * problem.spec.step)
-                for row in (span.start, span.stop - 1)
-            ]
-            for span in dict.fromkeys([*split.fit, *split.train, *split.validation])
-            if series[span.series].dated
-        ]
+        split = problem.split
+        times = _times(problem.dataset, [*split.fit, *split.train, *split.validation])
         events = range(len(problem.spec.events) if labelled else 0)
         rates = [base_rate(problem, event).tolist() for event in events]
         timetables = tuple(fit_timetable(problem, event) for event in events)
         return cls(fingerprint(problem.dataset), split, times, rates, timetables)
+
+    def having_learned(self, dataset: Dataset, spans: Sequence[Span]) -> "Provenance":
+        return replace(self, learned_times=[*self.learned_times, *_times(dataset, spans)])
 
     def overlaps(self, dataset: Dataset) -> bool:
         """Whether it is the run's own data, or covers times that the run learned from."""

@@ -163,6 +163,7 @@ def _scored_run(
         "validation": validation,
         "test": test,
         "baselines": {},
+        "false_alarms_per_day": false_alarms_per_day,
         "set_aside": set_aside_table(problem),
         "smallest_faults": [dataclasses.asdict(each) for each in sensitivities(spec, problem.state, monitor)],
         **run.metrics,

@@ -9,6 +9,7 @@ from kiteprior.cli.options import (
     EventsOption,
     FromOption,
     NormalOption,
+    QueryOption,
     SplitOption,
     ToOption,
     UnfailedOption,
@@ -55,6 +56,7 @@ def command(
     start: FromOption = None,
     end: ToOption = None,
     encoding: EncodingOption = None,
+    query: QueryOption = None,
 ) -> None:
     """Measure what each prior is worth, by training with and without it."""
     from kiteprior.language import load_spec
@@ -66,7 +68,7 @@ def command(
 
     result = ablate(
         plant,
-        selected(data, start, end, encoding),
+        selected(data, start, end, encoding, query),
         out,
         seeds=seeds,
         priors=words(prior),

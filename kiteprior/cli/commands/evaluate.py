@@ -2,7 +2,15 @@ from typing import Annotated, Literal
 
 import typer
 
-from kiteprior.cli.options import DataOption, EncodingOption, EventsOption, FromOption, ToOption, selected
+from kiteprior.cli.options import (
+    DataOption,
+    EncodingOption,
+    EventsOption,
+    FromOption,
+    QueryOption,
+    ToOption,
+    selected,
+)
 from kiteprior.cli.output import say, say_json, tell
 from kiteprior.cli.scores_text import alarms_text, strata_text
 from kiteprior.cli.training_options import DeviceOption, RunArgument
@@ -23,6 +31,7 @@ def command(
     start: FromOption = None,
     end: ToOption = None,
     encoding: EncodingOption = None,
+    query: QueryOption = None,
 ) -> None:
     """Score a run's forecasts and alarms against labelled data."""
     from kiteprior.runs.folder import load_run
@@ -30,7 +39,7 @@ def command(
     from kiteprior.runs.verdicts import run_verdict_texts, verdict_text
 
     loaded = load_run(run, device)
-    result = evaluate(loaded, selected(data, start, end, encoding), part=part, events=events)
+    result = evaluate(loaded, selected(data, start, end, encoding, query), part=part, events=events)
     for warning in result.warnings:
         tell(f"warning: {warning}")
     if output_format == "json":

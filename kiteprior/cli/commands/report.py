@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from kiteprior.cli.options import EncodingOption, EventsOption, FromOption, ToOption, selected
+from kiteprior.cli.options import EncodingOption, EventsOption, FromOption, QueryOption, ToOption, selected
 from kiteprior.cli.output import tell
 from kiteprior.cli.training_options import DeviceOption, RunArgument
 
@@ -25,6 +25,7 @@ def command(
     start: FromOption = None,
     end: ToOption = None,
     encoding: EncodingOption = None,
+    query: QueryOption = None,
 ) -> None:
     """Write one self-contained HTML page: forecasts, alarms, residuals, scores and data quality."""
     from kiteprior.reporting.page import report
@@ -33,7 +34,7 @@ def command(
         raise typer.BadParameter(f"{out} exists and is not a web page; choose another file", param_hint="-o")
     report(
         run,
-        selected(data, start, end, encoding) if data else None,
+        selected(data, start, end, encoding, query) if data else None,
         out,
         part=part,
         events=events,
