@@ -121,7 +121,7 @@ def test_bad_cells_and_logged_events_teach_nothing():
 @pytest.mark.parametrize(
     ("table", "words"),
     [
-        (rows(1, leak=0.5), "if this is a leak or a bad meter, it now passes"),
+        (rows(1, leak=0.5), "a leak or a bad meter may now pass"),
         (rows(1, lift=3.0 * (np.arange(800) >= 288)), "around 2025-02-04 00:00"),
         (rows(1, lift=np.random.default_rng(5).normal(0, 0.3, 800)), "times as wide"),
         (rows(1, 100), "100 rows show little"),

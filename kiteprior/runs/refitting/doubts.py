@@ -61,14 +61,15 @@ def _faulty_sensors(law: Constraint, after: Replay, rows: IntArray) -> Iterator[
 def _duller(law: Equation, change: Change, before: Replay, rows: IntArray) -> Iterator[str]:
     limit, offset = change.figure(LIMIT), change.figure(OFFSET)
     if limit.before and limit.after and limit.after > _DULLER * limit.before:
-        yield f"its limit is {limit.after / limit.before:.1f} times as wide, so it will miss faults that it saw"
+        times = limit.after / limit.before
+        yield f"its limit is {times:.1f} times as wide, so it will miss faults that it saw"
     if law.relation != "=" or law.regressors or offset.after is None:
         return
     old = before.run.monitor.usual[law.name].drift
     spread = float(np.median(before.trace(law).spread[rows]))
     if abs(offset.after) > spread * (1 + abs(old.centre) if old else 1):
         size = f"{offset.after:+.3g} {offset.unit}".rstrip()
-        yield f"it is off by {size} and has no `fit` to explain that; if this is a leak or a bad meter, it now passes"
+        yield f"it is off by {size} with no `fit` to explain that; a leak or a bad meter may now pass"
 
 
 def _narrow(law: Equation, change: Change, before: Replay, rows: IntArray) -> Iterator[str]:
