@@ -61,6 +61,8 @@ _HOMES = {
     "evaluate": "runs.scoring",
     "train": "runs.training",
     "pretrain": "runs.transfer",
+    "Journal": "service.journal",
+    "Service": "service.service",
     "watch": "streaming.watcher",
     "suggest": "suggesting.suggestion",
 }

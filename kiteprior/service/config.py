@@ -109,6 +109,9 @@ class ServiceConfig:
     mqtt: MqttConfig | None = None
     page: PageConfig = PageConfig()
 
+    def folder_of(self, monitor: MonitorConfig) -> Path:
+        return self.folder / "monitors" / monitor.name
+
     @property
     def journal_path(self) -> Path:
         return self.folder / "journal.sqlite"

@@ -23,17 +23,14 @@ class Intake:
         self._open: tuple[Spec, Feed, Iterator[Batch]] | None = None
         self._counted = 0
 
-    def feed_for(self, spec: Spec) -> Feed:
-        """It does not connect yet, but refuses a spec that this source cannot serve."""
-        return open_feed(self._source, spec, state=self._state, warn=self._warn, patient=True)
-
     def batches(self, spec: Spec) -> Iterator[Batch]:
         if self._given:
             return self._given
         if self._open and list(self._open[0].sources.values()) != list(spec.sources.values()):
             self.close()  # The spec decides what is subscribed to.
         if not self._open:
-            feed = self._held.enter_context(self.feed_for(spec))
+            feed = open_feed(self._source, spec, state=self._state, warn=self._warn, patient=True)
+            self._held.enter_context(feed)
             self._open, self._counted = (spec, feed, iter(feed)), 0
         return self._open[2]
 

@@ -43,12 +43,11 @@ class Courier:
         database.query(
             "INSERT OR IGNORE INTO outbox SELECT ?, coalesce(max(id), 0) FROM history", [self.name]
         )
+        # Kept here too, so that a full disk cannot have one message sent over and over.
+        self._position = database.value("SELECT delivered FROM outbox WHERE receiver = ?", [self.name])
 
     def waiting(self) -> int:
-        return self._database.value(
-            "SELECT count(*) FROM history WHERE id > (SELECT delivered FROM outbox WHERE receiver = ?)",
-            [self.name],
-        )
+        return self._database.value("SELECT count(*) FROM history WHERE id > ?", [self._position])
 
     def run(self, stopping: threading.Event) -> None:
         retry = pause = 0.0
@@ -64,8 +63,7 @@ class Courier:
         self._receiver.require_link()
         entries = select_entries(
             self._database,
-            "id > (SELECT delivered FROM outbox WHERE receiver = ?) ORDER BY id LIMIT ?",
-            [self.name, _MOST_AT_ONCE],
+            "id > ? ORDER BY id LIMIT ?", [self._position, _MOST_AT_ONCE]
         )
         if not entries:
             self._recover()
@@ -79,8 +77,9 @@ class Courier:
             self.delivered += len(wanted)
             self._waited = False
             self._recover()
+        self._position = entries[-1].id
         self._database.query(
-            "UPDATE outbox SET delivered = ? WHERE receiver = ?", [entries[-1].id, self.name]
+            "UPDATE outbox SET delivered = ? WHERE receiver = ?", [self._position, self.name]
         )
         return 0.0
 

@@ -1,7 +1,6 @@
 """One monitor at work: its source, through its watcher, into the journal. Whatever fails is tried again."""
 
 import threading
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,13 +15,13 @@ from kiteprior.service.failures import explained
 from kiteprior.service.intake import Intake
 from kiteprior.service.journal import Journal
 from kiteprior.service.pacing import Warnings, next_retry
+from kiteprior.service.suitability import blind_spots, require_suitable
 from kiteprior.service.swapping import RunFolder
 from kiteprior.service.trail import log
 from kiteprior.streaming.sources import LinkDown
 from kiteprior.streaming.watcher import Record, Watcher
 
 _MOST_AT_ONCE = 2000  # Records. A long gap gives one for each of its steps.
-_LOOK_FOR_RUN_SECONDS = 1.0
 
 
 @dataclass
@@ -61,20 +60,20 @@ class Runner:
         self.config, self._journal, self._publish = config, journal, publish
         self._say = lambda text: say(f"{config.name}: {text}")
         self._warnings = Warnings(lambda text: say(f"warning: {config.name}: {text}"))
-        self._state, self._runs = folder / "watch.npz", RunFolder(config.run, folder / "run")
+        self._state, self._clock = state_file(folder), journal.database.clock
         self._intake = Intake(config.source, self._state, self._warn, given)
-        self._clock = journal.database.clock
         self.status = Status(self._clock(), 0.0, None)
         self._pending: list[Record] = []
-        self._batch, self._next_look, self._retry = 0, 0.0, 0.0
-        folder.mkdir(parents=True, exist_ok=True)
-        if earlier := self._runs.in_service():
-            self.run = earlier
-            self._take_up_run()
-        else:
-            with self._runs.candidate() as self.run:
-                self._intake.feed_for(self.run.spec)
+        self._batch, self._retry = 0, 0.0
+        self._runs = RunFolder(config.run, folder / "run")
+        if not self._take_up_run():
+            require_suitable(config, self.run, self._state)
+            self._tell_of_blind_spots()
         self._assets = self._new_assets()
+
+    @property
+    def run(self) -> Run:
+        return self._runs.run
 
     def work(self, stopping: threading.Event) -> None:
         while not stopping.is_set():
@@ -83,16 +82,19 @@ class Runner:
             except _Interrupted:
                 pass
             except Exception as error:
-                self._fail(error)
-                stopping.wait(self._retry)
-                self._is_run_new()
-            if self._runs.is_waiting and not stopping.is_set():
+                self._intake.close()
+                if isinstance(error, KitepriorError) and self._runs.fail_trial():
+                    self._refuse_run(error)
+                else:
+                    self._fail(error)
+                    stopping.wait(self._retry)
+            if self._runs.has_changed() and not stopping.is_set():
                 self._take_up_run()
         self._intake.close()
 
     def _watch(self, stopping: threading.Event) -> None:
         self._pending, self._assets = [], self._new_assets()
-        watcher = self._new_watcher(self.run)
+        watcher = self._new_watcher(self.run, self._warn)
         for record in watcher.records(self._batches(watcher, stopping)):
             self._pending.append(record)
             if len(self._pending) >= _MOST_AT_ONCE:
@@ -103,12 +105,12 @@ class Runner:
         self.status.silence, self.status.heard_at = assets.silence, assets.heard_at
         return assets
 
-    def _new_watcher(self, run: Run) -> Watcher:
+    def _new_watcher(self, run: Run, warn: Callable[[str], None]) -> Watcher:
         return Watcher(
             run,
             state=self._state,
             schedule=self.config.schedule,
-            warn=self._warn,
+            warn=warn,
             source=self._intake.name,
             details=True,
             encoding="UTF-8",
@@ -129,7 +131,7 @@ class Runner:
                 self.status.skipped += more
             self._assets.miss_the_silent()
             self._warnings.catch_up()
-            if stopping.is_set() or self._is_run_new():
+            if stopping.is_set() or self._runs.has_changed():
                 raise _Interrupted
         raise KitepriorError("its source has ended")
 
@@ -158,6 +160,7 @@ class Runner:
             self.status.rows += len(new)
             self.status.heard_at, self.status.failure, self._retry = self._assets.heard_at, "", 0.0
             self._publish(self.config.name, new)
+            self._runs.pass_trial()
 
     def _warn(self, text: str) -> None:
         if "skipped " in text:
@@ -165,32 +168,38 @@ class Runner:
         self._warnings.warn(text)
 
     def _fail(self, error: Exception) -> None:
-        self._intake.close()
         failure = explained(error)
         if failure != self.status.failure:
             self._warnings.warn(f"it has stopped, and will be tried again: {failure}")
         self.status.failure, self._retry = failure, next_retry(self._retry)
         self.status.restarts += 1
 
-    def _is_run_new(self) -> bool:
-        if time.monotonic() >= self._next_look:
-            self._next_look = time.monotonic() + _LOOK_FOR_RUN_SECONDS
-            self._runs.look()
-        return self._runs.is_waiting
-
-    def _take_up_run(self) -> None:
-        """The run in service stays there unless the new one can take over its state."""
+    def _take_up_run(self) -> bool:
         try:
-            is_new = self._runs.is_new()
-            with self._runs.candidate() as run:
-                self._intake.feed_for(run.spec)
-                if is_new:
-                    self._new_watcher(run)
-            self.run, self.status.refusal = run, ""
+            is_new = self._runs.take_up(self._require_successor)
+            self.status.refusal = ""
             if is_new:
                 self.status.swaps += 1
                 log(self._journal.database, "swapped", text=f"{self.config.name}: {self.config.run}")
                 self._say(f"the new run in {self.config.run} is in service")
+                self._tell_of_blind_spots()
         except Exception as error:
-            self.status.refusal = explained(error)
-            self._warnings.warn(f"the earlier run stays in service: {self.status.refusal}")
+            self._refuse_run(error)
+            return False
+        return is_new
+
+    def _require_successor(self, run: Run) -> None:
+        require_suitable(self.config, run, self._state)
+        self._new_watcher(run, warn=lambda _: None)  # It must be able to take over the state.
+
+    def _refuse_run(self, error: Exception) -> None:
+        self.status.refusal = explained(error)
+        self._warnings.warn(f"the earlier run stays in service: {self.status.refusal}")
+
+    def _tell_of_blind_spots(self) -> None:
+        for text in blind_spots(self.config, self.run):
+            self._warnings.warn(text)
+
+
+def state_file(folder: Path) -> Path:
+    return folder / "watch.npz"

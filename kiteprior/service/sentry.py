@@ -21,7 +21,7 @@ class Sentry:
         self._written: dict[Group, Description | None] = {}
         self._is_blind: bool | None = None
         database.query(
-            "INSERT INTO monitors (name) VALUES (?) ON CONFLICT DO UPDATE SET is_served = 1", [monitor]
+            "INSERT INTO monitors (name) VALUES (?) ON CONFLICT (name) DO UPDATE SET is_served = 1", [monitor]
         )
         saved = database.value("SELECT memory FROM monitors WHERE name = ?", [monitor])
         self._grouper = Grouper(Timing(chatter_within=_CHATTER_SECONDS), json.loads(saved))

@@ -11,7 +11,10 @@ from typing import TYPE_CHECKING, Self
 import filelock
 
 from kiteprior.errors import FolderError, MissingExtraError
-from kiteprior.feeds.opening import open_feed
+from kiteprior.service.suitability import require_suitable
+from kiteprior.service.console import Console
+from kiteprior.service.reading import load_service_config
+from pathlib import Path
 from kiteprior.runs.folder import load_run
 from kiteprior.runs.run import Run
 from kiteprior.service import troubles, upkeep
@@ -21,7 +24,7 @@ from kiteprior.service.config import ServiceConfig
 from kiteprior.service.failures import explained
 from kiteprior.service.journal import Journal
 from kiteprior.service.outbox import Courier, Receiver
-from kiteprior.service.runner import Runner
+from kiteprior.service.runner import Runner, state_file
 from kiteprior.service.sentry import Sentry
 from kiteprior.streaming.watcher import Record
 
@@ -45,17 +48,19 @@ class Health:
 class Service:
     def __init__(
         self,
-        config: ServiceConfig,
+        config: ServiceConfig | str | Path,
         *,
         say: Callable[[str], None] = print,
         feeds: Mapping[str, Iterable[Sequence[str | bytes]]] | None = None,
     ) -> None:
         """`feeds` gives a monitor, by name, batches of a table's lines in place of its source."""
+        config = config if isinstance(config, ServiceConfig) else load_service_config(config)
         self.config, self._say = config, say
         self._stopping, self._threads = threading.Event(), list[threading.Thread]()
         self._sentries: dict[str, Sentry] = {}
         self._fault, self._next_prune = "", 0.0
         receivers, self._publisher = _outputs(config)
+        receivers.append(Console(say))
         with ExitStack() as held:
             held.callback(_locked(config).release)
             self.journal = held.enter_context(Journal(config.journal_path, config.journal))
@@ -65,7 +70,7 @@ class Service:
             self._runners = {
                 monitor.name: Runner(
                     monitor,
-                    config.folder / "monitors" / monitor.name,
+                    config.folder_of(monitor),
                     self.journal,
                     (feeds or {}).get(monitor.name),
                     say,
@@ -88,7 +93,8 @@ class Service:
     def runs(self) -> dict[str, Run]:
         return {name: runner.run for name, runner in self._runners.items()}
 
-    def run(self, until: threading.Event) -> None:
+    def run(self, until: threading.Event | None = None) -> None:
+        until = until or threading.Event()
         self.start()
         try:
             while not until.wait(_ROUND_SECONDS):  # On Windows, a wait with no limit is deaf to Ctrl-C.
@@ -189,7 +195,7 @@ def check_service(config: ServiceConfig) -> dict[str, Run]:
     _outputs(config)
     runs = {monitor.name: load_run(monitor.run) for monitor in config.monitors}
     for monitor in config.monitors:
-        open_feed(monitor.source, runs[monitor.name].spec, state=config.folder, patient=True)
+        require_suitable(monitor, runs[monitor.name], state_file(config.folder_of(monitor)))
     return runs
 
 

@@ -1,11 +1,12 @@
-"""Following a monitor's run folder, and keeping a copy of the run that is in service.
+"""Following a monitor's run folder. A new run is on trial until it has judged a row.
 
-With the copy, a restart has a run that works even while the folder holds one that does not.
+The last run that passed is kept as a copy, so a restart has one that works even while the folder has not.
 """
 
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from kiteprior.errors import FolderError
@@ -14,51 +15,69 @@ from kiteprior.runs.run import Run
 from kiteprior.storage import atomic_folder
 
 Signature = tuple[tuple[str, int, int, int], ...]
+_LOOK_SECONDS = 1.0
 
 
 class RunFolder:
     def __init__(self, source: Path, copy: Path) -> None:
-        self.source, self._copy = source, copy
+        self._source, self._copy = source, copy
         self._seen = self._tried = self._signature()
-        self.is_waiting = False  # The folder has changed since the last `candidate`.
-
-    def look(self) -> None:
-        """A folder that is being copied into gets until the next look to settle."""
-        before, self._seen = self._seen, self._signature()
-        self.is_waiting = self._seen == before != self._tried
-
-    def is_new(self) -> bool:
-        """Whether the folder holds a run that is not in service. The index has every file's checksum."""
-        return _index(self.source) != _index(self._copy)
-
-    def in_service(self) -> Run | None:
+        self._next_look, self._is_waiting = 0.0, False
         try:
-            return load_run(self._copy)
+            self.run, self._index = load_run(copy), _index(copy)
         except FolderError:
-            return None
+            self.run, self._index = load_run(source), _index(source)
+            self._keep_copy()
+        self._fallback: tuple[Run, bytes | None] | None = None  # While `run` is on trial.
 
-    @contextmanager
-    def candidate(self) -> Iterator[Run]:
-        """The run in the folder now. It becomes the copy only if the block finishes."""
-        self._tried, self.is_waiting = self._signature(), False
-        run = load_run(self.source)
-        if not self.is_new() and self.in_service():
-            yield run
-            return
-        with atomic_folder(self._copy, replace=True) as draft:
-            with RUN.opened(self.source) as index:
-                for name in [*index["files"], RUN.index(self.source).name]:
-                    shutil.copyfile(self.source / name, draft / name)
-            # From the copy, in case the folder has changed again meanwhile.
-            yield load_run(draft)
+    def has_changed(self) -> bool:
+        """Since the last `take_up`. A folder that is being copied into gets a moment to settle."""
+        if time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + _LOOK_SECONDS
+            before, self._seen = self._seen, self._signature()
+            self._is_waiting = self._seen == before != self._tried
+        return self._is_waiting
+
+    def take_up(self, check: Callable[[Run], object]) -> bool:
+        """Whether the folder held another run, which `check` has let into service."""
+        self._tried, self._is_waiting = self._signature(), False
+        index, run = _index(self._source), load_run(self._source)
+        if index == self._index:
+            return False
+        check(run)
+        self._fallback = self._fallback or (self.run, self._index)
+        self.run, self._index = run, index
+        return True
+
+    def pass_trial(self) -> None:
+        if self._fallback:
+            self._fallback = None
+            self._keep_copy()
+
+    def fail_trial(self) -> bool:
+        """Whether there was an earlier run to go back to."""
+        earlier, self._fallback = self._fallback, None
+        self.run, self._index = earlier or (self.run, self._index)
+        return earlier is not None
+
+    def _keep_copy(self) -> None:
+        """If the folder has changed again meanwhile, the older copy stays."""
+        with suppress(FolderError, FileNotFoundError), atomic_folder(self._copy, replace=True) as draft:
+            with RUN.opened(self._source) as index:
+                for name in [*index["files"], RUN.index(self._source).name]:
+                    shutil.copyfile(self._source / name, draft / name)
+            with RUN.opened(draft):
+                if _index(draft) != self._index:
+                    raise FolderError(f"{self._source} has changed")
 
     def _signature(self) -> Signature:
         try:
-            files = [(path.name, path.stat()) for path in sorted(self.source.iterdir())]
+            files = [(path.name, path.stat()) for path in sorted(self._source.iterdir())]
         except OSError:
             return ()
         return tuple((name, status.st_ino, status.st_size, status.st_mtime_ns) for name, status in files)
 
 
 def _index(folder: Path) -> bytes | None:
+    """It has every file's checksum, so it tells one run from another."""
     return RUN.index(folder).read_bytes() if RUN.index(folder).is_file() else None

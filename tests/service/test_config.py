@@ -117,6 +117,12 @@ def test_check_opens_the_runs_and_writes_nothing(cli, tmp_path, run):
     assert list(tmp_path.iterdir()) == [path]
 
 
+def test_check_holds_the_settings_to_the_run(cli, tmp_path):
+    run = Path(__file__).parents[1] / "fixtures" / "run-v3" / "run"
+    (tmp_path / "serve.yaml").write_text(LEAST.replace("run: run", f"run: {run}") + "    assets: {only: [a]}")
+    assert "pumps: `assets` chooses among series" in cli("serve", tmp_path / "serve.yaml", "--check").err
+
+
 def test_the_published_schema_is_current():
     assert json.loads((DOCS / "serve.schema.json").read_text("utf-8")) == service_schema()
 

@@ -35,6 +35,7 @@ def test_a_leak_is_told_once_and_so_is_its_end(serve, inbox):
     assert (raised["title"], raised["type"]) == ("pumps north: law alarm raised", "failure")
     assert all(text in raised["message"] for text in ("balance", "Suspects: ", stamp(40)))
     assert (cleared["title"], cleared["type"]) == ("pumps north: law alarm cleared", "success")
+    assert [text.split(": ")[1] for text in rig.said] == ["alarm 1 raised", "alarm 1 cleared"]
 
 
 def test_a_flood_is_one_message(serve, inbox):

@@ -10,7 +10,7 @@ from kiteprior.runs.folder import save_run
 from kiteprior.runs.prediction import predict
 from kiteprior.runs.training import train
 from kiteprior.service.service import Service
-from tests.service.rig import SPEC, stamp, table, wait_for
+from tests.service.rig import SPEC, stamp, table, wait_for, write_config
 
 
 @pytest.fixture
@@ -59,6 +59,23 @@ def test_a_damaged_run_is_an_alarm_and_the_old_one_stays_even_after_a_restart(se
     assert [alarm.kind for alarm in rig.journal.alarms() if alarm.is_active] == ["law", "service"]
     retrain(own_run)
     wait_for(lambda: not rig.journal.alarm(alarm.id).is_active)
+
+
+def test_a_run_that_needs_a_column_that_the_file_lacks_gives_way_to_the_old_one(own_run, tmp_path):
+    rows = table(60, leaks=range(50, 60))
+    rows[:40].to_csv(tmp_path / "rows.csv", index=False)
+    with Service(write_config(tmp_path, own_run), say=[].append) as service:
+        service.start()
+        wait_for(lambda: service.health().ok)
+        wider = train(parse_spec(SPEC + "var speed : speed\n"), table(1500).assign(speed=range(1500)))
+        save_run(wider, own_run, replace=True)
+        wait_for(lambda: service.runs["pumps"].spec.variables[-1].name == "speed" or service.health().problems)
+        rows[40:].to_csv(tmp_path / "rows.csv", index=False, header=False, mode="a")
+        wait_for(lambda: len(service.journal.alarms()) == 2)
+        leak, refusal = service.journal.alarms()
+        assert leak.raised_time == stamp(50)
+        assert "the earlier one is in service" in refusal.cause
+        assert "speed" in refusal.detail
 
 
 def test_the_alarm_of_a_law_that_is_gone_clears(serve, own_run):

@@ -19,6 +19,7 @@ def command(
     from kiteprior.page.server import require_extra, serving
     from kiteprior.service.reading import load_service_config
     from kiteprior.service.service import Service, check_service
+    from kiteprior.service.suitability import blind_spots
 
     settings = load_service_config(config)
     require_extra()
@@ -29,13 +30,15 @@ def command(
         runs = check_service(settings)
         for monitor in settings.monitors:
             say(f"{monitor.name}: the plant {runs[monitor.name].spec.name}, from {monitor.source.label}")
+            for text in blind_spots(monitor, runs[monitor.name]):
+                tell(f"warning: {monitor.name}: {text}")
         say(f"{config} is in order. No connection was tried.")
         return
     stopping = threading.Event()
     with Service(settings, say=_log) as service, serving(service) as url:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stopping.set())
-        say(f"The page is at {url}")
+        print(f"The page is at {url}", flush=True)
         service.run(stopping)
 
 
