@@ -62,8 +62,7 @@ class Courier:
         """Gives how long to wait before the next."""
         self._receiver.require_link()
         entries = select_entries(
-            self._database,
-            "id > ? ORDER BY id LIMIT ?", [self._position, _MOST_AT_ONCE]
+            self._database, "id > ? ORDER BY id LIMIT ?", [self._position, _MOST_AT_ONCE]
         )
         if not entries:
             self._recover()

@@ -6,26 +6,26 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 import filelock
 
 from kiteprior.errors import FolderError, MissingExtraError
-from kiteprior.service.suitability import require_suitable
-from kiteprior.service.console import Console
-from kiteprior.service.reading import load_service_config
-from pathlib import Path
 from kiteprior.runs.folder import load_run
 from kiteprior.runs.run import Run
 from kiteprior.service import troubles, upkeep
 from kiteprior.service.alarms import Kind
 from kiteprior.service.conditions import BLIND, Condition
 from kiteprior.service.config import ServiceConfig
+from kiteprior.service.console import Console
 from kiteprior.service.failures import explained
 from kiteprior.service.journal import Journal
 from kiteprior.service.outbox import Courier, Receiver
+from kiteprior.service.reading import load_service_config
 from kiteprior.service.runner import Runner, state_file
 from kiteprior.service.sentry import Sentry
+from kiteprior.service.suitability import require_suitable
 from kiteprior.streaming.watcher import Record
 
 if TYPE_CHECKING:

@@ -5,10 +5,10 @@ import json
 import pytest
 from paho.mqtt import client as paho
 from prometheus_client.parser import text_string_to_metric_families
-from tests.servers import HOST
 
 from kiteprior.errors import ConfigError
 from kiteprior.runs.prediction import predict
+from tests.servers import HOST
 from tests.service.rig import fleet, lines, stamp, table, wait_for
 
 

@@ -69,7 +69,9 @@ def test_a_run_that_needs_a_column_that_the_file_lacks_gives_way_to_the_old_one(
         wait_for(lambda: service.health().ok)
         wider = train(parse_spec(SPEC + "var speed : speed\n"), table(1500).assign(speed=range(1500)))
         save_run(wider, own_run, replace=True)
-        wait_for(lambda: service.runs["pumps"].spec.variables[-1].name == "speed" or service.health().problems)
+        wait_for(
+            lambda: service.runs["pumps"].spec.variables[-1].name == "speed" or service.health().problems
+        )
         rows[40:].to_csv(tmp_path / "rows.csv", index=False, header=False, mode="a")
         wait_for(lambda: len(service.journal.alarms()) == 2)
         leak, refusal = service.journal.alarms()
