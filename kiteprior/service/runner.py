@@ -1,0 +1,205 @@
+"""One monitor at work: its source, through its watcher, into the journal. Whatever fails is tried again."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kiteprior.data.fleets import reads_peers
+from kiteprior.errors import KitepriorError
+from kiteprior.feeds.feed import Batch
+from kiteprior.runs.run import Run
+from kiteprior.service.assets import Assets
+from kiteprior.service.config import MonitorConfig
+from kiteprior.service.failures import explained
+from kiteprior.service.intake import Intake
+from kiteprior.service.journal import Journal
+from kiteprior.service.pacing import Warnings, next_retry
+from kiteprior.service.suitability import blind_spots, require_suitable
+from kiteprior.service.swapping import RunFolder
+from kiteprior.service.trail import log
+from kiteprior.streaming.sources import LinkDown
+from kiteprior.streaming.watcher import Record, Watcher
+
+_MOST_AT_ONCE = 2000  # Records. A long gap gives one for each of its steps.
+
+
+@dataclass
+class Status:
+    """Its monitor's thread writes it, and any thread reads it."""
+
+    started_at: float
+    silence: float
+    heard_at: float | None
+    rows: int = 0
+    skipped: int = 0
+    skipped_at: float = 0.0
+    last_skipped: str = ""
+    restarts: int = 0
+    swaps: int = 0
+    failure: str = ""  # Why it stopped, until it has judged a row again.
+    outage: str = ""  # Why the source is down.
+    outage_since: float = 0.0
+    refusal: str = ""  # Why the run in the folder is not the one in service.
+
+
+class _Interrupted(Exception):
+    """Leaves a watcher between two batches. The end of its input would have it judge unfinished steps."""
+
+
+class Runner:
+    def __init__(
+        self,
+        config: MonitorConfig,
+        folder: Path,
+        journal: Journal,
+        given: Iterable[Batch] | None,
+        say: Callable[[str], None],
+        publish: Callable[[str, Sequence[Record]], None],
+    ) -> None:
+        self.config, self._journal, self._publish = config, journal, publish
+        self._say = lambda text: say(f"{config.name}: {text}")
+        self._warnings = Warnings(lambda text: say(f"warning: {config.name}: {text}"))
+        self._state, self._clock = state_file(folder), journal.database.clock
+        self._intake = Intake(config.source, self._state, self._warn, given)
+        self.status = Status(self._clock(), 0.0, None)
+        self._pending: list[Record] = []
+        self._batch, self._retry = 0, 0.0
+        self._runs = RunFolder(config.run, folder / "run")
+        if not self._take_up_run():
+            require_suitable(config, self.run, self._state)
+            self._tell_of_blind_spots()
+        self._assets = self._new_assets()
+
+    @property
+    def run(self) -> Run:
+        return self._runs.run
+
+    def work(self, stopping: threading.Event) -> None:
+        while not stopping.is_set():
+            try:
+                self._watch(stopping)
+            except _Interrupted:
+                pass
+            except Exception as error:
+                self._intake.close()
+                if isinstance(error, KitepriorError) and self._runs.fail_trial():
+                    self._refuse_run(error)
+                else:
+                    self._fail(error)
+                    stopping.wait(self._retry)
+            if self._runs.has_changed() and not stopping.is_set():
+                self._take_up_run()
+        self._intake.close()
+
+    def _watch(self, stopping: threading.Event) -> None:
+        self._pending, self._assets = [], self._new_assets()
+        watcher = self._new_watcher(self.run, self._warn)
+        for record in watcher.records(self._batches(watcher, stopping)):
+            self._pending.append(record)
+            if len(self._pending) >= _MOST_AT_ONCE:
+                self._enter()
+
+    def _new_assets(self) -> Assets:
+        assets = Assets(self._journal, self.config, self.run, afresh=not self._state.exists())
+        self.status.silence, self.status.heard_at = assets.silence, assets.heard_at
+        return assets
+
+    def _new_watcher(self, run: Run, warn: Callable[[str], None]) -> Watcher:
+        return Watcher(
+            run,
+            state=self._state,
+            schedule=self.config.schedule,
+            warn=warn,
+            source=self._intake.name,
+            details=True,
+            encoding="UTF-8",
+            readings=True,
+            adopt=True,
+            answered=self._answered,
+            # An asset that is left out is still a peer of the others.
+            takes=None if reads_peers(run.spec) else self.config.assets.takes,
+        )
+
+    def _batches(self, watcher: Watcher, stopping: threading.Event) -> Iterator[Batch]:
+        skipped = 0
+        for batch in self._intake.batches(self.run.spec):
+            self._follow_link(batch)
+            yield () if isinstance(batch, LinkDown) else batch
+            if more := watcher.skipped - skipped + self._intake.take_rejected():
+                self.status.skipped_at, skipped = self._clock(), watcher.skipped
+                self.status.skipped += more
+            self._assets.miss_the_silent()
+            self._warnings.catch_up()
+            if stopping.is_set() or self._runs.has_changed():
+                raise _Interrupted
+        raise KitepriorError("its source has ended")
+
+    def _follow_link(self, batch: Batch) -> None:
+        status = self.status
+        if isinstance(batch, LinkDown):
+            if not status.outage:
+                status.outage_since = self._clock()
+                self._warnings.warn(f"{self._intake.name} is down: {batch.reason}")
+            status.outage = f"{self._intake.name}: {batch.reason}"
+        elif batch and status.outage:
+            self._say(f"{self._intake.name} is connected again")
+            status.outage = ""
+
+    def _answered(self) -> None:
+        self._enter()
+        self._batch += 1
+
+    def _enter(self) -> None:
+        records, self._pending = self._pending, []
+        if reads_peers(self.run.spec):
+            records = [record for record in records if self.config.assets.takes(record["asset"])]
+        if records and (new := self._assets.enter(records, self._batch)):
+            if self.status.failure:
+                self._say("it is judging rows again")
+            self.status.rows += len(new)
+            self.status.heard_at, self.status.failure, self._retry = self._assets.heard_at, "", 0.0
+            self._publish(self.config.name, new)
+            self._runs.pass_trial()
+
+    def _warn(self, text: str) -> None:
+        if "skipped " in text:
+            self.status.last_skipped = text
+        self._warnings.warn(text)
+
+    def _fail(self, error: Exception) -> None:
+        failure = explained(error)
+        if failure != self.status.failure:
+            self._warnings.warn(f"it has stopped, and will be tried again: {failure}")
+        self.status.failure, self._retry = failure, next_retry(self._retry)
+        self.status.restarts += 1
+
+    def _take_up_run(self) -> bool:
+        try:
+            is_new = self._runs.take_up(self._require_successor)
+            self.status.refusal = ""
+            if is_new:
+                self.status.swaps += 1
+                log(self._journal.database, "swapped", text=f"{self.config.name}: {self.config.run}")
+                self._say(f"the new run in {self.config.run} is in service")
+                self._tell_of_blind_spots()
+        except Exception as error:
+            self._refuse_run(error)
+            return False
+        return is_new
+
+    def _require_successor(self, run: Run) -> None:
+        require_suitable(self.config, run, self._state)
+        self._new_watcher(run, warn=lambda _: None)  # It must be able to take over the state.
+
+    def _refuse_run(self, error: Exception) -> None:
+        self.status.refusal = explained(error)
+        self._warnings.warn(f"the earlier run stays in service: {self.status.refusal}")
+
+    def _tell_of_blind_spots(self) -> None:
+        for text in blind_spots(self.config, self.run):
+            self._warnings.warn(text)
+
+
+def state_file(folder: Path) -> Path:
+    return folder / "watch.npz"
