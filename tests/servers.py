@@ -103,10 +103,13 @@ class Server:
 
 
 class Mosquitto(Server):
-    """Open on `port`; with TLS and a login on `tls_port`. Sessions survive `stop`, and not `kill`."""
+    """Open on `port`; with TLS and a login on `tls_port`; for holders of its own certificate on `strict_port`.
+
+    Sessions survive `stop`, and not `kill`.
+    """
 
     def __init__(self, folder, certificate):
-        self.folder, self.port, self.tls_port = folder, free_port(), free_port()
+        self.folder, self.port, self.tls_port, self.strict_port = folder, *(free_port() for _ in range(3))
         self.ca_file, key = certificate
         self.command = [need_program("mosquitto"), "-c", folder / "mosquitto.conf"]
         subprocess.run(
@@ -118,10 +121,12 @@ class Mosquitto(Server):
             f"listener {self.port} {HOST}\nallow_anonymous true\n"
             f"listener {self.tls_port} {HOST}\npassword_file {folder / 'users'}\n"
             f"certfile {self.ca_file}\nkeyfile {key}\n"
+            f"listener {self.strict_port} {HOST}\nallow_anonymous true\nrequire_certificate true\n"
+            f"cafile {self.ca_file}\ncertfile {self.ca_file}\nkeyfile {key}\n"
         )
 
     def is_ready(self):
-        return is_listening(self.port) and is_listening(self.tls_port)
+        return all(map(is_listening, (self.port, self.tls_port, self.strict_port)))
 
     def url(self, topic):
         return f"mqtt://{HOST}:{self.port}/{topic}"

@@ -159,3 +159,13 @@ def test_tls_and_a_login(subscribed, watching, pipe, mosquitto, stranger, monkey
         refused = watching(pipe, source | wrong).finish()
         assert message in str(refused.error)
         assert "n0t-this" not in str(refused.said)
+
+
+def test_a_client_certificate(subscribed, watching, pipe, mosquitto, certificate):
+    source = {"url": f"mqtts://{HOST}:{mosquitto.strict_port}/plant/rows", "ca_file": str(mosquitto.ca_file)}
+    watching(pipe, source).wait_to_hear("a client certificate?")
+    watch = subscribed(
+        watching, pipe, source | {"certificate": str(certificate[0]), "key": str(certificate[1])}
+    )
+    mosquitto.publish(as_messages(pipe.rows(2)))
+    watch.wait_for(2)

@@ -1,10 +1,12 @@
 import asyncio
 import threading
 from datetime import UTC
+from types import SimpleNamespace
 
 import pytest
 from asyncua import Server, ua
-from asyncua.crypto.permission_rules import User, UserRole
+from asyncua.crypto.permission_rules import UserRole
+from asyncua.server.internal_session import InternalSession
 
 from tests.servers import HOST, PASSWORD, USER, free_port, make_certificate
 
@@ -22,7 +24,7 @@ class Controller:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(120)
 
     def get_user(self, _server, username=None, password=None, certificate=None):
-        return User(UserRole.User) if (username, password) == (USER, PASSWORD) else None
+        return SimpleNamespace(role=UserRole.User) if (username, password) == (USER, PASSWORD) else None
 
     async def _build(self):
         server = self._server = Server(user_manager=self if self._certificate else None)
@@ -94,6 +96,28 @@ def test_source_times_and_status_codes_give_the_rows_of_predict_across_an_outage
     watch.wait_for(60)
     frame.loc[9, "outlet"] = None
     pipes.assert_predicted(watch.records, frame)
+    assert all("is down" in text or "is connected again" in text for text in watch.said)
+
+
+def test_stated_nodes_odd_values_and_no_write(watching, pipes, controller, monkeypatch):
+    asked = []
+    for service in ("write", "call", "read"):
+
+        async def spy(session, *arguments, service=service, real=getattr(InternalSession, service)):
+            asked.extend([service] * (session.name != "Internal"))
+            return await real(session, *arguments)
+
+        monkeypatch.setattr(InternalSession, service, spy)
+    frame = pipes.frame(6)
+    controller.write(frame[:2])
+    nodes = {"A": {"inlet": "ns=2;s=north.inlet", "outlet": "ns=2;s=north.outlet"}}
+    nodes["B"] = {"inlet": "ns=2;s=south.inlet", "outlet": "i=2255"}  # The list of namespaces.
+    watch = listening(watching(pipes, {"url": controller.url, "nodes": nodes}), 4)
+    controller.write(frame[2:])
+    watch.wait_for(8)
+    assert {(one["series"], one["health"]) for one in watch.records[-4:]} == {("A", "ok"), ("B", "blind")}
+    assert watch.feed.counts["malformed"] == 1
+    assert set(asked) == {"read"}
 
 
 @pytest.mark.parametrize(

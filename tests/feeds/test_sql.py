@@ -1,11 +1,13 @@
 import json
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 from urllib.parse import quote
 
 import pandas as pd
 import pytest
 
+from kiteprior.errors import FolderError
 from kiteprior.feeds import sql
 from tests.servers import HOST, PASSWORD, USER
 
@@ -234,3 +236,25 @@ def test_a_query_cannot_write(cli, pipe, postgres):
     postgres.execute(TABLE)
     query = "SELECT setval('readings_id_seq', 7)"
     assert "read-only" in cli("predict", pipe.folder, "--data", postgres.url, "--query", query).err
+
+
+def test_a_place_of_format_1_is_read_and_a_newer_one_refused(feed_of, pipe, tmp_path, monkeypatch):
+    """It was saved after the first 3 rows."""
+    monkeypatch.chdir(tmp_path)
+    Sqlite(tmp_path / "plant.db").add(pipe.rows(5))
+    saved = (Path(__file__).parents[1] / "fixtures" / "watch-source-v1.json").read_text()
+    state, place = tmp_path / "state", tmp_path / "state.source.json"
+    state.touch()
+    place.write_text(saved)
+    with feed_of(pipe, "sqlite:///plant.db", state) as feed:
+        assert [json.loads(line[1:])["stamp"][11:16] for line in next(filter(None, feed))] == [
+            "00:45",
+            "01:00",
+        ]
+    for text, message in (
+        (saved.replace(": 1,", ": 2,", 1), "a newer kiteprior"),
+        (saved[:50], "is damaged"),
+    ):
+        place.write_text(text)
+        with feed_of(pipe, "sqlite:///plant.db", state) as feed, pytest.raises(FolderError, match=message):
+            next(iter(feed))

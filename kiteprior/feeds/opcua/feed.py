@@ -5,7 +5,7 @@ import re
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import count
@@ -43,6 +43,7 @@ class OpcUaFeed(Feed):
         check_login(self._settings)
         stated_nodes(self._spec, self._settings)
         self._news: Queue[str | Fault | BaseException] = Queue(_MOST_WAITING)
+        self._samplers: dict[str | None, Sampler] = {}
         self._thread = threading.Thread(target=self._work, daemon=True)
 
     def _batches(self) -> Iterator[Batch]:
@@ -98,6 +99,9 @@ class OpcUaFeed(Feed):
             )
             for series in dict.fromkeys(series for series, _ in nodes if series or not spec.series_column)
         }
+        for series in samplers.keys() & self._samplers.keys():
+            samplers[series].last_written = self._samplers[series].last_written
+        self._samplers = samplers
         listeners: dict[ua.NodeId, list[tuple[Sampler, str]]] = defaultdict(list)
         for (series, column), node in nodes.items():
             listeners[node] += [(one, column) for name, one in samplers.items() if series in (None, name)]
@@ -109,14 +113,14 @@ class OpcUaFeed(Feed):
             while not self._stopped.is_set():
                 # No row is written without a fresh answer, or a dead link would pass for a steady plant.
                 heard = await _server_time(client, handler)
-                self._give(samplers.values(), heard)
+                self._give(heard)
                 await asyncio.sleep(_TICK)
         finally:
             if heard:
-                self._give(samplers.values(), heard, last=True)
+                self._give(heard, last=True)
 
-    def _give(self, samplers: Iterable[Sampler], heard: tuple[float, float], *, last: bool = False) -> None:
-        rows = [row for sampler in samplers for row in sampler.rows(*heard, last=last)]
+    def _give(self, heard: tuple[float, float], *, last: bool = False) -> None:
+        rows = [row for sampler in self._samplers.values() for row in sampler.rows(*heard, last=last)]
         clock = self._spec.time.columns[0] if self._spec.time else ""
         for row in sorted(rows, key=lambda row: str(row[clock])):  # `peers` needs the series in step.
             self._news.put(record_line(row))
@@ -186,7 +190,8 @@ async def _monitor(
 
 
 def _request(node: ua.NodeId, interval: float, trigger: Any) -> ua.MonitoredItemCreateRequest:
-    request = ua.MonitoredItemCreateRequest(MonitoringMode=ua.MonitoringMode.Reporting)
+    request = ua.MonitoredItemCreateRequest()
+    request.MonitoringMode = ua.MonitoringMode.Reporting
     request.ItemToMonitor = ua.ReadValueId(node, ua.AttributeIds.Value)
     request.RequestedParameters = ua.MonitoringParameters(
         next(_HANDLES), interval, trigger and ua.DataChangeFilter(trigger), _QUEUE, DiscardOldest=True

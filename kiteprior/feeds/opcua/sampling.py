@@ -56,6 +56,7 @@ class Sampler:
         self._strays: set[str] = set()
         self._next: float | None = None  # The time of the next step.
         self._last_sign_of_life = -math.inf
+        self.last_written = -math.inf  # The time of the last row. A new connection takes it over.
 
     def hear(self, change: Change) -> None:
         if change.column not in self._first_times:
@@ -112,7 +113,9 @@ class Sampler:
             self._due = deque(change for change in self._due if change.time <= cut)
         start = min(clock, self._due[0].time) if self._due else clock
         newest = max(self._first_times.values())
-        start = newest if start - self._tolerance <= newest <= start else start
+        start = newest if abs(newest - start) <= self._tolerance else start
+        if 0 <= self.last_written + self._allowance - start <= self._tolerance:
+            start = self.last_written + self._spec.step / 2
         self._next = self._last_sign_of_life = self._step_from(start)
 
     def _step(self, time: float, clock: float) -> Iterator[Row]:
@@ -131,6 +134,7 @@ class Sampler:
             self._next = self._step_from(max(resumed, time + self._spec.step / 2 + self._allowance))
             return
         self._next = self._step_from(time + self._spec.step / 2 + self._allowance)
+        self.last_written = time
         columns = [readings.get(column) if self._spec.average else None for column in self._cells]
         # For `average`, every change: the last row is at the step's own time, and so closes it.
         rows = list(
