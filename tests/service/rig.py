@@ -104,9 +104,9 @@ class Rig:
     def offer(self, batch):
         self._batches.put(batch)
 
-    def send(self, rows):
+    def send(self, rows, header=HEADER):
         """Returns when they are in the journal."""
-        self.offer([HEADER, *(lines(rows) if isinstance(rows, pd.DataFrame) else rows)])
+        self.offer([header, *(lines(rows) if isinstance(rows, pd.DataFrame) else rows)])
         wait_for(lambda: not self._batches.unfinished_tasks)
 
     def alarms(self, kind=None):

@@ -1,10 +1,17 @@
 """From rows to alarms, through a whole service."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from kiteprior.monitoring.monitor import RiskThreshold
+from kiteprior.runs.folder import load_run, save_run
 from kiteprior.runs.prediction import predict
 from tests.service.rig import episodes, episodes_of_predict, fleet, stamp, table, wait_for
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def test_a_leak_is_one_alarm_with_its_evidence(serve, run):
@@ -91,6 +98,17 @@ def test_drift_is_an_alarm_of_low_priority(serve, run):
     assert predict(run, rows).drifting.any()
     rig.send(rows)
     assert [(alarm.names, alarm.priority) for alarm in rig.alarms("drift")] == [(("balance",), "low")]
+
+
+def test_a_likely_event_is_an_alarm_that_keeps_its_forecast(serve, tmp_path):
+    trained, rows = load_run(FIXTURES / "run-v3" / "run"), FIXTURES / "run-v1" / "rows.csv"
+    threshold = RiskThreshold(float(predict(trained, rows).p_6.quantile(0.9)) + 1e-4, raises_alarm=True)
+    save_run(replace(trained, monitor=replace(trained.monitor, thresholds={"leaking": threshold})), tmp_path / "run")
+    rig, (header, *body) = serve(run=tmp_path / "run"), rows.read_text().splitlines()
+    rig.send(body, header)
+    expected, alarm = predict(tmp_path / "run", rows).query("event_likely == 1").iloc[0], rig.alarms("forecast")[0]
+    assert (alarm.asset, alarm.names, alarm.raised_time) == ("", ("leaking",), str(expected.time))
+    assert rig.journal.trace(alarm.id).forecast["leaking"] == pytest.approx(expected["p_1":"p_6"].tolist(), abs=1e-5)
 
 
 def test_a_silent_source_is_one_alarm_for_all_its_assets(serve):
