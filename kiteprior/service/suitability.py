@@ -25,4 +25,6 @@ def blind_spots(monitor: MonitorConfig, run: Run) -> list[str]:
     found = [note.message for note in run.monitor.notes if note.warning]
     if run.spec.counted and not monitor.silence:
         found.append("the spec counts cycles, so a source that falls silent is noticed only with `silence`")
+    if run.forecaster and not monitor.schedule and any(variable.known for variable in run.spec.variables):
+        found.append("with no `schedule`, the forecasts lack the future of the `known` variables")
     return found

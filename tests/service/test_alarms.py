@@ -103,12 +103,20 @@ def test_drift_is_an_alarm_of_low_priority(serve, run):
 def test_a_likely_event_is_an_alarm_that_keeps_its_forecast(serve, tmp_path):
     trained, rows = load_run(FIXTURES / "run-v3" / "run"), FIXTURES / "run-v1" / "rows.csv"
     threshold = RiskThreshold(float(predict(trained, rows).p_6.quantile(0.9)) + 1e-4, raises_alarm=True)
-    save_run(replace(trained, monitor=replace(trained.monitor, thresholds={"leaking": threshold})), tmp_path / "run")
-    rig, (header, *body) = serve(run=tmp_path / "run"), rows.read_text().splitlines()
+    save_run(
+        replace(trained, monitor=replace(trained.monitor, thresholds={"leaking": threshold})),
+        tmp_path / "run",
+    )
+    rig, (header, *body) = serve({"schedule": str(rows)}, tmp_path / "run"), rows.read_text().splitlines()
     rig.send(body, header)
-    expected, alarm = predict(tmp_path / "run", rows).query("event_likely == 1").iloc[0], rig.alarms("forecast")[0]
+    expected, alarm = (
+        predict(tmp_path / "run", rows).query("event_likely == 1").iloc[0],
+        rig.alarms("forecast")[0],
+    )
     assert (alarm.asset, alarm.names, alarm.raised_time) == ("", ("leaking",), str(expected.time))
-    assert rig.journal.trace(alarm.id).forecast["leaking"] == pytest.approx(expected["p_1":"p_6"].tolist(), abs=1e-5)
+    assert rig.journal.trace(alarm.id).forecast["leaking"] == pytest.approx(
+        expected["p_1":"p_6"].tolist(), abs=1e-5
+    )
 
 
 def test_a_silent_source_is_one_alarm_for_all_its_assets(serve):
