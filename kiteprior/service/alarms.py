@@ -35,7 +35,7 @@ class Alarm:
     names: tuple[str, ...]  # The laws, events or sensors that it groups.
     priority: Priority
     cause: str
-    detail: str  # As are the suspects, of the last row on which it stood.
+    detail: str  # Of the last row on which it stood, as are the suspects; of a forecast, its highest.
     suspects: tuple[str, ...]
     raised_at: float
     raised_time: str | None

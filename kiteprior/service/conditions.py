@@ -27,6 +27,7 @@ class Condition:
     suspects: tuple[tuple[int, str], ...] = ()  # Each with its place in the row's ranking.
     ties: frozenset[str] = frozenset()  # Sensors and parts. Conditions that share one are related.
     raises: bool = True  # If not, it only keeps an alarm of its own from clearing.
+    strength: float = 0.0  # An alarm has the detail of its strongest row, and among equals of the last.
 
 
 def is_quiet(record: Record) -> bool:
@@ -85,8 +86,10 @@ class Evaluator:
             for event, column in self._risk_columns:
                 if cause.startswith(f"{event.name} likely within "):
                     within = duration_text(self._spec, self._spec.horizon)
-                    detail = f"{event.name}: a chance of {record[column]:.0%} within {within}"
-                    yield Condition("forecast", event.name, event.priority, cause, detail)
+                    detail = f"{event.name}: a chance of up to {record[column]:.0%} within {within}"
+                    yield Condition(
+                        "forecast", event.name, event.priority, cause, detail, strength=record[column]
+                    )
 
     def _of_health(self, record: Record) -> Iterator[Condition]:
         is_blind, rules = record["health"] == BLIND, self._rules

@@ -44,6 +44,8 @@ class Group:
     ties: list[str] = field(default_factory=list)
     stands: bool = False
     chatters: bool = False
+    strength: float = 0.0
+    detail: str = ""
     alarm: int | None = None  # Its number in the journal, once it is there.
 
 
@@ -144,6 +146,8 @@ class Grouper:
     def _change(self, group: Group, members: Sequence[Condition], named_before: int) -> Change:
         stood, before = group.stands, group.priority
         group.stands, group.priority = True, max([before, *(each.priority for each in members)], key=rank)
+        if members[0].strength >= group.strength:
+            group.strength, group.detail = members[0].strength, members[0].detail
         description = _described(group, members)
         if not named_before:
             return Change("raised", group, description)
@@ -160,6 +164,4 @@ def _described(group: Group, members: Sequence[Condition]) -> Description:
     if len(causes) > MOST_NAMED:
         causes[MOST_NAMED:] = [f"{len(causes) - MOST_NAMED} more"]
     suspects = tuple(name for _, name in sorted({pair for each in members for pair in each.suspects}))
-    return Description(
-        tuple(group.names), group.priority, SEPARATOR.join(causes), members[0].detail, suspects
-    )
+    return Description(tuple(group.names), group.priority, SEPARATOR.join(causes), group.detail, suspects)

@@ -31,6 +31,7 @@ class Status:
     started_at: float
     silence: float
     heard_at: float | None
+    busy_since: float | None = None  # While it works on a batch.
     rows: int = 0
     skipped: int = 0
     skipped_at: float = 0.0
@@ -82,6 +83,7 @@ class Runner:
             except _Interrupted:
                 pass
             except Exception as error:
+                self.status.busy_since = None
                 self._intake.close()
                 if isinstance(error, KitepriorError) and self._runs.fail_trial():
                     self._refuse_run(error)
@@ -125,7 +127,9 @@ class Runner:
         skipped = 0
         for batch in self._intake.batches(self.run.spec):
             self._follow_link(batch)
+            self.status.busy_since = self._clock()
             yield () if isinstance(batch, LinkDown) else batch
+            self.status.busy_since = None
             if more := watcher.skipped - skipped + self._intake.take_rejected():
                 self.status.skipped_at, skipped = self._clock(), watcher.skipped
                 self.status.skipped += more

@@ -2,14 +2,18 @@
 
 import json
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from kiteprior.service.alarms import Kind
 from kiteprior.service.conditions import Condition
 from kiteprior.service.database import Database
-from kiteprior.service.grouping import Description, Group, Grouper, Timing
+from kiteprior.service.grouping import Change, Description, Group, Grouper, Timing
 from kiteprior.service.recording import enter
 
 _CHATTER_SECONDS = 600.0
+_LULL = (
+    f"not just now; as it comes and goes, it stands until it has been gone for {_CHATTER_SECONDS / 60:g} min"
+)
 
 
 class Sentry:
@@ -29,6 +33,12 @@ class Sentry:
     def report(self, conditions: Sequence[Condition], unsettled: Collection[Kind] = ()) -> None:
         """All that is wrong now. Of an `unsettled` kind, the lack of a condition clears nothing."""
         changes = self._grouper.step(self._database.clock(), conditions, lambda kind, _: kind in unsettled)
+        present = {change.group for change in changes}
+        changes += [
+            Change("continued", group, replace(written, detail=_LULL))
+            for group, written in self._written.items()
+            if written and group.chatters and group not in present and group.kind not in unsettled
+        ]
         changes = [
             change
             for change in changes

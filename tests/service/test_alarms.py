@@ -114,6 +114,8 @@ def test_a_likely_event_is_an_alarm_that_keeps_its_forecast(serve, tmp_path):
         rig.alarms("forecast")[0],
     )
     assert (alarm.asset, alarm.names, alarm.raised_time) == ("", ("leaking",), str(expected.time))
+    highest = predict(trained, rows).set_index("time").p_6[alarm.raised_time : alarm.last_time].max()
+    assert alarm.detail == f"leaking: a chance of up to {highest:.0%} within 6 h"
     assert rig.journal.trace(alarm.id).forecast["leaking"] == pytest.approx(
         expected["p_1":"p_6"].tolist(), abs=1e-5
     )

@@ -66,7 +66,8 @@ class Program:
         command = [sys.executable, "-X", "importtime", "-m", "kiteprior", "serve", config]
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True)
-        self.address = re.search(r"http\S+", self.process.stdout.readline() + self.log)[0]
+        self.address = self.process.stdout.readline().strip().removeprefix("The page is at ")
+        assert self.address, self.log[-1000:]
 
     def kill(self):
         self.process.kill()
@@ -124,6 +125,59 @@ def test_a_file_and_a_service_that_is_killed_then_stopped(program, run, tmp_path
     imported = set(re.findall(r"\| +(\w+)$", program.log, re.MULTILINE))
     assert "numpy" in imported
     assert "torch" not in imported
+
+
+def test_a_broker_and_a_service_that_are_killed(program, run, mosquitto):
+    def publish(rows):
+        messages = rows.astype({"stamp": str}).to_json(orient="records", lines=True).splitlines()
+        mosquitto.publish([("plant/rows", message) for message in messages])
+
+    program.start(mosquitto.url("plant/rows"))
+    wait_for(mosquitto.subscriptions)
+    publish(steps(0, 60))
+    program.wait_for_step(1)
+    program.kill()
+    publish(steps(60, 120))  # The broker keeps these for it.
+    program.start(mosquitto.url("plant/rows"))
+    program.wait_for_step(118)
+    mosquitto.kill()
+    program.wait_for_outage()
+    before = mosquitto.subscriptions()
+    mosquitto.start()
+    wait_for(lambda: mosquitto.subscriptions() > before)
+    mosquitto.publish([("plant/rows", '{"stamp": '), ("plant/rows", json.dumps({"site": "x" * 5_000_000}))])
+    publish(steps(120, STEPS))
+    program.wait_for_step(STEPS - 1)
+    require_the_results_of_predict(program.journal, run)
+    wait_for(lambda: [each for each in program.journal.alarms() if each.cause.startswith("2 messages")])
+    assert 'kiteprior_skipped_total{monitor="pumps"} 2.0' in program.get("metrics")
+    assert [each.is_active for each in program.journal.alarms() if each.kind == "blind"] == [False]
+
+
+def test_a_database_and_a_service_that_are_killed(program, run, postgres):
+    def insert(rows):
+        values = ", ".join(["(%s, %s, %s, %s, %s, %s)"] * len(rows))
+        postgres.execute(
+            f"INSERT INTO readings VALUES {values}", rows.astype({"stamp": str}).to_numpy().ravel().tolist()
+        )
+
+    postgres.execute(
+        f"CREATE TABLE readings (stamp timestamp, site text, {' float, '.join(ROWS.columns[2:])} float)"
+    )
+    source = {"url": postgres.url, "query": "SELECT * FROM readings", "poll_seconds": 0.05}
+    insert(steps(0, 60))
+    program.start(source)
+    program.wait_for_step(58)
+    insert(steps(60, 120))
+    postgres.kill()
+    program.wait_for_outage()
+    program.kill()
+    program.start(source)  # It starts with the database down.
+    postgres.start()
+    insert(steps(120, STEPS))
+    program.wait_for_step(STEPS - 1)
+    require_the_results_of_predict(program.journal, run)
+    wait_for(lambda: [each.is_active for each in program.journal.alarms() if each.kind == "blind"] == [False])
 
 
 @pytest.mark.parametrize(("home", "name"), [(traces, "append"), (StateFile, "mark_answered")])

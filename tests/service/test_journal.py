@@ -12,11 +12,13 @@ from hypothesis import strategies as st
 from kiteprior.errors import FolderError
 from kiteprior.service import upkeep
 from kiteprior.service.conditions import Condition
-from kiteprior.service.config import DAY, JournalConfig
+from kiteprior.service.config import DAY, AlarmRules, JournalConfig
 from kiteprior.service.grouping import Grouper, Timing
 from kiteprior.service.journal import ActionError, Journal, UnknownAlarmError
 from kiteprior.service.pacing import Warnings
+from kiteprior.service.runner import Status
 from kiteprior.service.sentry import Sentry
+from kiteprior.service.troubles import blindness
 
 DOWN = Condition("blind", "blind", "medium", "the source is down")
 
@@ -54,6 +56,30 @@ def test_an_alarm_is_closed_only_when_it_has_both_cleared_and_been_acknowledged(
     assert (journal.alarm(1).state, journal.alarms()) == ("closed", [])
     sentry.report([DOWN])
     assert (journal.alarm(1).state, journal.alarm(1).returns) == ("raised", 1)
+
+
+def test_an_outage_that_comes_and_goes_stands_and_says_so(journal, sentry, clock):
+    for conditions in ([], [DOWN], []):
+        sentry.report(conditions)
+    assert journal.alarm(1).is_active
+    assert journal.alarm(1).detail.startswith("not just now")
+    clock.now += 600
+    sentry.report([])
+    assert not journal.alarm(1).is_active
+
+
+@pytest.mark.parametrize(
+    ("busy_since", "now", "cause"),
+    [
+        (None, 200, "no rows are coming"),
+        (101, 200, None),
+        (199, 200, "no rows are coming"),
+        (101, 401, "the monitor is stuck"),
+    ],
+)
+def test_a_long_batch_is_not_silence_until_it_is_too_long(busy_since, now, cause):
+    status = Status(started_at=1, silence=10, heard_at=100, busy_since=busy_since)
+    assert getattr(blindness(status, AlarmRules(), now, patient=True), "cause", None) == cause
 
 
 def test_an_alarm_that_outlasts_its_shelf_must_be_acknowledged_again(journal, sentry, clock):
