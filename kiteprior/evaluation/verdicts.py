@@ -44,6 +44,7 @@ class Verdict:
     highest_probability: float | None = None
     likely_on_quiet_rows: float | None = None  # The share of rows with no event now or ahead.
     cries_wolf: bool = False  # That share is so high that `event_likely` tells nothing.
+    before_onset: Skill | None = None  # On the rows where the event does not hold yet. None if none begins.
 
     @property
     def least_skill(self) -> float | None:
@@ -84,9 +85,12 @@ def judge_forecast(
         )
     elif not (truth.targets == 0).any():
         word, reason = "unproven", "The event followed every row, so nothing shows that it can stay quiet."
+    foresight = _foresight(forecast, clock, truth, stretches)
+    if word != "useless" and min(skill.value for skill in skills) >= WORTHWHILE_SKILL:
+        reason += f" {_foresight_text(foresight)}"
     if events and highest < threshold:
         reason += f" It never rose above {highest:.2g}."
-    return Verdict(word, reason, events, *skills, wasted, highest, crying, wolf)
+    return Verdict(word, reason, events, *skills, wasted, highest, crying, wolf, foresight)
 
 
 def reconcile(
@@ -126,6 +130,25 @@ def _skill(own: FloatArray, rival: FloatArray, floor: float, events: int) -> Ski
     without = np.log((own.sum() - own + floor) / (rival.sum() - rival + floor))
     reach = float(stdtrit(events - 1, _SURENESS) * np.sqrt((len(own) - 1) * without.var()))
     return Skill(1 - ratio, 1 - ratio * float(np.exp(reach)), 1 - ratio * float(np.exp(-reach)))
+
+
+def _foresight(forecast: Values, clock: Values, truth: Outcomes, stretches: IntArray) -> Skill | None:
+    """The base rate counts rows inside events, which makes it too easy a rival. A constant stands in."""
+    targets = np.where((truth.now == 0)[:, None], truth.targets, np.nan)
+    if not (events := len(np.unique(truth.next_episode[(targets == 1).any(axis=1)]))):
+        return None
+    constant = np.nansum(targets, axis=0) / np.maximum((~np.isnan(targets)).sum(axis=0), 1)
+    own, *rivals = (
+        _errors(each, targets, stretches)
+        for each in (forecast, np.broadcast_to(constant, clock.shape), clock)
+    )
+    return _skill(own, min(rivals, key=np.sum), _NEGLIGIBLE_ERROR * rivals[0].sum() + 1e-12, events)
+
+
+def _foresight_text(skill: Skill | None) -> str:
+    if skill is None or skill.value < WORTHWHILE_SKILL:
+        return "It notices an event that is under way, but has not shown that it sees one coming."
+    return f"Before the event begins, the gain is {skill.value:.0%}."
 
 
 def _decide(events: int, over_base_rate: Skill, over_clock: Skill, wasted: float) -> tuple[Word, str]:

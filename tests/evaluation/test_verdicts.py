@@ -73,6 +73,15 @@ def test_a_forecast_that_the_clock_matches_is_useless():
     assert verdict.over_base_rate.value > 0.9
 
 
+def test_noticing_an_event_is_told_from_seeing_it_coming():
+    truth = history(10)
+    noticing = judged(np.where(truth.now[:, None] == 1, 0.8, rate(truth) / 2), truth)
+    assert noticing.verdict == "useful"
+    assert noticing.before_onset.value < 0.01
+    assert noticing.reason.endswith("has not shown that it sees one coming.")
+    assert "Before the event begins, the gain is 99%" in judged(seer(truth), truth).reason
+
+
 def test_beating_a_stale_base_rate_with_a_constant_is_not_useful():
     truth = history(20)
     stale = np.full(HORIZON, 0.8)
