@@ -4,6 +4,8 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from kiteprior.ablation.plan import Plan, Training, make_plan
 from kiteprior.ablation.ranks import Team, join_team
 from kiteprior.ablation.scoring import Examiner
 from kiteprior.ablation.verdicts import summarise
+from kiteprior.ablation.workers import in_workers, usual_jobs
 from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.errors import ConfigError
 from kiteprior.language import load_spec
@@ -71,9 +74,8 @@ class _Study:
         return sorted(batches.values(), key=len, reverse=True)
 
     @memory_advice()
-    def train(
-        self, batch: list[Training], workplace: Workplace, finished: Callable[[Training], None]
-    ) -> None:
+    def train(self, batch: list[Training], workplace: Workplace) -> list[Training]:
+        """Saves each one's scores as it goes, and gives the batch back."""
         problem, first = self.problem, batch[0]
         encoder = pretrain_encoder(
             [problem], self.config, seed=first.seed, arm=first.arm, workplace=workplace
@@ -87,7 +89,7 @@ class _Study:
             surfaces = [forecaster.surface(problem.tensors[s.series], s.rows) for s in self.examiner.spans]
             about = {"arm": training.title, "seed": training.seed, "label_fraction": training.label_fraction}
             self.folder.save_scores(training.key, about, self.examiner.score(surfaces))
-            finished(training)
+        return batch
 
     def result(self, part: str) -> dict[str, Any]:
         plan = self.plan
@@ -123,24 +125,24 @@ class _Study:
         )
 
 
-def _run(study: _Study, workplace: Workplace, team: Team, report: Reporter) -> None:
+def _run(study: _Study, workplace: Workplace, team: Team, jobs: int | None, report: Reporter) -> None:
     batches = study.pending()
     team.wait("planned")  # No rank may write until all have seen the same folder.
     if team.rank == 0:
         study.folder.begin()
         report(study.announcement(batches))
     team.wait("begun")
-    order = [training for batch in batches for training in batch]
-
-    def finished(training: Training) -> None:
+    count = sum(map(len, batches))
+    if jobs is None:
+        alone = team.size == 1 and workplace.device.type == "cpu"
+        jobs = usual_jobs(count * study.config.finetune.steps) if alone else 1
+    trained = in_workers(
+        partial(study.train, workplace=workplace), team.claim(batches), min(jobs, count or 1)
+    )
+    for done, training in enumerate(chain.from_iterable(trained), 1):
         labels = f", {training.label_fraction:g} of the labels" if training.label_fraction < 1 else ""
-        rank = f", on rank {team.rank}" if team.size > 1 else ""
-        report(
-            f"[{order.index(training) + 1}/{len(order)}] {training.title}, seed {training.seed}{labels}{rank}"
-        )
-
-    for batch in team.claim(batches):
-        study.train(batch, workplace, finished)
+        place = f"[{done}/{count}]" if team.size == 1 else f"[{done} on rank {team.rank}]"
+        report(f"{place} {training.title}, seed {training.seed}{labels}")
     team.wait("trained")
 
 
@@ -163,12 +165,15 @@ def ablate(
     split: str | None = None,
     dry_run: bool = False,
     report: Reporter = lambda line: None,
+    jobs: int | None = None,
 ) -> Ablation | None:
     """Measure what each prior is worth. A second call with the same inputs trains only what is missing.
 
     `priors` and `arms` narrow the study; `full` and `absent` are always trained. A dry run reports the
-    number of trainings, writes nothing and returns None.
+    number of trainings, writes nothing and returns None. `jobs` is how many processes train at once.
     """
+    if jobs is not None and jobs < 1:
+        raise ConfigError(f"an ablation needs at least one process, not {jobs}", "leave out --jobs")
     if score_on not in ("test", "validation"):
         raise ConfigError(f"there is no part called {score_on!r} to score on", "choose test or validation")
     spec = spec if isinstance(spec, Spec) else load_spec(spec)
@@ -187,5 +192,5 @@ def ablate(
         report(study.announcement(study.pending()))
         return None
     workplace, team = Workplace(choose_device(device)), join_team()
-    _run(study, workplace, team, report)
+    _run(study, workplace, team, jobs, report)
     return Ablation(path, study.folder.save_result(study.result(score_on)), team.rank)

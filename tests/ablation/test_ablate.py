@@ -11,7 +11,8 @@ from kiteprior.ablation import study
 from kiteprior.ablation.folder import load_ablation
 from kiteprior.ablation.plan import make_plan
 from kiteprior.ablation.study import ablate
-from kiteprior.errors import FolderError
+from kiteprior.ablation.workers import in_workers
+from kiteprior.errors import FolderError, KitepriorError
 from kiteprior.learning.config import Config
 from kiteprior.simulation.balance import mass_balance_plant
 from kiteprior.simulation.network import pumped_network
@@ -110,6 +111,21 @@ def test_an_interrupted_ablation_resumes_to_the_same_result(files, cli, monkeypa
     assert "3 already in" in resumed.err and "Verdicts" in resumed.out
 
 
+def test_two_processes_give_the_result_of_one(files, cli, monkeypatch):
+    alone = cli(*files, *CLOCK, "--format", "json")
+    fits = count_calls(monkeypatch, "fit_forecaster")
+    shared = cli(*files, *CLOCK, "--format", "json", "--jobs", 2, "-o", "shared")
+    assert (shared.status, fits) == (0, [])
+    assert "[4/4]" in shared.err
+    one, two = (json.loads(each.out)["priors"][0]["comparisons"] for each in (alone, shared))
+    assert [each["by_seed"] for each in two] == [pytest.approx(each["by_seed"], abs=1e-3) for each in one]
+
+
+def test_a_process_that_dies_gives_advice():
+    with pytest.raises(KitepriorError, match="--jobs 1"):
+        list(in_workers(os._exit, [1, 1], jobs=2))
+
+
 def test_a_folder_refuses_other_inputs_but_not_a_new_comment(files, cli, tmp_path):
     command = (*files, "--prior", "identity", "--arm", "absent", "--seeds", 1, "-o", "out")
     assert cli(*command).status == 0
@@ -134,6 +150,7 @@ def test_a_folder_refuses_other_inputs_but_not_a_new_comment(files, cli, tmp_pat
     ("options", "message"),
     [
         (("--seeds", 0), "at least one seed"),
+        (("--jobs", 0), "at least one process"),
         (("--prior", "tnak1"), "try tank1"),
         (("--prior", "calendar"), "no prior of the kind"),
         (("--arm", "zero"), "no arm called 'zero'"),

@@ -45,6 +45,9 @@ def command(
     config: ConfigOption = None,
     preset: PresetOption = None,
     device: DeviceOption = "auto",
+    jobs: Annotated[
+        int | None, typer.Option(help="How many processes train at once; by default one a core, up to 4.")
+    ] = None,
     split: SplitOption = None,
     events: EventsOption = None,
     normal: NormalOption = None,
@@ -83,6 +86,7 @@ def command(
         unfailed=unfailed or (),
         split=split,
         dry_run=dry_run,
+        jobs=jobs,
         report=say if dry_run and output_format == "text" else tell,
     )
     if result is None or result.rank > 0:
