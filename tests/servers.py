@@ -103,7 +103,7 @@ class Server:
 
 
 class Mosquitto(Server):
-    """Open on `port`; with TLS and a login on `tls_port`; for holders of its own certificate on `strict_port`.
+    """Open on `port`; with TLS and a login on `tls_port`; with a client certificate on `strict_port`.
 
     Sessions survive `stop`, and not `kill`.
     """

@@ -53,8 +53,13 @@ class Controller:
     def cut_off(self):
         self._call(self._server.stop())
 
+    async def _end_tasks(self):
+        tasks = asyncio.all_tasks() - {asyncio.current_task()}
+        await asyncio.gather(*(task for task in tasks if task.cancel()), return_exceptions=True)
+
     def stop(self):
         self.cut_off()
+        self._call(self._end_tasks())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
@@ -96,18 +101,22 @@ def test_source_times_and_status_codes_give_the_rows_of_predict_across_an_outage
     watch.wait_for(60)
     frame.loc[9, "outlet"] = None
     pipes.assert_predicted(watch.records, frame)
-    assert all("is down" in text or "is connected again" in text for text in watch.said)
+    (other,) = (text for text in watch.said if "is down" not in text and "is connected again" not in text)
+    assert "'UncertainLastUsableValue'" in other
 
 
 def test_stated_nodes_odd_values_and_no_write(watching, pipes, controller, monkeypatch):
     asked = []
-    for service in ("write", "call", "read"):
 
-        async def spy(session, *arguments, service=service, real=getattr(InternalSession, service)):
-            asked.extend([service] * (session.name != "Internal"))
-            return await real(session, *arguments)
+    def spied(service):
+        async def spy(session, *arguments):
+            asked.extend([service.__name__] * (session.name != "Internal"))
+            return await service(session, *arguments)
 
-        monkeypatch.setattr(InternalSession, service, spy)
+        return spy
+
+    for name in ("write", "call", "read"):
+        monkeypatch.setattr(InternalSession, name, spied(getattr(InternalSession, name)))
     frame = pipes.frame(6)
     controller.write(frame[:2])
     nodes = {"A": {"inlet": "ns=2;s=north.inlet", "outlet": "ns=2;s=north.outlet"}}
