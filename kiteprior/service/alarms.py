@@ -64,7 +64,7 @@ class Alarm:
 
     @property
     def subject(self) -> str:
-        return " ".join(filter(None, [self.monitor, self.asset])) or "the service"
+        return " ".join(f"{self.monitor} {self.asset or ''}".split()) or "the service"
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,7 @@ def message(entries: Sequence[Entry]) -> tuple[str, str]:
     else:
         counts = Counter("active" if alarm.is_active else "cleared" for alarm in alarms)
         title = f"{len(alarms)} alarms: " + ", ".join(f"{count} {word}" for word, count in counts.items())
-    return " ".join(title.split()), "\n\n".join(parts)
+    return title, "\n\n".join(parts)
 
 
 def _latest(entries: Sequence[Entry]) -> list[Alarm]:

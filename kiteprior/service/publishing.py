@@ -1,7 +1,6 @@
 """Messages to an MQTT broker: each change of an alarm, through the outbox, and each row as it is judged."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -18,7 +17,6 @@ from kiteprior.streaming.watcher import Record
 
 _PATIENCE = 5.0  # Seconds without an answer from the broker.
 _UNPUBLISHED = ("readings", "broken", "drifts")
-_NOT_IN_A_LEVEL = re.compile(r"[/+#%\x00-\x1f\x7f-\x9f\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]")
 _LONGEST_LEVEL = 1000
 
 
@@ -85,11 +83,7 @@ class Publisher:
         self._broker.publish(f"{self._root}/status", status, retain=True)
 
     def _topic(self, *levels: str) -> str:
-        """A name stays one level, whatever signs it holds."""
-        spelled = (
-            _NOT_IN_A_LEVEL.sub(lambda sign: quote(sign[0], "", errors="replace"), each) for each in levels
-        )
-        return "/".join([self._root, *(each[:_LONGEST_LEVEL] for each in spelled if each)])
+        return "/".join([self._root, *map(_level, filter(None, levels))])
 
     def _refuse_loop(self, monitor: str, source: SourceSettings) -> None:
         own = self._config.broker
@@ -100,6 +94,12 @@ class Publisher:
                     f"the monitor {monitor} would read the service's own messages under {self._root}",
                     "give `mqtt` a topic outside that of the source",
                 )
+
+
+def _level(name: str) -> str:
+    """A name stays one level. A broker hangs up on a topic with a sign that cannot be printed."""
+    signs = name[:_LONGEST_LEVEL]
+    return "".join(sign if sign.isprintable() and sign not in "/+#%" else quote(sign, "") for sign in signs)
 
 
 def _message(entry: Entry) -> dict[str, Any]:

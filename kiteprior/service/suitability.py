@@ -27,4 +27,6 @@ def blind_spots(monitor: MonitorConfig, run: Run) -> list[str]:
         found.append("the spec counts cycles, so a source that falls silent is noticed only with `silence`")
     if run.forecaster and not monitor.schedule and any(variable.known for variable in run.spec.variables):
         found.append("with no `schedule`, the forecasts lack the future of the `known` variables")
+    if monitor.source.file and not monitor.source.file.exists():
+        found.append(f"{monitor.source.file} does not exist yet")
     return found

@@ -35,7 +35,7 @@ def test_a_leak_is_told_once_and_so_is_its_end(serve, inbox):
     assert (raised["title"], raised["type"]) == ("pumps north: law alarm raised", "failure")
     assert all(text in raised["message"] for text in ("balance", "Suspects: ", stamp(40)))
     assert (cleared["title"], cleared["type"]) == ("pumps north: law alarm cleared", "success")
-    assert [text.split(": ")[1] for text in rig.said] == ["alarm 1 raised", "alarm 1 cleared"]
+    assert [text.split(": ")[1] for text in rig.said if "warning" not in text] == ["alarm 1 raised", "alarm 1 cleared"]
 
 
 def test_a_flood_is_one_message(serve, inbox):
@@ -110,12 +110,12 @@ def heard(mosquitto):
 
 
 def test_each_row_goes_to_the_broker_with_the_residuals_of_predict(serve, run, mosquitto, heard):
-    rig, rows = serve(mqtt={"url": mosquitto.url("out"), "residuals": True}), table(30, "P/1 #2+", leaks=[25])
+    rig, rows = serve(mqtt={"url": mosquitto.url("out"), "residuals": True}), table(30, "P/1 \U0001fffe#2+", leaks=[25])
     wait_for(lambda: heard("out/status"))
     rig.send(rows)
     wait_for(lambda: len(heard("out/residuals")) == 30)
     topics, payloads = zip(*heard("out/residuals"), strict=True)
-    assert set(topics) == {"out/residuals/pumps/P%2F1 %232%2B"}
+    assert set(topics) == {"out/residuals/pumps/P%2F1 %F0%9F%BF%BE%232%2B"}
     expected = predict(run, rows, details=True)
     for column in ("balance_residual", "alarm"):
         assert [json.loads(each)[column] for each in payloads] == pytest.approx(expected[column].tolist())
