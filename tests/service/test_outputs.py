@@ -35,7 +35,10 @@ def test_a_leak_is_told_once_and_so_is_its_end(serve, inbox):
     assert (raised["title"], raised["type"]) == ("pumps north: law alarm raised", "failure")
     assert all(text in raised["message"] for text in ("balance", "Suspects: ", stamp(40)))
     assert (cleared["title"], cleared["type"]) == ("pumps north: law alarm cleared", "success")
-    assert [text.split(": ")[1] for text in rig.said if "warning" not in text] == ["alarm 1 raised", "alarm 1 cleared"]
+    assert [text.split(": ")[1] for text in rig.said if "warning" not in text] == [
+        "alarm 1 raised",
+        "alarm 1 cleared",
+    ]
 
 
 def test_a_flood_is_one_message(serve, inbox):
@@ -110,7 +113,10 @@ def heard(mosquitto):
 
 
 def test_each_row_goes_to_the_broker_with_the_residuals_of_predict(serve, run, mosquitto, heard):
-    rig, rows = serve(mqtt={"url": mosquitto.url("out"), "residuals": True}), table(30, "P/1 \U0001fffe#2+", leaks=[25])
+    rig, rows = (
+        serve(mqtt={"url": mosquitto.url("out"), "residuals": True}),
+        table(30, "P/1 \U0001fffe#2+", leaks=[25]),
+    )
     wait_for(lambda: heard("out/status"))
     rig.send(rows)
     wait_for(lambda: len(heard("out/residuals")) == 30)
