@@ -12,6 +12,7 @@ from kiteprior.learning.progress import Progress, no_progress
 from kiteprior.runs.run import Run
 from kiteprior.runs.training import train
 from kiteprior.simulation.network import pumped_network
+from kiteprior.simulation.plant import SimulatedPlant
 from kiteprior.training.devices import choose_device
 
 
@@ -31,12 +32,7 @@ def demo(
 ) -> Demo:
     """Write a spec, its data, the compiled tensors and a run into the new folder `out`."""
     folder, settings, target = Path(out), load_config(config), choose_device(device).type
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise FolderError(f"{folder} already exists", "choose another folder with -o")
-    plant, spec, data = pumped_network(seed), folder / "plant.prior", folder / "plant.csv"
-    folder.mkdir(parents=True, exist_ok=True)
-    spec.write_text(plant.spec_text, encoding="utf-8")
-    plant.table.to_csv(data, index=False)
+    spec, data = write_plant(pumped_network(seed), folder)
     compile_spec(spec, data, folder / "compiled")
 
     def titled(title: str) -> Progress:
@@ -68,3 +64,14 @@ def demo(
     )
     gains.insert(2, "gain", gains["with priors"] - gains["without"])
     return Demo(run, gains.reset_index(names="event"))
+
+
+def write_plant(plant: SimulatedPlant, folder: Path) -> tuple[Path, Path]:
+    """The paths of its spec and its data, in a folder that must be new."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise FolderError(f"{folder} already exists", "choose another folder with -o")
+    spec, data = folder / "plant.prior", folder / "plant.csv"
+    folder.mkdir(parents=True, exist_ok=True)
+    spec.write_text(plant.spec_text, encoding="utf-8")
+    plant.table.to_csv(data, index=False)
+    return spec, data

@@ -20,7 +20,7 @@ LAYERS = [
     "version", "errors", "resources", "storage", "language", "lsp", "data", "drafting", "simulation",
     "compiler", "checking", "suggesting", "monitoring", "learning", "evaluation", "model", "training",
     "ablation", "crossvalidation", "runs", "covering", "streaming", "feeds", "reporting", "deployment",
-    "service", "page", "demonstration", "cli", "__main__",
+    "service", "page", "demonstration", "live_demonstration", "cli", "__main__",
 ]  # fmt: skip
 
 

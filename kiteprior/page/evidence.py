@@ -31,7 +31,7 @@ def of_alarm(service: Any, number: int, everything: bool) -> Json:
             "detail": alarm.detail,
             "raised_time": alarm.raised_time,
             "cleared_time": alarm.cleared_time,
-            "events": [*marks.events_of(run.spec), marks.OTHER] if labels else [],
+            "events": marks.choices(run.spec) if labels else [],
             "event": marks.event_of(alarm, run.spec) if labels else None,
         },
         "timeline": timeline(trace, alarm),

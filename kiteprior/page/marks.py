@@ -24,6 +24,10 @@ def events_of(spec: Spec) -> list[str]:
     return [event.name for event in spec.events] or ["fault"]
 
 
+def choices(spec: Spec) -> list[str]:
+    return [*events_of(spec), OTHER]
+
+
 def event_of(alarm: Alarm, spec: Spec) -> str | None:
     """What the alarm was marked as, or else what it would mean. None if only an operator can say."""
     if alarm.marked_event:

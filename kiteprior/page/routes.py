@@ -14,7 +14,7 @@ from kiteprior.page import evidence, marks
 from kiteprior.page.guard import Guard
 from kiteprior.page.overview import View, overview
 from kiteprior.service.alarms import Mark
-from kiteprior.service.journal import Journal, UnknownAlarmError
+from kiteprior.service.journal import UnknownAlarmError
 
 _STATIC = Path(__file__).with_name("static")
 # Not left to `mimetypes`: the Windows registry often calls a script text/plain, which no browser runs.
@@ -35,7 +35,7 @@ def application(service: Any, token: str | None) -> FastAPI:
     app.add_exception_handler(KitepriorError, _refused)
     app.add_exception_handler(RequestValidationError, _refused)
     app.include_router(_views(service), prefix="/api")
-    app.include_router(_actions(service.journal), prefix="/api")
+    app.include_router(_actions(service), prefix="/api")
 
     @app.api_route("/health", methods=["GET", "HEAD"])
     def health(request: Request) -> Response:
@@ -96,8 +96,8 @@ def _download(table: bytes) -> Response:
     return Response(table, headers={"Content-Type": "text/csv", "Content-Disposition": "attachment"})
 
 
-def _actions(journal: Journal) -> APIRouter:
-    router = APIRouter()
+def _actions(service: Any) -> APIRouter:
+    router, journal = APIRouter(), service.journal
     post = partial(router.post, status_code=204)
 
     @post("/acknowledge")
@@ -123,6 +123,9 @@ def _actions(journal: Journal) -> APIRouter:
     def mark(
         alarm: int, mark: Annotated[Mark | None, Body()] = None, event: Text = "", by: Text = ""
     ) -> None:
+        run = service.runs.get(journal.alarm(alarm).monitor)
+        if run and mark == "real" and event and event not in (known := marks.choices(run.spec)):
+            raise KitepriorError(f"the event must be one of: {', '.join(known)}")
         journal.mark(alarm, mark, by, event)
 
     return router

@@ -1,9 +1,15 @@
+import signal
+import sys
+import threading
+import webbrowser
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from kiteprior.cli.training_options import ConfigOption, DeviceOption, SeedOption
+from kiteprior.errors import ConfigError
 
 
 def command(
@@ -13,15 +19,33 @@ def command(
     seed: SeedOption = 0,
     config: ConfigOption = None,
     device: DeviceOption = "auto",
+    live: Annotated[
+        bool,
+        typer.Option("--live", help="Instead, run simulated stations live, with a leak, a dead sensor and the page."),
+    ] = False,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Of the page of --live; by default any that is free.")
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="With --live in a terminal, open the page in a browser.")] = True,
 ) -> None:
     """Simulate a small pumped network, train with and without its priors, and show what they gained."""
+    from kiteprior.runs.claim import next_folder
+
+    if port is not None and not live:
+        raise ConfigError("--port is for the page of the live demo", "add --live")
+    folder = out or next_folder("demo")
+    if live:
+        _run_live(folder, seed, config, device, port or 0, browser and sys.stdout.isatty())
+    else:
+        _compare(folder, seed, config, device)
+
+
+def _compare(folder: Path, seed: int, config: Path | None, device: str) -> None:
     from kiteprior.cli.output import format_table, say
     from kiteprior.cli.progress import progress_bars
     from kiteprior.cli.scores_text import alarms_text
     from kiteprior.demonstration import demo
-    from kiteprior.runs.claim import next_folder
 
-    folder = out or next_folder("demo")
     with progress_bars() as progress:
         result = demo(folder, seed=seed, config=config, device=device, progress=progress)
     spec, gains = result.run.spec, result.gains
@@ -33,3 +57,29 @@ def command(
     say(f"Test h-AUROC\n{format_table(list(gains.columns), gains.itertuples(index=False))}\n")
     say(alarms_text(result.run.metrics["test"]["alarms"]))
     say(f"\nNext: kiteprior report {result.run.path} --data {folder / 'plant.csv'}")
+
+
+def _run_live(folder: Path, seed: int, config: Path | None, device: str, port: int, browser: bool) -> None:
+    from kiteprior.cli.output import say, tell
+    from kiteprior.cli.progress import progress_bars
+    from kiteprior.live_demonstration import live_demo
+
+    tell("Simulating six booster stations, and training on their past.")
+    with ExitStack() as running:
+        with progress_bars() as progress:
+            demo = running.enter_context(
+                live_demo(folder, port=port, seed=seed, config=config, device=device, progress=progress, say=tell)
+            )
+        stopping = threading.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: stopping.set())
+        say(
+            "Hilltop has begun to leak, and Riverside's pressure sensor is dead. Within three minutes, "
+            "Northgate's pump clogs and Eastfield falls silent.\n"
+            f"The page is at {demo.address}\nCtrl-C stops it."
+        )
+        sys.stdout.flush()
+        if browser:  # Some browsers do not return until they are closed.
+            threading.Thread(target=webbrowser.open, args=[demo.address], daemon=True).start()
+        demo.service.run(stopping)
+    say(f"Stopped. The spec, the run, the service's file and its journal are in {folder}.")
