@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from kiteprior.page.server import serving
+from tests.servers import need_program
 
 PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
 MARKUP = """<img src=x onerror="document.title='run'"><b>&amp;#1 100%"""
@@ -18,7 +19,7 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
-def browser(need_program):
+def browser():
     path = need_program("chromium")
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as opened:
         yield opened
