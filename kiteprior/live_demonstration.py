@@ -20,14 +20,14 @@ from kiteprior.service.service import Service
 from kiteprior.simulation.stations import STEP, live_stations, station_history
 from kiteprior.training.devices import choose_device
 
-_BACKLOG = 150  # Rows that are there at the start, so that the first alarms have a past to show.
+_BACKLOG = 100  # Rows that are there at the start, so that the first alarms have a past to show.
 _SERVICE = """\
 folder: state
 monitors:
   boosters:
     run: run
     source: {{file: live.csv}}
-    silence: 10 s
+    silence: 30 s
 page:
   port: {port}
 """
@@ -54,7 +54,16 @@ def live_demo(
     require_extra()
     folder, settings, target = Path(out), load_config(config), choose_device(device).type
     spec, data = write_plant(station_history(seed, until=_now() - pd.Timedelta(hours=1)), folder)
-    train(spec, data, folder / "run", seed=seed, config=settings, device=target, baselines=False, progress=progress)
+    train(
+        spec,
+        data,
+        folder / "run",
+        seed=seed,
+        config=settings,
+        device=target,
+        baselines=False,
+        progress=progress,
+    )
     (folder / "serve.yaml").write_text(_SERVICE.format(port=port), encoding="utf-8")
     with (
         _running_plant(folder / "live.csv", seed),

@@ -1,7 +1,6 @@
 """What the page shows of one alarm or one asset: its traces, suspects, forecasts and history."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from kiteprior.errors import KitepriorError
 from kiteprior.monitoring.causes import duration_text
@@ -10,13 +9,14 @@ from kiteprior.page.overview import Json, Names, alarm_row, asset_row
 from kiteprior.page.trends import timeline, trends
 from kiteprior.runs.run import Run
 from kiteprior.service.alarms import Alarm, Trace
+from kiteprior.service.service import Service
 
 _MOST_RELATED = 6
 _MOST_HISTORY = 200
 _UNJUDGED = "This run is from before forecasts were judged. Train it again to get a verdict."
 
 
-def of_alarm(service: Any, number: int, everything: bool) -> Json:
+def of_alarm(service: Service, number: int, everything: bool) -> Json:
     """A monitor that is no longer served has no run, and its alarms are shown from the journal alone."""
     journal = service.journal
     alarm, trace = journal.alarm(number), journal.trace(number)
@@ -31,6 +31,7 @@ def of_alarm(service: Any, number: int, everything: bool) -> Json:
             "detail": alarm.detail,
             "raised_time": alarm.raised_time,
             "cleared_time": alarm.cleared_time,
+            "outlasts_trace": bool(trace.times) and alarm.last_time not in trace.times,
             "events": marks.choices(run.spec) if labels else [],
             "event": marks.event_of(alarm, run.spec) if labels else None,
         },
@@ -50,7 +51,7 @@ def of_alarm(service: Any, number: int, everything: bool) -> Json:
     }
 
 
-def of_asset(service: Any, monitor: str, series: str, everything: bool) -> Json:
+def of_asset(service: Service, monitor: str, series: str, everything: bool) -> Json:
     journal, run, names = service.journal, service.runs.get(monitor), Names(len(service.runs))
     asset = next((each for each in journal.assets() if (each.monitor, each.name) == (monitor, series)), None)
     if asset is None:
@@ -67,7 +68,7 @@ def of_asset(service: Any, monitor: str, series: str, everything: bool) -> Json:
     }
 
 
-def _alarms_of(service: Any, monitor: str, asset: str | None) -> list[Alarm]:
+def _alarms_of(service: Service, monitor: str, asset: str | None) -> list[Alarm]:
     """The latest, and any older ones that are not closed."""
     journal = service.journal
     unclosed = [alarm for alarm in journal.alarms() if (alarm.monitor, alarm.asset) == (monitor, asset)]
@@ -88,6 +89,10 @@ def _forecasts(trace: Trace, run: Run | None) -> list[Json]:
     if run is None:
         return []
     spec, details, found = run.spec, run.metrics.get("verdict_details", {}), []
+    # With no reading at all, a low chance would be false comfort.
+    unseen = [
+        all(each.values[row] is None for each in trace.readings.values()) for row in range(len(trace.times))
+    ]
     for event in spec.events:
         if event.name in trace.risk:
             threshold, curve = run.monitor.thresholds.get(event.name), trace.forecast.get(event.name, [])
@@ -99,7 +104,10 @@ def _forecasts(trace: Trace, run: Run | None) -> list[Json]:
                     "reason": details.get(event.name, {}).get("reason", _UNJUDGED),
                     "within": duration_text(spec, spec.horizon),
                     "threshold": threshold.probability if threshold and threshold.raises_alarm else None,
-                    "risk": trace.risk[event.name],
+                    "risk": [
+                        None if blank else risk
+                        for risk, blank in zip(trace.risk[event.name], unseen, strict=True)
+                    ],
                     "curve": curve,
                     "ahead": [duration_text(spec, steps + 1) for steps in range(len(curve))],
                 }

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from kiteprior.data.names import name_key, natural_order
 from kiteprior.service.alarms import ASSET_STATES, Alarm, Asset, rank
+from kiteprior.service.service import Service
 
 View = Literal["open", "shelved", "past"]
 Json = dict[str, Any]
@@ -14,7 +15,7 @@ _MOST_NAMED = 3
 _SEARCHED_PAST = 5000  # Alarms.
 
 
-def overview(service: Any, view: View, find: str, most_alarms: int, most_assets: int) -> Json:
+def overview(service: Service, view: View, find: str, most_alarms: int, most_assets: int) -> Json:
     """The counts are of the whole plant, whatever `find` leaves in the lists."""
     journal, words = service.journal, name_key(find).split()
     names, assets, unclosed = Names(len(service.runs)), journal.assets(), journal.alarms()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Body, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -15,6 +15,7 @@ from kiteprior.page.guard import Guard
 from kiteprior.page.overview import View, overview
 from kiteprior.service.alarms import Mark
 from kiteprior.service.journal import UnknownAlarmError
+from kiteprior.service.service import Service
 
 _STATIC = Path(__file__).with_name("static")
 # Not left to `mimetypes`: the Windows registry often calls a script text/plain, which no browser runs.
@@ -25,7 +26,7 @@ Count = Annotated[int, Query(ge=0, le=100_000)]
 Text = Annotated[str, Body(embed=True)]
 
 
-def application(service: Any, token: str | None) -> FastAPI:
+def application(service: Service, token: str | None) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     files = {"/" if file.name == "index.html" else f"/{file.name}": file for file in _STATIC.iterdir()}
     for path, file in files.items():
@@ -64,7 +65,7 @@ def _refused(request: Request, error: Exception) -> Response:
     return JSONResponse({"error": str(error)}, 404 if isinstance(error, UnknownAlarmError) else 400)
 
 
-def _views(service: Any) -> APIRouter:
+def _views(service: Service) -> APIRouter:
     router = APIRouter()
 
     @router.get("/overview")
@@ -96,7 +97,7 @@ def _download(table: bytes) -> Response:
     return Response(table, headers={"Content-Type": "text/csv", "Content-Disposition": "attachment"})
 
 
-def _actions(service: Any) -> APIRouter:
+def _actions(service: Service) -> APIRouter:
     router, journal = APIRouter(), service.journal
     post = partial(router.post, status_code=204)
 

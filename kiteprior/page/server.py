@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from kiteprior.errors import ConfigError, MissingExtraError
 from kiteprior.service.config import PageConfig
+from kiteprior.service.service import Service
 
 if TYPE_CHECKING:
     import uvicorn
@@ -18,7 +19,7 @@ _GRACE = 3  # Seconds for the requests under way when it stops.
 
 
 @contextmanager
-def serving(service: Any) -> Iterator[str]:
+def serving(service: Service) -> Iterator[str]:
     """Serve the page from a thread, and give its address."""
     require_extra()
     import uvicorn

@@ -26,7 +26,7 @@ def timeline(trace: Trace, alarm: Alarm | None = None) -> Json:
         ]
     return {
         "labels": _labels(times),
-        "times": times,
+        "places": list(map(_on_the_clock, times)),
         "alarm": stretch,
         "breaks": [row for row, step in enumerate(steps, 1) if abs(step - usual) > abs(usual) / 2],
     }
@@ -96,6 +96,11 @@ def _moment(time: str) -> float:
         return float(time)
     stamp = datetime.fromisoformat(time)
     return (stamp - datetime(2000, 1, 1, tzinfo=stamp.tzinfo and UTC)).total_seconds()
+
+
+def _on_the_clock(time: str) -> float:
+    """Whatever the zone, so that the axis can mark the plant's own full hours."""
+    return _moment(time[:19] if _is_dated(time) else time)
 
 
 def _labels(times: Sequence[str]) -> list[str]:

@@ -10,6 +10,7 @@ import httpx
 import pandas as pd
 import pytest
 
+from kiteprior.feeds.settings import source_settings
 from kiteprior.language import parse_spec
 from kiteprior.page.server import serving
 from kiteprior.runs.training import train
@@ -25,12 +26,14 @@ PATIENCE = 60  # Seconds.
 class Site:
     def __init__(self, run, folder, stack, page):
         self._batches, self._header = queue.Queue(), True
-        monitor = MonitorConfig("boosters", run.path, {"file": "rows.csv"}, silence=3600.0)
+        monitor = MonitorConfig("boosters", run.path, source_settings("rows.csv", folder), silence=3600.0)
         config = ServiceConfig(folder, (monitor,), page=PageConfig(**{"port": 0, **page}))
         self.service = stack.enter_context(Service(config, feeds={"boosters": iter(self._batches.get, None)}))
         self.journal, self.page = self.service.journal, stack.enter_context(ExitStack())
         self.address = self.page.enter_context(serving(self.service))
-        self.http = stack.enter_context(httpx.Client(base_url=self.address, trust_env=False, timeout=PATIENCE))
+        self.http = stack.enter_context(
+            httpx.Client(base_url=self.address, trust_env=False, timeout=PATIENCE)
+        )
         self.service.start()
 
     def feed(self, rows):

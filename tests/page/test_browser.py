@@ -31,10 +31,18 @@ def visit(browser):
     faults = []
 
     def opened(address, **device):
-        page = stack.enter_context(browser.new_context(**{"viewport": {"width": 1440, "height": 900}, **device})).new_page()
+        page = stack.enter_context(
+            browser.new_context(**{"viewport": {"width": 1440, "height": 900}, **device})
+        ).new_page()
         page.on("pageerror", faults.append)
-        page.on("console", lambda said: re.search("Content.Security|Trusted", said.text) and faults.append(said.text))
-        page.on("request", lambda asked: asked.url.removeprefix("blob:").startswith(address) or faults.append(asked.url))
+        page.on(
+            "console",
+            lambda said: re.search("Content.Security|Trusted", said.text) and faults.append(said.text),
+        )
+        page.on(
+            "request",
+            lambda asked: asked.url.removeprefix("blob:").startswith(address) or faults.append(asked.url),
+        )
         page.goto(address)
         return page
 
@@ -56,7 +64,9 @@ def test_an_alarm_is_understood_answered_and_exported(site, visit):
         [verdict.capitalize() for verdict in site.service.runs["boosters"].metrics["verdicts"].values()]
     )
     law = page.get_by_role("img", name=re.compile("water.*measured and expected"))
-    assert all(law.locator(f"path.{line}").get_attribute("d").count("L") > 50 for line in ("measured", "expected"))
+    assert all(
+        law.locator(f"path.{line}").get_attribute("d").count("L") > 50 for line in ("measured", "expected")
+    )
 
     page.get_by_label("Your name").fill("day shift")
     button(page, "Acknowledge").click()
@@ -73,7 +83,9 @@ def test_an_alarm_is_understood_answered_and_exported(site, visit):
     expect(page.locator("[data-view=shelved]")).to_have_text("Shelved 1")
     done = [(entry.action, entry.text) for entry in site.journal.history(alarm) if entry.by == "day shift"]
     assert done == [("acknowledged", ""), ("noted", "Wet floor"), ("marked", "real: leak"), ("shelved", "")]
-    assert site.journal.alarm(alarm).shelved_until == pytest.approx(site.journal.database.clock() + 3600, abs=300)
+    assert site.journal.alarm(alarm).shelved_until == pytest.approx(
+        site.journal.database.clock() + 3600, abs=300
+    )
 
     page.get_by_text("Export marks").click()
     with page.expect_download() as download:
@@ -113,7 +125,9 @@ def test_a_lost_service_is_loud_and_a_note_outlasts_it(site, visit, monkeypatch)
     button(page, "Add note").click()
     expect(page.locator("#notice")).to_contain_text("may not have been done")
     config = site.service.config
-    monkeypatch.setattr(site.service, "config", replace(config, page=replace(config.page, port=urlsplit(site.address).port)))
+    monkeypatch.setattr(
+        site.service, "config", replace(config, page=replace(config.page, port=urlsplit(site.address).port))
+    )
     with serving(site.service):
         expect(page.locator("#lost")).to_be_hidden()
         expect(note).to_have_value("Valve shut")
@@ -128,7 +142,7 @@ def test_text_stays_text(open_site, rows, visit):
     site = open_site().feed(rows.replace({"station": {"Hilltop": MARKUP}}))
     site.journal.note(site.alarm("law").id, MARKUP, by=MARKUP)
     page = visit(site.address)
-    expect(page.locator("#history li").first).to_contain_text(f"by {MARKUP}{MARKUP}")
+    expect(page.locator("#notes li")).to_contain_text(f"by {MARKUP}{MARKUP}")
     page.get_by_role("link", name="Latest rows").click()
     expect(page.locator("#heading h2")).to_have_text(f"{MARKUP}: In alarm")
     assert page.locator("img").count() == 0
@@ -158,7 +172,7 @@ def test_the_keyboard_is_enough(site, visit):
     tab_to("#note")
     page.keyboard.type("1/2 done")
     page.keyboard.press("Control+Enter")
-    expect(page.locator("#history")).to_contain_text("1/2 done")
+    expect(page.locator("#notes")).to_contain_text("1/2 done")
     assert [alarm.id for alarm in site.journal.alarms() if alarm.acknowledged_at] == [last.id]
 
 
@@ -183,7 +197,9 @@ def test_a_phone_signs_in_and_acknowledges(open_site, rows, visit, monkeypatch):
 
 def test_among_a_thousand_assets_the_troubled_come_first(open_site, laws_run, rows, visit):
     calm = rows[rows["station"] == "Harbour"].tail(2)
-    fleet = calm.drop(columns="station").merge(pd.DataFrame({"station": [f"Site {n}" for n in range(997)]}), "cross")
+    fleet = calm.drop(columns="station").merge(
+        pd.DataFrame({"station": [f"Site {n}" for n in range(997)]}), "cross"
+    )
     site = open_site(laws_run).feed(rows).feed(fleet[rows.columns])
     page = visit(site.address)
     names = page.locator("#assets .name")

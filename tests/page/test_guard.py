@@ -2,7 +2,6 @@
 
 import socket
 import ssl
-import subprocess
 
 import httpx
 import pytest
@@ -11,7 +10,14 @@ from kiteprior.errors import ConfigError
 from kiteprior.page.guard import token_for
 
 VARIABLE, TOKEN = "KITEPRIOR_PAGE_TOKEN", "a-token-for-this-test"
-CLOSED = ["api/overview", "api/alarms/1", "api/asset?monitor=boosters", "api/marks.csv", "metrics", "anything"]
+CLOSED = [
+    "api/overview",
+    "api/alarms/1",
+    "api/asset?monitor=boosters",
+    "api/marks.csv",
+    "metrics",
+    "anything",
+]
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.7", "plant.example", "localhost.example"])
@@ -70,12 +76,17 @@ def test_another_site_cannot_read_or_act(site):
     assert (own.status_code, site.journal.alarm(alarm).state) == (204, "acknowledged")
     for answer in (own, as_a_form, site.http.get("")):
         policy = answer.headers["Content-Security-Policy"]
-        assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
+        assert (
+            "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
+        )
         assert "Access-Control-Allow-Origin" not in answer.headers
 
 
 def test_a_port_in_use_is_a_plain_error(open_site):
-    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(ConfigError, match="cannot listen on"):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as taken,
+        pytest.raises(ConfigError, match="cannot listen on"),
+    ):
         open_site(port=taken.getsockname()[1])
 
 
@@ -85,11 +96,8 @@ def test_a_bad_certificate_is_a_plain_error(open_site, tmp_path):
         open_site(certificate=tmp_path / "page.pem")
 
 
-def test_it_is_served_over_tls(open_site, tmp_path, need_program):
-    files = {"certificate": tmp_path / "page.pem", "key": tmp_path / "page.key"}
-    making = "req -x509 -newkey rsa:2048 -nodes -subj /CN=page -addext subjectAltName=IP:127.0.0.1"
-    command = [need_program("openssl"), *making.split(), "-out", files["certificate"], "-keyout", files["key"]]
-    subprocess.run(command, check=True, capture_output=True)
-    address, trust = open_site(**files).address, ssl.create_default_context(cafile=files["certificate"])
+def test_it_is_served_over_tls(open_site, certificate):
+    address = open_site(certificate=certificate[0], key=certificate[1]).address
     assert address.startswith("https://")
+    trust = ssl.create_default_context(cafile=certificate[0])
     assert "<title>" in httpx.get(address, verify=trust, trust_env=False).text

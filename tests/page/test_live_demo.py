@@ -27,7 +27,9 @@ def test_one_command_shows_a_leak_and_a_dead_sensor(tmp_path):
                     alarms = http.get("api/overview").json()["alarms"]
                     seen = {(alarm["name"], alarm["title"], alarm["suspect"]) for alarm in alarms}
                     if wanted <= seen:
-                        rows.add(http.get("api/asset?monitor=boosters&series=Harbour").json()["asset"]["time"])
+                        rows.add(
+                            http.get("api/asset?monitor=boosters&series=Harbour").json()["asset"]["time"]
+                        )
             demo.send_signal(signal.SIGINT)
             assert "Stopped" in demo.communicate(timeout=60)[0]
         finally:

@@ -67,9 +67,13 @@ def test_marks_made_on_the_page_train_a_forecast(open_site, laws_run, history, t
     for series in load_dataset(spec, unlabelled, events=tmp_path / "log.csv").series:
         stamps, wanted = times(series), np.zeros(len(series), dtype=bool)
         for alarm in leaks[1:]:
-            wanted |= (alarm.asset == series.name) & (stamps >= alarm.raised_time) & (stamps <= alarm.last_time)
+            wanted |= (
+                (alarm.asset == series.name) & (stamps >= alarm.raised_time) & (stamps <= alarm.last_time)
+            )
         assert np.array_equal(series.logged_events[:, 0], wanted)
-    run = train(spec, unlabelled, events=tmp_path / "log.csv", config=plants.QUICK, device="cpu", baselines=False)
+    run = train(
+        spec, unlabelled, events=tmp_path / "log.csv", config=plants.QUICK, device="cpu", baselines=False
+    )
     assert laws_run.forecaster is None and run.forecaster and set(run.metrics["verdicts"]) == {"fault"}
 
 
@@ -117,7 +121,9 @@ def test_text_is_no_formula_and_still_names_its_asset(journal, tmp_path):
         assert len(exported.splitlines()) == 1 + len(names)
         for separator in ",;":
             lines = csv.reader(io.StringIO(exported.decode("utf-8-sig")), delimiter=separator)
-            assert not [cell for line in lines for cell in line if cell.lstrip(' "').startswith(tuple("=+-@"))]
+            assert not [
+                cell for line in lines for cell in line if cell.lstrip(' "').startswith(tuple("=+-@"))
+            ]
 
 
 def test_among_several_events_none_is_guessed(journal, tmp_path):

@@ -29,7 +29,12 @@ def test_the_worst_comes_first_and_a_search_hides_no_count(site):
     assert {each["name"] for each in searched["alarms"] + searched["assets"]} == {"Riverside"}
     assert searched["counts"] == found["counts"]
     cut = listed(site, alarms=1, assets=1)
-    assert (len(cut["alarms"]), cut["more_alarms"], len(cut["assets"]), cut["assets_found"]) == (1, True, 1, 3)
+    assert (len(cut["alarms"]), cut["more_alarms"], len(cut["assets"]), cut["assets_found"]) == (
+        1,
+        True,
+        1,
+        3,
+    )
 
 
 def test_an_alarm_shows_the_numbers_of_predict(site, stations_run, rows):
@@ -42,7 +47,7 @@ def test_an_alarm_shows_the_numbers_of_predict(site, stations_run, rows):
         drawn = pd.Series(shown["trends"][0][side], dtype=float).to_numpy()
         assert drawn == pytest.approx(table[f"water_{side}"].to_numpy(), nan_ok=True, rel=1e-5)
     first, last = shown["timeline"]["alarm"]
-    assert (shown["timeline"]["times"][first], last) == (alarm.raised_time, len(table) - 1)
+    assert (shown["timeline"]["labels"][first], last) == (alarm.raised_time[11:], len(table) - 1)
     assert shown["suspects"][0] == {"name": "tank_leak", "description": "A leak in the tank or its pipes"}
     assert {each["event"]: each["verdict"] for each in shown["forecasts"]} == stations_run.metrics["verdicts"]
     whole = site.http.get(f"api/alarms/{alarm.id}?everything=true").json()
@@ -59,14 +64,18 @@ def test_a_dead_sensor_leads_its_own_alarm(site):
 def test_an_alarm_outlives_its_run_and_a_run_may_have_no_verdicts(site, stations_run, monkeypatch):
     alarm = site.alarm("law").id
     monkeypatch.setattr(type(site.service), "runs", {"boosters": replace(stations_run, metrics={})})
-    assert {each["verdict"] for each in evidence.of_alarm(site.service, alarm, False)["forecasts"]} == {"unproven"}
+    assert {each["verdict"] for each in evidence.of_alarm(site.service, alarm, False)["forecasts"]} == {
+        "unproven"
+    }
     monkeypatch.setattr(type(site.service), "runs", {})
     assert evidence.of_alarm(site.service, alarm, False)["trends"][0]["name"] == "water"
 
 
 def test_a_shelved_alarm_moves_to_its_own_list(site):
     alarm = site.alarm("law").id
-    site.post(f"alarms/{alarm}/shelve", seconds=900, by="day shift", reason="fitter called").raise_for_status()
+    site.post(
+        f"alarms/{alarm}/shelve", seconds=900, by="day shift", reason="fitter called"
+    ).raise_for_status()
     assert alarm not in [each["id"] for each in listed(site)["alarms"]]
     shelved = listed(site, view="shelved")
     assert shelved["alarms"][0]["shelved_until"] == pytest.approx(shelved["now"] + 900, abs=120)
@@ -89,7 +98,11 @@ def test_bad_requests_are_explained_and_change_nothing(site):
         (site.post(f"alarms/{alarm}/unshelve"), 400, "not shelved"),
         (site.post(f"alarms/{alarm}/mark", mark="maybe"), 422, "mark"),
         (site.post(f"alarms/{alarm}/mark", mark="real", event="flood"), 400, "leak, clog"),
-        (site.http.post("api/acknowledge", content=b"{", headers={"Content-Type": "application/json"}), 422, "JSON"),
+        (
+            site.http.post("api/acknowledge", content=b"{", headers={"Content-Type": "application/json"}),
+            422,
+            "JSON",
+        ),
         (site.http.get("api/overview?assets=-1"), 422, "assets"),
         (site.http.get("api/asset?monitor=boosters&series=Nowhere"), 400, "no asset Nowhere"),
         (site.http.get("api/events.csv?monitor=other"), 400, "no monitor"),
@@ -117,7 +130,10 @@ def test_health_and_metrics(open_site, rows):
         (["2024-05-06 23:00:00", "2024-05-07 00:00:00"], ["2024-05-06 23:00", "2024-05-07 00:00"], []),
         (["2024-05-06 10:00:00", "2024-05-06 10:00:00.500000"], ["10:00:00", "10:00:00"], []),
         (
-            [f"2024-10-27 {each}" for each in ("01:00:00+02:00", "02:00:00+02:00", "02:00:00+01:00", "09:00:00+01:00")],
+            [
+                f"2024-10-27 {each}"
+                for each in ("01:00:00+02:00", "02:00:00+02:00", "02:00:00+01:00", "09:00:00+01:00")
+            ],
             ["01:00", "02:00", "02:00", "09:00"],
             [3],
         ),

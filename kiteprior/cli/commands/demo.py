@@ -21,12 +21,16 @@ def command(
     device: DeviceOption = "auto",
     live: Annotated[
         bool,
-        typer.Option("--live", help="Instead, run simulated stations live, with a leak, a dead sensor and the page."),
+        typer.Option(
+            "--live", help="Instead, run simulated stations live, with a leak, a dead sensor and the page."
+        ),
     ] = False,
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="Of the page of --live; by default any that is free.")
     ] = None,
-    browser: Annotated[bool, typer.Option(help="With --live in a terminal, open the page in a browser.")] = True,
+    browser: Annotated[
+        bool, typer.Option(help="With --live in a terminal, open the page in a browser.")
+    ] = True,
 ) -> None:
     """Simulate a small pumped network, train with and without its priors, and show what they gained."""
     from kiteprior.runs.claim import next_folder
@@ -68,7 +72,9 @@ def _run_live(folder: Path, seed: int, config: Path | None, device: str, port: i
     with ExitStack() as running:
         with progress_bars() as progress:
             demo = running.enter_context(
-                live_demo(folder, port=port, seed=seed, config=config, device=device, progress=progress, say=tell)
+                live_demo(
+                    folder, port=port, seed=seed, config=config, device=device, progress=progress, say=tell
+                )
             )
         stopping = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -4,7 +4,8 @@ import { html, show, svg } from "./dom.js";
 
 const MARGIN = { left: 50, right: 10, top: 8 };
 const AXIS_HEIGHT = 20;
-const NUMBER = new Intl.NumberFormat("en", { maximumSignificantDigits: 5, useGrouping: false });
+const NUMBER = new Intl.NumberFormat("en", { maximumSignificantDigits: 4, maximumFractionDigits: 0, roundingPriority: "morePrecision", useGrouping: false });
+const STRIDES = [1, 60].flatMap((unit) => [1, 2, 5, 10, 20, 30].map((count) => count * unit)).concat([1, 2, 3, 6, 12, 24].map((hours) => hours * 3600));
 
 function ticks(low, high, most) {
   const rough = (high - low) / most;
@@ -12,7 +13,18 @@ function ticks(low, high, most) {
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
   const first = Math.ceil(low / step);
   const count = Math.floor(high / step) - first + 1;
+  if (count < 2 && most < 8) return ticks(low, high, most + 1); // One number gives no scale.
   return Array.from({ length: count }, (_, at) => Number(((first + at) * step).toPrecision(12)));
+}
+
+// The rows on which the clock passes a round time, so that a label travels with its row.
+function roundRows(places, most) {
+  const passing = (stride) => [...places.keys()].filter((row) => row && Math.floor(places[row] / stride) !== Math.floor(places[row - 1] / stride));
+  for (let at = 0, stride = 0; ; at++) {
+    stride = STRIDES[at] ?? 2 * stride;
+    const rows = passing(stride);
+    if (rows.length <= most || at > 60) return rows;
+  }
 }
 
 function extent(values) {
@@ -49,7 +61,7 @@ function drawing(plot, timeline, width, withAxis) {
   if (alarm) {
     parts.push(shade(...alarm, "alarmed"), svg("path", { class: "onset", d: `M${x(alarm[0])} ${MARGIN.top}V${bottom}` }));
   }
-  for (const tick of known.length ? ticks(low, high, plot.height / 36) : []) {
+  for (const tick of known.length ? ticks(low, high, plot.height / 34) : []) {
     parts.push(svg("path", { class: "grid", d: `M${MARGIN.left} ${y(tick)}H${right}` }));
     const text = Math.abs(tick) >= 1e6 ? tick.toExponential(2) : String(tick);
     parts.push(svg("text", { x: MARGIN.left - 6, y: y(tick) + 4, "text-anchor": "end" }, text));
@@ -81,11 +93,14 @@ function drawing(plot, timeline, width, withAxis) {
     parts.push(svg("text", { class: "caption", ...place }, "Alarm"));
   }
   if (withAxis) {
-    const count = Math.min(labels.length, Math.max(2, Math.floor((right - MARGIN.left) / (13 * labels[0].length + 20))));
-    for (let at = 0; at < count; at++) {
-      const row = Math.round((at * (labels.length - 1)) / Math.max(count - 1, 1));
-      const anchor = at === 0 ? "start" : at === count - 1 ? "end" : "middle";
-      parts.push(svg("text", { x: x(row), y: bottom + 15, "text-anchor": anchor }, labels[row]));
+    const room = 7 * labels.at(-1).length + 12;
+    const round = roundRows(timeline.places, (right - MARGIN.left) / room / 1.2);
+    let free = 0;
+    for (const row of round.length ? round : [0, labels.length - 1]) {
+      const middle = Math.min(x(row), width - room / 2 + 6);
+      if (middle - room / 2 < free) continue;
+      free = middle + room / 2;
+      parts.push(svg("path", { class: "tick", d: `M${x(row)} ${bottom}v4` }), svg("text", { x: middle, y: bottom + 15, "text-anchor": "middle" }, labels[row]));
     }
   }
   const height = plot.height + (withAxis ? AXIS_HEIGHT - 4 : 0);
@@ -110,7 +125,7 @@ export function chart(plots, timeline, width) {
 
   function point(pointed) {
     const row = pointed ?? timeline.labels.length - 1;
-    const moment = html("time", {}, timeline.times[row]);
+    const moment = html("time", {}, timeline.labels[row]);
     plots.forEach((plot, at) => {
       show(legends[at], legend(plot, row), at === 0 && moment);
       cursors[at].setAttribute("d", pointed === null ? "" : `M${drawn[at].x(row)} ${MARGIN.top}V${drawn[at].bottom}`);

@@ -21,12 +21,13 @@ export function wantedChoice() {
   return choice.has("monitor") ? { path: "asset", query: { ...Object.fromEntries(choice), everything } } : null;
 }
 
-const aside = (...words) => html("span", { class: "aside" }, words);
+const aside = (...words) => html("span", { class: "aside" }, ...words);
+const plantTime = (time) => time.replace(/[+-]\d\d:\d\d$/, "");
 
 function alarmHeading() {
-  const from = alarm.raised_time ?? clock(alarm.raised);
-  const span = alarm.cleared_time ? `From ${from} to ${alarm.cleared_time}` : `${alarm.active ? "Since" : "From"} ${from}`;
-  const latest = alarm.series !== null && html("a", { href: assetHash(alarm) }, "Latest rows");
+  const from = plantTime(alarm.raised_time ?? clock(alarm.raised));
+  const span = alarm.cleared_time ? `From ${from} to ${plantTime(alarm.cleared_time)}` : `${alarm.active ? "Since" : "From"} ${from}`;
+  const latest = alarm.series !== null && [alarm.outlasts_trace && "The traces show its start. ", html("a", { href: assetHash(alarm) }, "Latest rows")];
   return html(
     "div",
     { class: alarmClasses(alarm) },
@@ -38,7 +39,7 @@ function alarmHeading() {
 }
 
 function assetHeading(asset, now) {
-  const heard = asset.time ? `Last row ${asset.time}, which came ${duration(now - asset.heard)} ago.` : "It has never sent a row.";
+  const heard = asset.time ? `Last row ${plantTime(asset.time)}, which came ${duration(now - asset.heard)} ago.` : "It has never sent a row.";
   return html(
     "div",
     {},
@@ -60,6 +61,7 @@ function showActions(isNew, longestShelf) {
   shelveFor.hidden = Boolean(alarm.shelved_until);
   const shelves = Object.entries(SHELVES).filter(([, seconds]) => seconds <= longestShelf);
   options(shelveFor, shelves.length ? shelves : [[duration(longestShelf), longestShelf]]);
+  if (isNew) shelveFor.selectedIndex = Math.min(1, shelveFor.length - 1); // A long shelf is never inherited.
   press(byId("marking").querySelectorAll("button"), (button) => button.dataset.mark === alarm.mark);
   event.hidden = !alarm.events.length;
   const events = [...new Set([alarm.event ?? "", ...alarm.events])].sort((a, b) => alarm.events.indexOf(a) - alarm.events.indexOf(b));
@@ -76,7 +78,8 @@ function showSide({ suspects = [], related, history = [] }, now) {
   showRows(byId("related").lastElementChild, related.map((each) => alarmRow({ ...each, name: each.title, title: "", suspect: null }, now)));
   const line = ({ at, action, by, text }) =>
     html("li", {}, aside(`${clock(at)} ${capitalised(action)}`, by && ` by ${by}`), text && html("p", { class: by || action === "noted" ? "" : "aside" }, text));
-  show(byId("history"), history.map(line));
+  show(byId("notes"), history.filter(({ action }) => action === "noted").map(line));
+  show(byId("history"), history.filter(({ action }) => action !== "noted").map(line));
 }
 
 export function showChosen(chosen, overview) {
@@ -95,7 +98,7 @@ export function showChosen(chosen, overview) {
   alarm = chosen?.alarm ?? null;
   if (!known) return;
   if (isNew) byId("detail").scrollTop = 0;
-  byId("actions").hidden = byId("record").hidden = !alarm;
+  for (const id of ["actions", "notebook", "record"]) byId(id).hidden = !alarm;
   show(byId("heading"), alarm ? alarmHeading() : assetHeading(chosen.asset, overview.now));
   if (alarm) showActions(isAnother, overview.longest_shelf);
   showSide(chosen, overview.now);
@@ -103,8 +106,8 @@ export function showChosen(chosen, overview) {
 }
 
 export function startChosen(refresh) {
-  let busy = false; // A double click must not add a note twice, or take a mark off again.
-  const on = (id, type, action) =>
+  const on = (id, type, action) => {
+    let busy = false; // A double click must not add a note twice, or take a mark off again.
     byId(id).addEventListener(type, async (event) => {
       event.preventDefault();
       if (busy || event.detail > 1 || !alarm) return;
@@ -113,6 +116,7 @@ export function startChosen(refresh) {
       busy = false;
       refresh();
     });
+  };
   const onAlarm = (verb, fields) => act(`alarms/${alarm.id}/${verb}`, fields);
   const markAs = (mark) => onAlarm("mark", { mark, event: byId("event").value });
 

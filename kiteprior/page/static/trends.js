@@ -4,6 +4,7 @@ import { chart } from "./chart.js";
 import { byId, html, show } from "./dom.js";
 import { capitalised, counted } from "./words.js";
 
+const NOTABLE = 0.1; // A chance below this makes a flat curve, which is not worth its room.
 const ADVICE = {
   unproven: "Do not rely on it yet.",
   useless: "It raises no alarm. Do not act on it.",
@@ -46,7 +47,7 @@ function plotsOf(trend, isFirst) {
 function forecastBlock(forecast, timeline, width) {
   const { event, verdict, within, threshold, curve, ahead } = forecast;
   const chances = (name, values) => ({
-    label: `${event}: ${name}`, lines: [{ name, kind: "measured", values: percent(values) }], unit: "%", range: [-4, 104], height: 76,
+    label: `${event}: ${name}`, lines: [{ name, kind: "measured", values: percent(values) }], unit: "%", range: [-4, 104], height: 70,
   });
   const risk = { ...chances(`Within ${within}`, forecast.risk), level: threshold && 100 * threshold, levelName: "Alarm" };
   return html(
@@ -55,7 +56,7 @@ function forecastBlock(forecast, timeline, width) {
     html("h4", {}, event, " ", html("span", { class: "tag verdict" }, capitalised(verdict))),
     verdict !== "useful" && html("p", { class: "aside" }, ADVICE[verdict]),
     chart([risk], timeline, width),
-    curve.length > 1 && chart([chances("At the alarm", curve)], { labels: ahead, times: ahead.map((text) => `within ${text}`), breaks: [] }, width),
+    curve.length > 1 && curve.at(-1) >= NOTABLE && chart([chances("From the alarm on", curve)], { labels: ahead, places: curve.map((_, at) => at + 1), breaks: [] }, width),
     html("p", { class: "aside" }, forecast.reason),
   );
 }

@@ -70,7 +70,7 @@ export const alarmRow = (alarm, now) => ({
     symbol(alarm.priority),
     html("span", { class: "name" }, alarm.name),
     html("span", { class: "aside", title: clock(alarm.raised) }, `${duration(now - alarm.raised)} ago`),
-    alarm.title && html("span", { class: "line" }, alarm.title, alarm.suspect && html("span", { class: "aside" }, ` · suspect ${alarm.suspect}`)),
+    alarm.title && html("span", { class: "line" }, html("span", {}, alarm.title), alarm.suspect && html("span", { class: "aside" }, `suspect ${alarm.suspect}`)),
     tags(alarm),
   ],
 });
