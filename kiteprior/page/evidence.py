@@ -21,7 +21,7 @@ def of_alarm(service: Service, number: int, everything: bool) -> Json:
     journal = service.journal
     alarm, trace = journal.alarm(number), journal.trace(number)
     run, names = service.runs.get(alarm.monitor), Names(len(service.runs))
-    labels = run is not None and alarm.raised_time is not None
+    spec = run.spec if run and alarm.raised_time else None  # With no rows, it cannot go into a log.
     return {
         "alarm": {
             **alarm_row(alarm, names),
@@ -32,8 +32,8 @@ def of_alarm(service: Service, number: int, everything: bool) -> Json:
             "raised_time": alarm.raised_time,
             "cleared_time": alarm.cleared_time,
             "outlasts_trace": bool(trace.times) and alarm.last_time not in trace.times,
-            "events": marks.choices(run.spec) if labels else [],
-            "event": marks.event_of(alarm, run.spec) if labels else None,
+            "events": marks.choices(spec) if spec else [],
+            "event": marks.event_of(alarm, spec) if spec else None,
         },
         "timeline": timeline(trace, alarm),
         **trends(trace, run, [*alarm.names, *alarm.suspects], everything),

@@ -108,7 +108,7 @@ def _labels(times: Sequence[str]) -> list[str]:
     if not (times and all(map(_is_dated, times))):
         return list(times)
     start = 11 if len({time[:10] for time in times}) == 1 else 0
-    if any(time[17:19] != "00" for time in times):
-        return [time[11:19] for time in times]
+    if any(time[17:19] != "00" or "." in time for time in times):
+        return [time[11:22] if "." in time else time[11:19] for time in times]
     end = 16 if start or any(time[11:16] != "00:00" for time in times) else 10
     return [time[start:end] for time in times]

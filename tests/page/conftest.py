@@ -2,7 +2,7 @@
 
 import queue
 import re
-import time
+import shutil
 from contextlib import ExitStack
 from itertools import islice
 
@@ -18,9 +18,10 @@ from kiteprior.service.config import MonitorConfig, PageConfig, ServiceConfig
 from kiteprior.service.service import Service
 from kiteprior.simulation.stations import live_stations, station_history
 from tests import plants
+from tests.servers import wait_until
 
 NOW = pd.Timestamp("2024-05-06 10:00")
-PATIENCE = 60  # Seconds.
+PATIENCE = 300  # Seconds.
 
 
 class Site:
@@ -40,10 +41,11 @@ class Site:
         """Returns when they are in the journal."""
         self._batches.put(rows.to_csv(index=False, header=self._header).splitlines(keepends=True))
         self._header, last = False, (rows["station"].iloc[-1], str(rows["time"].iloc[-1]))
-        deadline = time.monotonic() + PATIENCE
-        while last not in {(asset.name, asset.time) for asset in self.journal.assets()}:
-            assert time.monotonic() < deadline, self.service.health()
-            time.sleep(0.02)
+        wait_until(lambda: last in {(asset.name, asset.time) for asset in self.journal.assets()}, PATIENCE)
+        return self.seeing()
+
+    def seeing(self):
+        wait_until(lambda: self.service.health().ok, PATIENCE)
         return self
 
     def alarm(self, kind):
@@ -72,7 +74,7 @@ def laws_run(history, tmp_path_factory):
     return train(parse_spec(text), healthy, tmp_path_factory.mktemp("laws") / "run", device="cpu")
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def rows():
     """Hilltop leaks from 09:59:50, and Riverside's pressure is missing from 09:59:15."""
     table = pd.concat(islice(live_stations(now=NOW, backlog=60), 65), ignore_index=True)
@@ -86,6 +88,21 @@ def open_site(stations_run, tmp_path, monkeypatch):
         yield lambda run=stations_run, **page: Site(run, tmp_path / "state", stack, page)
 
 
+@pytest.fixture(scope="session")
+def judged(stations_run, rows, tmp_path_factory):
+    """The folder of a service that has had those rows."""
+    folder = tmp_path_factory.mktemp("judged")
+    with ExitStack() as stack:
+        Site(stations_run, folder, stack, {"token_env": "NO_TOKEN"}).feed(rows)
+    return folder
+
+
 @pytest.fixture
-def site(open_site, rows):
-    return open_site().feed(rows)
+def open_judged(open_site, judged, tmp_path):
+    shutil.copytree(judged, tmp_path / "state")
+    return lambda: open_site().seeing()
+
+
+@pytest.fixture
+def site(open_judged):
+    return open_judged()

@@ -139,7 +139,7 @@ def test_a_lost_service_is_loud_and_a_note_outlasts_it(site, visit, monkeypatch)
 
 
 def test_text_stays_text(open_site, rows, visit):
-    site = open_site().feed(rows.replace({"station": {"Hilltop": MARKUP}}))
+    site = open_site().feed(rows[rows["station"] == "Hilltop"].tail(30).assign(station=MARKUP))
     site.journal.note(site.alarm("law").id, MARKUP, by=MARKUP)
     page = visit(site.address)
     expect(page.locator("#notes li")).to_contain_text(f"by {MARKUP}{MARKUP}")
@@ -176,9 +176,10 @@ def test_the_keyboard_is_enough(site, visit):
     assert [alarm.id for alarm in site.journal.alarms() if alarm.acknowledged_at] == [last.id]
 
 
-def test_a_phone_signs_in_and_acknowledges(open_site, rows, visit, monkeypatch):
+def test_a_phone_signs_in_and_acknowledges(open_judged, visit, monkeypatch):
     monkeypatch.setenv("KITEPRIOR_PAGE_TOKEN", "a-token-for-this-test")
-    site = open_site().feed(rows.replace({"station": {"Hilltop": "Hilltop" * 12}}))
+    site = open_judged()
+    site.journal.note(site.alarm("law").id, "unbroken" * 30, by="name" * 20)
     page = visit(site.address, **PHONE)
     page.get_by_label("Access token").fill("wrong")
     button(page, "Sign in").tap()

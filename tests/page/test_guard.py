@@ -52,7 +52,7 @@ def test_a_token_closes_all_but_the_bare_page_and_the_state_of_health(open_site,
     assert site.http.get("health").json() == {"ok": False}
     site.http.headers.update({"Authorization": f"Bearer {TOKEN}", "Host": "plant.example"})
     assert "no row has come yet" in site.http.get("health").json()["problems"][0]
-    assert site.feed(rows).http.get("api/overview").json()["counts"]["assets"] == 3
+    assert site.feed(rows.head(9)).http.get("api/overview").json()["counts"]["assets"] == 3
 
 
 def test_another_site_cannot_read_or_act(site):

@@ -61,6 +61,13 @@ def test_a_dead_sensor_leads_its_own_alarm(site):
     assert trends[0]["values"][0] > 0 and trends[0]["values"][-1] is None
 
 
+def test_no_chance_is_shown_for_rows_with_no_reading(open_site, rows):
+    own = rows[rows["station"] == "Harbour"].head(12)
+    site = open_site().feed(own.drop(own.index[4:8]))
+    risk = site.http.get("api/asset?monitor=boosters&series=Harbour").json()["forecasts"][0]["risk"]
+    assert [row for row, chance in enumerate(risk) if chance is None] == [4, 5, 6, 7]
+
+
 def test_an_alarm_outlives_its_run_and_a_run_may_have_no_verdicts(site, stations_run, monkeypatch):
     alarm = site.alarm("law").id
     monkeypatch.setattr(type(site.service), "runs", {"boosters": replace(stations_run, metrics={})})
@@ -115,7 +122,7 @@ def test_bad_requests_are_explained_and_change_nothing(site):
 def test_health_and_metrics(open_site, rows):
     site = open_site()
     assert site.http.get("health").status_code == 503
-    healthy = site.feed(rows).http.get("health")
+    healthy = site.feed(rows.head(9)).http.get("health")
     assert (healthy.status_code, healthy.json()) == (200, {"ok": True, "problems": []})
     metrics = site.http.get("metrics")
     assert metrics.headers["Content-Type"].startswith("text/plain; version=0.0.4")
@@ -128,7 +135,7 @@ def test_health_and_metrics(open_site, rows):
         (["7", "8", "9", "1"], ["7", "8", "9", "1"], [3]),
         (["2024-05-06 00:00:00", "2024-05-07 00:00:00"], ["2024-05-06", "2024-05-07"], []),
         (["2024-05-06 23:00:00", "2024-05-07 00:00:00"], ["2024-05-06 23:00", "2024-05-07 00:00"], []),
-        (["2024-05-06 10:00:00", "2024-05-06 10:00:00.500000"], ["10:00:00", "10:00:00"], []),
+        (["2024-05-06 10:00:00", "2024-05-06 10:00:00.500000"], ["10:00:00", "10:00:00.50"], []),
         (
             [
                 f"2024-10-27 {each}"
