@@ -218,6 +218,15 @@ def test_a_mode_that_the_new_rows_lack_keeps_its_fit():
     assert alarmed(result.run, rows(2, lift=2 + 3 * fast).assign(fast=fast)) == 0
 
 
+def test_a_law_that_training_never_saw_apply_gets_its_first_baseline():
+    run = train(parse_spec(SPEC.replace("fit(flow^2)", "fit(flow^2) when flow > 33 L/s")), rows(0, swing=1))
+    result = refit(run, rows(1), laws="curve")
+    constant = result.changes[0].figure("constant")
+    assert (constant.before, constant.after) == (None, pytest.approx(60, abs=0.5))
+    assert alarmed(result.run, rows(2)) == 0 < alarmed(result.run, rows(2, lift=-1))
+    json.dumps(result.to_json(), allow_nan=False)
+
+
 def test_the_forecaster_is_kept_and_its_praise_is_withdrawn(run, tmp_path):
     useful = {"leaking": {**run.metrics["verdict_details"]["leaking"], "verdict": "useful"}}
     praised = replace(run, metrics=run.metrics | {"verdict_details": useful})

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from kiteprior.compiler.set_aside import span_text
 from kiteprior.compiler.transform import variables_of
-from kiteprior.data.clock import time_text
-from kiteprior.data.series import FloatArray, IntArray
+from kiteprior.data.series import FloatArray, IntArray, Span
 from kiteprior.language.spec import Constraint, Equation
 from kiteprior.monitoring.causes import SEPARATOR
 from kiteprior.monitoring.extrapolation import fitted_inputs
@@ -97,9 +97,10 @@ def _unsteady(law: Equation, before: Replay, after: Replay, rows: IntArray) -> I
         step = float(np.median(new.offset[own[at:]]) - np.median(new.offset[own[:at]]))
         if clarity > _CLEAR_STEP and abs(step) > np.median(np.fmin(old.spread[own], new.spread[own])):
             series, row = after.origins[own[at]].tolist()
+            when = span_text(after.normal.dataset, Span(series, row, row + 1))
             size = f"{step:+.3g} {law.measured.unit.text}".rstrip()
             yield (
-                f"it shifts by {size} around {time_text(after.normal.dataset.series[series], row)}; "
+                f"it shifts by {size} around {when}; "
                 "if the overhaul or the running-in ended then, start there with --from"
             )
             return
