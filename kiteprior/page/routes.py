@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Body, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -14,7 +14,8 @@ from kiteprior.page import evidence, marks
 from kiteprior.page.guard import Guard
 from kiteprior.page.overview import View, overview
 from kiteprior.service.alarms import Mark
-from kiteprior.service.journal import Journal, UnknownAlarmError
+from kiteprior.service.journal import UnknownAlarmError
+from kiteprior.service.service import Service
 
 _STATIC = Path(__file__).with_name("static")
 # Not left to `mimetypes`: the Windows registry often calls a script text/plain, which no browser runs.
@@ -25,7 +26,7 @@ Count = Annotated[int, Query(ge=0, le=100_000)]
 Text = Annotated[str, Body(embed=True)]
 
 
-def application(service: Any, token: str | None) -> FastAPI:
+def application(service: Service, token: str | None) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     files = {"/" if file.name == "index.html" else f"/{file.name}": file for file in _STATIC.iterdir()}
     for path, file in files.items():
@@ -35,7 +36,7 @@ def application(service: Any, token: str | None) -> FastAPI:
     app.add_exception_handler(KitepriorError, _refused)
     app.add_exception_handler(RequestValidationError, _refused)
     app.include_router(_views(service), prefix="/api")
-    app.include_router(_actions(service.journal), prefix="/api")
+    app.include_router(_actions(service), prefix="/api")
 
     @app.api_route("/health", methods=["GET", "HEAD"])
     def health(request: Request) -> Response:
@@ -64,7 +65,7 @@ def _refused(request: Request, error: Exception) -> Response:
     return JSONResponse({"error": str(error)}, 404 if isinstance(error, UnknownAlarmError) else 400)
 
 
-def _views(service: Any) -> APIRouter:
+def _views(service: Service) -> APIRouter:
     router = APIRouter()
 
     @router.get("/overview")
@@ -96,8 +97,8 @@ def _download(table: bytes) -> Response:
     return Response(table, headers={"Content-Type": "text/csv", "Content-Disposition": "attachment"})
 
 
-def _actions(journal: Journal) -> APIRouter:
-    router = APIRouter()
+def _actions(service: Service) -> APIRouter:
+    router, journal = APIRouter(), service.journal
     post = partial(router.post, status_code=204)
 
     @post("/acknowledge")
@@ -123,6 +124,9 @@ def _actions(journal: Journal) -> APIRouter:
     def mark(
         alarm: int, mark: Annotated[Mark | None, Body()] = None, event: Text = "", by: Text = ""
     ) -> None:
+        run = service.runs.get(journal.alarm(alarm).monitor)
+        if run and mark == "real" and event and event not in (known := marks.choices(run.spec)):
+            raise KitepriorError(f"the event must be one of: {', '.join(known)}")
         journal.mark(alarm, mark, by, event)
 
     return router
