@@ -94,7 +94,7 @@ class LogColumns:
 
     def __init__(self, spec: Spec, table: RawTable, is_series: Callable[[str], bool]) -> None:
         self._table, self.names = table, table.names
-        self.cells = [as_text(cells) for _, cells in table.frame.items()]
+        self.cells = [_unguarded(as_text(cells), is_series) for _, cells in table.frame.items()]
         self._samples = [own[~own.str.fullmatch(NOT_YET)].head(200).tolist() for own in self.cells]
         self.roles = {role: self.find(columns) for role, columns in spec.log.roles}
         self.guessed_end = False
@@ -233,3 +233,13 @@ class LogColumns:
             "series",
             lambda at: any(is_series(cell) and not is_number(cell) for cell in set(self._samples[at])),
         )
+
+
+def _unguarded(cells: pd.Series, is_series: Callable[[str], bool]) -> pd.Series:
+    """Exports write the asset -B2 as '-B2, so that a spreadsheet does not compute it."""
+    plain = {
+        cell: re.sub(r"""((?:^|[,;])[ "]*)'(?=[=+\-@])""", r"\1", cell)
+        for cell in cells[cells.str.contains("'")].unique()
+        if not is_series(cell)
+    }
+    return cells.replace(plain) if plain else cells
