@@ -29,7 +29,7 @@ def squares(run: Run, series: Series) -> FloatArray:
 
 def whitened(run: Run, series: Series) -> FloatArray:
     """The same, allowing for their covariance."""
-    residuals = run.monitor.joint_residuals(run.monitor.watched(run.spec), run.observe(series).tensors)
+    residuals = run.monitor.joint_residuals(run.spec, run.observe(series).tensors)
     return np.nansum(residuals * run.monitor.jointly(run.spec).whitened(residuals), axis=1)
 
 

@@ -4,6 +4,7 @@ from datetime import date
 
 import numpy as np
 
+from kiteprior.compiler.stack import Stack
 from kiteprior.compiler.tensors import Float32Array
 from kiteprior.data.series import BoolArray, FloatArray, Series
 from kiteprior.language.expressions import Wave
@@ -17,7 +18,12 @@ def local_time(series: Series, extra: int = 0) -> FloatArray:
     # Time zones need pandas, which would double the time that `compile` takes without data.
     from kiteprior.data.clock import wall_clock
 
-    return wall_clock(series, extra)
+    if not isinstance(series, Stack):
+        return wall_clock(series, extra)
+    # Mostly they cover the same times. No row lies past the end of them all, so there is no `extra`.
+    spans = [(part.start, len(part), part.utc_offsets) for part in series.parts]
+    clocks = {span: wall_clock(part) for span, part in dict(zip(spans, series.parts, strict=True)).items()}
+    return np.concatenate([clocks[span] for span in spans])
 
 
 def wave(shape: Wave, wall_clock: FloatArray) -> FloatArray:

@@ -1,7 +1,7 @@
 """The one evaluator of expressions, shared by laws, rules, events, margins, `check` and streaming."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property, reduce
 from pkgutil import resolve_name
 from typing import Any, assert_never
@@ -9,8 +9,10 @@ from typing import Any, assert_never
 import numpy as np
 
 from kiteprior.compiler.clocks import local_time, wave
+from kiteprior.compiler.program import Step, operands_first
+from kiteprior.compiler.stack import Stack, ages
 from kiteprior.data.fleets import as_peer, first_step, in_fleet, step_numbers
-from kiteprior.data.series import Fleet, FloatArray, Series
+from kiteprior.data.series import Fleet, FloatArray, IntArray, Series
 from kiteprior.language.expressions import (
     Constant,
     Expression,
@@ -106,20 +108,10 @@ def _interpolate(table: Lookup, values: FloatArray) -> FloatArray:
     return np.where(inside, np.interp(values, table.inputs, table.outputs), np.nan)
 
 
-def operands_first(expression: Expression) -> list[Expression]:
-    """Every distinct node, after its operands. No recursion: a long sum is a deep tree."""
-    ordered: list[Expression] = []
-    opened: set[int] = set()
-    pending = [(expression, False)]
-    while pending:
-        node, ready = pending.pop()
-        if ready:
-            ordered.append(node)
-        elif id(node) not in opened:
-            opened.add(id(node))
-            pending.append((node, True))
-            pending.extend((operand, False) for operand in reversed(operands_of(node)))
-    return ordered
+@cache
+def _unfilled(function: str, steps: int) -> float:
+    """What a window gives until its series has as many rows as it reads."""
+    return float(_evaluation(function)(np.ones(1), steps)[0])
 
 
 def reach(expression: Expression) -> int:
@@ -136,7 +128,9 @@ class Evaluator:
 
     def __init__(self, spec: Spec, series: Series) -> None:
         self.series, self._spec = series, spec
-        self._kept: dict[int, tuple[Expression, FloatArray]] = {}
+        self._keeps = len(series) <= _MOST_ROWS_KEPT or isinstance(series, Stack)
+        self._kept: dict[int, FloatArray] = {}
+        self._owners: list[object] = []  # Of the ids in `_kept`, which must not pass to others.
         self._columns = {
             **{label.name: (series.labels, index, Unit()) for index, label in enumerate(spec.labels)},
             **{each.name: (series.values, index, each.unit) for index, each in enumerate(spec.variables)},
@@ -144,12 +138,44 @@ class Evaluator:
 
     def value(self, expression: Expression) -> FloatArray:
         """The result may be a read-only view."""
-        if len(self.series) > _MOST_ROWS_KEPT:
+        if not self._keeps:
             return self._column(self._result(expression))
         if id(expression) not in self._kept:
-            # The expression is kept too, so that its id cannot pass to another.
-            self._kept[id(expression)] = expression, self._column(self._result(expression))
-        return self._kept[id(expression)][1]
+            self._owners.append(expression)
+            self._kept[id(expression)] = self._result(expression)
+        return self._column(self._kept[id(expression)])
+
+    def prepare(self, program: Sequence[Step]) -> None:
+        """On few rows it is the number of numpy's calls that takes the time, so like nodes share them."""
+        if self._keeps and len(self.series):
+            self._owners.append(program)
+            with np.errstate(all="ignore"):
+                for step in program:
+                    self._kept.update(zip(step.ids, finite(self._apply_to_all(step)), strict=True))
+
+    def _apply_to_all(self, step: Step) -> FloatArray:
+        nodes: list[Any] = step.nodes
+        if len(nodes) == 1:
+            return np.asarray(self._apply(nodes[0], [self._kept[key] for (key,) in step.operands]))[None]
+        tables = [np.array([self._kept[key] for key in keys]) for keys in step.operands]
+        match nodes[0]:
+            case Constant():
+                return np.array([node.value for node in nodes], dtype=np.float64)
+            case Reading():
+                sources, indices, units = zip(*(self._columns[node.name] for node in nodes), strict=True)
+                columns = np.array([table[:, at] for table, at in zip(sources, indices, strict=True)])
+                scales, offsets = np.array([(unit.scale, unit.offset) for unit in units]).T[..., None]
+                return columns * scales + offsets
+            case _:
+                return self._apply(nodes[0], [table.reshape(len(nodes), -1) for table in tables])
+
+    def _window(self, node: Window, values: FloatArray) -> FloatArray:
+        """Along the last axis."""
+        result = _evaluation(node.function)(values.ravel(), node.steps).reshape(values.shape)
+        if values.ndim > 1 or isinstance(self.series, Stack):  # Its first rows have read another's last.
+            too_early = self._ages < COMPUTED[node.function].reach(node.steps)
+            return np.where(too_early, _unfilled(node.function, node.steps), result)
+        return result
 
     def _result(self, expression: Expression) -> FloatArray:
         if isinstance(expression, Reading | Constant):
@@ -204,6 +230,10 @@ class Evaluator:
     def _clock(self) -> FloatArray:
         return local_time(self.series)
 
+    @cached_property
+    def _ages(self) -> IntArray:
+        return ages(self.series)
+
     def _column(self, values: FloatArray) -> FloatArray:
         return values if values.ndim else np.broadcast_to(values, (len(self.series),))
 
@@ -219,7 +249,7 @@ class Evaluator:
                 table, index, unit = self._columns[node.name]
                 return table[:, index] * unit.scale + unit.offset
             case Window():
-                return _evaluation(node.function)(self._column(arguments[0]), node.steps)
+                return self._window(node, self._column(arguments[0]))
             case Lookup():
                 return _interpolate(node, arguments[0])
             case Wave():

@@ -8,33 +8,43 @@ import numpy as np
 from kiteprior.compiler.equation_rows import one_sided, spread_inputs
 from kiteprior.compiler.evaluator import Evaluator, add, finite
 from kiteprior.compiler.spreads import spread_along
+from kiteprior.compiler.stack import parts_of
 from kiteprior.compiler.state import EquationFit, GroupFit
-from kiteprior.data.series import BoolArray, FloatArray
-from kiteprior.language.expressions import Expression
+from kiteprior.data.series import FloatArray, IntArray
+from kiteprior.language.expressions import Constant, Expression, Operation
 from kiteprior.language.spec import Equation, Rule
 
 Values = Callable[[Expression], FloatArray]
+
+_UNCHECKED = Constant(np.nan)
 
 
 class FittedEquation:
     """An equation on one series, under its fit. Results are in the equation's own unit, one a row."""
 
     def __init__(
-        self, equation: Equation, fit: EquationFit, evaluator: Evaluator, *, pooled: bool = False
+        self,
+        equation: Equation,
+        fit: EquationFit,
+        evaluator: Evaluator,
+        *,
+        pooled: bool = False,
+        formula: Expression | None = None,
     ) -> None:
-        """With `pooled`, the series' own fit is passed over for that of the fleet."""
+        """With `pooled`, the series' own fit is passed over for that of the fleet.
+
+        `formula` is the `gap_formula`, if the evaluator has been prepared with one.
+        """
         self._equation, self._fit, self._evaluator = equation, fit, evaluator
-        self._asset = None if pooled else evaluator.series.asset
+        self._pooled, self._formula = pooled, formula
 
     @cached_property
     def gap(self) -> FloatArray:
         """Left minus right. An equation that could not be fitted is unchecked everywhere."""
-        total = np.where(self._evaluator.condition(self._equation.guard) == 1, 0.0, np.nan)
-        if self._fit.coefficients is None:
-            return total + np.nan
+        total = self._evaluator.value(self._formula or gap_formula(self._equation, self._fit))
+        if self._fit.groups is None:
+            return np.array(total)
         with np.errstate(all="ignore"):
-            for term in self._equation.terms:
-                total = add(total, self._evaluator.value(term.value))
             return finite(self._plus_fit(total, self._evaluator.value) / self._equation.unit.scale)
 
     @property
@@ -58,12 +68,6 @@ class FittedEquation:
             divisor = np.maximum(divisor, along[-1] / equation.unit.scale)
         divisor = np.maximum(divisor, equation.within)
         return np.where(divisor == 0, self._fit.divisor, divisor)
-
-    @property
-    def is_stranger(self) -> bool:
-        """Whether this series should have a fit of its own, but was not seen in training."""
-        known = self._fit.groups.assets if self._fit.groups else ()
-        return bool(known) and self._asset is not None and self._asset not in known
 
     def fitted_part(self, value: Values | None = None) -> FloatArray:
         """What the `fit` adds to the gap. `value` may give its inputs otherwise than the series does."""
@@ -90,15 +94,18 @@ class FittedEquation:
             fitted[rows] = part
         return add(total, equation.margin * fitted)
 
-    def _groups(self) -> Iterator[tuple[BoolArray | slice, GroupFit]]:
-        groups, modes = self._fit.groups, self._equation.per_modes
+    def _groups(self) -> Iterator[tuple[IntArray | slice, GroupFit]]:
+        groups, modes, series = self._fit.groups, self._equation.per_modes, self._evaluator.series
         assert groups is not None
-        if modes is None:
-            yield slice(None), groups.nearest(self._asset, None)
-            return
-        for index, name in enumerate(modes.names):
-            if (rows := self._modes == index).any():
-                yield rows, groups.nearest(self._asset, name)
+        assets: list[tuple[str | None, slice]] = [(None, slice(0, len(series)))]
+        if groups.assets and not self._pooled:
+            assets = [(part.asset, own) for part, own in parts_of(series)]
+        for asset, own in assets:
+            if modes is None:
+                yield own, groups.nearest(asset, None)
+            for index, name in enumerate(modes.names if modes else ()):
+                if len(rows := np.flatnonzero(self._modes[own] == index)):
+                    yield own.start + rows, groups.nearest(asset, name)
 
     @cached_property
     def _modes(self) -> FloatArray:
@@ -106,5 +113,27 @@ class FittedEquation:
         return self._evaluator.value(self._equation.per_modes.index)
 
 
+def gap_formula(equation: Equation, fit: EquationFit) -> Expression:
+    """Left minus right. With groups it lacks the fit, and is in SI."""
+    if fit.coefficients is None:
+        return _UNCHECKED
+    terms = [_guarded(equation.guard, Constant(0.0)), *(term.value for term in equation.terms)]
+    if fit.groups:
+        return Operation("+", tuple(terms))
+    terms += [
+        Operation("*", (Constant(equation.margin * coefficient), regressor.value))
+        for coefficient, regressor in zip(fit.coefficients, equation.regressors, strict=True)
+    ]
+    return Operation("/", (Operation("+", tuple(terms)), Constant(equation.unit.scale)))
+
+
+def rule_formula(rule: Rule) -> Expression:
+    return _guarded(rule.guard, Operation("not", (rule.holds,)))
+
+
 def rule_residual(rule: Rule, evaluator: Evaluator) -> FloatArray:
-    return np.where(evaluator.condition(rule.guard) == 1, 1 - evaluator.condition(rule.holds), np.nan)
+    return np.array(evaluator.value(rule_formula(rule)))
+
+
+def _guarded(guard: Expression | None, value: Expression) -> Expression:
+    return value if guard is None else Operation("if", (guard, value, _UNCHECKED))

@@ -36,24 +36,34 @@ class Extent:
         return cls(float(sound.min()), float(sound.max()), ranged) if len(sound) else cls(0.0, 0.0, ranged)
 
     def void(self, variable: Variable, values: FloatArray) -> BoolArray:
-        return void_cells([variable], [self], values[:, None])[:, 0]
+        return Sieve([variable], [self]).void(values[:, None])[:, 0]
 
 
 def out_of_range(variable: Variable, values: FloatArray) -> BoolArray:
     return is_outside(values, *np.array(variable.range))
 
 
-def code_cells(extents: Sequence[Extent], table: FloatArray) -> BoolArray:
-    """A number that the sensor could really read is not taken for a code."""
-    found = (table < [extent.low for extent in extents]) | (table > [extent.high for extent in extents])
-    found[found] = is_code(table[found])
-    return found
+class Sieve:
+    """Judges each reading by itself, so it serves a live feed too. A table's last axis is the variables."""
 
+    def __init__(self, variables: Sequence[Variable], extents: Sequence[Extent]) -> None:
+        pairs = zip(variables, extents, strict=True)
+        table = [(own.low, own.high, *(each.range if own.ranged else UNBOUNDED)) for each, own in pairs]
+        self._low, self._high, *self._range = np.array(table).T
 
-def void_cells(variables: Sequence[Variable], extents: Sequence[Extent], table: FloatArray) -> BoolArray:
-    """The readings that count as missing. Each is judged by itself, so this serves a live feed too."""
-    ranges = [each.range if own.ranged else UNBOUNDED for each, own in zip(variables, extents, strict=True)]
-    return code_cells(extents, table) | is_outside(table, *np.array(ranges).T)
+    def codes(self, table: FloatArray) -> BoolArray:
+        """A number that the sensor could really read is not taken for a code."""
+        found = (table < self._low) | (table > self._high)
+        if found.any():
+            found[found] = is_code(table[found])
+        return found
+
+    def void(self, table: FloatArray) -> BoolArray:
+        """The readings that count as missing."""
+        return self.codes(table) | is_outside(table, *self._range)
+
+    def sound(self, series: Series) -> Series:
+        return blanked(series, self.void(series.values))
 
 
 def blanked(series: Series, cells: BoolArray) -> Series:
@@ -72,7 +82,7 @@ def gross_readings(variable: Variable, values: FloatArray, in_event: BoolArray) 
     readings = values[plain := plain[~gross[plain]]]
     gross[plain] = _dropouts(variable, readings)
     extent = Extent.of(variable, values[plain[~gross[plain]]])
-    return gross | code_cells([extent], values[:, None])[:, 0]
+    return gross | Sieve([variable], [extent]).codes(values[:, None])[:, 0]
 
 
 def blamed_zeros(law: Equation, sensors: Sequence[FloatArray], far_off: BoolArray) -> BoolArray:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kiteprior.compiler.events import event_matrix
-from kiteprior.compiler.screening import Extent, blanked, gross_readings, void_cells
+from kiteprior.compiler.screening import Extent, Sieve, blanked, gross_readings
 from kiteprior.compiler.stretches import runs
 from kiteprior.data.clock import time_text
 from kiteprior.data.series import BoolArray, Dataset, Note, Span
@@ -26,10 +26,7 @@ class Screened:
 
     def sound(self, spec: Spec) -> Dataset:
         """With every reading blanked that must teach nothing."""
-        series = tuple(
-            blanked(each, void_cells(spec.variables, self.extents, each.values))
-            for each in self.dataset.series
-        )
+        series = tuple(Sieve(spec.variables, self.extents).sound(each) for each in self.dataset.series)
         return replace(self.dataset, series=series)
 
     def by_sensor(self, spec: Spec) -> dict[str, list[Span]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from kiteprior.data.series import FloatArray
+from kiteprior.data.series import FloatArray, IntArray
 
 Float32Array = NDArray[np.float32]
 
@@ -33,7 +33,7 @@ class SeriesTensors:
     clock: Float32Array  # (T+K)×2H
     calendar: Float32Array  # (T+K)×(number of calendars)
 
-    def rows(self, rows: slice) -> "SeriesTensors":
+    def rows(self, rows: slice | IntArray) -> "SeriesTensors":
         return SeriesTensors(*(tensor[rows] for tensor in vars(self).values()))
 
 

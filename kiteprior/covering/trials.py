@@ -76,11 +76,8 @@ class Bout:
         return self._faulty(self.series)
 
     def _faulty(self, series: Series) -> BoolArray:
-        spec = self.run.spec
-        return (
-            SensorWatch(spec.variables, self.run.monitor.habits_of(spec), None).judge(series.values)[0]
-            > MISSING
-        )
+        sensors = SensorWatch(self.run.spec.variables, self.run.monitor.habits_of(self.run.spec))
+        return sensors.judge(series.values, sensors.fresh)[0] > MISSING
 
 
 def law_broken(observation: Observation) -> BoolArray:

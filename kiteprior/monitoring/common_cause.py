@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from kiteprior.compiler.evaluator import Evaluator
 from kiteprior.compiler.residuals import FittedEquation
+from kiteprior.compiler.stack import parts_of
 from kiteprior.compiler.state import EquationFit
 from kiteprior.data.fleets import as_peer, in_fleet, step_numbers
 from kiteprior.data.series import BoolArray, Fleet, FloatArray, Series
@@ -34,15 +35,20 @@ class CommonCause:
 def common_cause(
     spec: Spec, law: Equation, fit: EquationFit, calm: float, series: Series, scaled: FloatArray
 ) -> CommonCause | None:
-    if (fleet := series.carried.fleet) is None or len(fleet.members) < _FEWEST_SERIES:
+    median, speaker = np.full(len(series), np.nan), np.full(len(series), None, dtype=object)
+    names, compared = speaker.copy(), False
+    for part, rows in parts_of(series):
+        if (fleet := part.carried.fleet) is None or len(fleet.members) < _FEWEST_SERIES:
+            continue
+        tables, compared = _TABLES.setdefault(fleet, {}), True
+        if law.name not in tables or tables[law.name][0] is not fit:
+            tables[law.name] = fit, _by_step(spec, law, fit, calm, fleet)
+        steps = tables[law.name][1].reindex(step_numbers(part))
+        median[rows], speaker[rows], names[rows] = steps["median"], steps["speaker"], part.name
+    if not compared:
         return None
-    tables = _TABLES.setdefault(fleet, {})
-    if law.name not in tables or tables[law.name][0] is not fit:
-        tables[law.name] = fit, _by_step(spec, law, fit, calm, fleet)
-    steps = tables[law.name][1].reindex(step_numbers(series))
-    median, speaker = steps["median"].to_numpy(), steps["speaker"].to_numpy(object)
     shared = _follows(scaled, median, calm) & pd.notna(speaker)
-    return CommonCause(median, shared, speaker, shared & (speaker != series.name))
+    return CommonCause(median, shared, speaker, shared & (speaker != names))
 
 
 def _by_step(spec: Spec, law: Equation, fit: EquationFit, calm: float, fleet: Fleet) -> pd.DataFrame:

@@ -5,15 +5,18 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from kiteprior.compiler.stack import parts_of
+from kiteprior.data.series import IntArray
 from kiteprior.language.spec import Declaration, Equation, Variable
 from kiteprior.language.writing import counted
 from kiteprior.language.written_units import shown
 from kiteprior.monitoring.causes import SEPARATOR
 from kiteprior.monitoring.evidence import Watched
-from kiteprior.monitoring.extrapolation import fitted_inputs
+from kiteprior.monitoring.extrapolation import inputs_by_column
 from kiteprior.monitoring.observation import Observation
 
 _MOST_SENSORS = 6
+_STRANGER = "this series was not seen in training, so it has the pooled fit of "
 
 
 def broken_detail(observation: Observation, prior: Watched, row: int, rows_ago: int) -> str:
@@ -42,34 +45,38 @@ def drifting_detail(observation: Observation, column: int, row: int, sign: int) 
     return _described(text, law)
 
 
-def extrapolation_notes(observation: Observation, rows: slice) -> dict[int, str]:
-    """By row of the series. Each says which fits are outside what they learned, and by which input."""
+def extrapolation_notes(observation: Observation, rows: IntArray) -> dict[int, str]:
+    """By place in `rows`. Each says which fits are outside what they learned, and by which input."""
     notes: dict[int, list[str]] = {}
     for column, outside in observation.extrapolations.items():
-        law = observation.equation(column)
-        for row in (np.flatnonzero(outside.farthest[rows] >= 0) + rows.start).tolist():
-            term = " ".join(fitted_inputs(law)[outside.farthest[row]].text.split())
-            notes.setdefault(row, []).append(
+        law, farthest = observation.equation(column), outside.farthest[rows]
+        for at in np.flatnonzero(farthest >= 0).tolist():
+            term = " ".join(inputs_by_column(observation.spec)[column][farthest[at]].text.split())
+            notes.setdefault(at, []).append(
                 f"{law.name} is extrapolating: {term} is outside its learned range"
             )
-    return {row: SEPARATOR.join(_shortened(texts, 3)) for row, texts in notes.items()}
+    return {at: SEPARATOR.join(_shortened(texts, 3)) for at, texts in notes.items()}
 
 
-def stranger_note(observation: Observation) -> str:
-    laws = enumerate(observation.spec.constraints)
-    pooled = [
-        law.name
-        for column, law in laws
-        if isinstance(law, Equation) and law.per_series and observation.fitted(column).is_stranger
-    ]
-    if not pooled:
-        return ""
-    return "this series was not seen in training, so it has the pooled fit of " + ", ".join(
-        _shortened(pooled, 3)
+def stranger_notes(observation: Observation) -> list[str]:
+    """For each part of the series: which laws should have a fit of its own, and have none."""
+    fits = observation.state.equations
+    known = {
+        law.name: groups.assets
+        for law in observation.spec.constraints
+        if isinstance(law, Equation)
+        and law.per_series
+        and (groups := fits[law.name].groups)
+        and groups.assets
+    }
+    pooled = (
+        [law for law, assets in known.items() if part.asset not in assets]
+        for part, _ in parts_of(observation.series)
     )
+    return [_STRANGER + ", ".join(_shortened(laws, 3)) if laws else "" for laws in pooled]
 
 
-def trend_columns(observation: Observation, rows: slice) -> dict[str, NDArray]:
+def trend_columns(observation: Observation, rows: IntArray) -> dict[str, NDArray]:
     """A rule has only its residual, which is 1 where it fails."""
     columns = {}
     for column, law in enumerate(observation.spec.constraints):

@@ -76,25 +76,29 @@ def _persistence(sums: FloatArray, rows: int) -> float:
 
 
 class DriftWatch:
-    """Follows the residuals of one series. `sums` is all that it remembers of earlier rows."""
+    """Follows residuals. A series' `sums` are all that need be remembered of its earlier rows."""
 
-    def __init__(self, limits: Sequence[DriftLimit], sums: FloatArray | None) -> None:
+    def __init__(self, limits: Sequence[DriftLimit]) -> None:
         table = np.array([(each.centre, each.slack, each.limit) for each in limits]).reshape(-1, 3)
         self._centres, self._slacks, self._limits = table.T
         self._counted = np.array([[each.side >= 0 for each in limits], [each.side <= 0 for each in limits]])
-        self.sums = np.zeros((2, len(limits))) if sums is None else sums
+        self.fresh = np.zeros((2, len(limits)))
 
-    def judge(self, residuals: FloatArray, allowances: FloatArray) -> tuple[FloatArray, IntArray]:
-        """For the next rows × laws: how many times its limit the larger sum is, and its sign.
+    def judge(
+        self, residuals: FloatArray, allowances: FloatArray, before: FloatArray
+    ) -> tuple[FloatArray, IntArray, FloatArray]:
+        """For the next rows × series × laws: how many times its limit the larger sum is, and its sign.
 
-        A blank residual leaves the sums as they are. Its allowance is taken off the size of each.
+        `before` has each series' sums, and their new ones are returned last. A blank residual leaves the sums
+        as they are. Its allowance is taken off the size of each.
         """
         shifts = residuals - self._centres
-        steps = _steps(shifts, np.clip(shifts, -allowances, allowances))
-        sums = np.nan_to_num(np.stack([steps, -steps], axis=1) - self._slacks)
-        before, ceiling = self.sums, _CEILING * self._limits * self._counted
+        steps = _steps(shifts, shifts.clip(-allowances, allowances))
+        sums = np.stack([steps, -steps], axis=-2) - self._slacks
+        sums[np.isnan(sums)] = 0
+        ceiling, floor = _CEILING * self._limits * self._counted, np.zeros_like(before)
         for row in sums:
             row += before
-            before = np.minimum(np.maximum(row, 0, out=row), ceiling, out=row)
-        self.sums = before.copy()
-        return sums.max(axis=1) / self._limits, np.where(sums[:, 0] >= sums[:, 1], 1, -1)
+            before = np.minimum(np.maximum(row, floor, out=row), ceiling, out=row)
+        rising, falling = sums[..., 0, :], sums[..., 1, :]
+        return np.maximum(rising, falling) / self._limits, np.where(rising >= falling, 1, -1), before

@@ -111,22 +111,28 @@ def typical_departures(departure: FloatArray, windows: int) -> FloatArray:
     Each is the median of three of the window before. Unlike a mean, that ignores a lone wild reading,
     so the limits of long windows stay tight on laws with occasional spikes.
     """
-    rows = len(departure)
-    result = np.empty((windows, rows))
-    result[0] = np.nan_to_num(departure)
+    rows, widest = departure.shape[-1], 2 * 3 ** max(windows - 2, 0)
+    padded = np.zeros((windows, *departure.shape[:-1], widest + rows))
+    result = padded[..., widest:]
+    np.copyto(result[0], departure, where=departure == departure)
     for index, length in enumerate(window_lengths(windows - 1)):
-        padded = np.concatenate([np.zeros(2 * length), result[index]])
-        old, middle, new = padded[:rows], padded[length : length + rows], result[index]
-        result[index + 1] = np.clip(new, np.minimum(old, middle), np.maximum(old, middle))
+        old, middle = (
+            padded[index][..., widest - back : widest - back + rows] for back in (2 * length, length)
+        )
+        floored = np.maximum(result[index], np.minimum(old, middle))
+        np.minimum(floored, np.maximum(old, middle), out=result[index + 1])
     return result
 
 
-def excess(departure: FloatArray, limits: Sequence[float] | FloatArray, calm: float) -> FloatArray:
+def excess(
+    departure: FloatArray, limits: Sequence[float] | FloatArray, calm: float | FloatArray
+) -> FloatArray:
     """How many times over its limit the worst window is. Above 1, the prior is broken on that row.
 
     A long window counts only while this row and most of the last three are above `calm`.
+    For priors × rows, `limits` is windows × priors, and `calm` a column.
     """
     typical = typical_departures(departure, len(limits))
-    ratios = typical / np.asarray(limits)[:, None]
+    ratios = typical / np.asarray(limits)[..., None]
     ratios[1:] *= (typical[:2] > calm).all(axis=0)
     return ratios.max(axis=0)

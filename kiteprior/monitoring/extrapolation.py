@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from kiteprior.compiler.evaluator import Evaluator
+from kiteprior.compiler.identity import cached_by_identity
 from kiteprior.compiler.residuals import FittedEquation
 from kiteprior.data.series import FloatArray, IntArray
 from kiteprior.language.expressions import Constant, Expression, readings
-from kiteprior.language.spec import CurveInput, Equation, Regressor
+from kiteprior.language.spec import CurveInput, Equation, Regressor, Spec
 
 _MARGIN = 0.05  # Of the learned width. New rows pass the old extremes by a little all the time.
 _DOUBTED_SHARE = 0.5  # Below 1, so that an input which runs away by itself still breaks the law.
@@ -25,9 +26,17 @@ class LearnedRange:
 
     def beyond(self, values: FloatArray, modes: FloatArray) -> FloatArray:
         """How far outside each value is, with its sign; zero inside, unknown, or in another mode."""
-        margin = _MARGIN * (self.high - self.low) + 1e-9 * max(abs(self.low), abs(self.high))
-        beyond = values - np.clip(values, self.low - margin, self.high + margin)
+        beyond = values - values.clip(*self._edges)
         return np.where((modes == self.mode) & ~np.isnan(beyond), beyond, 0.0)
+
+    def covers(self, values: FloatArray) -> bool:
+        low, high = self._edges
+        return not (np.fmin.reduce(values, initial=low) < low or np.fmax.reduce(values, initial=high) > high)
+
+    @property
+    def _edges(self) -> tuple[float, float]:
+        margin = _MARGIN * (self.high - self.low) + 1e-9 * max(abs(self.low), abs(self.high))
+        return self.low - margin, self.high + margin
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,16 +56,28 @@ def fitted_inputs(equation: Equation) -> list[Regressor | CurveInput]:
     return [each for each in inputs if readings(each.value)]
 
 
+@cached_by_identity
+def inputs_by_column(spec: Spec) -> dict[int, list[Regressor | CurveInput]]:
+    laws = enumerate(spec.constraints)
+    return {column: fitted_inputs(law) for column, law in laws if isinstance(law, Equation)}
+
+
 def mode_of(equation: Equation) -> Expression:
     return equation.per_modes.index if equation.per_modes else Constant(0.0)
 
 
 def extrapolation(
-    equation: Equation, fitted: FittedEquation, ranges: Sequence[LearnedRange], evaluator: Evaluator
+    equation: Equation,
+    inputs: Sequence[Expression],
+    fitted: FittedEquation,
+    ranges: Sequence[LearnedRange],
+    evaluator: Evaluator,
 ) -> Extrapolation | None:
-    """None if every row that is checked lies inside."""
-    inputs = [each.value for each in fitted_inputs(equation)]
-    values, modes = [evaluator.value(each) for each in inputs], evaluator.value(mode_of(equation))
+    """None if every row that is checked lies inside. `inputs` are the values of its `fitted_inputs`."""
+    values = [evaluator.value(each) for each in inputs]
+    if all(each.covers(values[each.input]) for each in ranges):
+        return None
+    modes = evaluator.value(mode_of(equation))
     beyond = np.array([each.beyond(values[each.input], modes) for each in ranges])
     if not beyond.any() or not (beyond := beyond * ~np.isnan(fitted.gap)).any():
         return None

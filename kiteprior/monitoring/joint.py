@@ -84,18 +84,25 @@ class Joint:
         return np.array([centre for group in self.groups for centre in group.centres])
 
     def precision(self, checked: BoolArray) -> FloatArray:
-        """The inverse covariance of the checked laws, with zeros for the others."""
-        precision = np.diag(checked * self._lone_precision)
-        for places, inverse in self._related:
-            precision[places, places] = inverse(checked[places].tobytes())
+        """The inverse covariance of the checked laws, with zeros for the others. Do not change it."""
+        if (precision := self._last_precision.get(key := checked.tobytes())) is None:
+            precision = np.diag(checked * self._lone_precision)
+            for places, inverse in self._related:
+                precision[places, places] = inverse(checked[places].tobytes())
+            self._last_precision.clear()
+            self._last_precision[key] = precision
         return precision
 
     def whitened(self, residuals: FloatArray) -> FloatArray:
         """Each row times its `precision`."""
-        filled = np.nan_to_num(residuals)
+        present = residuals == residuals
+        filled, everywhere = np.where(present, residuals, 0.0), present.all(axis=0)
         result = filled * self._lone_precision
         for places, inverse in self._related:
-            for checked, rows in patterns(~np.isnan(residuals[:, places])):
+            if everywhere[places].all():
+                result[:, places] = filled[:, places] @ inverse(everywhere[places].tobytes())
+                continue
+            for checked, rows in patterns(present[:, places]):
                 result[rows, places] = filled[rows, places] @ inverse(checked.tobytes())
         return result
 
@@ -120,6 +127,10 @@ class Joint:
     @cached_property
     def _spreads_given_the_others(self) -> FloatArray:
         return self.precision(np.ones(len(self.laws), dtype=bool)).diagonal() ** -0.5
+
+    @cached_property
+    def _last_precision(self) -> dict[bytes, FloatArray]:
+        return {}
 
     @cached_property
     def _lone_precision(self) -> FloatArray:

@@ -2,29 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kiteprior.compiler.screening import Extent
-from kiteprior.compiler.stretches import held, trailing_total
+from kiteprior.compiler.identity import cached_by_identity
+from kiteprior.compiler.screening import Extent, Sieve
+from kiteprior.compiler.stretches import held
 from kiteprior.compiler.tensors import SeriesTensors
-from kiteprior.data.series import BoolArray, FloatArray, IntArray, Note
+from kiteprior.data.series import BoolArray, FloatArray, Note
 from kiteprior.errors import FolderError
-from kiteprior.language.spec import Spec, Variable
+from kiteprior.language.spec import Spec
 from kiteprior.monitoring.causes import describe_causes
-from kiteprior.monitoring.clearing import latest, rows_recalled, standing
+from kiteprior.monitoring.clearing import rows_recalled
 from kiteprior.monitoring.diagnosis.signatures import Effect, Signatures
-from kiteprior.monitoring.evidence import Watched, excess, watched_priors
+from kiteprior.monitoring.evidence import Watched, watched_priors
 from kiteprior.monitoring.joint import Joint
 from kiteprior.monitoring.limits import Usual
+from kiteprior.monitoring.panel import Breach, Panel
 from kiteprior.monitoring.sensors import Habit
+from kiteprior.monitoring.trail import Trail
 
 FORMAT_VERSION = 2
 USUAL_HOLD = 8
-_PRIORITY_WEIGHT = 1 << 16  # More than any evidence.
 _NOT_YET_LEARNED: Mapping[str, Any] = {
     "usual": {},
     "habits": {},
@@ -38,15 +39,6 @@ _NOT_YET_LEARNED: Mapping[str, Any] = {
 class RiskThreshold:
     probability: float = 0.5  # From here up, the event counts as likely within the horizon.
     raises_alarm: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class Breach:
-    """A prior that is over a limit on some of the rows being judged."""
-
-    prior: Watched
-    broken: BoolArray
-    weight: IntArray  # The evidence that stands against it on each row; zero once its alarm has cleared.
 
 
 @dataclass(frozen=True)
@@ -101,6 +93,9 @@ class Monitor:
             for each in self.habits_of(spec)
         ]
 
+    def sieve(self, spec: Spec) -> Sieve:
+        return _sieve(self, spec)
+
     def judge(
         self,
         spec: Spec,
@@ -112,23 +107,29 @@ class Monitor:
 
         `risk` is rows × events: the probability of each within the horizon.
         """
-        return self.alarm_columns(spec, self.breaches(spec, tensors, applies), risk, len(tensors.values))
-
-    def alarm_columns(
-        self, spec: Spec, breaches: Sequence[Breach], risk: NDArray | None, rows: int
-    ) -> dict[str, NDArray]:
-        priors = [breach.prior for breach in breaches]
+        rows, breaches = len(tensors.values), self.breaches(spec, tensors, applies)
         weights = np.array([breach.weight for breach in breaches], np.int32).reshape(len(breaches), rows).T
-        likely = np.zeros((rows, len(spec.events)), dtype=bool)
-        alarming = likely.copy()
+        likely = held(self.over_threshold(spec, risk, rows), self.forecast_hold)
+        return self.alarm_columns(spec, [breach.prior for breach in breaches], weights, likely)
+
+    def over_threshold(self, spec: Spec, risk: NDArray | None, rows: int) -> BoolArray:
+        over = np.zeros((rows, len(spec.events)), dtype=bool)
         for column, event in enumerate(spec.events):
             if risk is not None and (threshold := self.thresholds.get(event.name)):
-                likely[:, column] = held(risk[:, column] >= threshold.probability, self.forecast_hold)
-                alarming[:, column] = likely[:, column] & threshold.raises_alarm
+                over[:, column] = risk[:, column] >= threshold.probability
+        return over
+
+    def alarm_columns(
+        self, spec: Spec, priors: Sequence[Watched], weights: NDArray, likely: BoolArray
+    ) -> dict[str, NDArray]:
+        """`weights` is rows × priors, and `likely` rows × events."""
+        raises = [self.thresholds.get(event.name, RiskThreshold()).raises_alarm for event in spec.events]
+        alarming = likely & np.array(raises, dtype=bool)
         law_broken = np.asarray(weights.any(axis=1))
         alarm: NDArray = law_broken | alarming.any(axis=1)
-        cause = np.full(rows, "", dtype=object)
-        cause[alarm] = describe_causes(spec, priors, weights[alarm], alarming[alarm])
+        cause = np.full(len(alarm), "", dtype=object)
+        if alarm.any():
+            cause[alarm] = describe_causes(spec, priors, weights[alarm], alarming[alarm])
         return {
             "alarm": alarm.astype(np.int8),
             "cause": cause,
@@ -137,90 +138,29 @@ class Monitor:
         }
 
     def breaches(self, spec: Spec, tensors: SeriesTensors, applies: BoolArray | None = None) -> list[Breach]:
-        """`applies` is rows × laws. A law that has ceased to apply is calm; one that is unchecked is not."""
-        found, evidence, priors = [], [], self.watched(spec)
-        for prior in priors:
-            departure, limits = prior.departure(tensors), self.limits[prior.name]
-            if not (departure > min(limits)).any():
-                continue
-            usual = self.usual_of(prior)
-            departure = departure / usual.widening(prior, tensors)
-            times_over = excess(departure, limits, usual.calm)
-            broken, calm = times_over > 1, departure <= usual.calm
-            if applies is not None and not isinstance(prior.subject, Variable):
-                calm |= ~applies[:, prior.column]
-            found.append(Breach(prior, broken, trailing_total(broken * _weight(times_over), self.hold + 1)))
-            evidence.append((broken, calm))
-        if self.is_first_format:
-            return found
-        leaders = self._joint_evidence(priors, tensors, applies, evidence)
-        alarms = standing(evidence, self.hold)
-        found = [
-            replace(breach, weight=(breach.weight + _PRIORITY_WEIGHT * breach.prior.rank) * stands)
-            for breach, stands in zip(found, alarms, strict=False)
-        ]
-        if leaders is None:
-            return found
-        # A law that is over its own limit is the plainer news.
-        broken, stands = evidence[-1][0], alarms[-1] & ~np.any(alarms[:-1], axis=0)
-        leading = leaders[latest(broken)]
-        return found + [
-            Breach(
-                Watched(spec.constraints[column], column, spec, jointly=True),
-                broken & (leaders == column),
-                (stands & (leading == column)).astype(np.int64),
-            )
-            for column in np.unique(leading[stands]).tolist()
-        ]
+        """`applies` is rows × laws."""
+        trail = self._trail(spec, tensors, applies)
+        return self.panel(spec).breaches(trail, self.hold, clears=not self.is_first_format)
 
-    def _joint_evidence(
-        self,
-        priors: Sequence[Watched],
-        tensors: SeriesTensors,
-        applies: BoolArray | None,
-        evidence: list[tuple[BoolArray, BoolArray]],
-    ) -> IntArray | None:
-        """If the joint limit is passed, adds that to `evidence` and gives each row's leading column."""
-        if not (self.joint and self.joint.limits):
-            return None
-        laws = self._joint_laws(self.joint, priors)
-        instant, columns = [law.lasts == 1 for law in laws], np.array([law.column for law in laws])
-        departure, leaders = self.joint.departure(
-            np.where(instant, self.joint_residuals(priors, tensors), np.nan)
-        )
-        if not (broken := excess(departure, self.joint.limits, self.joint.calm) > 1).any():
-            return None
-        calm = departure <= self.joint.calm
-        if applies is not None:
-            calm |= applies[:, columns[instant]].sum(axis=1) < 2
-        evidence.append((broken, calm))
-        return columns[leaders]
+    def _trail(self, spec: Spec, tensors: SeriesTensors, applies: BoolArray | None = None) -> Trail:
+        rows, scaled = np.arange(len(tensors.values)), tensors.scaled_residuals
+        applies = np.ones(scaled.shape, dtype=bool) if applies is None else applies
+        likely = self.over_threshold(spec, None, len(rows))
+        return self.panel(spec).trail(tensors, scaled, applies, likely, rows, ages=rows)
 
     def watched(self, spec: Spec) -> list[Watched]:
         """The same objects each time, since they remember which sensors they read."""
-        if self._watched.get("spec") is not spec:
-            priors = [prior for prior in watched_priors(spec) if prior.name in self.limits]
-            self._watched.update(spec=spec, priors=priors)
-        return list(self._watched["priors"])
+        return list(self.panel(spec).priors)
 
-    @cached_property
-    def _watched(self) -> dict[str, Any]:
-        return {}
+    def panel(self, spec: Spec) -> Panel:
+        return _panel(self, spec)
 
     def jointly(self, spec: Spec) -> Joint:
-        """An earlier monitor learned no correlations."""
-        return self.joint or Joint.independent([prior.name for prior in self.watched(spec) if prior.graded])
+        return self.panel(spec).joint
 
-    def joint_residuals(self, priors: Sequence[Watched], tensors: SeriesTensors) -> FloatArray:
-        """Rows × the joint laws. `priors` are the watched ones."""
-        joint = self.jointly(priors[0].spec)
-        signed = [self.usual_of(law).signed(law, tensors) for law in self._joint_laws(joint, priors)]
-        return np.reshape(signed, (len(signed), len(tensors.values))).T - joint.centres
-
-    @staticmethod
-    def _joint_laws(joint: Joint, priors: Sequence[Watched]) -> list[Watched]:
-        named = {prior.name: prior for prior in priors}
-        return [named[name] for name in joint.laws]
+    def joint_residuals(self, spec: Spec, tensors: SeriesTensors) -> FloatArray:
+        """Rows × the joint laws."""
+        return self.panel(spec).joint_residuals(self._trail(spec, tensors))
 
     def usual_of(self, prior: Watched) -> Usual:
         return self.usual.get(prior.name, Usual(calm=-1))
@@ -275,6 +215,15 @@ class Monitor:
             raise FolderError(f"the alarm thresholds are damaged ({error!r})", "train again") from error
 
 
-def _weight(times_over: NDArray) -> IntArray:
-    """Evidence grows with the logarithm of the excess. Whole numbers add up the same in any order."""
-    return (16 * np.log2(2 * np.clip(times_over, 1, 1024))).astype(np.int64)
+@cached_by_identity
+def _sieve(monitor: Monitor, spec: Spec) -> Sieve:
+    return Sieve(spec.variables, monitor.extents(spec))
+
+
+@cached_by_identity
+def _panel(monitor: Monitor, spec: Spec) -> Panel:
+    priors = [prior for prior in watched_priors(spec) if prior.name in monitor.limits]
+    limits = [monitor.limits[prior.name] for prior in priors]
+    # An earlier monitor learned no correlations.
+    joint = monitor.joint or Joint.independent([prior.name for prior in priors if prior.graded])
+    return Panel(spec, priors, limits, [monitor.usual_of(prior) for prior in priors], joint)

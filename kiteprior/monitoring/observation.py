@@ -7,20 +7,21 @@ import numpy as np
 
 from kiteprior.compiler.evaluator import Evaluator
 from kiteprior.compiler.residuals import FittedEquation
-from kiteprior.compiler.screening import blanked, void_cells
+from kiteprior.compiler.stack import ages
 from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.tensors import SeriesTensors
-from kiteprior.compiler.transform import sound_transform, variables_of
-from kiteprior.data.series import BoolArray, FloatArray, Series
+from kiteprior.compiler.transform import plan_of, sieved, variables_of
+from kiteprior.data.series import BoolArray, FloatArray, IntArray, Series
 from kiteprior.language.spec import Equation, Spec
 from kiteprior.monitoring.common_cause import CommonCause, common_cause
-from kiteprior.monitoring.evidence import Watched
-from kiteprior.monitoring.extrapolation import Extrapolation, extrapolation
+from kiteprior.monitoring.extrapolation import Extrapolation, extrapolation, inputs_by_column
 from kiteprior.monitoring.monitor import Monitor
+
+Rows = slice | IntArray
 
 
 class Observation:
-    """Arrays have one entry a row of the series. A law is known by its column in the residuals."""
+    """Arrays have one entry a row of the series or stack. A law is known by its column in the residuals."""
 
     def __init__(
         self,
@@ -32,7 +33,7 @@ class Observation:
     ) -> None:
         """`tensors` spares transforming the series again."""
         self.spec, self.state, self.monitor, self.series = spec, state, monitor, series
-        self.tensors = tensors or sound_transform(spec, state, monitor.extents(spec), series, self._evaluator)
+        self.tensors = tensors or sieved(spec, state, monitor.sieve(spec), series, self._evaluator)
         self._measured: dict[int, FloatArray] = {}
         self._fitted: dict[int, FittedEquation] = {}
 
@@ -52,12 +53,11 @@ class Observation:
     @cached_property
     def extrapolations(self) -> dict[int, Extrapolation]:
         found = {}
-        for column, law in enumerate(self.spec.constraints):
-            if not (
-                isinstance(law, Equation) and (usual := self.monitor.usual.get(law.name)) and usual.inputs
-            ):
+        for column, inputs in inputs_by_column(self.spec).items():
+            law, values = self.equation(column), [each.value for each in inputs]
+            if not ((usual := self.monitor.usual.get(law.name)) and usual.inputs):
                 continue
-            if outside := extrapolation(law, self.fitted(column), usual.inputs, self._evaluator):
+            if outside := extrapolation(law, values, self.fitted(column), usual.inputs, self._evaluator):
                 found[column] = outside
         return found
 
@@ -89,19 +89,19 @@ class Observation:
             scaled[:, column] -= np.clip(scaled[:, column], -outside.allowance, outside.allowance)
         return replace(self.tensors, scaled_residuals=scaled)
 
-    def measured(self, column: int, rows: slice) -> FloatArray:
+    def measured(self, column: int, rows: Rows) -> FloatArray:
         """In the unit of the equation's measured side, as is `expected`."""
         side = self.equation(column).measured
         if column not in self._measured:
             self._measured[column] = (self._evaluator.value(side.value) - side.unit.offset) / side.unit.scale
         return self._measured[column][rows]
 
-    def expected(self, column: int, rows: slice) -> FloatArray:
+    def expected(self, column: int, rows: Rows) -> FloatArray:
         law = self.equation(column)
         factor = law.measured.sign * law.unit.scale / law.measured.unit.scale
         return self.measured(column, rows) - factor * self.fitted(column).gap[rows]
 
-    def limit(self, column: int, rows: slice) -> FloatArray:
+    def limit(self, column: int, rows: Rows) -> FloatArray:
         """What one row's residual may be, in its own unit; blank where the law is not checked."""
         name, outside = self.equation(column).name, self.extrapolations.get(column)
         scaled = self.monitor.limits[name][0] * self.widening(column)[rows]
@@ -111,13 +111,15 @@ class Observation:
 
     def widening(self, column: int) -> FloatArray:
         """How many times wider a law's limits are on each row, for a start or a stop."""
-        prior = Watched(self.equation(column), column, self.spec)
-        return self.monitor.usual_of(prior).widening(prior, self.tensors)
+        panel = self.monitor.panel(self.spec)
+        usual = self.monitor.usual_of(prior := panel.priors[panel.places[self.equation(column).name]])
+        return np.where(self.ages == 0, usual.switching, usual.widening(prior, self.tensors))
 
     def fitted(self, column: int) -> FittedEquation:
         if column not in self._fitted:
-            law = self.equation(column)
-            self._fitted[column] = FittedEquation(law, self.state.equations[law.name], self._evaluator)
+            law, formula = self.equation(column), plan_of(self.spec, self.state).formulas[column]
+            fit = self.state.equations[law.name]
+            self._fitted[column] = FittedEquation(law, fit, self._evaluator, formula=formula)
         return self._fitted[column]
 
     def equation(self, column: int) -> Equation:
@@ -127,8 +129,11 @@ class Observation:
 
     @cached_property
     def sound(self) -> Series:
-        void = void_cells(self.spec.variables, self.monitor.extents(self.spec), self.series.values)
-        return blanked(self.series, void)
+        return self.monitor.sieve(self.spec).sound(self.series)
+
+    @cached_property
+    def ages(self) -> IntArray:
+        return ages(self.series)
 
     @cached_property
     def _evaluator(self) -> Evaluator:

@@ -8,7 +8,7 @@ import numpy as np
 
 from kiteprior.compiler.outliers import RECURRING
 from kiteprior.compiler.rests import SHORTEST_STUCK_RUN, Rests, may_rest
-from kiteprior.compiler.screening import Extent, void_cells
+from kiteprior.compiler.screening import Extent, Sieve
 from kiteprior.compiler.stretches import runs
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
 from kiteprior.language.spec import Variable
@@ -65,10 +65,10 @@ def _usual_gap(stretches: Sequence[FloatArray]) -> int:
 
 
 class SensorWatch:
-    """Follows every sensor of one series. `counts` is all that it remembers of earlier rows."""
+    """Follows every sensor. A series' `counts` are all that need be remembered of its earlier rows."""
 
-    def __init__(self, variables: Sequence[Variable], habits: Sequence[Habit], counts: FloatArray | None):
-        self._variables, self._extents = variables, [habit.extent for habit in habits]
+    def __init__(self, variables: Sequence[Variable], habits: Sequence[Habit]) -> None:
+        self._sieve = Sieve(variables, [habit.extent for habit in habits])
         self._stuck_after = np.array([habit.stuck_after or np.inf for habit in habits])
         self._usual_gap = np.array([habit.usual_gap for habit in habits])
         self._rests = np.full((max((len(habit.rests) for habit in habits), default=0), len(habits)), np.nan)
@@ -79,30 +79,37 @@ class SensorWatch:
         self._wild = np.where(size > 0, _WILD * size, np.inf)
         # The last reading, how often it has come, and the blank rows since. A counter starts with a blank.
         first_blank = [-float(variable.counter) for variable in variables]
-        fresh = np.array([np.full(len(habits), np.nan), np.zeros(len(habits)), first_blank])
-        self.counts = fresh if counts is None else counts
+        self.fresh = np.array([np.full(len(habits), np.nan), np.zeros(len(habits)), first_blank])
 
-    def judge(self, values: FloatArray) -> tuple[IntArray, BoolArray]:
-        """For the next rows: each sensor's index in FAULTS, and whether the whole feed is frozen."""
-        latest, repeats, blanks = self.counts
+    def judge(self, values: FloatArray, counts: FloatArray) -> tuple[IntArray, BoolArray, FloatArray]:
+        """For the next rows: each sensor's index in FAULTS, whether the whole feed is frozen, and `counts`.
+
+        For several series, both tables have those as their second axis.
+        """
+        latest, repeats, blanks = counts
         present = ~np.isnan(values)
-        known = np.vstack([latest, values])
-        source = np.maximum.accumulate(np.where(present, np.arange(1, len(values) + 1)[:, None], 0), axis=0)
-        carried = np.vstack([latest, np.take_along_axis(known, source, axis=0)])
+        carried = np.concatenate([latest[None], values])
+        if not present.all():
+            rows = np.arange(len(carried)).reshape(-1, *[1] * latest.ndim)
+            carried = np.take_along_axis(carried, np.maximum.accumulate(rows * ~np.isnan(carried)), axis=0)
         repeats = _count_since(present & (values != carried[:-1]), present, repeats)
         blanks = _count_since(present, ~present, blanks)
-        self.counts = np.array([carried[-1], repeats[-1], blanks[-1]])
 
-        stuck = present & (repeats >= self._stuck_after) & ~(values == self._rests[:, None]).any(axis=0)
-        impossible = void_cells(self._variables, self._extents, values) | (np.abs(values) > self._wild)
-        faults = np.select([impossible, stuck, blanks > self._usual_gap], [IMPOSSIBLE, STUCK, MISSING])
+        stuck = present & (repeats >= self._stuck_after)
+        for levels in self._rests:
+            stuck &= values != levels
+        faults = MISSING * (blanks > self._usual_gap)
+        faults[stuck] = STUCK
+        faults[self._sieve.void(values) | (np.abs(values) > self._wild)] = IMPOSSIBLE
         # When the rest of the feed stands still, an idle pump's zero is no evidence either.
-        still = (~present | (repeats >= SHORTEST_STUCK_RUN)).all(axis=1)
-        return faults, still & (stuck.sum(axis=1) > 1)
+        still = (~present | (repeats >= SHORTEST_STUCK_RUN)).all(axis=-1)
+        return faults, still & (stuck.sum(axis=-1) > 1), np.array([carried[-1], repeats[-1], blanks[-1]])
 
 
 def _count_since(restart: BoolArray, counted: BoolArray, before: FloatArray) -> FloatArray:
     """Down each column, the `counted` rows from the last `restart` on, carrying on from `before`."""
-    total = np.cumsum(counted, axis=0)
+    if restart.all():
+        return counted.astype(np.float64)
+    total = np.cumsum(counted, axis=0, dtype=np.int32)
     offset = np.maximum.accumulate(np.where(restart, total - counted, -1), axis=0)
     return np.where(offset < 0, before + total, total - offset)

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from kiteprior.data.fleets import as_peer
 from kiteprior.data.grid.live import LiveCursor, Row, array_from_plain, cursor_from_plain, to_plain
 from kiteprior.data.readings.declared import channels_of
 from kiteprior.data.readings.timing import is_dated, zone_of
-from kiteprior.data.series import FloatArray
+from kiteprior.data.series import FloatArray, Series
 from kiteprior.language.analysis import spec_from_stored, stored_form
 from kiteprior.language.expressions import Operation, readings
 from kiteprior.language.functions import carried_calls
@@ -19,9 +20,10 @@ from kiteprior.language.spec import Column, Spec, Variable
 from kiteprior.language.writing import counted
 from kiteprior.runs.run import Run
 from kiteprior.streaming.blocks import with_rows
+from kiteprior.streaming.carrier import Carrier
 from kiteprior.streaming.snapshot import Arrays, Snapshot
 from kiteprior.streaming.timeline import Timeline
-from kiteprior.streaming.track import Needs, warmed_up
+from kiteprior.streaming.track import Needs
 
 
 def legacy_of(run: Run) -> dict[str, Any]:
@@ -155,11 +157,30 @@ class _Handover:
             for view in ("own", "shown")
             if f"{view}_{at}" in saved
         }
-        arrays = warmed_up(self._run, self._needs, rows, tables)
+        arrays = _warmed_up(self._needs, rows, tables)
         # These have been gathered for longer than the rows at hand go back.
         for name, places in (("sensor_counts", self._variables), ("drift_sums", self._drifts)):
             arrays[name] = np.where(np.less(places, 0), arrays[name], _picked(saved[name], places))
         return arrays
+
+
+def _warmed_up(needs: Needs, rows: Series, tables: Arrays) -> Arrays:
+    """The arrays of a track that has seen just `rows`. `tables` has what is known of its carried calls."""
+    run, spec, count = needs.run, needs.run.spec, len(rows)
+    own = Carrier(spec, needs.calls, "own", tables)
+    shown = Carrier(spec, needs.calls if needs.peers else (), "shown", tables)
+    own.extend(run.monitor.sieve(spec).sound(rows))
+    shown.extend(as_peer(spec, rows))
+    observation, memory = run.observe(own.onto(rows)), needs.lookout.memory({})
+    risk = np.zeros((count, len(spec.events)), dtype=np.float32)
+    arrays: Arrays = {"values": rows.values, "observed": rows.observed, "risk": risk}
+    if run.forecaster:
+        held = slice(max(0, count - run.monitor.forecast_hold), count)
+        risk[held] = run.forecaster.surface(observation.tensors, held)[..., -1]
+        arrays["window"] = run.forecaster.routing.past_rows(observation.tensors, count - spec.context, count)
+    needs.lookout.judge_each([memory], observation, risk, np.arange(count)[None])
+    arrays["end"] = np.array(rows.start + count * rows.step)
+    return arrays | memory.arrays() | own.arrays() | shown.arrays()
 
 
 def _naming(spec: Spec) -> tuple[object, ...]:

@@ -23,9 +23,11 @@ def with_rows(series: Series, start: float, values: FloatArray, observed: BoolAr
     return replace(series, start=start, values=values, observed=observed, labels=labels, logged_events=None)
 
 
-def joined(block: Series, rows: Series) -> Series:
-    values = np.concatenate([block.values, rows.values])
-    return with_rows(rows, block.start, values, np.concatenate([block.observed, rows.observed]))
+def joined(*blocks: Series) -> Series:
+    if len(blocks) == 1:
+        return blocks[0]
+    values = np.concatenate([rows.values for rows in blocks])
+    return with_rows(blocks[-1], blocks[0].start, values, np.concatenate([rows.observed for rows in blocks]))
 
 
 def cut(block: Series, start: int, stop: int) -> Series:

@@ -26,8 +26,10 @@ class Carrier:
     def arrays(self) -> dict[str, NDArray]:
         return {key: self._tables[call] for call, key in self._keys.items() if call in self._tables}
 
-    def onto(self, series: Series) -> Series:
-        return replace(series, carried=replace(series.carried, tables=self._tables))
+    def onto(self, series: Series, rows: slice = slice(None)) -> Series:
+        """`series` has these `rows` of the track's."""
+        tables = {call: table[rows] for call, table in self._tables.items()}
+        return replace(series, carried=replace(series.carried, tables=tables))
 
     def extend(self, series: Series) -> None:
         """Work out the rows that `series` has beyond those that are known."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import reduce
 from itertools import chain, takewhile
 from typing import Any
 
@@ -146,4 +145,4 @@ class Muster:
             parts.append(cursor.emit(spec, confirmed, cursor.step_of(spec, confirmed)))
         blocks = chain(*parts, cursor.emit_blanks(spec, spec.hold))
         wanted = list(takewhile(lambda rows: first_step(rows) <= last, blocks))
-        return reduce(joined, wanted) if wanted else None
+        return joined(*wanted) if wanted else None

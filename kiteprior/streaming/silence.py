@@ -11,13 +11,15 @@ from kiteprior.compiler.wording import duration
 from kiteprior.data.grid.live import LiveCursor
 from kiteprior.data.limits import patience
 from kiteprior.data.readings.timing import is_dated, zone_of
+from kiteprior.data.series import Series
 from kiteprior.errors import ConfigError
 from kiteprior.language.spec import Spec
 from kiteprior.language.units import UnitError, parse_unit
 from kiteprior.monitoring.causes import SEPARATOR
 from kiteprior.streaming.blocks import blank_rows
+from kiteprior.streaming.judge import Judge, Record
 from kiteprior.streaming.track import Track
-from kiteprior.streaming.tracks import Record, Tracks
+from kiteprior.streaming.tracks import Tracks
 
 _SHORTEST_DEFAULT = 5.0
 _TIME = parse_unit("s").dimension
@@ -64,11 +66,12 @@ class Silence:
         limit: float,
         cursors: Mapping[str, LiveCursor],
         tracks: Tracks,
+        judge: Judge,
         source: str,
         warn: Callable[[str], None],
     ) -> None:
         self._spec, self._limit, self._cursors, self._tracks = spec, limit, cursors, tracks
-        self._source, self._warn = source, warn
+        self._judge, self._source, self._warn = judge, source, warn
         self._pace = limit if spec.counted else min(limit, spec.step)  # Seconds from one line to the next.
         self._now = 0.0
         self._heard: dict[str, float] = {}  # When each series last spoke; until then, the start.
@@ -108,17 +111,22 @@ class Silence:
         """A line for each step that has become overdue. An outage makes the next step so at once."""
         if not self._cursors:
             yield from self._before_any_row()
-        for key in self._unseen():
+        if not (unseen := self._unseen()):
+            return
+        for key in unseen:
             if not self._outage and key not in self._announced:
                 self._announce(key)
-            due = max(1, int(self._quiet_for(key) / self._pace))
-            yield from self._blanks(self._stand_ins.get(key) or self._stand_in(key), due)
+        stand_ins = {key: self._stand_ins.get(key) or self._stand_in(key) for key in unseen}
+        closed = ((one.track, rows) for one in stand_ins.values() for rows in one.cursor.close(self._spec))
+        yield from self._judge.records(closed)
+        blanks = ((one.track, rows) for key, one in stand_ins.items() for rows in self._blanks(key, one))
+        yield from self._blinded(self._judge.records(blanks))
 
     def _before_any_row(self) -> Iterator[Record]:
         if self._outage and self._now >= self._nameless_due:
             self._nameless_due = self._now + self._pace
             rows = blank_rows(self._spec, "", _present(self._spec), 1)
-            yield from self._blinded(self._tracks.throwaway("").extend(rows))
+            yield from self._blinded(self._judge.records([(self._tracks.throwaway(""), rows)]))
         elif not (self._outage or self._never_spoke) and self._now >= self._limit:
             self._never_spoke = True
             self._warn(f"{self._source} has sent no usable row in {_rounded(self._now)}: nothing is watched")
@@ -142,14 +150,12 @@ class Silence:
         self._stand_ins[key] = _StandIn(deepcopy(cursor), self._tracks.throwaway(cursor.series_name))
         return self._stand_ins[key]
 
-    def _blanks(self, stand_in: _StandIn, due: int) -> Iterator[Record]:
-        if due > stand_in.steps:
-            for rows in stand_in.cursor.close(self._spec):
-                yield from stand_in.track.extend(rows)
+    def _blanks(self, key: str, stand_in: _StandIn) -> Iterator[Series]:
+        if (due := max(1, int(self._quiet_for(key) / self._pace))) > stand_in.steps:
             for rows in stand_in.cursor.emit_blanks(self._spec, due - stand_in.steps):
                 if self._outage:  # What `hold` carries on is no news of the plant.
                     rows.values[:] = math.nan
-                yield from self._blinded(stand_in.track.extend(rows))
+                yield rows
             stand_in.steps = due
 
     def _blinded(self, records: Iterable[Record]) -> Iterator[Record]:

@@ -13,6 +13,7 @@ from kiteprior.data.stream import HeaderError, RowStream
 from kiteprior.errors import DataError
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.run import Run
+from kiteprior.streaming.judge import Judge, Record
 from kiteprior.streaming.muster import Muster, Round
 from kiteprior.streaming.schedule import Schedule
 from kiteprior.streaming.silence import Silence, silence_limit
@@ -20,7 +21,8 @@ from kiteprior.streaming.snapshot import Logged, Snapshot
 from kiteprior.streaming.sources import LinkDown, TopOfFile, standard_input, with_pauses
 from kiteprior.streaming.state import StateFile
 from kiteprior.streaming.timekeeper import Event, Timekeeper
-from kiteprior.streaming.tracks import Record, Tracks
+from kiteprior.streaming.track import Needs
+from kiteprior.streaming.tracks import Tracks
 
 __all__ = ["Record", "Watcher", "watch"]
 
@@ -101,8 +103,11 @@ class Watcher:
         self._stream = RowStream(spec, saved.stream, name=source)
         self._keeper = Timekeeper(spec, self._stream, saved.timelines, self._warn, clock)
         self._muster = Muster(spec, self._stream.cursors, saved.muster, self._warn)
-        self._tracks = Tracks(run, self._schedule, saved, details=details, readings=readings)
-        self._silence = Silence(spec, limit or math.inf, self._stream.cursors, self._tracks, source, warn)
+        judge = Judge(needs := Needs.of(run), self._schedule, details=details, readings=readings)
+        self._tracks = Tracks(needs, judge, saved)
+        self._silence = Silence(
+            spec, limit or math.inf, self._stream.cursors, self._tracks, judge, source, warn
+        )
         self._complaints: dict[int, None] = {}
         self._in_file = self._told_of_tags = self._usable = self._replaying = False
         self._unreadable = 0

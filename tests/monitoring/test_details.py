@@ -114,9 +114,12 @@ def troubled(rig, run):
 def test_any_cutting_into_blocks_with_a_restart_at_each_gives_the_same_columns(run, troubled, cuts):
     observation, whole = troubled
     assert re.search("drifting.*rows ago.*extrapolating.*at least", " ".join(whole["detail"]))
-    parts, saved, edges = [], None, [0, *sorted(cuts), 900]
+    parts, saved, edges = [], {}, [0, *sorted(cuts), 900]
     for rows in map(slice, edges, edges[1:]):
-        lookout = Lookout(run.spec, run.monitor, saved)
-        parts.append(pd.DataFrame(lookout.judge(observation, None, rows)))
-        saved = lookout.arrays()
+        lookout = Lookout(run.spec, run.monitor)
+        memory = lookout.memory(saved)
+        parts.append(
+            pd.DataFrame(lookout.judge_each([memory], observation, None, np.arange(900)[None, rows]))
+        )
+        saved = memory.arrays()
     pd.testing.assert_frame_equal(pd.concat(parts, ignore_index=True), whole)

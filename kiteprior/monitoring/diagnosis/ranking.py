@@ -13,7 +13,6 @@ from kiteprior.language.spec import Spec
 from kiteprior.monitoring.diagnosis.likelihood import LARGEST_FAULT, Pattern
 from kiteprior.monitoring.diagnosis.suspects import Suspect, precedence, suspects_of
 from kiteprior.monitoring.diagnosis.symptoms import Symptoms
-from kiteprior.monitoring.evidence import Watched
 from kiteprior.monitoring.joint import patterns
 from kiteprior.monitoring.monitor import Monitor
 
@@ -37,35 +36,43 @@ class Verdict:
 
 
 class Diagnosis:
-    """Follows one series. `evidence` is all that it remembers of earlier rows."""
+    """A series' evidence is all that need be remembered of its earlier rows.
 
-    def __init__(
-        self, spec: Spec, monitor: Monitor, priors: Sequence[Watched], evidence: FloatArray | None
-    ) -> None:
-        self._spec, self._monitor, self._priors = spec, monitor, priors
-        # Each suspect's weighted sum, whether it accounts for the first law, and the sum of the weights.
-        self.evidence = np.zeros((3, 0)) if evidence is None else evidence
+    That is each suspect's weighted sum, whether it accounts for the first law, and the sum of the weights.
+    """
+
+    def __init__(self, spec: Spec, monitor: Monitor) -> None:
+        self._spec, self._monitor, self._priors = spec, monitor, monitor.watched(spec)
+        self.fresh = np.zeros((3, 0))
         self._patterns: dict[int, Pattern] = {}
 
-    def judge(self, state: FittedState, symptoms: Symptoms | None, count: int) -> dict[int, Verdict]:
-        """Of the next `count` rows. Those with no symptom have no verdict, and end the evidence."""
-        verdicts, last = {}, -1
-        if symptoms:
-            candidates = symptoms.flagged.astype(np.float32) @ self._accounts > 0
-            support = self._support(state, symptoms, candidates)
-            odds = np.zeros(len(self._suspects))
-            odds[list(self._patterns)] = [pattern.odds for pattern in self._patterns.values()]
-            for row, own, possible, flagged in zip(
-                symptoms.rows.tolist(), support, candidates, symptoms.flagged, strict=True
-            ):
-                if fresh := row > last + 1 or not self.evidence.size:
-                    self.evidence = np.array([np.zeros(len(own)), possible, np.zeros(len(own))])
-                total, first, weight = self.evidence
-                self.evidence, last = np.array([_KEPT * total + own, first, _KEPT * weight + 1]), row
-                verdicts[row] = Verdict(*self._ranked(np.flatnonzero(possible), odds, flagged), fresh)
-        if last < count - 1:
-            self.evidence = np.zeros((3, 0))
-        return verdicts
+    def judge(
+        self, state: FittedState, symptoms: Symptoms | None, count: int, before: Sequence[FloatArray]
+    ) -> tuple[dict[int, Verdict], list[FloatArray]]:
+        """Of the next `count` rows of each series, and its evidence after them.
+
+        Rows with no symptom have no verdict, and end the evidence.
+        """
+        verdicts: dict[int, Verdict] = {}
+        after, evidence = [self.fresh] * len(before), self.fresh
+        if not symptoms:
+            return verdicts, after
+        candidates = symptoms.flagged.astype(np.float32) @ self._accounts > 0
+        support = self._support(state, symptoms, candidates)
+        odds = np.zeros(len(self._suspects))
+        odds[list(self._patterns)] = [pattern.odds for pattern in self._patterns.values()]
+        rows = zip(symptoms.rows.tolist(), support, candidates, symptoms.flagged, strict=True)
+        for row, own, possible, flagged in rows:
+            series, at = divmod(row, count)
+            evidence = before[series] if at == 0 else evidence if row - 1 in verdicts else self.fresh
+            if fresh := not evidence.size:
+                evidence = np.array([np.zeros(len(own)), possible, np.zeros(len(own))])
+            total, first, weight = evidence
+            evidence = np.array([_KEPT * total + own, first, _KEPT * weight + 1])
+            verdicts[row] = Verdict(*self._ranked(evidence, np.flatnonzero(possible), odds, flagged), fresh)
+            if at == count - 1:
+                after[series] = evidence
+        return verdicts, after
 
     def _support(self, state: FittedState, symptoms: Symptoms, candidates: BoolArray) -> FloatArray:
         """Rows × suspects: each one's log odds against the row's best."""
@@ -87,20 +94,21 @@ class Diagnosis:
         return np.maximum(support - support.max(axis=1, keepdims=True), -_WORST)
 
     def _ranked(
-        self, places: IntArray, odds: FloatArray, flagged: BoolArray
+        self, sums: FloatArray, places: IntArray, odds: FloatArray, flagged: BoolArray
     ) -> tuple[list[Suspect], list[Suspect]]:
         if not len(places):  # A rule may read no sensor.
             return [], []
-        total, first, weight = self.evidence[:, places]
+        total, first, weight = sums[:, places]
         # Neighbouring rows are far from independent, so evidence grows only as the root of their number.
         evidence = total / np.sqrt(weight) + _FOR_THE_FIRST * first
         close = evidence > evidence.max() - _ALIKE
-        effects = self._precedence[np.ix_(places[close], places)].any(axis=0)
+        effects = self._precedence[places[close, None], places].any(axis=0)
         scores = (evidence + odds[places] - _FOR_A_CAUSE * effects).round(6)
         order = np.argsort(-scores, kind="stable")
         # Two faults can meet, so each flagged law's likeliest suspect is named too.
         needed = np.zeros(len(order), dtype=bool)
-        needed[np.unique(self._accounts[np.ix_(flagged, places[order])].argmax(axis=1))[:MOST_NAMED]] = True
+        likeliest = self._accounts[flagged][:, places[order]].argmax(axis=1)
+        needed[sorted(set(likeliest.tolist()))[:MOST_NAMED]] = True
         likely = ~needed & (scores[order] > scores.max() - _WORTH_NAMING)
         named = order[needed | (likely & (np.cumsum(likely) <= MOST_NAMED - needed.sum()))]
         alike = order[np.abs(evidence[order] - evidence[order[0]]) < _ALIKE]

@@ -1,16 +1,15 @@
 """What there is to go on, for each row on which a law is broken or drifting."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from kiteprior.compiler.transform import variables_of
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
-from kiteprior.monitoring.evidence import Watched
 from kiteprior.monitoring.observation import Observation
+from kiteprior.monitoring.trail import Trail
 
-_DRIFT_ROWS = 27
+DRIFT_ROWS = 27
 _DRIFT_GAIN = 3.0  # Less than the root of those rows, since residuals wander.
 
 
@@ -18,7 +17,7 @@ _DRIFT_GAIN = 3.0  # Less than the root of those rows, since residuals wander.
 class Symptoms:
     """Each table has an entry for each of `rows`."""
 
-    rows: IntArray  # Counted from the first row being judged.
+    rows: IntArray  # Places among the rows being judged.
     residuals: FloatArray  # Of the monitor's joint laws.
     flagged: BoolArray  # By prior: it is broken or drifting.
     blame: IntArray  # By variable: 1 if something else speaks against it, and -1 if for it.
@@ -27,27 +26,26 @@ class Symptoms:
 
 def symptoms_of(
     observation: Observation,
-    priors: Sequence[Watched],
-    start: int,
+    judged: IntArray,
+    trail: Trail,
+    in_trail: IntArray,
     broken: BoolArray,
     drifting: BoolArray,
     faulty: BoolArray,
 ) -> Symptoms | None:
-    """The tables begin at row `start`. `broken` and `drifting` are by prior, and `faulty` by variable."""
+    """The tables are of the `judged` rows. `broken` and `drifting` are by prior, and `faulty` by variable."""
     unbroken = ~np.asarray(broken.any(axis=1))
     flagged = broken | (drifting & unbroken[:, None])
     if not len(rows := np.flatnonzero(flagged.any(axis=1))):
         return None
-    first = max(start - _DRIFT_ROWS, 0)
-    recent = observation.excused.rows(slice(first, start + len(broken)))
-    table, places = observation.monitor.joint_residuals(priors, recent), rows + start - first
+    table, places = observation.monitor.panel(observation.spec).joint_residuals(trail), in_trail[rows]
     residuals = table[places]
     # A drift is too small to show in one row, so the latest rows are taken together.
     for at in np.flatnonzero(unbroken[rows]).tolist():
-        window = table[max(places[at] + 1 - _DRIFT_ROWS, 0) : places[at] + 1]
+        window = table[places[at] + 1 - DRIFT_ROWS : places[at] + 1]
         counts = (~np.isnan(window)).sum(axis=0)
         residuals[at] = np.nansum(window, axis=0) / np.where(counts, counts, np.nan)
-    blame = np.where(faulty[rows], 1, _verdict_of_the_fleet(observation, rows + start))
+    blame = np.where(faulty[rows], 1, _verdict_of_the_fleet(observation, judged[rows]))
     return Symptoms(rows, residuals, flagged[rows], blame, np.where(unbroken[rows], _DRIFT_GAIN, 1.0))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from kiteprior.compiler.transform import variables_of
-from kiteprior.data.series import BoolArray, FloatArray
+from kiteprior.data.series import BoolArray, FloatArray, IntArray
 from kiteprior.monitoring.details import with_unit
 from kiteprior.monitoring.diagnosis.likelihood import FAINTEST
 from kiteprior.monitoring.diagnosis.ranking import MOST_NAMED, Verdict
@@ -20,28 +20,26 @@ _ROUGHEST = 0.5  # The scatter of an effect, as a share of it.
 
 
 def explained(
-    observation: Observation, start: int, symptoms: Symptoms, verdicts: Mapping[int, Verdict]
+    observation: Observation, rows: IntArray, symptoms: Symptoms, verdicts: Mapping[int, Verdict]
 ) -> Iterator[tuple[int, list[str], list[str]]]:
-    """Each row from `start` that has a verdict, its suspects' names, and what to add to its `detail`."""
+    """Each place in `rows` that has a verdict, its suspects' names, and what to add to its `detail`."""
     for at, residuals, gain in zip(symptoms.rows.tolist(), symptoms.residuals, symptoms.gains, strict=True):
         # A `use` may have the name of its own variable.
         names = list(dict.fromkeys(suspect.name for suspect in verdicts[at].named))
-        yield at, names, _remarks(observation, verdicts[at], start + at, residuals, gain)
+        yield at, names, _remarks(observation, verdicts[at], int(rows[at]), residuals, gain)
 
 
 def common_causes(
-    observation: Observation, start: int, noticed: BoolArray
+    observation: Observation, rows: IntArray, noticed: BoolArray
 ) -> Iterator[tuple[int, list[str], list[str]]]:
     """As `explained`, for the `noticed` rows × constraints on which most series break a law alike."""
     for column, cause in observation.common_causes.items():
         read = variables_of(law := observation.equation(column))
         names = [each.name for each in observation.spec.variables if each.shared and each.name in read]
         text = f"{law.name} departs on most series, which share {' and '.join(names)}"
-        for at in np.flatnonzero(noticed[:, column] & cause.shared[start : start + len(noticed)]).tolist():
+        for at in np.flatnonzero(noticed[:, column] & cause.shared[rows]).tolist():
             where = (
-                f", so it is reported on {cause.speaker[start + at]} alone"
-                if cause.deferred[start + at]
-                else ""
+                f", so it is reported on {cause.speaker[rows[at]]} alone" if cause.deferred[rows[at]] else ""
             )
             yield at, names, [text + where]
 
@@ -83,8 +81,9 @@ def _should_read(
         or (not fresh and lasting < FAINTEST * sudden)
     ):
         return ""
-    whitened, weighed = joint.whitened(np.where(checked, [residuals, effect], np.nan))
-    strength, filled = float(effect @ weighed), np.nan_to_num(residuals)
+    filled = np.where(checked, residuals, 0.0)
+    whitened, weighed = np.array([filled, effect]) @ joint.precision(checked)
+    strength = float(effect @ weighed)
     offset, reading = float(effect @ whitened) / strength, observation.series.values[row, sensor.column]
     beyond_noise = float(filled @ whitened) - checked.sum()
     if offset**2 * strength < max(_LEAST_EXPLAINED * beyond_noise, _CLEAR**2) or not math.isfinite(reading):

@@ -1,0 +1,71 @@
+"""The forecasts of many tracks' new rows, from each one's window of the past and from the schedule."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from kiteprior.compiler.stack import stacked
+from kiteprior.compiler.tensors import Float32Array, SeriesTensors
+from kiteprior.compiler.transform import foreseen
+from kiteprior.data.series import Series
+from kiteprior.runs.run import Run
+from kiteprior.streaming.blocks import with_rows
+from kiteprior.streaming.schedule import Schedule
+from kiteprior.streaming.track import Track
+
+if TYPE_CHECKING:
+    from kiteprior.training.forecaster import Forecaster
+
+
+class Forecasts:
+    def __init__(self, run: Run, forecaster: "Forecaster", schedule: Schedule | None) -> None:
+        self._run, self._forecaster, self._schedule = run, forecaster, schedule
+        self._no_past = np.full((run.spec.context, len(forecaster.routing.past)), np.nan, dtype=np.float32)
+
+    def of(self, tracks: Sequence[Track], blocks: Sequence[Series], tensors: SeriesTensors) -> Float32Array:
+        """Series × rows × events × horizons. `tensors` are those of the `blocks`, end to end."""
+        rows, count = len(tensors.values), len(blocks[0])
+        new = self._forecaster.routing.past_rows(tensors, 0, rows).reshape(len(tracks), count, -1)
+        windows = np.array([self._no_past if track.window is None else track.window for track in tracks])
+        past = np.concatenate([windows[:, 1:], new], axis=1)
+        for track, own in zip(tracks, past, strict=True):
+            track.window = own[count - 1 :].copy()
+        return _surfaces(self._forecaster, past, self._future(blocks))
+
+    def _future(self, blocks: Sequence[Series]) -> Float32Array:
+        """What follows a row is the schedule, and not the rows that happened to arrive with it."""
+        run, routing, count = self._run, self._forecaster.routing, len(blocks[0]) - 1 + self._run.spec.horizon
+        kinds: dict[
+            object, int
+        ] = {}  # Without a schedule, series that have the same times share their future.
+        keys = ((rows.start, rows.utc_offsets, self._schedule and rows.name) for rows in blocks)
+        places = [kinds.setdefault(key, len(kinds)) for key in keys]
+        ahead = stacked(
+            [self._ahead(rows, count) for rows in dict(zip(places, blocks, strict=True)).values()]
+        )
+        tensors = foreseen(run.spec, run.state, run.monitor.sieve(run.spec), ahead)
+        return routing.future_rows(tensors, 0, len(ahead)).reshape(len(kinds), count, len(routing.future))[
+            places
+        ]
+
+    def _ahead(self, rows: Series, count: int) -> Series:
+        start, values = rows.start + rows.step, np.full((count, rows.values.shape[1]), np.nan)
+        if self._schedule:
+            values = self._schedule.rows(rows.name, start, count)
+        return with_rows(rows, start, values, np.ones(count, dtype=bool))
+
+
+def _surfaces(forecaster: "Forecaster", past: Float32Array, future: Float32Array) -> Float32Array:
+    import torch
+
+    network, channels, surfaces = forecaster.network, forecaster.channels, []
+    with torch.inference_mode():
+        for own, ahead in zip(
+            *(torch.from_numpy(each).to(forecaster.device) for each in (past, future)), strict=True
+        ):
+            windows = ahead.unfold(0, network.shape.horizon, 1).transpose(1, 2)
+            surfaces.append(
+                network.heads(network.row_features(own, channels), windows, channels.future_signatures)
+            )
+    return torch.stack(surfaces).cpu().numpy()
