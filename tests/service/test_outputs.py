@@ -5,10 +5,10 @@ import json
 import pytest
 from paho.mqtt import client as paho
 from prometheus_client.parser import text_string_to_metric_families
-from tests.servers import HOST
 
 from kiteprior.errors import ConfigError
 from kiteprior.runs.prediction import predict
+from tests.servers import HOST
 from tests.service.rig import fleet, lines, stamp, table, wait_for
 
 
@@ -35,6 +35,7 @@ def test_a_leak_is_told_once_and_so_is_its_end(serve, inbox):
     assert (raised["title"], raised["type"]) == ("pumps north: law alarm raised", "failure")
     assert all(text in raised["message"] for text in ("balance", "Suspects: ", stamp(40)))
     assert (cleared["title"], cleared["type"]) == ("pumps north: law alarm cleared", "success")
+    assert [text.split(": ")[1] for text in rig.said] == ["alarm 1 raised", "alarm 1 cleared"]
 
 
 def test_a_flood_is_one_message(serve, inbox):
