@@ -215,14 +215,12 @@ class Watcher:
         return self._tracks.judged(self._muster.flush())
 
     def _events(self, lines: Sequence[str | bytes], fatal: list[HeaderError]) -> Iterator[Event | Round]:
-        for line in lines:
-            try:
-                arrivals = self._stream.read(line)
-            except HeaderError as error:
-                fatal.append(error)  # The rows before it are still answered.
+        for line, arrivals in zip(lines, self._stream.read(lines), strict=True):
+            if isinstance(arrivals, HeaderError):
+                fatal.append(arrivals)
                 return
-            except DataError as error:
-                self._complain(line, error)
+            if isinstance(arrivals, DataError):
+                self._complain(line, arrivals)
                 continue
             for arrival in arrivals:
                 self._usable = True

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from kiteprior.language.spec import Spec
 
 INSTANT = 1e-6  # Seconds. Times are kept to about this.
 _EPOCH = datetime(1970, 1, 1)
+
+Times = TypeVar("Times", float, FloatArray)
 
 
 @dataclass
@@ -61,10 +63,14 @@ def grid_start(spec: Spec, first: float, written_offset: float) -> float:
 
 
 def steps_on(spec: Spec, start: float, positions: FloatArray) -> IntArray:
+    return step_on(spec, start, positions).astype(np.int64)
+
+
+def step_on(spec: Spec, start: float, position: Times) -> Times:
     """The nearest step; with `average`, the first that is not earlier."""
     if spec.average:
-        return np.ceil((positions - start - INSTANT) / spec.step).astype(np.int64)
-    return np.floor((positions - start) / spec.step + 0.5).astype(np.int64)
+        return -(-(position - start - INSTANT) / spec.step // 1)
+    return ((position - start) / spec.step + 0.5) // 1
 
 
 @dataclass
@@ -103,6 +109,11 @@ class Cursor:
         known = np.isfinite(written) | bool(zone_of(spec))
         return positions + np.where(known, _offsets(spec, positions, written) - self.offsets[0][1], 0.0)
 
+    def one_on_clock(self, spec: Spec, position: float, written: float) -> float:
+        if not (self.offsets and _by_calendar(spec)):
+            return position
+        return float(self.on_clock(spec, np.array([position]), written)[0])
+
     def steps_of(self, spec: Spec, positions: FloatArray, written: FloatArray | float = np.nan) -> IntArray:
         return steps_on(spec, self.start, self.on_clock(spec, positions, written))
 
@@ -121,7 +132,7 @@ class Cursor:
     def advance(self, spec: Spec, steps: IntArray, rows: FloatArray, tally: Tally | None = None) -> Filled:
         """Move past these steps, which `rows` complete. They are in order of time, and have every channel."""
         tally, combined = tally or Tally(), combine(spec, steps, rows)
-        if (excluded := self.excluded(spec, combined.numbers)[:, None]).any():
+        if spec.exclusions and (excluded := self.excluded(spec, combined.numbers)[:, None]).any():
             combined = Steps(
                 combined.numbers,
                 *(np.where(excluded, VOID, own) for own in (combined.values, combined.parting)),
@@ -146,6 +157,10 @@ class Cursor:
 
     def remember(self, steps: Steps) -> None:
         spoke = ~np.isnan(steps.parting)
+        if len(spoke) == 1:  # As at every step of a live feed.
+            self.latest = np.where(spoke[0], steps.parting[0], self.latest)
+            self.latest_step = np.where(spoke[0], steps.numbers[0], self.latest_step)
+            return
         last = len(spoke) - 1 - spoke[::-1].argmax(axis=0)
         self.latest = np.where(spoke.any(axis=0), steps.parting[last, np.arange(len(last))], self.latest)
         self.latest_step = np.where(spoke.any(axis=0), steps.numbers[last], self.latest_step)
@@ -160,7 +175,7 @@ class Cursor:
             every = np.arange(self.next_step, steps[-1] + 1)
             before = np.append(self.next_step - 1 if self.next_step else -np.inf, steps)
             steps = every[every - before[np.searchsorted(steps, every, side="right")] <= spec.hold]
-        return steps[~self.excluded(spec, steps)]
+        return steps[~self.excluded(spec, steps)] if spec.exclusions else steps
 
     def excluded(self, spec: Spec, steps: IntArray) -> BoolArray:
         found = np.zeros(len(steps), dtype=bool)

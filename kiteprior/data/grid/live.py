@@ -1,5 +1,6 @@
 """A cursor that takes rows as they arrive, and so has to judge when a step is complete."""
 
+import math
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from kiteprior.data.grid.counters import Counter
-from kiteprior.data.grid.cursor import INSTANT, Cursor, write
+from kiteprior.data.grid.cursor import INSTANT, Cursor, step_on, write
 from kiteprior.data.grid.shared import shared_channels
 from kiteprior.data.grid.steps import Steps, combine
 from kiteprior.data.series import VOID, FloatArray, Series
@@ -44,7 +45,7 @@ class LiveCursor(Cursor):
         return cursor
 
     def step_of(self, spec: Spec, row: Row) -> int:
-        return int(self.steps_of(spec, np.array([row.position]), row.offset)[0])
+        return int(step_on(spec, self.start, self.one_on_clock(spec, row.position, row.offset)))
 
     def first_free_step(self, spec: Spec) -> int:
         """The earliest step that a row can still go to."""
@@ -65,9 +66,11 @@ class LiveCursor(Cursor):
 
     def adds(self, spec: Spec, row: Row) -> bool:
         """Whether it has a reading that the step just given out lacked."""
+        if self.open or self.step_of(spec, row) >= self.next_step:
+            return False
         lacked = (self.latest_step != self.next_step - 1) | ~np.isfinite(self.latest)
         own = np.delete((np.isfinite(row.readings) & lacked)[: len(spec.variables)], shared_channels(spec))
-        return not self.open and self.step_of(spec, row) < self.next_step and bool(own.any())
+        return bool(own.any())
 
     def place(self, spec: Spec, row: Row) -> Iterator[Series]:
         """The steps that this row completes."""
@@ -85,15 +88,18 @@ class LiveCursor(Cursor):
         shared = shared_channels(spec)
         if row.long or (shared and np.isnan(self.shared_values(spec, np.array([step]), 0)).any()):
             return False
-        whole = np.delete(np.isfinite(gathered.readings[:, : len(spec.variables)]).any(axis=0), shared).all()
-        early = self.start + step * spec.step - self.on_clock(spec, np.array([row.position]), row.offset)[0]
+        early = self.start + step * spec.step - self.one_on_clock(spec, row.position, row.offset)
         if spec.average:
             return (
                 bool(early <= INSTANT)
                 and not self.waits
                 and not (shared and np.isnan(row.readings[shared]).any())
             )
-        return bool(whole or (early <= _JITTER * spec.step and not self.waits))
+        if early <= _JITTER * spec.step and not self.waits:
+            return True
+        return bool(
+            np.delete(np.isfinite(gathered.readings[:, : len(spec.variables)]).any(axis=0), shared).all()
+        )
 
     def close(self, spec: Spec) -> Iterator[Series]:
         row, self.open = self.open, None
@@ -108,7 +114,8 @@ class LiveCursor(Cursor):
     def emit(self, spec: Spec, row: Row, step: int) -> Iterator[Series]:
         """Move past `step` at once, and give the steps up to it lazily, so that a gap takes no memory."""
         first, rows = self.next_step, np.atleast_2d(row.readings)
-        self.note_offsets(spec, np.array([step]), np.array([row.offset]))
+        if math.isfinite(row.offset):
+            self.note_offsets(spec, np.array([step]), np.array([row.offset]))
         filled, now = self.advance(spec, np.full(len(rows), step), rows), copy(self)
         starts = range(first, step + 1, _BLOCK_ROWS)
         return (

@@ -34,9 +34,9 @@ def pack(steps: IntArray, channels: IntArray, values: FloatArray, width: int) ->
 
 def combine(spec: Spec, steps: IntArray, rows: FloatArray) -> Steps:
     """`rows` are in order of time. Without `average`, a step's value is its first reading."""
-    starts = np.flatnonzero(np.diff(steps, prepend=steps[:1] - 1))
-    if len(starts) == len(steps):
+    if len(steps) == 1 or (steps[1:] != steps[:-1]).all():
         return Steps(steps, rows, rows)
+    starts = np.flatnonzero(np.diff(steps, prepend=steps[:1] - 1))
     read = np.isfinite(rows)
     parting = _picked(rows, ~np.isnan(rows), starts, last=True)
     values = _picked(rows, read, starts, last=spec.average)
@@ -90,7 +90,7 @@ def spread(
     steps: Steps, wanted: IntArray, hold: int, latest: FloatArray, latest_step: FloatArray
 ) -> tuple[FloatArray, int]:
     """The value of each wanted step, and how many readings `hold` supplied. `latest` came before `steps`."""
-    if not hold and np.array_equal(steps.numbers, wanted):
+    if not hold and (steps.numbers is wanted or np.array_equal(steps.numbers, wanted)):
         return steps.values.copy(), 0
     behind = np.searchsorted(steps.numbers, wanted, side="right")  # Row 0 below stands for `latest`.
     numbers = np.append(np.nan, steps.numbers)

@@ -130,6 +130,9 @@ class Grades:
     def good_ones(self, grader: Grader) -> list[str]:
         return [grade for grade in self._counts(grader) if grade and self.verdict(grader, grade) == "good"]
 
+    def verdicts(self, grader: Grader) -> dict[str, Verdict]:
+        return {grade: self.verdict(grader, grade) for grade in self._counts(grader)}
+
     def _counts(self, grader: Grader) -> Counter[str]:
         return self.counts[grader.kin if grader.kin and grader.trust >= Trust.MOST else grader.name]
 

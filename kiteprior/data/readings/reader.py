@@ -1,7 +1,8 @@
 """Blocks of cells in, readings out, for a file and a live feed alike."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,6 +26,7 @@ from kiteprior.data.tables.table import Layout, Table
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
 
+_TEXT = pa.string()
 _GRADE_NOTES = {
     "bad": (
         "reading(s) of bad quality, read as missing",
@@ -100,12 +102,29 @@ class Reader:
             self._source, frozenset(at for binding in bindings for at in binding.columns), list(unread)
         )
 
-    def binding(self, table: Table) -> Binding:
+    def conclusions(self) -> object:
+        """It changes whenever a cell might be read otherwise than before."""
+        graders = {grader for binding in self.bindings.values() for grader in binding.graders}
+        return self.cells.marks.seen.tobytes(), {grader: self.grades.verdicts(grader) for grader in graders}
+
+    def bookmark(self) -> Callable[[], None]:
+        """Gives a function that forgets what is learned from now on."""
+        saved = self.cells.marks.seen.copy(), deepcopy(self.grades.counts), set(self._compared)
+
+        def go_back() -> None:
+            self.cells.marks.seen, self.grades.counts, self._compared = saved
+
+        return go_back
+
+    def is_bound(self, table: Table) -> bool:
         """Until a long table has shown one of the spec's tags, its tag column is a guess."""
         known = self.bindings.get(table.layout)
-        if known and (known.columns or (known.tag is not None and not self.census.is_unrelated)):
-            return known
-        binding = bind(self._spec, table, partial=self._partial)
+        return bool(known and (known.columns or (known.tag is not None and not self.census.is_unrelated)))
+
+    def binding(self, table: Table) -> Binding:
+        if self.is_bound(table):
+            return self.bindings[table.layout]
+        known, binding = self.bindings.get(table.layout), bind(self._spec, table, partial=self._partial)
         if len(table):
             if known and known.tag != binding.tag:
                 self.census = TagCensus(self._spec, self._source)
@@ -139,7 +158,8 @@ class Reader:
         values = np.empty((len(columns), len(table)))
         by_type = defaultdict(list)
         for place, column in enumerate(columns):
-            by_type[table.columns[column].type].append(place)
+            kind = table.columns[column].type
+            by_type[None if kind == _TEXT else kind].append(place)  # A type is slow to hash.
         for places in by_type.values():
             cells = pa.concat_arrays([table.columns[columns[place]] for place in places])
             read = self._numbers(table, cells, np.array(channels)[places][:, None], bad[places])

@@ -60,12 +60,7 @@ class CellReader:
     ) -> FloatArray:
         plain, numbers, marks = _plain_numbers(cells)
         odd = pc.indices_nonzero(pc.and_(plain.is_null(), cells.is_valid())).to_numpy()
-        coded = texts(cells.take(odd)).dictionary_encode()
-        pairs, places = np.unique(
-            coded.indices.to_numpy() * np.int64(len(self._columns)) + owners[odd], return_inverse=True
-        )
-        words = coded.dictionary.to_pylist()
-        distinct = [(words[pair // len(self._columns)], pair % len(self._columns)) for pair in pairs.tolist()]
+        words, distinct, places = self._distinct(cells, odd, owners)
         parsed = [self._parsed(text, owner) for text, owner in distinct]
         self.marks.learn_plain(plain, owners, numbers, marks)
 
@@ -85,6 +80,19 @@ class CellReader:
             ]
             values[odd], doubtful[odd] = np.array(read)[places].T
         return values
+
+    def _distinct(
+        self, cells: pa.Array, odd: IntArray, owners: IntArray
+    ) -> tuple[list[str], list[tuple[str, int]], IntArray]:
+        """The words in the `odd` cells, the pairs of a word and its column, and each cell's pair."""
+        if not len(odd):
+            return [], [], odd
+        coded, count = texts(cells.take(odd)).dictionary_encode(), len(self._columns)
+        pairs, places = np.unique(
+            coded.indices.to_numpy() * np.int64(count) + owners[odd], return_inverse=True
+        )
+        words = coded.dictionary.to_pylist()
+        return words, [(words[pair // count], pair % count) for pair in pairs.tolist()], places
 
     def _parsed(self, text: str, owner: int) -> float | tuple[str, Unit | None]:
         """The value of a word, or the digits of a number and the unit to convert it from."""

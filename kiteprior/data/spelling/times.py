@@ -20,7 +20,7 @@ from kiteprior.data.spelling.dates import (
     spelled_out,
     split_stamp,
 )
-from kiteprior.data.spelling.numbers import as_text
+from kiteprior.data.spelling.numbers import TEXT, as_text
 from kiteprior.errors import DataError
 
 SPREADSHEET_EPOCH = -25_569 * DAY  # 1899-12-30
@@ -65,6 +65,8 @@ def read_stamps(
         return Stamps(local, np.round(local - utc))
     if cells.dtype.kind == "m":
         return _naive(cells.dt.total_seconds().to_numpy())
+    if not pattern and cells.dtype == TEXT and (plain := _as_iso(cells)):
+        return plain
     codes, distinct = pd.factorize(as_text(cells))
     texts = pd.Series(distinct)
     if pattern and pattern != "%s":
@@ -80,10 +82,10 @@ def _naive(local: FloatArray) -> Stamps:
 
 def _as_iso(texts: pd.Series) -> Stamps | None:
     try:
-        stamps = pc.cast(pa.array(texts), pa.timestamp("us"))
+        stamps = pc.cast(pa.array(texts.array), pa.timestamp("us"))
     except pa.ArrowInvalid:
         return None
-    return _naive(to_seconds(pd.DatetimeIndex(stamps.to_numpy(zero_copy_only=False))))
+    return None if stamps.null_count else _naive(np.asarray(stamps).view(np.int64) / 1e6)
 
 
 def _by_pattern(texts: pd.Series, pattern: str) -> Stamps:

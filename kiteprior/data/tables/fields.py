@@ -49,6 +49,9 @@ def split_fields(
 
 
 def _parsed(lines: Sequence[str], separator: str, width: int) -> list[pa.Array]:
+    if len(lines) == 1 and len(fields := lines[0].split(separator)) == width:  # Arrow is slow to start.
+        row = pa.array([field.replace(_STAND_IN, separator) or None for field in fields], pa.string())
+        return [row.slice(at, 1) for at in range(width)]
     text, names = "\n".join([*lines, ""]).encode(), list(map(str, range(width)))
     table = csv.read_csv(
         pa.BufferReader(text),
