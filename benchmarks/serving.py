@@ -15,15 +15,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import yaml
+
+from benchmarks.jobs import publish, say
 from benchmarks.works import Works
 from kiteprior.feeds.broker import Broker
 from kiteprior.feeds.settings import source_settings
-from tests.servers import HOST, free_port, need_program, wait_until
-
-from benchmarks.jobs import publish, say
 from kiteprior.language import parse_spec
 from kiteprior.runs.training import train
 from kiteprior.service.journal import Journal
+from tests.servers import HOST, free_port, need_program, wait_until
 
 _PAGE = Path(__file__).parents[1] / "docs" / "serving.md"
 _WORKS = Works(stations=2)

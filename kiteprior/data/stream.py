@@ -83,16 +83,21 @@ class RowStream:
 
     def push(self, text: str | bytes) -> Iterator[Series]:
         """The steps that this line completes. A line that raises a DataError changes no step."""
-        (arrivals,), done = self.read([text]), []
-        if isinstance(arrivals, DataError):
-            raise arrivals
-        for arrival in arrivals:
+        done = []
+        for arrival in self.read(text):
             done.append(self.take(arrival.key, arrival.row))
             self.adopt(arrival)
         return chain(*done)
 
-    def read(self, lines: Sequence[str | bytes]) -> Iterator[list[Arrival] | DataError]:
-        """The first part of `push`, line by line, for a caller that decides whether to `take` each row."""
+    def read(self, text: str | bytes) -> list[Arrival]:
+        """The first part of `push`, for a caller that decides whether to `take` and `adopt` each row."""
+        (arrivals,) = self.read_all([text])
+        if isinstance(arrivals, DataError):
+            raise arrivals
+        return arrivals
+
+    def read_all(self, lines: Sequence[str | bytes]) -> Iterator[list[Arrival] | DataError]:
+        """What `read` gives or raises for each line, and much faster."""
         for arrivals in self._lines.read(lines):
             try:
                 yield (

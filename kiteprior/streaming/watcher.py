@@ -215,7 +215,7 @@ class Watcher:
         return self._tracks.judged(self._muster.flush())
 
     def _events(self, lines: Sequence[str | bytes], fatal: list[HeaderError]) -> Iterator[Event | Round]:
-        for line, arrivals in zip(lines, self._stream.read(lines), strict=True):
+        for line, arrivals in zip(lines, self._stream.read_all(lines), strict=True):
             if isinstance(arrivals, HeaderError):
                 fatal.append(arrivals)
                 return

@@ -5,6 +5,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from kiteprior.compiler.evaluator import Evaluator, reach
 from kiteprior.compiler.events import event_matrix
+from kiteprior.compiler.program import operands_first, program_of
+from kiteprior.compiler.stack import stacked
 from kiteprior.language.expressions import Operation, Reading
 from kiteprior.language.functions import FUNCTIONS
 
@@ -101,3 +103,24 @@ def test_a_function_reads_as_far_back_as_its_reach_and_never_ahead(plant, name):
     whole, back = evaluated(slice(None))
     assert np.isnan(whole).tolist() == [row < back for row in range(12)]
     assert evaluated(slice(8 - back, 9))[0][-1] == pytest.approx(whole[8], rel=1e-12)
+
+
+@pytest.mark.parametrize("name", [name for name, one in FUNCTIONS.items() if one.check and not one.beyond])
+def test_like_calls_on_a_stack_give_what_each_gives_on_each_series(plant, name):
+    call = FUNCTIONS[name].usage.replace("duration", "3 h").replace("…", "x").replace("condition", "x > 1.5")
+    twin = call.replace("(x", "(a")
+    text = f"var x, a, b : signal\nevent e = {call} > 1.5 for 2 h\nevent f = {twin} > 1.2 for 2 h"
+    parts = []
+    for rows in (7, 2, 9):
+        readings = np.random.default_rng(rows).uniform(1, 2, (3, rows))
+        readings[:, 5:6] = np.nan
+        spec, series = plant(text, **dict(zip("xab", readings, strict=True)))
+        parts.append(series)
+    nodes, together = (
+        operands_first(*(event.condition for event in spec.events)),
+        Evaluator(spec, stacked(parts)),
+    )
+    together.prepare(program_of(nodes))
+    for node in nodes:
+        alone = np.concatenate([Evaluator(spec, part).value(node) for part in parts])
+        np.testing.assert_allclose(together.value(node), alone, rtol=1e-14)

@@ -147,11 +147,13 @@ def test_a_state_saved_with_a_run_of_format_one_carries_on(watched, tmp_path):
     assert_same(after.records, predict(folder, rows)[50:].reset_index(drop=True))
 
 
-@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("version", [2, 3, 4])
 def test_a_state_of_a_later_format_carries_on(watched, tmp_path, version):
     fixtures = Path(__file__).parents[1] / "fixtures"
     folder, rows = fixtures / "run-v2-laws" / "run", fixtures / "run-v2-laws" / "rows.csv"
-    state = shutil.copy(fixtures / f"watch-state-v{version}.npz", tmp_path)
+    state, *_ = (
+        shutil.copy(file, tmp_path) for file in sorted(fixtures.glob(f"watch-state-v{version}.npz*"))
+    )
     after = watched(lines_of(rows)[61:], "--state", state, folder=folder)
     # The state is from the middle of an alarm, and format 2 holds no evidence on its suspects.
     expected = predict(folder, rows)[57:].drop(columns=["detail", "suspects"])
