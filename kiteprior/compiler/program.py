@@ -52,7 +52,7 @@ def program_of(expressions: Iterable[Expression]) -> list[Step]:
 def _kind(node: Expression, numbers: tuple[bool, ...]) -> Hashable:
     match node:
         case Constant() | Reading():
-            return type(node)
+            return type(node).__name__
         case Window() if not all(numbers):
             return node.function, node.steps
         case Operation() if not (all(numbers) or beyond(node)):

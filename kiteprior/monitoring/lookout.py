@@ -57,8 +57,11 @@ class Lookout:
 
     def memory(self, saved: Mapping[str, NDArray]) -> Memory:
         """From its `arrays`. A new series has none."""
-        fresh = Memory(self._sensors.fresh, self._drift.fresh, self._diagnosis.fresh)
-        return Memory(*(saved.get(name, array) for name, array in fresh.arrays().items()), trail=None)
+        return Memory(
+            saved.get("sensor_counts", self._sensors.fresh),
+            saved.get("drift_sums", self._drift.fresh),
+            saved.get("evidence", self._diagnosis.fresh),
+        )
 
     def judge(
         self, observation: Observation, risk: NDArray | None, rows: slice, *, trends: bool = False

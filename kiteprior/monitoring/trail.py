@@ -21,8 +21,10 @@ class Trail(NamedTuple):
     def padded(self, rows: int) -> "Trail":
         """With rows before its first that say nothing."""
         lacking = ((0, 0), (rows - self.signed.shape[1], 0))
-        numbers = (np.pad(table, lacking, constant_values=np.nan) for table in self[:2])
-        return Trail(*numbers, *(np.pad(table, lacking) for table in self[2:]))
+        blanks = (np.nan if table.dtype.kind == "f" else False for table in self)
+        return Trail._make(
+            np.pad(table, lacking, constant_values=blank) for table, blank in zip(self, blanks, strict=True)
+        )
 
     def continuing(self, earlier: Sequence["Trail"]) -> tuple["Trail", list["Trail"]]:
         """It has as many rows for each of the series whose `earlier` rows are given.

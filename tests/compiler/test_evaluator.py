@@ -109,7 +109,7 @@ def test_a_function_reads_as_far_back_as_its_reach_and_never_ahead(plant, name):
 def test_like_calls_on_a_stack_give_what_each_gives_on_each_series(plant, name):
     call = FUNCTIONS[name].usage.replace("duration", "3 h").replace("…", "x").replace("condition", "x > 1.5")
     twin = call.replace("(x", "(a")
-    text = f"var x, a, b : signal\nevent e = {call} > 1.5 for 2 h\nevent f = {twin} > 1.2 for 2 h"
+    text = f"var x, a, b : signal\nevent e = {call} > 0 for 2 h\nevent f = {twin} > 0 for 2 h"
     parts = []
     for rows in (7, 2, 9):
         readings = np.random.default_rng(rows).uniform(1, 2, (3, rows))

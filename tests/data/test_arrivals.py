@@ -10,7 +10,9 @@ from kiteprior.data.tables.records import record_line
 from kiteprior.errors import DataError
 from kiteprior.language import parse_spec
 
-SPEC = "plant p\ntime stamp {zone}\nseries site\nstep 30 min\nvar x, y : flow [L/s]\n"
+SPEC = (
+    "plant p\ntime stamp {zone}\nseries site\nstep 30 min\ncontext 4 h\nhorizon 1 h\nvar x, y : flow [L/s]\n"
+)
 SPELLINGS = {
     "iso": lambda stamp: f"{stamp:%F %T}",
     "offset": lambda stamp: f"{stamp:%FT%T%z}",

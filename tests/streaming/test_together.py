@@ -13,13 +13,15 @@ SPEC = """plant line
 time stamp
 series site
 step 1 h
+context 8 h
+horizon 2 h
 period daily = 24 h
 var inlet, outlet, side, drawn : flow [L/s] range 0 .. 100
 var pump : flow [L/s]
 var heat : power [kW]
 law pipe: inlet = outlet for 2 h
 law branch: side = fit(mean(inlet, 5 h), daily) per series
-law slow: drawn = fit(smooth(inlet, 9 h)) when pump > 1
+law slow: drawn = fit(smooth(inlet, 9 h)) when pump > 1 L/s
 law warm: heat = fit(pump)
 rule shown: lag(missing(inlet), 2 h) == 0 or side > 0 for 3 h
 """
