@@ -13,6 +13,7 @@ from kiteprior.data.stream import HeaderError, RowStream
 from kiteprior.errors import DataError
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.run import Run
+from kiteprior.streaming.judge import Judge, Record
 from kiteprior.streaming.muster import Muster, Round
 from kiteprior.streaming.schedule import Schedule
 from kiteprior.streaming.silence import Silence, silence_limit
@@ -20,7 +21,8 @@ from kiteprior.streaming.snapshot import Logged, Snapshot
 from kiteprior.streaming.sources import LinkDown, TopOfFile, standard_input, with_pauses
 from kiteprior.streaming.state import StateFile
 from kiteprior.streaming.timekeeper import Event, Timekeeper
-from kiteprior.streaming.tracks import Record, Tracks
+from kiteprior.streaming.track import Needs
+from kiteprior.streaming.tracks import Tracks
 
 __all__ = ["Record", "Watcher", "watch"]
 
@@ -101,8 +103,11 @@ class Watcher:
         self._stream = RowStream(spec, saved.stream, name=source)
         self._keeper = Timekeeper(spec, self._stream, saved.timelines, self._warn, clock)
         self._muster = Muster(spec, self._stream.cursors, saved.muster, self._warn)
-        self._tracks = Tracks(run, self._schedule, saved, details=details, readings=readings)
-        self._silence = Silence(spec, limit or math.inf, self._stream.cursors, self._tracks, source, warn)
+        judge = Judge(needs := Needs.of(run), self._schedule, details=details, readings=readings)
+        self._tracks = Tracks(needs, judge, saved)
+        self._silence = Silence(
+            spec, limit or math.inf, self._stream.cursors, self._tracks, judge, source, warn
+        )
         self._complaints: dict[int, None] = {}
         self._in_file = self._told_of_tags = self._usable = self._replaying = False
         self._unreadable = 0
@@ -210,14 +215,12 @@ class Watcher:
         return self._tracks.judged(self._muster.flush())
 
     def _events(self, lines: Sequence[str | bytes], fatal: list[HeaderError]) -> Iterator[Event | Round]:
-        for line in lines:
-            try:
-                arrivals = self._stream.read(line)
-            except HeaderError as error:
-                fatal.append(error)  # The rows before it are still answered.
+        for line, arrivals in zip(lines, self._stream.read_all(lines), strict=True):
+            if isinstance(arrivals, HeaderError):
+                fatal.append(arrivals)
                 return
-            except DataError as error:
-                self._complain(line, error)
+            if isinstance(arrivals, DataError):
+                self._complain(line, arrivals)
                 continue
             for arrival in arrivals:
                 self._usable = True
