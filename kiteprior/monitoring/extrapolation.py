@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class LearnedRange:
         low, high = self._edges
         return not (np.fmin.reduce(values, initial=low) < low or np.fmax.reduce(values, initial=high) > high)
 
-    @property
+    @cached_property
     def _edges(self) -> tuple[float, float]:
         margin = _MARGIN * (self.high - self.low) + 1e-9 * max(abs(self.low), abs(self.high))
         return self.low - margin, self.high + margin
@@ -74,10 +75,7 @@ def extrapolation(
     evaluator: Evaluator,
 ) -> Extrapolation | None:
     """None if every row that is checked lies inside. `inputs` are the values of its `fitted_inputs`."""
-    values = [evaluator.value(each) for each in inputs]
-    if all(each.covers(values[each.input]) for each in ranges):
-        return None
-    modes = evaluator.value(mode_of(equation))
+    values, modes = [evaluator.value(each) for each in inputs], evaluator.value(mode_of(equation))
     beyond = np.array([each.beyond(values[each.input], modes) for each in ranges])
     if not beyond.any() or not (beyond := beyond * ~np.isnan(fitted.gap)).any():
         return None

@@ -55,7 +55,10 @@ class Observation:
         found = {}
         for column, inputs in inputs_by_column(self.spec).items():
             law, values = self.equation(column), [each.value for each in inputs]
-            if not ((usual := self.monitor.usual.get(law.name)) and usual.inputs):
+            usual = self.monitor.usual.get(law.name)
+            if not usual or all(
+                each.covers(self._evaluator.value(values[each.input])) for each in usual.inputs
+            ):
                 continue
             if outside := extrapolation(law, values, self.fitted(column), usual.inputs, self._evaluator):
                 found[column] = outside

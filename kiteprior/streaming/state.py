@@ -24,7 +24,7 @@ from kiteprior.streaming.snapshot import Logged, Snapshot
 
 FORMAT_VERSION = 4
 _AFRESH = "give --state another file to start afresh"
-_LOG_SHARE = 1 / 8  # Of the archive's size. It bounds both the cost of saving and the time of a restart.
+_LOG_SHARE = 1 / 16  # Of the archive's size. It bounds both the cost of saving and the time of a restart.
 _SMALLEST_LOG = 1 << 16
 
 

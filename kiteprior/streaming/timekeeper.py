@@ -89,14 +89,17 @@ class Timekeeper:
         timeline = self._timelines.get(key) or self._timelines.setdefault(key, Timeline(arrival.row.position))
         row = self._likelier_pass(arrival, timeline)
         timeline.heard[row.tag] = row.position
-        if self._is_repeat(key, timeline, row):
+        entry, missed = self._entry(row), self._missed(key, row)
+        # A row that is due may have just the readings of one that was once misdated to its time.
+        if (timeline.resending or missed != 0) and entry in timeline.ledger:
             timeline.resending = True
             self._pass_over([*timeline.late, row])
             timeline.late = []
         elif self._stream.lateness(key, row):
             yield from self._consider_late(key, timeline, row)
         else:
-            yield from self._take_news(key, timeline, arrival, row)
+            yield from self._take_news(key, timeline, row, entry, missed)
+            self._stream.adopt(arrival)
         for text in self._stream.take_warnings():
             self._warn(text)
 
@@ -123,11 +126,6 @@ class Timekeeper:
         # Labels are left out, because they are often filled in afterwards.
         return entry_of(row.position, row.tag, row.readings[: len(self._spec.variables)])
 
-    def _is_repeat(self, key: str, timeline: Timeline, row: Row) -> bool:
-        # A row that is due may have just the readings of one that was once misdated to its time.
-        due = not timeline.resending and self._missed(key, row) == 0
-        return not due and self._entry(row) in timeline.ledger
-
     def _likelier_pass(self, arrival: Arrival, timeline: Timeline) -> Row:
         """In the hour that occurs twice, a resent row of the first pass looks like one of the second."""
         key, row = arrival.key, arrival.row
@@ -141,8 +139,9 @@ class Timekeeper:
         telling = timeline.resending or not (row.long or idle)
         return first if follows_on or (telling and self._entry(first) in timeline.ledger) else row
 
-    def _take_news(self, key: str, timeline: Timeline, arrival: Arrival, row: Row) -> Iterator[Event]:
-        missed = self._missed(key, row)
+    def _take_news(
+        self, key: str, timeline: Timeline, row: Row, entry: Entry, missed: int
+    ) -> Iterator[Event]:
         if missed <= self._reach:  # A row far ahead is no witness against the late ones.
             self._drop_late(timeline)
         self._report_repeats()
@@ -153,8 +152,8 @@ class Timekeeper:
             yield Resume(left.number, left.cursor.series_name, cursor.series_name)
             self._stream.cursors[key], timeline.left = self._stream.resumed(left.cursor), None
             timeline.gaps = [gap for gap in timeline.gaps if gap.number < left.number]
-        yield from self._take(key, timeline, row)
-        self._stream.adopt(arrival)
+            missed = self._missed(key, row)
+        yield from self._take(key, timeline, row, entry, missed)
 
     def _missed(self, key: str, row: Row) -> int:
         cursor = self._stream.cursors.get(key)
@@ -162,8 +161,8 @@ class Timekeeper:
             return 0
         return cursor.step_of(self._spec, row) - cursor.first_free_step(self._spec) - bool(cursor.open)
 
-    def _take(self, key: str, timeline: Timeline, row: Row) -> Iterator[Event]:
-        before = deepcopy(self._stream.cursors[key]) if self._missed(key, row) >= _GAP else None
+    def _take(self, key: str, timeline: Timeline, row: Row, entry: Entry, missed: int) -> Iterator[Event]:
+        before = deepcopy(self._stream.cursors[key]) if missed >= _GAP else None
         steps = self._stream.take(key, row)
         after = self._stream.cursors[key]
         if before and after.last_time(self._spec) > before.last_time(self._spec):
@@ -172,7 +171,7 @@ class Timekeeper:
             self._number += 1
             timeline.note_gap(self._number, before, until)
             yield Keep(self._number, before.series_name)
-        timeline.ledger.add(self._entry(row))
+        timeline.ledger.add(entry)
         timeline.first, timeline.taken = min(timeline.first, row.position), timeline.taken + 1
         self.spoke.add(key)
         yield from steps
@@ -224,7 +223,7 @@ class Timekeeper:
             if stream.lateness(key, row):
                 self._skip(timeline, [row])
             else:
-                yield from self._take(key, timeline, row)
+                yield from self._take(key, timeline, row, self._entry(row), self._missed(key, row))
 
     def _drop_late(self, timeline: Timeline) -> None:
         rows, timeline.late = timeline.late, []

@@ -74,21 +74,24 @@ class Track:
 
     def extend(self, rows: Series) -> tuple[Series, Float32Array]:
         """Takes the next `rows`. Returns them after the earlier ones they need, and the risk of those."""
-        needs, run, recent = self._needs, self._needs.run, self._recent(rows)
+        needs, run, old = self._needs, self._needs.run, len(self._values)
+        values = np.concatenate([self._values, rows.values])
+        observed = np.concatenate([self._observed, rows.observed])
         # An alarm's `detail` tells of the last row on which its law was broken.
-        recalled = needs.lookback + 1 + (run.monitor.hold if self.memory.trail else needs.lookout.depth)
-        needed = slice(max(0, len(self._values) - recalled), None)
-        kept = slice(max(0, len(recent) - needs.kept), None)
-        stretch = with_rows(
-            recent, recent.start + needed.start * rows.step, recent.values[needed], recent.observed[needed]
+        recalled = min(
+            old, needs.lookback + 1 + (run.monitor.hold if self.memory.trail else needs.lookout.depth)
         )
+        needed, kept = slice(old - recalled, None), slice(-needs.kept, None)
+        stretch = with_rows(rows, rows.start - recalled * rows.step, values[needed], observed[needed])
         if needs.calls:
+            recent = self._recent(rows)
             self._own.extend(run.monitor.sieve(run.spec).sound(recent))
-            self._shown.extend(as_peer(run.spec, recent))
+            if needs.peers:
+                self._shown.extend(as_peer(run.spec, recent))
             stretch = self._own.onto(stretch, needed)
             self._own.keep(kept)
             self._shown.keep(kept)
-        self._values, self._observed = recent.values[kept], recent.observed[kept]
+        self._values, self._observed = values[kept], observed[kept]
         self.end = rows.start + len(rows) * rows.step
         return stretch, self._risk[needed]
 

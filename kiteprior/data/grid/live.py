@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from itertools import chain
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from kiteprior.data.grid.counters import Counter
 from kiteprior.data.grid.cursor import INSTANT, Cursor, step_on, write
 from kiteprior.data.grid.shared import shared_channels
-from kiteprior.data.grid.steps import Steps, combine
+from kiteprior.data.grid.steps import Steps
 from kiteprior.data.series import VOID, FloatArray, Series
 from kiteprior.language.spec import Spec
 
@@ -45,7 +45,8 @@ class LiveCursor(Cursor):
         return cursor
 
     def step_of(self, spec: Spec, row: Row) -> int:
-        return int(step_on(spec, self.start, self.one_on_clock(spec, row.position, row.offset)))
+        position = self.one_on_clock(spec, row.position, row.offset) if self.offsets else row.position
+        return int(step_on(spec, self.start, position))
 
     def first_free_step(self, spec: Spec) -> int:
         """The earliest step that a row can still go to."""
@@ -81,12 +82,16 @@ class LiveCursor(Cursor):
             return iter(())
         closed = self.close(spec) if self.first_free_step(spec) != step else iter(())
         # The caller's row stays as it came.
-        self.open = replace(self.open or row, readings=_stacked(spec, self.open, readings))
+        first = self.open or row
+        gathered = _stacked(spec, self.open, readings)
+        self.open = Row(first.position, first.offset, gathered, first.line, first.long, first.tag)
         return chain(closed, self.close(spec)) if self._is_complete(spec, self.open, row, step) else closed
 
     def _is_complete(self, spec: Spec, gathered: Row, row: Row, step: int) -> bool:
+        if row.long:
+            return False
         shared = shared_channels(spec)
-        if row.long or (shared and np.isnan(self.shared_values(spec, np.array([step]), 0)).any()):
+        if shared and np.isnan(self.shared_values(spec, np.array([step]), 0)).any():
             return False
         early = self.start + step * spec.step - self.one_on_clock(spec, row.position, row.offset)
         if spec.average:
@@ -127,10 +132,11 @@ def _stacked(spec: Spec, earlier: Row | None, readings: FloatArray) -> FloatArra
     """No more rows than the step's value depends on."""
     if earlier is None:
         return readings
+    if not spec.average:  # Each channel's first reading, and its last word.
+        before, (new,) = np.atleast_2d(earlier.readings), readings
+        parting = np.where(np.isnan(new), before[-1], new)
+        return np.array([np.where(np.isfinite(before[0]), before[0], parting), parting])
     rows = np.vstack([earlier.readings, readings])
-    if not spec.average:
-        both = combine(spec, np.zeros(len(rows), dtype=np.int64), rows)
-        return np.vstack([both.values, both.parting])
     rows = np.take_along_axis(rows, np.argsort(np.isnan(rows), axis=0, kind="stable"), axis=0)
     return rows[: max(int((~np.isnan(rows)).sum(axis=0).max()), 1)]
 
