@@ -9,6 +9,7 @@ from typing import Any, assert_never
 import numpy as np
 
 from kiteprior.compiler.clocks import local_time, wave
+from kiteprior.compiler.identity import cached_by_identity
 from kiteprior.compiler.program import Step, operands_first
 from kiteprior.compiler.stack import Stack, ages
 from kiteprior.data.fleets import as_peer, first_step, in_fleet, step_numbers
@@ -123,6 +124,14 @@ def reach(expression: Expression) -> int:
     return rows[id(expression)]
 
 
+@cached_by_identity
+def _channels(spec: Spec) -> tuple[dict[str, int], FloatArray, FloatArray]:
+    """The place of each name among the variables and then the labels, and what turns each into SI."""
+    units = [*(variable.unit for variable in spec.variables), *(Unit() for _ in spec.labels)]
+    places = {each.name: place for place, each in enumerate((*spec.variables, *spec.labels))}
+    return places, np.array([unit.scale for unit in units]), np.array([unit.offset for unit in units])
+
+
 class Evaluator:
     """Evaluates expressions on one series: one SI value a row, NaN where it is unknown or not finite."""
 
@@ -131,10 +140,7 @@ class Evaluator:
         self._keeps = len(series) <= _MOST_ROWS_KEPT or isinstance(series, Stack)
         self._kept: dict[int, FloatArray] = {}
         self._owners: list[object] = []  # Of the ids in `_kept`, which must not pass to others.
-        self._columns = {
-            **{label.name: (series.labels, index, Unit()) for index, label in enumerate(spec.labels)},
-            **{each.name: (series.values, index, each.unit) for index, each in enumerate(spec.variables)},
-        }
+        self._places, self._scales, self._offsets = _channels(spec)
 
     def value(self, expression: Expression) -> FloatArray:
         """The result may be a read-only view."""
@@ -162,10 +168,9 @@ class Evaluator:
             case Constant():
                 return np.array([node.value for node in nodes], dtype=np.float64)
             case Reading():
-                sources, indices, units = zip(*(self._columns[node.name] for node in nodes), strict=True)
-                columns = np.array([table[:, at] for table, at in zip(sources, indices, strict=True)])
-                scales, offsets = np.array([(unit.scale, unit.offset) for unit in units]).T[..., None]
-                return columns * scales + offsets
+                places = np.array([self._places[node.name] for node in nodes])
+                columns = np.hstack([self.series.values, self.series.labels]).T[places]
+                return columns * self._scales[places, None] + self._offsets[places, None]
             case _:
                 return self._apply(nodes[0], [table.reshape(len(nodes), -1) for table in tables])
 
@@ -246,8 +251,10 @@ class Evaluator:
             case Constant():
                 return np.asarray(node.value, dtype=np.float64)
             case Reading():
-                table, index, unit = self._columns[node.name]
-                return table[:, index] * unit.scale + unit.offset
+                place, values = self._places[node.name], self.series.values
+                label = place - len(self._spec.variables)
+                column = values[:, place] if label < 0 else self.series.labels[:, label]
+                return column * self._scales[place] + self._offsets[place]
             case Window():
                 return self._window(node, self._column(arguments[0]))
             case Lookup():

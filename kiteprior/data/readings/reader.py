@@ -280,7 +280,7 @@ class Reader:
 
 
 def time_cells(table: Table, clock: Clock) -> pd.Series:
-    return joined([pd.Series(as_column(table.columns[at]), table.lines) for at in clock])
+    return joined([pd.Series(as_column(table.columns[at]), table.lines, copy=False) for at in clock])
 
 
 def _two_ways(place: str, column: str, cell: str) -> DataError:
