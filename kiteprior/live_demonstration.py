@@ -1,9 +1,9 @@
 """A service and its page, on a simulated plant that keeps running."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -21,6 +21,7 @@ from kiteprior.simulation.stations import STEP, live_stations, station_history
 from kiteprior.training.devices import choose_device
 
 _BACKLOG = 100  # Rows that are there at the start, so that the first alarms have a past to show.
+_PATIENCE = 120  # Seconds for those to be judged. After that, the page says what is wrong.
 _SERVICE = """\
 folder: state
 monitors:
@@ -33,12 +34,6 @@ page:
 """
 
 
-@dataclass(frozen=True)
-class LiveDemo:
-    service: Service
-    address: str
-
-
 @contextmanager
 def live_demo(
     out: str | Path,
@@ -49,8 +44,8 @@ def live_demo(
     device: str = "auto",
     progress: Progress = no_progress,
     say: Callable[[str], None] = print,
-) -> Iterator[LiveDemo]:
-    """Train in the new folder `out`, and keep the plant and the page going. The service is yet to be run."""
+) -> Iterator[str]:
+    """Train in the new folder `out`, and keep the plant and its service going. Gives the page's address."""
     require_extra()
     folder, settings, target = Path(out), load_config(config), choose_device(device).type
     spec, data = write_plant(station_history(seed, until=_now() - pd.Timedelta(hours=1)), folder)
@@ -70,7 +65,11 @@ def live_demo(
         Service(load_service_config(folder / "serve.yaml"), say=say) as service,
         serving(service) as address,
     ):
-        yield LiveDemo(service, address)
+        service.start()
+        deadline = time.monotonic() + _PATIENCE
+        while not service.health().ok and time.monotonic() < deadline:
+            time.sleep(0.1)
+        yield address
 
 
 @contextmanager

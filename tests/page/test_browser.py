@@ -1,8 +1,12 @@
 """The page in Chromium, as an operator uses it."""
 
+import json
 import re
+import threading
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pandas as pd
@@ -146,6 +150,26 @@ def test_text_stays_text(open_site, rows, visit):
     page.get_by_role("link", name="Latest rows").click()
     expect(page.locator("#heading h2")).to_have_text(f"{MARKUP}: In alarm")
     assert page.locator("img").count() == 0
+
+
+def test_another_site_cannot_drive_it_through_the_browser(site, browser, tmp_path):
+    alarm, target = site.alarm("law").id, f"{site.address}api/acknowledge"
+    (tmp_path / "index.html").write_text(f'<iframe src="{site.address}"></iframe>')
+    files = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), files) as other, browser.new_page() as page:
+        threading.Thread(target=other.serve_forever, daemon=True).start()
+        page.goto(f"http://127.0.0.1:{other.server_port}/")
+        other.shutdown()
+        assert page.frames[1].locator("#alarms").count() == 0
+        sending = """([url, body, mode]) => fetch(url, {method: "POST", body, mode,
+            headers: {"Content-Type": "application/json"}}).then(answer => answer.type, () => "refused")"""
+        body = json.dumps({"alarms": [alarm]})
+        for mode in ("cors", "no-cors"):
+            assert page.evaluate(sending, [target, body, mode]) == "refused"
+        assert site.journal.alarm(alarm).state == "raised"
+        page.goto(site.address)
+        assert page.evaluate(sending, [target, body, "cors"]) == "basic"
+    assert site.journal.alarm(alarm).state == "acknowledged"
 
 
 def test_the_keyboard_is_enough(site, visit):

@@ -71,7 +71,7 @@ def _run_live(folder: Path, seed: int, config: Path | None, device: str, port: i
     tell("Simulating six booster stations, and training on their past.")
     with ExitStack() as running:
         with progress_bars() as progress:
-            demo = running.enter_context(
+            address = running.enter_context(
                 live_demo(
                     folder, port=port, seed=seed, config=config, device=device, progress=progress, say=tell
                 )
@@ -80,12 +80,13 @@ def _run_live(folder: Path, seed: int, config: Path | None, device: str, port: i
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stopping.set())
         say(
-            "Hilltop has begun to leak, and Riverside's pressure sensor is dead. Within three minutes, "
+            "Hilltop has begun to leak, and Riverside's pressure sensor is dead. In the next minutes, "
             "Northgate's pump clogs and Eastfield falls silent.\n"
-            f"The page is at {demo.address}\nCtrl-C stops it."
+            f"The page is at {address}\nCtrl-C stops it."
         )
         sys.stdout.flush()
         if browser:  # Some browsers do not return until they are closed.
-            threading.Thread(target=webbrowser.open, args=[demo.address], daemon=True).start()
-        demo.service.run(stopping)
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        while not stopping.wait(0.25):  # On Windows, a wait with no limit is deaf to Ctrl-C.
+            pass
     say(f"Stopped. The spec, the run, the service's file and its journal are in {folder}.")
