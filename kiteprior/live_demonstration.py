@@ -21,7 +21,7 @@ from kiteprior.simulation.stations import STEP, live_stations, station_history
 from kiteprior.training.devices import choose_device
 
 _BACKLOG = 100  # Rows that are there at the start, so that the first alarms have a past to show.
-_PATIENCE = 120  # Seconds for those to be judged. After that, the page says what is wrong.
+_PATIENCE = 120  # Seconds for the leak in them to be found. After that, the page says what is wrong.
 _SERVICE = """\
 folder: state
 monitors:
@@ -67,7 +67,7 @@ def live_demo(
     ):
         service.start()
         deadline = time.monotonic() + _PATIENCE
-        while not service.health().ok and time.monotonic() < deadline:
+        while time.monotonic() < deadline and all(each.kind != "law" for each in service.journal.alarms()):
             time.sleep(0.1)
         yield address
 

@@ -74,7 +74,11 @@ function drawing(plot, timeline, width, withAxis) {
       parts.push(svg("path", { class: "band", d: `M${edges.join("L")}Z` }));
     }
   }
-  if (plot.level) parts.push(svg("path", { class: "expected", d: `M${MARGIN.left} ${y(plot.level)}H${right}` }));
+  if (plot.level) {
+    const level = y(plot.level);
+    parts.push(svg("path", { class: "expected", d: `M${MARGIN.left} ${level}H${right}` }));
+    parts.push(svg("text", { x: MARGIN.left + 4, y: level > MARGIN.top + 14 ? level - 4 : level + 12 }, plot.levelName));
+  }
   for (const rows of plot.gaps ? runs(labels.length, (row) => plot.gaps.rows[row]) : []) {
     parts.push(shade(rows[0], rows.at(-1), "gap"));
     if (x(rows.at(-1)) - x(rows[0]) > 7 * plot.gaps.text.length) {
@@ -113,7 +117,7 @@ function legend(plot, row) {
     const value = values[row] === null ? "none" : `${NUMBER.format(values[row])} ${plot.unit}`;
     return entry(kind, `${name} `, html("b", {}, value));
   });
-  return [...lines, plot.bandName && entry("band", plot.bandName), plot.level && entry("expected", plot.levelName)];
+  return [...lines, plot.bandName && entry("band", plot.bandName)];
 }
 
 // Plots one above the other, on one axis of time.

@@ -65,7 +65,7 @@ function showActions(isNew, longestShelf) {
   press(byId("marking").querySelectorAll("button"), (button) => button.dataset.mark === alarm.mark);
   event.hidden = !alarm.events.length;
   const events = [...new Set([alarm.event ?? "", ...alarm.events])].sort((a, b) => alarm.events.indexOf(a) - alarm.events.indexOf(b));
-  options(event, events.map((name) => [name || "which?", name]));
+  options(event, events.map((name) => [name || "which event?", name]));
   if (isNew || (alarm.mark === "real" && document.activeElement !== event)) event.value = alarm.event ?? "";
   if (isNew) byId("note").value = sessionStorage.getItem(draftKey(alarm)) ?? "";
 }

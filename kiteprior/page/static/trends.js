@@ -49,7 +49,7 @@ function forecastBlock(forecast, timeline, width) {
   const chances = (name, values) => ({
     label: `${event}: ${name}`, lines: [{ name, kind: "measured", values: percent(values) }], unit: "%", range: [-4, 104], height: 70,
   });
-  const risk = { ...chances(`Within ${within}`, forecast.risk), level: threshold && 100 * threshold, levelName: "Alarm" };
+  const risk = { ...chances(`Within ${within}`, forecast.risk), level: threshold && 100 * threshold, levelName: "alarm level" };
   return html(
     "div",
     { class: `forecast ${verdict}` },
