@@ -101,7 +101,8 @@ def asset_row(asset: Asset, names: Names) -> Json:
 
 def _state(asset: Asset) -> str:
     if asset.state == "alarm":
-        return "In alarm, and cannot be seen" if asset.health == "blind" else "In alarm"
+        sight = {"blind": ", and cannot be seen", "partial": ", and partly seen"}
+        return f"In alarm{sight.get(asset.health, '')}"
     if asset.state == "partial":
         return f"Partly seen: {asset.sensor_faults}" if asset.sensor_faults else "Partly seen"
     return {"blind": "Cannot be seen", "drifting": "Drifting", "ok": "OK"}[asset.state]

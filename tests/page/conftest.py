@@ -21,7 +21,7 @@ from tests import plants
 from tests.servers import wait_until
 
 NOW = pd.Timestamp("2024-05-06 10:00")
-PATIENCE = 300  # Seconds.
+PATIENCE = 120  # Seconds.
 
 
 class Site:

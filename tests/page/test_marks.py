@@ -110,12 +110,15 @@ def test_the_log_suits_the_spec_s_clock_and_log_line(journal, tmp_path, unit, li
     assert len(marks.all_marks(journal).splitlines()) == 1 + 6
 
 
-def test_text_is_no_formula(journal):
+def test_text_is_no_formula_and_still_names_its_asset(journal, tmp_path):
     names = ["=1+1", "-B2", "@home", "A", "A+B", 'the "old" one, north', "x;=2", "all"]
     spec = parse_spec(HEAD.format(unit="h") + EVENT + "time time")
     for row, name in enumerate(names):
         alarm = add_alarm(journal, name, str(HOURS[row]), str(HOURS[row]))
         journal.note(alarm, '\t=SUM(A1)\r\n+2;"=3"\x00, @4', by="-me" * (row % 2))
+    assert logged_rows(journal, spec, tanks(names, HOURS), tmp_path) == {
+        name: [row] for row, name in enumerate(names)
+    }
     for exported in (marks.event_log(journal, "tanks", spec), marks.all_marks(journal)):
         assert len(exported.splitlines()) == 1 + len(names)
         for separator in ",;":

@@ -4,7 +4,7 @@ import { html, show, svg } from "./dom.js";
 
 const MARGIN = { left: 50, right: 10, top: 8 };
 const AXIS_HEIGHT = 20;
-const NUMBER = new Intl.NumberFormat("en", { maximumSignificantDigits: 4, maximumFractionDigits: 0, roundingPriority: "morePrecision", useGrouping: false });
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 12, useGrouping: false });
 const STRIDES = [1, 60].flatMap((unit) => [1, 2, 5, 10, 20, 30].map((count) => count * unit)).concat([1, 2, 3, 6, 12, 24].map((hours) => hours * 3600));
 
 function ticks(low, high, most) {
@@ -44,7 +44,7 @@ function runs(count, holds) {
   return found;
 }
 
-// `plot` has lines, and may have a band, a level, a fixed range and words for its gaps.
+// `plot` has lines, and may have a band, a level, a fixed range, and words for its values and its gaps.
 function drawing(plot, timeline, width, withAxis) {
   const { labels, alarm, breaks } = timeline;
   const bottom = plot.height - 4;
@@ -63,8 +63,9 @@ function drawing(plot, timeline, width, withAxis) {
   }
   for (const tick of known.length ? ticks(low, high, plot.height / 34) : []) {
     parts.push(svg("path", { class: "grid", d: `M${MARGIN.left} ${y(tick)}H${right}` }));
-    const text = Math.abs(tick) >= 1e6 ? tick.toExponential(2) : String(tick);
-    parts.push(svg("text", { x: MARGIN.left - 6, y: y(tick) + 4, "text-anchor": "end" }, text));
+    const text = plot.words?.[tick] ?? (Math.abs(tick) >= 1e6 ? COMPACT.format(tick) : String(tick));
+    const squeezed = text.length > 6 ? { textLength: MARGIN.left - 7, lengthAdjust: "spacingAndGlyphs" } : {};
+    parts.push(svg("text", { x: MARGIN.left - 6, y: y(tick) + 4, "text-anchor": "end", ...squeezed }, text));
   }
   if (plot.band) {
     // A law that bounds one side only has null for the other.
@@ -108,13 +109,16 @@ function drawing(plot, timeline, width, withAxis) {
     }
   }
   const height = plot.height + (withAxis ? AXIS_HEIGHT - 4 : 0);
-  return { picture: svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": plot.label }, parts), x, bottom };
+  return { picture: svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": plot.label }, parts), x, bottom, span: high - low };
 }
 
-function legend(plot, row) {
+// A value has as many decimals as the plot's `span` lets the eye tell apart.
+function legend(plot, row, span) {
+  const decimals = Math.min(Math.max(Math.ceil(Math.log10(200 / span)), 0), 20);
+  const written = (value) => plot.words?.[value] ?? `${Number(value.toFixed(decimals))} ${plot.unit}`;
   const entry = (kind, ...words) => html("span", {}, html("i", { class: kind }), words);
   const lines = plot.lines.map(({ name, kind, values }) => {
-    const value = values[row] === null ? "none" : `${NUMBER.format(values[row])} ${plot.unit}`;
+    const value = values[row] === null ? "none" : written(values[row]);
     return entry(kind, `${name} `, html("b", {}, value));
   });
   return [...lines, plot.bandName && entry("band", plot.bandName)];
@@ -131,7 +135,7 @@ export function chart(plots, timeline, width) {
     const row = pointed ?? timeline.labels.length - 1;
     const moment = html("time", {}, timeline.labels[row]);
     plots.forEach((plot, at) => {
-      show(legends[at], legend(plot, row), at === 0 && moment);
+      show(legends[at], legend(plot, row, drawn[at].span), at === 0 && moment);
       cursors[at].setAttribute("d", pointed === null ? "" : `M${drawn[at].x(row)} ${MARGIN.top}V${drawn[at].bottom}`);
     });
   }

@@ -22,7 +22,7 @@ export function wantedChoice() {
 }
 
 const aside = (...words) => html("span", { class: "aside" }, ...words);
-const plantTime = (time) => time.replace(/[+-]\d\d:\d\d$/, "");
+const plantTime = (time) => (time.includes(":") ? time.replace(/[+-]\d\d:\d\d$/, "") : `step ${time}`);
 
 function alarmHeading() {
   const from = plantTime(alarm.raised_time ?? clock(alarm.raised));

@@ -22,7 +22,7 @@ function lawPlots({ name, quantity, unit, measured, expected, limit, free }, hei
   return [
     {
       label: `${name}: ${quantity}, measured and expected`,
-      lines: [{ name: "Expected", kind: "expected", values: expected }, { name: `Measured ${quantity}`, kind: "measured", values: measured }],
+      lines: [{ name: ["At most", "Expected", "At least"][free + 1], kind: "expected", values: expected }, { name: `Measured ${quantity}`, kind: "measured", values: measured }],
       gaps: gaps(difference, "not checked"),
       unit, height, namesAlarm: true,
     },
@@ -40,7 +40,7 @@ function plotsOf(trend, isFirst) {
   const { kind, name, values, unit } = trend;
   if (kind === "law") return lawPlots(trend, isFirst ? 150 : 100);
   const line = (text) => [{ name: text, kind: "measured", values }];
-  if (kind === "rule") return [{ label: name, lines: line("Broken"), unit: "", range: [-0.2, 1.2], height: 60, gaps: gaps(values, "not checked") }];
+  if (kind === "rule") return [{ label: name, lines: line("Rule"), words: ["holds", "broken"], range: [-0.2, 1.2], height: 60, gaps: gaps(values, "not checked") }];
   return [{ label: name, lines: line("Reading"), unit, height: isFirst ? 150 : 80, gaps: gaps(values, "no reading"), namesAlarm: isFirst }];
 }
 
