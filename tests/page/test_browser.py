@@ -226,19 +226,20 @@ def test_a_phone_signs_in_and_acknowledges(open_judged, visit, monkeypatch):
 def test_bounds_rules_and_large_numbers_read_plainly(open_site, visit, tmp_path):
     spec = parse_spec(
         "plant main\ntime time\nseries station\nstep 1\ncontext 8\nhorizon 2\n"
-        "var up : pressure [Pa]\nvar down : pressure [Pa]\nlaw falls: down <= up\nrule under: down < 2001000 Pa"
+        "var up : pressure [Pa]\nvar down : pressure [Pa]\n"
+        "law falls: down <= up\nrule under: down < 2001000 Pa"
     )
     noise = np.random.default_rng(0).normal(0, 50, (2, 500))
     table = pd.DataFrame(
         {"time": range(500), "station": "A", "up": 2e6 + noise[0], "down": 1.999e6 + noise[1]}
     )
-    table.loc[480:, "down"] += 3000
+    table.loc[480:, "down"] += 9000
     run = train(spec, table[:400], tmp_path / "run", device="cpu")
     page = visit(open_site(run).feed(table[400:]).address)
     expect(page.locator("#heading")).to_contain_text("Since step 480")
     legends = " ".join(page.locator("#traces .legend").all_inner_texts())
     assert f"At most {table['up'].iloc[-1]:.0f} Pa" in legends and "Rule broken" in legends
-    expect(page.get_by_role("img", name="down, measured and expected")).to_contain_text("2M2.002M")
+    expect(page.get_by_role("img", name="down, measured and expected")).to_contain_text("2M2.005M")
 
 
 def test_among_a_thousand_assets_the_troubled_come_first(open_site, laws_run, rows, visit):

@@ -19,7 +19,7 @@ def test_one_command_shows_a_leak_and_a_dead_sensor(tmp_path):
             address = next(line.split()[-1] for line in demo.stdout if line.startswith("The page is at"))
             assert address.startswith("http://127.0.0.1:")
             wanted = {("Hilltop", "water broken", "tank_leak"), ("Riverside", "pressure is missing", None)}
-            deadline, seen, rows = time.monotonic() + 300, set(), set()
+            deadline, seen, rows = time.monotonic() + 120, set(), set()
             while not (wanted <= seen and len(rows) > 1):
                 assert time.monotonic() < deadline, seen
                 time.sleep(0.3)
