@@ -98,7 +98,8 @@ class Runner:
         self._pending, self._assets = [], self._new_assets()
         watcher = self._new_watcher(self.run, self._warn)
         for record in watcher.records(self._batches(watcher, stopping)):
-            self._pending.append(record)
+            if self.config.assets.takes(record["asset"]):
+                self._pending.append(record)
             if len(self._pending) >= _MOST_AT_ONCE:
                 self._enter()
 
@@ -156,8 +157,6 @@ class Runner:
 
     def _enter(self) -> None:
         records, self._pending = self._pending, []
-        if reads_peers(self.run.spec):
-            records = [record for record in records if self.config.assets.takes(record["asset"])]
         if records and (new := self._assets.enter(records, self._batch)):
             if self.status.failure:
                 self._say("it is judging rows again")
