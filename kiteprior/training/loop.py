@@ -11,17 +11,18 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
+from torch.optim import AdamW
 
 from kiteprior.errors import ConfigError
 from kiteprior.learning.config import FinetuneConfig, PretrainConfig, RuntimeConfig
 from kiteprior.learning.progress import Progress, no_progress
 from kiteprior.training import distributed
-from kiteprior.training.adamw import AdamW
 from kiteprior.training.checkpoints import Checkpoints, Weights
 from kiteprior.training.devices import CPU, mixed_precision
 
 # Reading the loss makes the host wait for the device, so it is not done at every step.
 _REPORT_EVERY = 10
+_MOMENTS = ("exp_avg", "exp_avg_sq")
 
 
 @dataclass(frozen=True)
@@ -50,15 +51,19 @@ class Stage(nn.Module):
         """Called after each step."""
 
 
-def _reseed(seed: int, purpose: str) -> None:
-    torch.manual_seed(zlib.crc32(f"{seed} {purpose}".encode()))
+def _reseed(seed: int, purpose: str, device: torch.device) -> None:
+    # Not `torch.manual_seed`, whose search for other devices takes as long as a step.
+    number = zlib.crc32(f"{seed} {purpose}".encode())
+    torch.default_generator.manual_seed(number)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(number)
 
 
 @contextmanager
 def seeded(seed: int, purpose: str, device: torch.device = CPU) -> Iterator[None]:
     """Random numbers that depend on nothing drawn before, and leave the caller's as they were."""
     with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-        _reseed(seed, purpose)
+        _reseed(seed, purpose, device)
         yield
 
 
@@ -67,9 +72,18 @@ def _rate_factor(step: int, steps: int) -> float:
     return warm * (0.55 + 0.45 * math.cos(math.pi * step / steps))
 
 
+def _trained(stage: Stage) -> list[Tensor]:
+    return [weight for weight in stage.parameters() if weight.requires_grad]
+
+
 def _snapshot(stage: Stage, optimiser: AdamW, done: int) -> Weights:
     state = {f"stage.{key}": value for key, value in stage.state_dict().items()}
-    return {"done": torch.tensor(done), "moments": optimiser.moments, **state}
+    # A weight that no loss reaches has no moments.
+    moments = [
+        torch.cat([optimiser.state[w].get(name, torch.zeros_like(w)).flatten() for w in _trained(stage)])
+        for name in _MOMENTS
+    ]
+    return {"done": torch.tensor(done), "moments": torch.stack(moments), **state}
 
 
 def section(weights: Weights, prefix: str) -> Weights:
@@ -78,7 +92,11 @@ def section(weights: Weights, prefix: str) -> Weights:
 
 def _restore(stage: Stage, optimiser: AdamW, saved: Weights) -> int:
     stage.load_state_dict(section(saved, "stage"))
-    optimiser.moments.copy_(saved["moments"])
+    weights, state = _trained(stage), optimiser.state_dict()
+    for index, moments in enumerate(saved["moments"].split([weight.numel() for weight in weights], dim=1)):
+        shaped = (moment.clone().view_as(weights[index]) for moment in moments)
+        state["state"][index] = {"step": saved["done"].float(), **dict(zip(_MOMENTS, shaped, strict=True))}
+    optimiser.load_state_dict(state)
     return int(saved["done"])
 
 
@@ -92,8 +110,7 @@ def _require_finite(loss: Tensor, stage: Stage, done: int) -> None:
 
 def optimise(stage: Stage, runtime: RuntimeConfig, seed: int, workplace: Workplace) -> None:
     settings, device, checkpoints = stage.settings, workplace.device, workplace.checkpoints
-    weights = [weight for weight in stage.parameters() if weight.requires_grad]
-    optimiser = AdamW(weights, settings.weight_decay)
+    optimiser = AdamW(_trained(stage), settings.rate, weight_decay=settings.weight_decay, fused=True)
     saved = checkpoints.load(stage.name) if checkpoints else None
     first = _restore(stage, optimiser, saved) if saved else 0
     loss_of: Callable[..., Tensor] = stage
@@ -107,12 +124,14 @@ def optimise(stage: Stage, runtime: RuntimeConfig, seed: int, workplace: Workpla
     with seeded(seed, stage.name, device):
         for step in range(first, settings.steps):
             # Each step has its own seed, so a resumed run draws what the interrupted one would have.
-            _reseed(seed, f"{stage.name} {step}")
+            _reseed(seed, f"{stage.name} {step}", device)
             batch = stage.draw(step)
             with mixed_precision(device, runtime.mixed_precision):
                 loss = loss_of(*batch)
             loss.backward()
-            optimiser.step(step + 1, settings.rate * _rate_factor(step, settings.steps))
+            optimiser.param_groups[0]["lr"] = settings.rate * _rate_factor(step, settings.steps)
+            optimiser.step()
+            optimiser.zero_grad()
             total += loss.detach()
             done = step + 1
             stage.review(done)

@@ -1,26 +1,8 @@
-import copy
-
 import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from kiteprior.training.adamw import AdamW
 from kiteprior.training.selection import blend_weights, validation_error
-
-
-def test_adamw_steps_as_torchs_own():
-    torch.manual_seed(0)
-    ours, inputs = torch.nn.Linear(3, 2), torch.randn(8, 3)
-    theirs = copy.deepcopy(ours)
-    own = AdamW(list(ours.parameters()), 0.1)
-    reference = torch.optim.AdamW(theirs.parameters(), lr=0.05, weight_decay=0.1)
-    for number in range(1, 21):
-        reference.zero_grad()
-        for model in (ours, theirs):
-            model(inputs).square().mean().backward()
-        own.step(number, 0.05)
-        reference.step()
-    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
 
 
 def test_validation_error_joins_brier_and_auroc_over_the_uncensored_cells():
