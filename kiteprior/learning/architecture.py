@@ -11,11 +11,12 @@ def setting(default: Any, description: str, **schema: Any) -> Any:
 @dataclass(frozen=True)
 class ModelConfig:
     backbone: str = setting(
-        "kite",
-        "`kite` attends over time and variables in turn, `joint` over both at once, `hepa` fuses channels.",
-        enum=["kite", "joint", "hepa"],
+        "graph",
+        "`graph` encodes each channel with its neighbours. The others attend: `kite` over time and "
+        "variables in turn, `joint` over both at once, and `hepa` over fused channels.",
+        enum=["graph", "kite", "joint", "hepa"],
     )
-    width: int = setting(32, "Size of a token and of the summary h.", minimum=4, maximum=2048)
+    width: int = setting(32, "Size of a channel's latent, or of a token.", minimum=4, maximum=2048)
     layers: int = setting(1, "Encoder layers.", minimum=1, maximum=24)
     heads: int = setting(1, "Attention heads.", minimum=1, maximum=64)
     feed_forward: int = setting(64, "Hidden size inside an encoder layer.", minimum=1, maximum=8192)
@@ -31,13 +32,13 @@ class ModelConfig:
         "Where periods and calendars enter: the predictor at t+Δt, or the encoder as channels.",
         enum=["predictor", "encoder"],
     )
-    direct_path: bool = setting(True, "Give the predictor pooled trailing statistics beside h.")
-    hidden: int = setting(32, "Hidden size of the predictor.", minimum=1, maximum=8192)
+    direct_path: bool = setting(True, "Give the heads pooled trailing statistics beside h.")
+    hidden: int = setting(32, "Hidden size of a head.", minimum=1, maximum=8192)
     hazard_bins: int = setting(
         16, "The most stretches of the horizon that get a hazard of their own.", minimum=1, maximum=100_000
     )
     readout: str = setting(
-        "predictor", "Finetune the predictor, or fit a linear probe on h.", enum=["predictor", "probe"]
+        "predictor", "Train hazard heads, or fit a linear probe.", enum=["predictor", "probe"]
     )
     copies: int = setting(1, "Hazard heads trained for each view of the inputs.", minimum=1, maximum=32)
     monotone: bool = setting(True, "The `priors` head's risk never falls as one of its summaries grows.")
@@ -47,3 +48,7 @@ class ModelConfig:
     blend: str = setting(
         "probabilities", "What is averaged over the heads.", enum=["probabilities", "hazards", "logits"]
     )
+
+    @property
+    def attends(self) -> bool:
+        return self.backbone != "graph"

@@ -18,10 +18,12 @@ from kiteprior.learning.architecture import ModelConfig, setting
 
 @dataclass(frozen=True)
 class PretrainConfig:
-    steps: int = setting(60, "Optimiser steps; 0 leaves the encoder untrained.", minimum=0, maximum=10**7)
-    batch: int = setting(6, "Stretches of data in a step.", minimum=2, maximum=65536)
+    steps: int = setting(120, "Optimiser steps; 0 leaves the encoder untrained.", minimum=0, maximum=10**7)
+    batch: int = setting(
+        8, "Stretches of data in a step; `graph` draws 128 readings for each.", minimum=2, maximum=65536
+    )
     channels: int = setting(12, "The most channels drawn for one step.", minimum=1)
-    rate: float = setting(3e-3, "Peak learning rate.", exclusiveMinimum=0)
+    rate: float = setting(1e-2, "Peak learning rate.", exclusiveMinimum=0)
     weight_decay: float = setting(0.01, "AdamW weight decay.", minimum=0)
     collapse: str = setting("vicreg", "The term that prevents collapse.", enum=["vicreg", "sigreg"])
     collapse_weight: float = setting(0.1, "Its share of the loss.", minimum=0, maximum=1)
@@ -29,20 +31,20 @@ class PretrainConfig:
 
 @dataclass(frozen=True)
 class FinetuneConfig:
-    steps: int = setting(300, "Optimiser steps.", minimum=1, maximum=10**7)
-    batch: int = setting(192, "Rows in a step.", minimum=2, maximum=65536)
-    rate: float = setting(3e-3, "Peak learning rate.", exclusiveMinimum=0)
+    steps: int = setting(150, "Optimiser steps.", minimum=1, maximum=10**7)
+    batch: int = setting(128, "Rows in a step.", minimum=2, maximum=65536)
+    rate: float = setting(6e-3, "Peak learning rate.", exclusiveMinimum=0)
     weight_decay: float = setting(0.05, "AdamW weight decay.", minimum=0)
     dropout: float = setting(0.15, "Share of the features hidden in a step.", minimum=0, exclusiveMaximum=1)
-    validate_every: int = setting(20, "Steps between validations.", minimum=1)
+    validate_every: int = setting(25, "Steps between validations.", minimum=1)
     max_rows: int = setting(20_000, "Training rows are thinned evenly to this many.", minimum=100)
     max_validation_rows: int = setting(2000, "The same for validation rows.", minimum=100)
     label_fraction: float = setting(
         1.0, "Share of the training labels to use.", exclusiveMinimum=0, maximum=1
     )
     end_to_end: bool = setting(False, "Train the encoder too, instead of freezing it.")
-    noise: float = setting(0.7, "Noise added to the features, in their standard deviations.", minimum=0)
-    average: bool = setting(True, "Average the weights that validated well, instead of keeping the best.")
+    noise: float = setting(0.0, "Noise added to the features, in their standard deviations.", minimum=0)
+    average: bool = setting(False, "Average the weights that validated well, instead of keeping the best.")
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,24 @@ class Config:
 
 ConfigSource = Config | Mapping[str, Any] | str | Path | None
 
+# What an encoder that attends is trained with, unless it is told otherwise.
+_DEFAULTS_WITH_ATTENTION: dict[str, dict[str, Any]] = {
+    "model": {"backbone": "kite"},
+    "pretrain": {"steps": 60, "batch": 6, "rate": 3e-3},
+    "finetune": {
+        "steps": 300,
+        "batch": 192,
+        "rate": 3e-3,
+        "validate_every": 20,
+        "noise": 0.7,
+        "average": True,
+    },
+}
+# `graph` has no use for these, so settings that name one and no backbone ask for attention.
+_ONLY_WITH_ATTENTION = {
+    "layers", "heads", "feed_forward", "patch", "graph_strength", "learn_graph_strength",
+    "channels", "collapse", "collapse_weight",
+}  # fmt: skip
 _PUBLISHED_SHAPE = {
     "width": 256, "layers": 2, "heads": 4, "feed_forward": 256, "dropout": 0.1, "hidden": 256,
     "signatures": False, "direct_path": False, "hazard_bins": 100_000,
@@ -150,8 +170,19 @@ def _explain(error: jsonschema.ValidationError) -> str:
     return "; ".join(problems)
 
 
-def load_config(source: ConfigSource = None, preset: str | None = None) -> Config:
-    """The preset's settings, overridden by those of a YAML file or a mapping."""
+def _asks_for_attention(chosen: dict[str, dict[str, Any]]) -> bool:
+    if "backbone" in chosen["model"]:
+        return bool(chosen["model"]["backbone"] != "graph")
+    return any(_ONLY_WITH_ATTENTION & section.keys() for section in chosen.values())
+
+
+def load_config(
+    source: ConfigSource = None, preset: str | None = None, backbone: str | None = None
+) -> Config:
+    """The preset's settings, overridden by those of a YAML file or a mapping.
+
+    `backbone` is taken if neither names one.
+    """
     if preset is not None and preset not in PRESETS:
         raise ConfigError(f"there is no preset {preset!r}", f"choose from {', '.join(PRESETS)}")
     if isinstance(source, Config):
@@ -164,15 +195,21 @@ def load_config(source: ConfigSource = None, preset: str | None = None) -> Confi
         raise ConfigError(
             "the settings are not valid:\n  " + "\n  ".join(problems), "docs/training.md lists them"
         )
+    chosen = {
+        name: PRESETS[preset or "default"].get(name, {}) | document.get(name, {}) for name in vars(Config())
+    }
+    if backbone:
+        chosen["model"].setdefault("backbone", backbone)
+    attends = _asks_for_attention(chosen)
     sections = {}
     for name, defaults in vars(Config()).items():
-        given = {**PRESETS[preset or "default"].get(name, {}), **document.get(name, {})}
+        given = (_DEFAULTS_WITH_ATTENTION.get(name, {}) if attends else {}) | chosen[name]
         typed = {key: type(getattr(defaults, key))(value) for key, value in given.items()}
         for key, value in typed.items():
             if isinstance(value, float) and not math.isfinite(value):
                 raise ConfigError(f"{name}.{key} must be a finite number")
         sections[name] = dataclasses.replace(defaults, **typed)
     config = Config(**sections)
-    if config.model.width % (2 * config.model.heads):
+    if attends and config.model.width % (2 * config.model.heads):
         raise ConfigError("model.width must be a multiple of twice model.heads")
     return config

@@ -1,11 +1,10 @@
-"""The default encoder. It attends over time within a causal band, then over channels.
+"""The `kite` backbone. It attends over time within a causal band, then over channels.
 
 The bands and the baseline together reach back no further than the context, so one pass over a long
 stretch gives the same h_t as encoding each window alone.
 """
 
 import math
-from collections import deque
 from collections.abc import Callable
 
 import torch
@@ -92,35 +91,3 @@ class BandedEncoder(Encoder):
         tokens = self.tokens(patches, baseline, channels).flatten(0, 1)[:, None]
         future = self.mix(tokens, channels, lambda _, block, alone: block(alone))
         return LatentPairs(present.flatten(0, 1), future[:, 0])
-
-
-class BandedStream:
-    """Encodes one new row at a time, from the keys and values of earlier rows."""
-
-    def __init__(self, encoder: BandedEncoder, channels: Channels, window: Tensor) -> None:
-        """`window` holds the `context` rows before the first new one."""
-        self._encoder = encoder
-        self._channels = channels
-        reach = (encoder.band - 1) * encoder.patch + 1
-        self._kept: list[deque[tuple[Tensor, Tensor]]] = [deque(maxlen=reach) for _ in encoder.over_time]
-        tokens = encoder.embed(window, slice(encoder.baseline - 1, len(window), 1), channels)
-        for token in tokens:
-            self._mix(token)
-
-    def _mix(self, token: Tensor) -> Tensor:
-        return self._encoder.mix(token[None, None], self._channels, self._from_kept)[0]
-
-    def _from_kept(self, layer: int, block: Block, token: Tensor) -> Tensor:
-        query, key, value = block.project(token, 1)
-        kept = self._kept[layer]
-        kept.append((key, value))
-        in_band = list(kept)[:: -self._encoder.patch][::-1]
-        keys, values = (torch.cat(parts, dim=2) for parts in zip(*in_band, strict=True))
-        positions = torch.arange(len(in_band), device=token.device)
-        return block.attend(token, (query, keys, values), positions=positions)
-
-    def __call__(self, window: Tensor) -> Tensor:
-        """1 × width: h at the last row of `window`, which is one row on from the previous call's."""
-        recent = window[-self._encoder.baseline :]
-        newest = slice(len(recent) - 1, len(recent), 1)
-        return self._mix(self._encoder.embed(recent, newest, self._channels)[0])

@@ -12,6 +12,31 @@ ROLES = ("sensor", "equation", "rule", "event_margin", "warn_margin")
 SIGNATURE_SIZE = 32
 
 
+Members = Tensor | slice  # Some of the channels.
+
+
+class Roles(NamedTuple):
+    """The channels of each of ROLES, and of both kinds of law together."""
+
+    sensors: Members
+    equations: Members
+    rules: Members
+    event_margins: Members
+    warn_margins: Members
+    laws: Members
+
+
+NO_ROLES = Roles(*[slice(0, 0)] * len(Roles._fields))
+
+
+def _members(marks: Tensor, device: torch.device) -> Members:
+    """A slice where they lie together, since it copies nothing."""
+    places = marks.nonzero()[:, 0].tolist()
+    if places and places[-1] - places[0] >= len(places):
+        return torch.tensor(places, device=device)
+    return slice(places[0], places[-1] + 1) if places else slice(0, 0)
+
+
 class Channels(NamedTuple):
     """N past channels and F future-known covariates."""
 
@@ -23,15 +48,16 @@ class Channels(NamedTuple):
     spread: Tensor  # statistics×N
     quantiles: Tensor  # quantiles×N, of each level
     future_signatures: Tensor  # F×SIGNATURE_SIZE
-    # The channels of each role. Finding them makes the host wait for the device, so it is done once.
-    by_role: tuple[Tensor, ...] = ()
+    # Finding these makes the host wait for the device, so `to` does it once.
+    by_role: Roles = NO_ROLES
 
     def stored(self) -> dict[str, Tensor]:
         return {name: value for name, value in self._asdict().items() if name != "by_role"}
 
     def to(self, device: torch.device) -> "Channels":
-        """On the device, and ready for the direct path."""
-        by_role = tuple(role.nonzero()[:, 0].to(device) for role in self.roles.T)
+        """On the device, and ready to be pooled by role."""
+        marks = [*self.roles.T, self.roles[:, ROLES.index("equation")] + self.roles[:, ROLES.index("rule")]]
+        by_role = Roles(*(_members(each, device) for each in marks))
         moved = {name: tensor.to(device) for name, tensor in self.stored().items()}
         return Channels(**moved, by_role=by_role)
 

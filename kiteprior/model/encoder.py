@@ -1,4 +1,4 @@
-"""What every encoder offers, and the parts that the variate-token encoders share."""
+"""What every attention encoder offers, and the parts that the variate-token encoders share."""
 
 from typing import NamedTuple
 

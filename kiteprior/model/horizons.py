@@ -7,6 +7,7 @@ from torch.nn import functional
 from kiteprior.model.trailing import squash
 
 HORIZON_CODE_SIZE = 12
+_COUNTS_A_UNIT = 2.0**46  # Exact up to a hazard of 128, long after the probability has reached 1.
 
 
 def horizon_code(ahead: Tensor, horizon: int) -> Tensor:
@@ -57,4 +58,6 @@ class HorizonBins(nn.Module):
 
     def within(self, rates: Tensor) -> Tensor:
         """The same from hazard rates, −log(1 − hazard)."""
-        return -torch.expm1(-rates[..., self.bin_of_step].cumsum(-1))
+        # Whole numbers add up exactly in any order, so the parallel sum of a GPU cannot fall either.
+        counts = (rates.double() * _COUNTS_A_UNIT).round()
+        return -torch.expm1(counts.index_select(-1, self.bin_of_step).cumsum(-1).float() / -_COUNTS_A_UNIT)

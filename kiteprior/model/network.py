@@ -9,10 +9,14 @@ from kiteprior.learning.architecture import ModelConfig
 from kiteprior.model.banded import BandedEncoder
 from kiteprior.model.channels import Channels, static_size
 from kiteprior.model.encoder import Encoder
-from kiteprior.model.heads import HazardHeads
+from kiteprior.model.graph import GraphEncoder
+from kiteprior.model.heads import SUMMARY, HazardHeads
 from kiteprior.model.layers import full_precision
-from kiteprior.model.summaries import channel_statistics, pool_statistics
+from kiteprior.model.statistics import Standardised, Statistics
+from kiteprior.model.summaries import pooled
 from kiteprior.model.windowed import HepaEncoder, JointEncoder
+
+_CELLS_A_PASS = 40_000  # Rows × channels.
 
 
 class Shape(NamedTuple):
@@ -23,7 +27,7 @@ class Shape(NamedTuple):
     channel_count: int  # Read by the channel-fused HEPA encoder alone.
 
 
-def build_encoder(config: ModelConfig, shape: Shape) -> Encoder:
+def attention_encoder(config: ModelConfig, shape: Shape) -> Encoder:
     if config.backbone == "hepa":
         return HepaEncoder(config, shape.context, shape.channel_count)
     kind = JointEncoder if config.backbone == "joint" else BandedEncoder
@@ -35,28 +39,45 @@ class Network(nn.Module):
         super().__init__()
         self.config = config
         self.shape = shape
-        self.encoder = build_encoder(config, shape)
+        self.encoder: Encoder | GraphEncoder = (
+            attention_encoder(config, shape)
+            if config.attends
+            else GraphEncoder(config, shape.descriptor_size)
+        )
         self.heads = HazardHeads(config, shape.horizon, shape.events)
 
-    def with_direct(self, summary: Tensor, readings: Tensor, channels: Channels, stride: int = 1) -> Tensor:
-        """h and, beside it, the direct path's input for the same rows."""
-        if not self.config.direct_path:
-            return summary.float()
-        with full_precision():
-            statistics = channel_statistics(readings, self.shape.context, stride)
-            pooled = pool_statistics(statistics.flatten(1, -2), channels)
-        return torch.cat([summary.float(), pooled], dim=-1)
+    def rows_per_pass(self, channels: int, stride: int = 1) -> int:
+        """How many rows of readings `features` should be given at once, besides their context."""
+        if isinstance(self.encoder, Encoder):
+            return self.encoder.rows_per_pass(channels)
+        return min(max(_CELLS_A_PASS // channels, 64), 2048) * min(stride, 8)
 
-    def window_features(self, windows: Tensor, channels: Channels) -> Tensor:
-        """For the last row of each of batch × context × channel."""
-        return self.with_direct(self.encoder(windows, channels), windows, channels)
+    def features(self, readings: Tensor, channels: Channels, stride: int = 1) -> Tensor:
+        """Series × time × channel to (series · row, feature): h, and then the direct path's groups.
 
-    def row_features(self, readings: Tensor, channels: Channels, stride: int = 1) -> Tensor:
-        """For every `stride`-th row of time × channel, from the first that has a whole context."""
-        return self.with_direct(
-            self.encoder.encode_rows(readings, channels, stride), readings, channels, stride
-        )
+        The rows are every `stride`-th from the first that has a whole context.
+        """
+        context, heads = self.shape.context, self.heads
+        found = Standardised(Statistics(readings, context, stride), channels)
+        rows = readings.shape[0] * len(range(context - 1, readings.shape[1], stride))
+        parts = []
+        for group, size in heads.sizes.items():
+            if group not in heads.needed:
+                parts.append(readings.new_zeros(rows, size))
+            elif group == SUMMARY:
+                parts.append(self._summary(readings, found, stride).float())
+            else:
+                with full_precision():
+                    parts.append(pooled(found, [group]))
+        return torch.cat(parts, dim=-1)
+
+    def _summary(self, readings: Tensor, found: Standardised, stride: int) -> Tensor:
+        if isinstance(self.encoder, GraphEncoder):
+            return self.encoder(found)
+        if readings.shape[1] == self.shape.context:
+            return self.encoder(readings, found.channels)
+        return torch.cat([self.encoder.encode_rows(series, found.channels, stride) for series in readings])
 
     def forward(self, windows: Tensor, future: Tensor, channels: Channels) -> Tensor:
         """batch × event × horizon probabilities; `future` is batch × horizon × covariate."""
-        return self.heads(self.window_features(windows, channels), future, channels.future_signatures)
+        return self.heads(self.features(windows, channels), future, channels.future_signatures)

@@ -8,9 +8,7 @@ from torch.nn import functional
 
 
 class Moments(NamedTuple):
-    """Each is 0 for a window with no reading."""
-
-    present: Tensor  # Share of the window.
+    empty: Tensor  # The window has no reading, and the other two are 0.
     mean: Tensor
     std: Tensor
 
@@ -22,21 +20,24 @@ class Trailing:
         missing = readings.isnan()
         # Double precision, or the subtraction would leave a trace of rows outside the window.
         values = readings.masked_fill(missing, 0).double()
-        self._sums = [
-            functional.pad(part, (0, 0, 1, 0)).cumsum(-2)
-            for part in ((~missing).double(), values, values * values)
-        ]
+        parts = torch.stack([(~missing).double(), values, values * values])
+        self._sums = functional.pad(parts, (0, 0, 1, 0)).cumsum(-2)
 
-    def moments(self, ends: slice, window: int) -> Moments:
-        """Over the `window` rows that end at each row of `ends`."""
-        upper = slice(ends.start + 1, ends.stop + 1, ends.step)
-        lower = slice(ends.start + 1 - window, ends.stop + 1 - window, ends.step)
-        count, total, squares = (sums[..., upper, :] - sums[..., lower, :] for sums in self._sums)
+    def _before(self, ends: slice, window: int) -> Tensor:
+        return self._sums[..., ends.start + 1 - window : ends.stop + 1 - window : ends.step, :]
+
+    def over(self, ends: slice, windows: list[int]) -> Moments:
+        """(window, ..., end, channel), for the rows that end at each row of `ends`."""
+        through = self._before(ends, 0)
+        count, total, squares = torch.stack([through - self._before(ends, each) for each in windows], dim=1)
         divisor = count.clamp(min=1)
         mean = total / divisor
         variance = (squares / divisor - mean * mean).float()
         # The floor hides rounding, which the square root would magnify for a constant signal.
-        return Moments(count.float() / window, mean.float(), (variance - 1e-8).clamp(min=0).sqrt())
+        return Moments(count == 0, mean.float(), (variance - 1e-8).clamp(min=0).sqrt())
+
+    def moments(self, ends: slice, window: int) -> Moments:
+        return Moments(*(part[0] for part in self.over(ends, [window])))
 
 
 def trailing_peaks(readings: Tensor, ends: slice, windows: list[int]) -> Tensor:

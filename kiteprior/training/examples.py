@@ -27,14 +27,21 @@ class Examples:
 
     @torch.no_grad()
     def features(self, network: Network, channels: Channels, workplace: Workplace | None = None) -> Tensor:
-        size = network.encoder.rows_per_pass(len(channels.roles))
+        size = network.rows_per_pass(len(channels.roles), self.stride)
         stretches = self.packed.stretches(network.shape.context, self.stride, size)
         parts = []
         for done, stretch in enumerate(stretches, start=1):
-            parts.append(network.row_features(stretch, channels, self.stride))
+            parts.append(network.features(stretch[None], channels, self.stride))
             if workplace:
                 workplace.progress("encode", done, len(stretches))
         return torch.cat(parts)
+
+
+def example_stride(spans: Sequence[Span], most_rows: int, horizon: int) -> int:
+    # The shared pass skips work only for a stride that shares factors with the patch.
+    stride = 1 << (max(1, -(-sum(map(len, spans)) // most_rows)) - 1).bit_length()
+    # A longer stride than the horizon could step over an event altogether.
+    return min(stride, 1 << (horizon.bit_length() - 1))
 
 
 def gather_examples(
@@ -50,10 +57,7 @@ def gather_examples(
     packed = pack(
         problem, routing, spans, device, before=spec.context - 1, after=spec.horizon, look_back=not training
     )
-    # The shared pass skips work only for a stride that shares factors with the patch.
-    stride = 1 << (packed.stride_for(most_rows) - 1).bit_length()
-    # A longer stride than the horizon could step over an event altogether.
-    stride = min(stride, 1 << (spec.horizon.bit_length() - 1))
+    stride = example_stride(spans, most_rows, spec.horizon)
     quiet, seen = outcomes(problem, spans, stride)
     if training and not seen.any():
         raise DataError(

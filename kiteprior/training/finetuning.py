@@ -67,14 +67,17 @@ class HazardFitting(Stage):
         self.register_buffer("merit", torch.full_like(heads.blend, -torch.inf))
         network.encoder.train(settings.end_to_end)
 
-    def draw(self, step: int) -> tuple[Tensor, ...]:
+    def draw(self, step: int) -> tuple[Tensor | None, ...]:
         train, shape, device = self._train, self.network.shape, self._features.device
         batch = distributed.global_batch(self._settings.batch)
         draws = distributed.my_share(torch.rand(batch, 2, device=device))
-        hidden = distributed.my_share(torch.rand(batch, self._features.shape[1], device=device))
-        noise = torch.zeros_like(hidden)
-        if self._settings.noise:
-            noise = distributed.my_share(torch.randn(batch, self._features.shape[1], device=device))
+        cells, dropout, noise = (batch, self._features.shape[1]), self._settings.dropout, self._settings.noise
+        keep = (
+            distributed.my_share(torch.rand(cells, device=device) >= dropout) / (1 - dropout)
+            if dropout
+            else None
+        )
+        jitter = noise * distributed.my_share(torch.randn(cells, device=device)) if noise else None
         picked = torch.searchsorted(self._thresholds, draws[:, 0].double(), right=True)
         picked = picked.clamp(max=len(train.rows) - 1)
         rows = train.rows[picked]
@@ -84,8 +87,8 @@ class HazardFitting(Stage):
             if self._settings.end_to_end
             else self._features[picked],
             train.packed.ahead(rows, shape.horizon).masked_fill(withheld, torch.nan),
-            (hidden >= self._settings.dropout) / (1 - self._settings.dropout),
-            noise * self._settings.noise,
+            keep,
+            jitter,
             train.quiet[:, None, picked],
             train.seen[:, None, picked],
             self._weights[picked],
@@ -95,14 +98,14 @@ class HazardFitting(Stage):
         self,
         past: Tensor,
         future: Tensor,
-        keep: Tensor,
-        noise: Tensor,
+        keep: Tensor | None,
+        noise: Tensor | None,
         quiet: Tensor,
         seen: Tensor,
         weights: Tensor,
     ) -> Tensor:
         heads = self.network.heads
-        features = self.network.window_features(past, self._channels) if self._settings.end_to_end else past
+        features = self.network.features(past, self._channels) if self._settings.end_to_end else past
         covariates = Future(heads.bins.covariates(future), self._channels.future_signatures)
         logits = heads.logits(features, covariates, keep, noise)
         return (survival_nll(logits, heads.bins.edges, quiet, seen) * weights).mean(-1).sum()

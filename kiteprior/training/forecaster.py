@@ -10,7 +10,6 @@ from torch import Tensor
 
 from kiteprior.compiler.tensors import Float32Array, SeriesTensors
 from kiteprior.learning.routing import Routing
-from kiteprior.model.banded import BandedEncoder, BandedStream
 from kiteprior.model.channels import Channels
 from kiteprior.model.network import Network
 
@@ -21,6 +20,9 @@ class Forecaster:
     channels: Channels
     routing: Routing
     warnings: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.network.heads.skip_unweighted()
 
     @property
     def device(self) -> torch.device:
@@ -33,32 +35,41 @@ class Forecaster:
         network = copy.deepcopy(self.network).to(device)
         return Forecaster(network, self.channels.to(device), self.routing, self.warnings)
 
-    def past(self, tensors: SeriesTensors, start: int, stop: int) -> Tensor:
-        return torch.from_numpy(self.routing.past_rows(tensors, start, stop)).to(self.device)
-
     @torch.inference_mode()
-    def probabilities(self, features: Tensor, tensors: SeriesTensors, start: int) -> Float32Array:
-        """For consecutive rows from `start`, given their features."""
-        horizon = self.network.shape.horizon
-        future = self.routing.future_rows(tensors, start + 1, start + len(features) + horizon)
-        ahead = torch.from_numpy(future).to(self.device).unfold(0, horizon, 1).transpose(1, 2)
+    def surfaces(self, past: Float32Array, future: Float32Array, stride: int = 1) -> Float32Array:
+        """Series × rows × events × horizons, for every `stride`-th row that has a whole context in `past`.
+
+        Both are series × time × routes, and `future` starts one row after the first of those rows.
+        """
+        network, device = self.network, self.device
+        context, horizon = network.shape.context, network.shape.horizon
+        size = max(1, network.rows_per_pass(past.shape[2]) // (past.shape[1] - context + 1 + context // 16))
+        surfaces = []
+        for readings, known in zip(
+            torch.tensor(past).split(size), torch.tensor(future).split(size), strict=True
+        ):
+            features = network.features(readings.to(device), self.channels, stride)
+            ahead = known.to(device).unfold(1, horizon, stride).transpose(2, 3).flatten(0, 1)
+            surfaces.append(self._probabilities(features, ahead).unflatten(0, (len(readings), -1)))
+        return torch.cat(surfaces).cpu().numpy()
+
+    def _probabilities(self, features: Tensor, ahead: Tensor) -> Tensor:
+        heads = self.network.heads
         # Small pieces stay in the processor's cache.
-        size = (
-            max(1, 2**20 // self.network.heads.cells_per_row) if self.device.type == "cpu" else len(features)
-        )
+        size = max(1, 2**19 // heads.cells_per_row) if self.device.type == "cpu" else len(features)
         pieces = zip(features.split(size), ahead.split(size), strict=True)
-        surface = [self.network.heads(*piece, self.channels.future_signatures) for piece in pieces]
-        return torch.cat(surface).cpu().numpy()
+        return torch.cat([heads(*piece, self.channels.future_signatures) for piece in pieces])
 
     def surface_chunks(self, tensors: SeriesTensors, rows: slice = slice(None)) -> Iterator[Float32Array]:
-        """The surface of consecutive rows, a bounded number at a time."""
-        start, stop, _ = rows.indices(len(tensors.values))
-        size = self.network.encoder.rows_per_pass(len(self.routing.past))
+        """The surface of the rows, a bounded number at a time."""
+        start, stop, stride = rows.indices(len(tensors.values))
+        shape, routing = self.network.shape, self.routing
+        size = max(1, self.network.rows_per_pass(len(routing.past), stride) // stride) * stride
         for first in range(start, stop, size):
-            past = self.past(tensors, first - self.network.shape.context + 1, min(first + size, stop))
-            with torch.inference_mode():
-                features = self.network.row_features(past, self.channels)
-            yield self.probabilities(features, tensors, first)
+            end = min(first + size, stop)
+            past = routing.past_rows(tensors, first - shape.context + 1, end)
+            future = routing.future_rows(tensors, first + 1, end + shape.horizon)
+            yield self.surfaces(past[None], future[None], stride)[0]
 
     def surface(self, tensors: SeriesTensors, rows: slice = slice(None)) -> Float32Array:
         """Rows × events × horizons: the probability that the event holds at some step in (t, t+k]."""
@@ -78,29 +89,17 @@ class Forecaster:
 class ForecastStream:
     def __init__(self, forecaster: Forecaster, window: Float32Array | None) -> None:
         self._forecaster = forecaster
-        network = forecaster.network
-        if window is None:
-            window = np.full((network.shape.context, len(forecaster.routing.past)), np.nan, dtype=np.float32)
-        self._window = torch.tensor(window, device=forecaster.device)
-        with torch.inference_mode():
-            banded = network.encoder if isinstance(network.encoder, BandedEncoder) else None
-            self._encode = banded and BandedStream(banded, forecaster.channels, self._window)
+        unseen = (forecaster.network.shape.context, len(forecaster.routing.past))
+        # The last `context` rows as the network saw them: all the state there is to save.
+        self.window = np.full(unseen, np.nan, dtype=np.float32) if window is None else window
 
-    @property
-    def window(self) -> Float32Array:
-        """The last `context` rows as the network saw them: all the state there is to save."""
-        return self._window.cpu().numpy()
-
-    @torch.inference_mode()
     def push(self, tensors: SeriesTensors, row: int) -> Float32Array:
         """Events × horizons for the next row of the series, which is `row` of `tensors`.
 
         Rows of `tensors` after it supply the future of `known` variables.
         """
-        forecaster, network = self._forecaster, self._forecaster.network
+        forecaster, routing = self._forecaster, self._forecaster.routing
         row = range(len(tensors.values))[row]
-        window = self._window = torch.cat([self._window[1:], forecaster.past(tensors, row, row + 1)])
-        summary = self._encode(window) if self._encode else network.encoder(window[None], forecaster.channels)
-        return forecaster.probabilities(
-            network.with_direct(summary, window, forecaster.channels), tensors, row
-        )[0]
+        self.window = np.concatenate([self.window[1:], routing.past_rows(tensors, row, row + 1)])
+        future = routing.future_rows(tensors, row + 1, row + 1 + forecaster.network.shape.horizon)
+        return forecaster.surfaces(self.window[None], future[None])[0, 0]

@@ -13,7 +13,8 @@ from kiteprior.learning.architecture import ModelConfig
 from kiteprior.learning.problem import Problem
 from kiteprior.learning.routing import Routing
 from kiteprior.model.channels import ROLES, Channels, signatures
-from kiteprior.model.summaries import channel_statistics, level_quantiles, usual_and_spread
+from kiteprior.model.statistics import Statistics, level_quantiles, usual_and_spread
+from kiteprior.training.devices import CPU
 
 _STATISTICS_CELLS = 150_000  # Rows × channels that calibrate the trailing statistics.
 _CHUNK_CELLS = 200_000
@@ -92,13 +93,19 @@ def static_channels(routing: Routing, config: ModelConfig) -> Channels:
     )
 
 
-def _normal_statistics(problem: Problem, routing: Routing, spans: Sequence[Span]) -> Tensor:
-    """The trailing statistics of an even sample of rows, with NaN inside events."""
-    context, count = problem.spec.context, len(routing.past)
-    packed = pack(problem, routing, spans, torch.device("cpu"), before=context - 1, after=0)
+def even_sample(packed: Packed, context: int) -> tuple[int, list[Statistics]]:
+    """A stride, and the trailing statistics of `packed.rows(stride)` in pieces."""
+    count = packed.past.shape[1]
     stride = packed.stride_for(max(1000, min(5000, _STATISTICS_CELLS // count)))
     stretches = packed.stretches(context, stride, max(context, _CHUNK_CELLS // count))
-    statistics = torch.cat([channel_statistics(stretch, context, stride) for stretch in stretches], dim=1)
+    return stride, [Statistics(stretch, context, stride) for stretch in stretches]
+
+
+def _normal_statistics(problem: Problem, routing: Routing, spans: Sequence[Span]) -> Tensor:
+    """The trailing statistics of an even sample of rows, with NaN inside events."""
+    context = problem.spec.context
+    stride, pieces = even_sample(pack(problem, routing, spans, CPU, before=context - 1, after=0), context)
+    statistics = torch.cat([piece.every() for piece in pieces], dim=1)
     events = np.concatenate([problem.tensors[span.series].events[span.rows][::stride] for span in spans])
     statistics[:, torch.from_numpy((events == 1).any(axis=1))] = torch.nan
     return statistics

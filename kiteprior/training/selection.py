@@ -6,6 +6,7 @@ from torch.nn import functional
 
 # A head that errs this much more than the best one gets 1/e of its weight.
 _TOLERATED_EXCESS = 0.3
+_LEAST_WEIGHT = 0.01  # Of the best head's. A head with less is left out, and costs no time.
 # Among one head's weights at different steps, an error 7% higher halves the share.
 _STEP_SHARPNESS = 10
 
@@ -41,4 +42,6 @@ def step_merit(errors: Tensor) -> Tensor:
 def blend_weights(errors: Tensor) -> Tensor:
     """(event, head) errors to weights that sum to one for each event."""
     excess = errors / errors.amin(-1, keepdim=True).clamp(min=1e-9) - 1
-    return (-excess / _TOLERATED_EXCESS).softmax(-1)
+    weights = torch.exp(-excess / _TOLERATED_EXCESS)
+    weights = weights * (weights >= _LEAST_WEIGHT)
+    return weights / weights.sum(-1, keepdim=True)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from kiteprior.learning.config import Config
 from kiteprior.learning.routing import Routing
-from kiteprior.model.channels import Channels
+from kiteprior.model.channels import NO_ROLES, Channels
 from kiteprior.training.checkpoints import load_weights, save_weights
 from kiteprior.training.devices import CPU
 from kiteprior.training.fit import build_network
@@ -20,7 +20,7 @@ def save_forecaster(forecaster: Forecaster, path: Path) -> None:
 
 def load_forecaster(path: Path, routing: Routing, config: Config) -> Forecaster:
     weights = load_weights(path)
-    channels = Channels(**section(weights, "channels"), by_role=()).to(CPU)
+    channels = Channels(**section(weights, "channels"), by_role=NO_ROLES).to(CPU)
     network = build_network(routing, channels, config)
     network.load_state_dict(section(weights, "network"))
     return Forecaster(network.eval().requires_grad_(False), channels, routing)

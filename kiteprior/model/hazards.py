@@ -1,7 +1,4 @@
-"""A hazard head that cannot learn that a worse reading is a safer one.
-
-A free head bends around its few events, and may give its lowest risk to a law that breaks in a new way.
-"""
+"""The default hazard heads, each of one hidden layer: a free one, and a monotone one."""
 
 import torch
 from torch import Tensor, nn
@@ -15,8 +12,29 @@ from kiteprior.model.predictor import Future, MemberLinear, with_future
 _GAIN = 3.0
 
 
+class FreeHazard(nn.Module):
+    def __init__(self, members: int, features: int, hidden: int) -> None:
+        super().__init__()
+        self.from_features = MemberLinear(members, features, hidden)
+        self.from_horizon = MemberLinear(members, HORIZON_CODE_SIZE, hidden)
+        self.offset = MemberLinear(members, HORIZON_CODE_SIZE, 1, gain=0)
+        self.future = nn.Parameter(torch.zeros(members, 2, SIGNATURE_SIZE, hidden))
+        self.heights = MemberLinear(members, hidden, 1, gain=0.1)
+
+    def forward(self, summary: Tensor, direct: Tensor, code: Tensor, future: Future) -> Tensor:
+        """(member, row, bin) hazard logits."""
+        by_row = self.from_features(torch.cat([summary, direct], dim=-1))
+        hidden = by_row[:, :, None] + self.from_horizon(code)[:, None]
+        hidden = functional.relu(with_future(hidden, future, self.future))
+        logits = self.heights.weight.mT @ hidden.flatten(1, 2).mT + self.heights.bias
+        return logits.view(hidden.shape[:3]) + self.offset(code).mT
+
+
 class MonotoneHazard(nn.Module):
-    """Hazard logits that never fall as a feature grows. The horizon and the future covariates are free."""
+    """Hazard logits that never fall as a feature grows. The horizon and the future covariates are free.
+
+    A free head bends around its few events, and may give its lowest risk to a law that breaks in a new way.
+    """
 
     curvature: Tensor
 
