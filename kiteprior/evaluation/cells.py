@@ -12,7 +12,7 @@ from kiteprior.evaluation.strata import Outcomes, outcomes
 from kiteprior.learning.problem import Problem
 from kiteprior.learning.targets import targets
 
-_CHUNK_ROWS = 8192
+_CHUNK_ROWS = 8192  # A power of two, as is every stride, so that a stride runs on across chunks.
 _CANDIDATE_CELLS = 400_000
 
 
@@ -57,13 +57,15 @@ def base_rate(problem: Problem, event: int = 0) -> Float32Array:
     return np.maximum.accumulate(positive / np.maximum(known, 1)).astype(np.float32)
 
 
-def draw_cells(problem: Problem, spans: Sequence[Span], event: int, rng: np.random.Generator) -> list[Cells]:
-    """Uncensored cells: every row, each at the same number of horizons drawn at random."""
+def draw_cells(
+    problem: Problem, spans: Sequence[Span], event: int, rng: np.random.Generator, stride: int = 1
+) -> list[Cells]:
+    """Uncensored cells: every `stride`-th row, each at the same number of horizons drawn at random."""
     horizon = problem.spec.horizon
-    draws = int(np.clip(_CANDIDATE_CELLS // max(sum(map(len, spans)), 1), 1, min(horizon, 8)))
+    draws = int(np.clip(_CANDIDATE_CELLS * stride // max(sum(map(len, spans)), 1), 1, min(horizon, 8)))
     drawn = []
     for chunk, cells in _chunk_targets(problem, spans, event):
-        rows = np.repeat(np.arange(len(chunk)), draws)
+        rows = np.repeat(np.arange(0, len(chunk), stride), draws)
         steps = rng.integers(1, horizon, len(rows), endpoint=True)
         found = Cells(chunk.series, rows + chunk.start, steps, cells[rows, steps - 1])
         drawn.append(found.where(~np.isnan(found.targets)))

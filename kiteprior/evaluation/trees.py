@@ -14,12 +14,27 @@ from kiteprior.evaluation.features import future_features, past_features
 from kiteprior.evaluation.ranking import Values
 from kiteprior.learning.problem import Problem
 
-# Cells × features bounds both the time and the memory of a fit, whatever the size of the plant.
-_MATRIX_BUDGET = 2_000_000
-_CELL_BUDGET = (4_000, 16_000)
 _HORIZON_KNOTS = 7
-_MOST_TREES = 100
 _TREES_WITHOUT_VALIDATION = 40
+
+
+@dataclass(frozen=True)
+class TreeSettings:
+    """The defaults are quick enough for every training."""
+
+    # Cells × features bounds both the time and the memory of a fit, whatever the size of the plant.
+    matrix_budget: int = 2_000_000
+    cell_budget: tuple[int, int] = (4_000, 16_000)
+    most_trees: int = 100
+    rate: float = 0.1
+    leaves: int = 6
+    # Neighbouring rows are near copies, so a leaf needs many before it means anything.
+    leaf_cells: int = 200
+    shrinkage: float = 30.0
+    feature_share: float = 0.3
+
+
+QUICK = TreeSettings()
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +52,10 @@ class Inputs:
     def future(self, series: int, rows: IntArray, steps: IntArray) -> Float32Array:
         tensors = self.problem.tensors[series]
         return future_features(self.problem.spec, tensors, rows, steps, priors=self.priors)
+
+    def stride(self, spans: Sequence[Span], *, training: bool) -> int:
+        """How far apart the rows are that it learns or validates on."""
+        return 1
 
     def matrix(self, drawn: Sequence[Cells]) -> tuple[Float32Array, Values]:
         features = [
@@ -59,21 +78,21 @@ class Trees:
     used: BoolArray  # The features that varied in training.
     logit_offset: float  # Undoes the thinning of the commoner class.
 
-    def surface(self, span: Span) -> Float32Array:
+    def surface(self, span: Span, stride: int = 1) -> Float32Array:
         horizon = self.inputs.problem.spec.horizon
         # Knots lie closer at short horizons, where one step more changes most.
         knots = np.unique(np.square(np.linspace(1, horizon**0.5, _HORIZON_KNOTS)).round().astype(np.int64))
         steps = np.arange(1, horizon + 1)
         weights = np.array([np.interp(steps, knots, unit) for unit in np.eye(len(knots))])
-        surface = np.empty((len(span), horizon), dtype=np.float32)
+        surface = np.empty((-(-len(span) // stride), horizon), dtype=np.float32)
         for chunk in chunks(span):
-            between_knots = self._at_knots(chunk, knots) @ weights
-            place = slice(chunk.start - span.start, chunk.stop - span.start)
-            surface[place] = np.maximum.accumulate(between_knots, axis=1)
+            between_knots = self._at_knots(chunk, stride, knots) @ weights
+            first = (chunk.start - span.start) // stride
+            surface[first : first + len(between_knots)] = np.maximum.accumulate(between_knots, axis=1)
         return surface
 
-    def _at_knots(self, chunk: Span, knots: IntArray) -> Values:
-        rows = np.arange(chunk.start, chunk.stop)
+    def _at_knots(self, chunk: Span, stride: int, knots: IntArray) -> Values:
+        rows = np.arange(chunk.start, chunk.stop, stride)
         past = self.inputs.past(chunk.series, rows)
         ahead = len(self.used) - past.shape[1]
         features = np.empty((len(rows), self.used.sum()))
@@ -87,15 +106,16 @@ class Trees:
         return expit(np.stack(logits, axis=1) + self.logit_offset)
 
 
-def _classifier(cells: int, features: int, validated: bool, seed: int) -> HistGradientBoostingClassifier:
+def _classifier(
+    settings: TreeSettings, cells: int, features: int, validated: bool, seed: int
+) -> HistGradientBoostingClassifier:
     return HistGradientBoostingClassifier(
-        learning_rate=0.1,
-        max_iter=_MOST_TREES if validated else _TREES_WITHOUT_VALIDATION,
-        max_leaf_nodes=6,
-        # Neighbouring rows are near copies, so a leaf needs many before it means anything.
-        min_samples_leaf=int(np.clip(cells // 25, 20, 200)),
-        l2_regularization=30.0,
-        max_features=0.3,
+        learning_rate=settings.rate,
+        max_iter=settings.most_trees if validated else _TREES_WITHOUT_VALIDATION,
+        max_leaf_nodes=settings.leaves,
+        min_samples_leaf=int(np.clip(cells // 25, 20, settings.leaf_cells)),
+        l2_regularization=settings.shrinkage,
+        max_features=settings.feature_share,
         max_bins=63,
         monotonic_cst=[1] + [0] * (features - 1),
         early_stopping=validated,
@@ -105,11 +125,12 @@ def _classifier(cells: int, features: int, validated: bool, seed: int) -> HistGr
     )
 
 
-def fit_trees(inputs: Inputs, event: int, seed: int) -> Trees | None:
+def fit_trees(inputs: Inputs, event: int, seed: int, settings: TreeSettings = QUICK) -> Trees | None:
     """Fit on the training spans and stop early on the validation spans. None if training has one class."""
     problem, rng = inputs.problem, np.random.default_rng(seed)
-    budget = int(np.clip(_MATRIX_BUDGET // inputs.width(), *_CELL_BUDGET))
-    training = draw_cells(problem, problem.split.train, event, rng)
+    budget = int(np.clip(settings.matrix_budget // inputs.width(), *settings.cell_budget))
+    split = problem.split
+    training = draw_cells(problem, split.train, event, rng, inputs.stride(split.train, training=True))
     if not class_counts(training).all():
         return None
     rates = keep_rates(class_counts(training), budget)
@@ -118,7 +139,9 @@ def fit_trees(inputs: Inputs, event: int, seed: int) -> Trees | None:
     used[0] = True
 
     # Thinning validation in the same proportion keeps its loss comparable with the one being fitted.
-    validation = draw_cells(problem, problem.split.validation, event, rng)
+    validation = draw_cells(
+        problem, split.validation, event, rng, inputs.stride(split.validation, training=False)
+    )
     share = min(1 / rates.max(), budget / 2 / max(float(class_counts(validation) @ rates), 1))
     validation = thin(validation, rates * share, rng)
     held_out = {}
@@ -126,6 +149,6 @@ def fit_trees(inputs: Inputs, event: int, seed: int) -> Trees | None:
         held_features, held_answers = inputs.matrix(validation)
         held_out = {"X_val": held_features[:, used], "y_val": held_answers}
 
-    model = _classifier(len(answers), used.sum(), bool(held_out), seed)
+    model = _classifier(settings, len(answers), used.sum(), bool(held_out), seed)
     model.fit(features[:, used], answers, **held_out)
     return Trees(inputs, model, used, float(np.log(rates[0] / rates[1])))
