@@ -26,7 +26,7 @@ def timeline(trace: Trace, alarm: Alarm | None = None) -> Json:
         ]
     return {
         "labels": _labels(times),
-        "times": times,
+        "places": list(map(_on_the_clock, times)),
         "alarm": stretch,
         "breaks": [row for row, step in enumerate(steps, 1) if abs(step - usual) > abs(usual) / 2],
     }
@@ -98,12 +98,17 @@ def _moment(time: str) -> float:
     return (stamp - datetime(2000, 1, 1, tzinfo=stamp.tzinfo and UTC)).total_seconds()
 
 
+def _on_the_clock(time: str) -> float:
+    """Whatever the zone, so that the axis can mark the plant's own full hours."""
+    return _moment(time[:19] if _is_dated(time) else time)
+
+
 def _labels(times: Sequence[str]) -> list[str]:
     """Without the date if it is all one day, and without seconds or times of day that are all zero."""
     if not (times and all(map(_is_dated, times))):
         return list(times)
     start = 11 if len({time[:10] for time in times}) == 1 else 0
-    if any(time[17:19] != "00" for time in times):
-        return [time[11:19] for time in times]
+    if any(time[17:19] != "00" or "." in time for time in times):
+        return [time[11:22] if "." in time else time[11:19] for time in times]
     end = 16 if start or any(time[11:16] != "00:00" for time in times) else 10
     return [time[start:end] for time in times]

@@ -1,12 +1,11 @@
 """What a service's file says, as plain data. Lengths of time are in seconds."""
 
 import zlib
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
+from kiteprior.feeds.settings import SourceSettings
 from kiteprior.language.spec import Priority
 from kiteprior.service.alarms import KINDS, Kind
 
@@ -58,7 +57,7 @@ class AlarmRules:
 class MonitorConfig:
     name: str
     run: Path
-    source: Mapping[str, Any] = field(repr=False)
+    source: SourceSettings
     silence: float | None = None  # None for the three steps of `watch`.
     schedule: Path | None = None
     assets: AssetChoice = AssetChoice()
@@ -77,7 +76,8 @@ class JournalConfig:
 @dataclass(frozen=True)
 class ReceiverConfig:
     name: str
-    url: str = field(repr=False)
+    url: str = field(default="", repr=False)
+    url_env: str = ""
     priority: Priority = "low"  # The lowest that it is told of.
     kinds: tuple[Kind, ...] = KINDS
     monitors: tuple[str, ...] = ()  # Empty for all.
@@ -87,7 +87,7 @@ class ReceiverConfig:
 
 @dataclass(frozen=True)
 class MqttConfig:
-    broker: Mapping[str, Any] = field(repr=False)
+    broker: SourceSettings
     residuals: bool = False
 
 
@@ -98,7 +98,6 @@ class PageConfig:
     token_env: str = "KITEPRIOR_PAGE_TOKEN"
     certificate: Path | None = None
     key: Path | None = None
-    names: tuple[str, ...] = ()  # Other host names that it is reached by.
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,9 @@ class ServiceConfig:
     notify: tuple[ReceiverConfig, ...] = ()
     mqtt: MqttConfig | None = None
     page: PageConfig = PageConfig()
-    base: Path = Path()  # What the paths inside a `source` are relative to.
+
+    def folder_of(self, monitor: MonitorConfig) -> Path:
+        return self.folder / "monitors" / monitor.name
 
     @property
     def journal_path(self) -> Path:

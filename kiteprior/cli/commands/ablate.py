@@ -9,6 +9,7 @@ from kiteprior.cli.options import (
     EventsOption,
     FromOption,
     NormalOption,
+    QueryOption,
     SplitOption,
     ToOption,
     UnfailedOption,
@@ -44,6 +45,9 @@ def command(
     config: ConfigOption = None,
     preset: PresetOption = None,
     device: DeviceOption = "auto",
+    jobs: Annotated[
+        int | None, typer.Option(help="How many processes train at once; by default one a core, up to 4.")
+    ] = None,
     split: SplitOption = None,
     events: EventsOption = None,
     normal: NormalOption = None,
@@ -55,6 +59,7 @@ def command(
     start: FromOption = None,
     end: ToOption = None,
     encoding: EncodingOption = None,
+    query: QueryOption = None,
 ) -> None:
     """Measure what each prior is worth, by training with and without it."""
     from kiteprior.language import load_spec
@@ -66,7 +71,7 @@ def command(
 
     result = ablate(
         plant,
-        selected(data, start, end, encoding),
+        selected(data, start, end, encoding, query),
         out,
         seeds=seeds,
         priors=words(prior),
@@ -81,6 +86,7 @@ def command(
         unfailed=unfailed or (),
         split=split,
         dry_run=dry_run,
+        jobs=jobs,
         report=say if dry_run and output_format == "text" else tell,
     )
     if result is None or result.rank > 0:
