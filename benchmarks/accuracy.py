@@ -1,112 +1,89 @@
-"""KITE and its baselines on the nine data sets: rebuilds the accuracy tables of docs/benchmarks.md.
+"""KITE and its rivals on twelve data sets: rebuilds the `accuracy`, `brier`, `laws` and `fixed` tables."""
 
-The outside models need: pip install '.[benchmark]'
-"""
-
+import dataclasses
 from functools import partial
-from importlib import import_module
 from typing import Any
 
-import numpy as np
-import torch
+from benchmarks.arms import built_in, kite
+from benchmarks.folds import (
+    CHOSEN_ON,
+    DATA_SETS,
+    FOLDS,
+    UNTOUCHED,
+    by_seed,
+    headline,
+    kite_surface,
+    pooled_scores,
+    rows_with_means,
+    title,
+)
+from benchmarks.jobs import Job, cell, publish, results, run_jobs
+from benchmarks.suggesting import bare_spec
+from kiteprior.crossvalidation.account import KITE, TITLES
+from kiteprior.crossvalidation.blocks import fold_splits
+from kiteprior.crossvalidation.scoring import cross_validate
+from kiteprior.data.loading import load_dataset
+from kiteprior.learning.config import Config
+from kiteprior.learning.problem import prepare
+from kiteprior.suggesting.suggestion import suggest
 
-from benchmarks.arms import built_in, kite_scores
-from benchmarks.external_rows import evenly, places, score_test_rows
-from benchmarks.jobs import SEEDS, Job, cell, h_auroc, publish, results, run_jobs
-from kiteprior.evaluation.baselines import score_baselines
-from kiteprior.learning.config import load_config
-from kiteprior.learning.priors import Arm
-from kiteprior.training.devices import CPU
-from kiteprior.training.fit import fit_forecaster
-from kiteprior.training.inputs import pack
-
-DATA_SETS = ("batadal", "occupancy", "cmapss", "ettm1", "gecco", "weather", "beijing", "skab", "tep")
-STRATUM = {"occupancy": "silent_onset"}
-OUTSIDE = {
-    "hepa": "HEPA backbone",
-    "patchtst": "PatchTST",
-    "itransformer": "iTransformer",
-    "chronos2": "Chronos-2",
-}
-# The published shape, on a budget that two cores can afford.
-_HEPA_BUDGET = {
-    "model": {"hazard_bins": 16},
-    "pretrain": {"steps": 30},
-    "finetune": {"max_rows": 3000, "max_validation_rows": 1000},
-}
-_HEPA_TEST_ROWS = 2500
+_HEADINGS = [name[0].upper() + name[1:] for name in TITLES.values()]
 
 
-def kite(name: str, seed: int, *without: str) -> dict[str, Any]:
-    return kite_scores(built_in(name), seed, without)
+def crossed(name: str) -> dict[str, Any]:
+    """What `train --folds 5` gives for the first event."""
+    whole = built_in(name)
+    return next(iter(cross_validate(whole, fold_splits(whole, FOLDS), Config())["by_event"].values()))
 
 
-def cheap_baselines(name: str, seed: int) -> dict[str, Any]:
-    problem = built_in(name)
-    return score_baselines(problem, problem.split.test, seed)
-
-
-def hepa(name: str, seed: int) -> dict[str, Any]:
-    problem = built_in(name)
-    spec, spans = problem.spec, problem.split.test
-    model = fit_forecaster(problem, load_config(_HEPA_BUDGET, "hepa"), seed=seed, arm=Arm(absent=("all",)))
-    packed = pack(problem, model.routing, spans, CPU, before=spec.context, after=spec.horizon, look_back=True)
-    chosen = evenly(len(places(spans)), _HEPA_TEST_ROWS)
-    with torch.inference_mode():
-        surface = [
-            model.network(
-                packed.windows(rows, spec.context), packed.ahead(rows, spec.horizon), model.channels
-            )
-            for rows in packed.rows(1)[chosen].split(128)
-        ]
-    return score_test_rows(problem, chosen, np.concatenate(surface)[:, 0])
-
-
-def outside(model: str, name: str, seed: int) -> dict[str, Any]:
-    if model == "hepa":
-        return hepa(name, seed)
-    return import_module("benchmarks.external").MODELS[model](built_in(name), seed)
+def from_columns_alone(name: str, *, suggested: bool) -> dict[str, Any]:
+    """Laws are sought afresh in each fold, on its training rows."""
+    bare, folds = bare_spec(name), []
+    dataset = load_dataset(bare, name)
+    for split in fold_splits(built_in(name), FOLDS):
+        rows = dataclasses.replace(dataset, split=split)
+        folds.append(prepare(suggest(bare, rows).spec if suggested else bare, rows))
+    return pooled_scores(name, folds, kite_surface)
 
 
 def jobs() -> dict[str, Job]:
     found: dict[str, Job] = {}
     for name in DATA_SETS:
-        for seed in SEEDS:
-            found[f"{name}-kite-{seed}"] = partial(kite, name, seed)
-            found[f"{name}-cheap-{seed}"] = partial(cheap_baselines, name, seed)
-    found |= {f"{name}-bare-{seed}": partial(kite, name, seed, "all") for name in DATA_SETS for seed in SEEDS}
-    return found | {
-        f"{name}-{model}-0": partial(outside, model, name, 0) for model in OUTSIDE for name in DATA_SETS
-    }
+        found[f"{name}-folds-0"] = partial(crossed, name)
+        found[f"{name}-kite-0"] = partial(kite, name, 0)
+        found[f"{name}-columns-0"] = partial(from_columns_alone, name, suggested=False)
+        found[f"{name}-suggested-0"] = partial(from_columns_alone, name, suggested=True)
+    return found
+
+
+def on_folds(contender: str, name: str) -> list[float]:
+    return [headline(name, each[contender])["h_auroc"] for each in results(f"{name}-folds")]
+
+
+def _between(interval: list[float] | None, sign: str = "") -> str:
+    return " to ".join(f"{end:{sign}.3f}" for end in interval) if interval else "too few events"
 
 
 def tables() -> None:
-    main_rows, outside_rows, brier_rows = [], [], []
-    for name in DATA_SETS:
-        stratum = STRATUM.get(name, "overall")
-        title = name if stratum == "overall" else f"{name}, {stratum.replace('_', ' ')}"
-        own, cheap = results(f"{name}-kite"), results(f"{name}-cheap")
-        rivals = [[each[key] for each in cheap] for key in ("trees_with_priors", "trees", "priors_alone")]
-        arms = [own, [each["last_head"] for each in own], results(f"{name}-bare"), *rivals]
-        scores = [cell([h_auroc(each, stratum) for each in arm], spread=arm is own) for arm in arms]
-        main_rows.append([title, own[0]["events"] if own else "", *scores])
-        others = [[h_auroc(each, stratum) for each in results(f"{name}-{model}")] for model in OUTSIDE]
-        outside_rows.append([title, *map(cell, others)])
-        briers = [(own, "brier"), (rivals[0], "brier"), (own, "brier_base_rate")]
-        brier_rows.append([name, *(cell([each[key] for each in arm], 4) for arm, key in briers)])
-    header = [
-        "Data set",
-        "Test events",
-        "KITE",
-        "KITE, one head",
-        "KITE, no priors",
-        "Trees with priors",
-        "Trees",
-        "Priors alone",
+    rows, briers = rows_with_means([partial(on_folds, contender) for contender in TITLES]), []
+    for row, name in zip(rows, (*CHOSEN_ON, None, *UNTOUCHED, None), strict=True):
+        extra = ["", "", ""]
+        for each in results(f"{name}-folds") if name else ():
+            own, trees = headline(name, each[KITE]), headline(name, each["fair_trees"])
+            extra = [own["events"], _between(own["interval"]), _between(trees["kite_lead_interval"], "+")]
+            briers.append([name, *(cell([each[contender]["brier"]], 4) for contender in TITLES)])
+        row[:] = [row[0], extra[0], row[1], extra[1], row[2], extra[2], *row[3:]]
+    own_and_trees = [_HEADINGS[0], "90% interval", _HEADINGS[1], "KITE's lead"]
+    publish("accuracy", ["Data set", "Events", *own_and_trees, *_HEADINGS[2:]], rows)
+    publish("brier", ["Data set", *_HEADINGS], briers)
+    columns = [partial(by_seed, arm="columns"), partial(by_seed, arm="suggested"), partial(on_folds, KITE)]
+    publish("laws", ["Data set", "Columns alone", "With suggested laws", "The shipped spec"], rows_with_means(columns))
+    fixed = [
+        [title(name), each["events"], cell([headline(name, each)["h_auroc"]])]
+        for name in DATA_SETS
+        for each in results(f"{name}-kite")
     ]
-    publish("accuracy", header, main_rows)
-    publish("outside", ["Data set", *OUTSIDE.values()], outside_rows)
-    publish("brier", ["Data set", "KITE", "Trees with priors", "Base rate"], brier_rows)
+    publish("fixed", ["Data set", "Test events", "KITE"], fixed)
 
 
 if __name__ == "__main__":

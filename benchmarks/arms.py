@@ -34,16 +34,14 @@ def kite_scores(
     encoder: Pretrained | None = None,
     scored_as: Problem | None = None,
 ) -> dict[str, Any]:
-    """`scored_as` lends its strata, for an arm whose context differs. `last_head` is without the blend."""
+    """`scored_as` lends its strata, for an arm whose context differs."""
     forecaster = fit_forecaster(
         problem, load_config(settings), seed=seed, arm=Arm(absent=without), encoder=encoder
     )
+    spans = problem.split.test
+    surfaces = [forecaster.surface(problem.tensors[span.series], span.rows)[:, 0] for span in spans]
+    return score_surfaces(scored_as or problem, spans, surfaces)
 
-    def scores() -> dict[str, Any]:
-        spans = problem.split.test
-        surfaces = [forecaster.surface(problem.tensors[span.series], span.rows)[:, 0] for span in spans]
-        return score_surfaces(scored_as or problem, spans, surfaces)
 
-    blended = scores()
-    forecaster.network.heads.blend.zero_()[:, -1] = 1
-    return blended | {"last_head": scores()}
+def kite(name: str, seed: int, *without: str) -> dict[str, Any]:
+    return kite_scores(built_in(name), seed, without)

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from benchmarks.accuracy import kite
-from benchmarks.arms import built_in, kite_scores
-from benchmarks.jobs import SEEDS, cell, h_auroc, publish, results, run_jobs
+from benchmarks.arms import built_in, kite, kite_scores
+from benchmarks.jobs import SEEDS, Job, cell, h_auroc, publish, results, run_jobs
 from kiteprior.data.loading import load_dataset
 from kiteprior.learning.config import load_config
 from kiteprior.learning.priors import Arm
@@ -20,20 +19,7 @@ from kiteprior.training.pretraining import Pretrained, pretrain_encoder
 
 # Names would give the simulated sensors away.
 _NAMELESS = {"model": {"signatures": False}}
-_END_TO_END: dict[str, dict[str, Any]] = {
-    "model": {"signatures": False, "direct_path": False},
-    "finetune": {
-        "end_to_end": True,
-        "batch": 64,
-        "steps": 800,
-        "validate_every": 80,
-        "max_validation_rows": 600,
-    },
-}
-_STRONG_GRAPH = _END_TO_END | {
-    "model": _END_TO_END["model"] | {"graph_strength": 5.0, "learn_graph_strength": False}
-}
-# Those settings were found on the plants of seed 0, so they are scored on others.
+# The tests use the plants of seed 0.
 _PLANT_SEED = 1
 _LONG_CONTEXT = ("context 6 h", "context 48 h")
 
@@ -47,13 +33,13 @@ def office(seed: int, without: str, *edits: tuple[str, str], clock: str = "predi
     return kite_scores(problem, seed, (without,), settings, scored_as=built_in("occupancy"))
 
 
-def kinds(seed: int, without: tuple[str, ...], settings: dict[str, Any]) -> dict[str, Any]:
-    return kite_scores(simulated(descriptor_plant(_PLANT_SEED)), seed, without, settings)
+def kinds(seed: int, without: tuple[str, ...]) -> dict[str, Any]:
+    return kite_scores(simulated(descriptor_plant(_PLANT_SEED)), seed, without, _NAMELESS)
 
 
-def ring(seed: int, graph: Graph | None, settings: dict[str, Any]) -> dict[str, Any]:
+def ring(seed: int, graph: Graph | None) -> dict[str, Any]:
     problem = simulated(graph_plant(_PLANT_SEED, graph=graph or "true"))
-    return kite_scores(problem, seed, () if graph else ("graph",), settings)
+    return kite_scores(problem, seed, () if graph else ("graph",), _NAMELESS)
 
 
 def _balance_plant() -> Problem:
@@ -113,17 +99,6 @@ def _water_trials() -> list[Trial]:
         trial("water-residuals", "no residuals", "residuals"),
         trial("water-static", "no identity or bounds", "identity", "bounds"),
         trial("water-graph", "no graph", "graph"),
-        Trial("gecco-kite", "GECCO, all priors", partial(kite, "gecco"), strata),
-    ]
-
-
-def _untrained_trials() -> list[Trial]:
-    def untrained(name: str, seed: int) -> dict[str, Any]:
-        return kite_scores(built_in(name), seed, settings={"pretrain": {"steps": 0}})
-
-    return [
-        Trial(f"{name}-untrained", f"{title}, all priors, untrained encoder", partial(untrained, name))
-        for name, title in {"batadal": "BATADAL", "cmapss": "C-MAPSS", "ettm1": "ETTm1"}.items()
     ]
 
 
@@ -142,33 +117,21 @@ def _transfer_trials() -> list[Trial]:
 
 def _descriptor_trials() -> list[Trial]:
     return [
-        Trial(
-            f"kinds-{mode}-{len(without)}",
-            f"Descriptor plant, {mode}, {'no' if without else 'with'} identity",
-            partial(kinds, without=without, settings=settings),
-        )
-        for mode, settings in {"frozen": _NAMELESS, "end-to-end": _END_TO_END}.items()
+        Trial(f"kinds-{len(without)}", f"Descriptor plant, {'no' if without else 'with'} identity", partial(kinds, without=without))
         for without in ((), ("identity",))
     ]
 
 
 def _graph_trials() -> list[Trial]:
-    def trial(name: str, mode: str, settings: dict[str, Any], graph: Graph | None) -> Trial:
+    def trial(graph: Graph | None) -> Trial:
         given = "no graph"
         if graph:
             overlap = graph_overlap(graph_plant(_PLANT_SEED).spec, graph_plant(_PLANT_SEED, graph=graph).spec)
             given = f"{graph} graph (γ = {overlap:.2f})"
-        title = f"Graph plant, {mode}, {given}"
-        return Trial(f"ring-{name}-{graph}", title, partial(ring, graph=graph, settings=settings))
+        return Trial(f"ring-{graph}", f"Graph plant, {given}", partial(ring, graph=graph))
 
-    graphs: tuple[Graph, ...] = ("true", "shuffled", "dense")
-    return [
-        trial("frozen", "frozen", _NAMELESS, None),
-        trial("frozen", "frozen", _NAMELESS, "true"),
-        trial("learned", "end-to-end", _END_TO_END, None),
-        trial("learned", "end-to-end, β learned from 2", _END_TO_END, "true"),
-        *(trial("strong", "end-to-end, β = 5", _STRONG_GRAPH, graph) for graph in graphs),
-    ]
+    graphs: tuple[Graph | None, ...] = (None, "true", "shuffled", "dense")
+    return [trial(graph) for graph in graphs]
 
 
 @functools.cache
@@ -176,7 +139,6 @@ def trials() -> dict[str, Trial]:
     groups = (
         _office_trials,
         _water_trials,
-        _untrained_trials,
         _transfer_trials,
         _descriptor_trials,
         _graph_trials,
@@ -202,6 +164,10 @@ def table() -> None:
     publish("claims", ["Arm", "Stratum", "h-AUROC"], rows)
 
 
+def jobs() -> dict[str, Job]:
+    return {f"{name}-{seed}": partial(score, name, seed) for name in trials() for seed in SEEDS}
+
+
 if __name__ == "__main__":
-    run_jobs({f"{name}-{seed}": partial(score, name, seed) for name in trials() for seed in SEEDS}, __doc__)
+    run_jobs(jobs(), __doc__)
     table()

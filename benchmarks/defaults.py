@@ -1,67 +1,66 @@
-"""Settings compared on folds that hold no test row: rebuilds the `defaults` table of docs/benchmarks.md."""
+"""Settings of KITE and of the trees, on folds that hold no test row: rebuilds the `defaults` table."""
 
-from collections.abc import Sequence
+import statistics
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
+from benchmarks.folds import CHOSEN_ON, by_seed, folds_of, kite_surface, pooled_scores
+from benchmarks.jobs import Job, cell, publish, results, run_jobs
+from kiteprior.crossvalidation.rivals import FAIR, Surface, rivals
+from kiteprior.evaluation.trees import TreeSettings
+from kiteprior.learning.config import Config
+from kiteprior.learning.problem import Problem
+from kiteprior.learning.routing import Routing
 
-from benchmarks.accuracy import DATA_SETS, STRATUM
-from benchmarks.arms import built_in, kite_scores
-from benchmarks.folds import inner_splits, under
-from benchmarks.jobs import Job, cell, h_auroc, publish, results, run_jobs
-from kiteprior.evaluation.baselines import score_baselines
-from kiteprior.evaluation.ranking import defined_mean
-
-Scores = Sequence[float | None]
-
-SETTINGS: dict[str, dict[str, Any]] = {
-    "default": {},
-    "hazards": {"model": {"blend": "hazards"}},
-    "plain": {
-        "model": {"monotone": False, "direct_limit": 0, "blend": "logits"},
-        "finetune": {"noise": 0, "average": False},
-    },
+KITE_SETTINGS: dict[str, tuple[str, dict[str, Any]]] = {
+    "default": ("**KITE**", {}),
+    "long": ("400 steps", {"finetune": {"steps": 400, "validate_every": 50}}),
+    "noise": ("Noise on the features", {"finetune": {"noise": 0.7}}),
+    "average": ("Averaged weights", {"finetune": {"average": True}}),
+    "dropout": ("No dropout", {"finetune": {"dropout": 0}}),
+    "limit": ("No cut-off", {"model": {"direct_limit": 0}}),
+    "free": ("No monotone head", {"model": {"monotone": False}}),
+    "attention": ("`backbone: kite`, with its four heads", {"model": {"backbone": "kite"}}),
 }
-COLUMNS = {
-    "default": "KITE",
-    "hazards": "KITE, blending hazards",
-    "plain": "KITE, plain heads",
-    "trees_with_priors": "Trees with priors",
+_START = replace(FAIR, leaves=6, leaf_cells=200, shrinkage=30.0, feature_share=0.3, rate=0.1)
+TREE_SETTINGS = {
+    "trees": ("Trees, 6 leaves, 30% of the features", _START),
+    "stumps": ("Trees, 2 leaves", replace(_START, leaves=2, rate=0.2)),
+    "deep": ("Trees, 16 leaves, lightly held", replace(_START, leaves=16, leaf_cells=30, shrinkage=1.0)),
+    "sparse": ("Trees, 3% of the features", replace(_START, feature_share=0.03)),
+    "sparser": ("Trees, 0.5% of the features", replace(_START, feature_share=0.005)),
+    "held": ("Trees, 3%, firmly held", replace(_START, feature_share=0.03, leaf_cells=600, shrinkage=300.0)),
+    "small": ("Trees, 3%, 3 leaves", replace(_START, feature_share=0.03, leaves=3)),
 }
 
 
-def on_folds(name: str, arm: str) -> dict[str, Any]:
-    """Each fold has a seed of its own."""
-    whole, scores = built_in(name), []
-    for seed, split in enumerate(inner_splits(whole)):
-        problem = under(whole, split)
-        if arm in SETTINGS:
-            scores.append(kite_scores(problem, seed, settings=SETTINGS[arm]))
-        else:
-            scores.append(score_baselines(problem, split.test, seed, [arm])[arm])
-    return {"folds": scores}
+def _fair_trees(problem: Problem, settings: TreeSettings) -> Surface:
+    return next(rivals(problem, Routing(problem.spec), Config(), 0, settings))[1]
+
+
+def score(name: str, arm: str) -> dict[str, Any]:
+    fit = (
+        partial(kite_surface, settings=KITE_SETTINGS[arm][1])
+        if arm in KITE_SETTINGS
+        else partial(_fair_trees, settings=TREE_SETTINGS[arm][1])
+    )
+    return pooled_scores(name, folds_of(name, with_test_part=False), fit)
 
 
 def jobs() -> dict[str, Job]:
-    return {f"{name}-folds-{arm}-0": partial(on_folds, name, arm) for arm in COLUMNS for name in DATA_SETS}
-
-
-def _cells(ranks: Sequence[Scores], briers: Sequence[Scores]) -> list[str]:
-    return [f"{cell(rank)} ({cell(brier)})" for rank, brier in zip(ranks, briers, strict=True)]
+    arms = [*KITE_SETTINGS, *TREE_SETTINGS]
+    return {f"{name}-inner-{arm}-0": partial(score, name, arm) for name in CHOSEN_ON for arm in arms}
 
 
 def table() -> None:
-    rows, means = [], []
-    for name in DATA_SETS:
-        arms = [[fold for job in results(f"{name}-folds-{arm}") for fold in job["folds"]] for arm in COLUMNS]
-        ranks = [[h_auroc(fold, STRATUM.get(name, "overall")) for fold in arm] for arm in arms]
-        briers = [[fold["brier"] for fold in arm] for arm in arms]
-        rows.append([name, len(arms[0]), *_cells(ranks, briers)])
-        means.append([defined_mean(np.array(scores, dtype=float)) for scores in (*ranks, *briers)])
-    overall = list(zip(*means, strict=True))
-    rows.append(["**Mean**", "", *_cells(overall[: len(COLUMNS)], overall[len(COLUMNS) :])])
-    publish("defaults", ["Data set", "Folds", *COLUMNS.values()], rows)
+    rows = []
+    for arm, (title, _) in {**KITE_SETTINGS, **TREE_SETTINGS}.items():
+        ranks = [by_seed(name, f"inner-{arm}") for name in CHOSEN_ON]
+        briers = [each["brier"] for name in CHOSEN_ON for each in results(f"{name}-inner-{arm}")]
+        means = [cell([statistics.mean(each) for each in ranks]), cell(briers)] if all(ranks) else ["", ""]
+        rows.append([title, *map(cell, ranks), *means])
+    publish("defaults", ["Setting", *CHOSEN_ON, "Mean", "Mean Brier"], rows)
 
 
 if __name__ == "__main__":

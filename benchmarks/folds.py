@@ -1,57 +1,82 @@
-"""Splits cut from the training and validation rows alone, on which to choose a default."""
+"""The built-in data sets cut into folds, and one contender's score over them."""
 
-import dataclasses
-from collections.abc import Sequence
+import functools
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
-from kiteprior.data.series import Span, Split
-from kiteprior.evaluation.strata import episode_starts
-from kiteprior.learning.problem import Problem, prepare
+from benchmarks.arms import built_in
+from benchmarks.jobs import cell, results
+from kiteprior.compiler.tensors import Float32Array
+from kiteprior.crossvalidation.account import KITE
+from kiteprior.crossvalidation.blocks import fold_splits, under
+from kiteprior.crossvalidation.pooling import Pool
+from kiteprior.crossvalidation.rivals import Surface
+from kiteprior.crossvalidation.scoring import scoring_stride
+from kiteprior.data.series import Span
+from kiteprior.learning.config import load_config
+from kiteprior.learning.priors import ALL_PRIORS, Arm
+from kiteprior.learning.problem import Problem
+from kiteprior.training.fit import fit_forecaster
+from kiteprior.training.pretraining import Pretrained
 
 FOLDS = 5
-_MANY_RUNS = 2 * FOLDS
+CHOSEN_ON = ("batadal", "tep", "skab", "ettm1", "cmapss")
+UNTOUCHED = ("occupancy", "gecco", "weather", "beijing", "cmapss_fleet", "cranfield", "lbnl_ahu")
+DATA_SETS = (*CHOSEN_ON, *UNTOUCHED)
+_STRATUM = {"occupancy": "silent_onset"}
 
 
-def _cut_in_time(spans: Sequence[Span], gap: int) -> list[list[Span]]:
-    blocks: list[list[Span]] = [[] for _ in range(FOLDS)]
-    size, passed = sum(map(len, spans)) / FOLDS, 0
-    for span in spans:
-        for index, block in enumerate(blocks):
-            start, stop = (span.start - passed + round(edge * size) for edge in (index, index + 1))
-            start, stop = max(span.start, start + gap * (index > 0)), min(span.stop, stop)
-            if stop - start > gap:
-                block.append(Span(span.series, start, stop))
-        passed += len(span)
-    return blocks
+def title(name: str) -> str:
+    return f"{name}, {_STRATUM[name].replace('_', ' ')}" if name in _STRATUM else name
 
 
-def _has_onset(problem: Problem, spans: Sequence[Span]) -> bool:
-    """An event that holds on a span's first row began before it."""
-    return any(episode_starts(problem.tensors[span.series].events[span.rows, 0])[1:].any() for span in spans)
+def headline(name: str, scores: dict[str, Any]) -> dict[str, Any]:
+    """The scores of the stratum that the data set is judged by."""
+    return scores["strata"][_STRATUM[name]] if name in _STRATUM else scores
 
 
-def _blocks(problem: Problem) -> list[list[Span]]:
-    """A few series are cut in time. Many are dealt out whole, and those with no onset make a block apart."""
-    split = problem.split
-    spans = sorted([*split.train, *split.validation], key=lambda span: (span.series, span.start))
-    if len(spans) < _MANY_RUNS:
-        return _cut_in_time(spans, problem.spec.horizon)
-    eventful = [span for span in spans if _has_onset(problem, [span])]
-    return [[span for span in spans if span not in eventful], *(eventful[i::FOLDS] for i in range(FOLDS))]
+@functools.lru_cache(maxsize=1)
+def folds_of(name: str, with_test_part: bool = True) -> list[Problem]:
+    whole = built_in(name)
+    within = None if with_test_part else (*whole.split.train, *whole.split.validation)
+    return [under(whole, split) for split in fold_splits(whole, FOLDS, within)]
 
 
-def inner_splits(problem: Problem) -> list[Split]:
-    """Each block with an onset is scored once. Another validates, and the rest train."""
-    split, blocks = problem.split, _blocks(problem)
-    eventful = [block for block in blocks if _has_onset(problem, block)]
-    splits = []
-    for index, scored in enumerate(eventful):
-        validation = eventful[index - 1]
-        train = tuple(span for block in blocks if block not in (scored, validation) for span in block)
-        fit = train if split.fit == split.train else split.fit
-        splits.append(Split(fit, train, tuple(validation), tuple(scored)))
-    return splits
+def pooled_scores(name: str, folds: Sequence[Problem], fit: Callable[[Problem], Surface]) -> dict[str, Any]:
+    stride = scoring_stride([problem.split for problem in folds], folds[0].spec.horizon)
+    pool = Pool(0, stride)
+    for problem in folds:
+        surface = fit(problem)
+        pool.add_block(problem)
+        pool.add_forecasts(KITE, [surface(span, stride) for span in problem.split.test])
+    return pool.scores(["overall", *([_STRATUM[name]] if name in _STRATUM else [])])[KITE]
 
 
-def under(problem: Problem, split: Split) -> Problem:
-    """The same data, with its priors and scalers fitted again under another split."""
-    return prepare(problem.spec, dataclasses.replace(problem.dataset, split=split))
+def kite_surface(
+    problem: Problem,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    arm: Arm = ALL_PRIORS,
+    encoder: Pretrained | None = None,
+) -> Surface:
+    forecaster = fit_forecaster(problem, load_config(settings), seed=seed, arm=arm, encoder=encoder)
+
+    def surface(span: Span, stride: int) -> Float32Array:
+        return forecaster.surface(problem.tensors[span.series], slice(span.start, span.stop, stride))[:, 0]
+
+    return surface
+
+
+def by_seed(name: str, arm: str) -> list[float]:
+    return [headline(name, each)["h_auroc"] for each in results(f"{name}-{arm}")]
+
+
+def rows_with_means(columns: Sequence[Callable[[str], list[float]]]) -> list[list[str]]:
+    """A row for each data set and a mean for each group. A column gives a data set's scores, seed by seed."""
+    rows = []
+    for group, names in {"where the defaults were chosen": CHOSEN_ON, "untouched": UNTOUCHED}.items():
+        rows += [[title(name), *(cell(column(name), spread=True) for column in columns)] for name in names]
+        means = [[statistics.mean(scores) for name in names if (scores := column(name))] for column in columns]
+        rows.append([f"**Mean, {group}**", *(cell(each if len(each) == len(names) else []) for each in means)])
+    return rows

@@ -1,5 +1,6 @@
 """What `train` prints before and after the work."""
 
+from kiteprior.cli.folds_text import folds_text
 from kiteprior.cli.output import format_table, say, tell, tell_notes
 from kiteprior.cli.progress import is_leader
 from kiteprior.cli.scores_text import alarms_text, comparison_text, strata_text
@@ -30,6 +31,8 @@ def summarise(run: Run) -> None:
         say(f"Test part\n{strata_text(test)}\n")
     if run.metrics["baselines"]:
         say(comparison_text(test, run.metrics["baselines"], run.metrics["verdicts"]) + "\n")
+    if "folds" in run.metrics:
+        say(folds_text(run.metrics["folds"]) + "\n")
     for text in run_verdict_texts(run).values():
         say(f"{text}\n")
     if laws := sensitivities(run.spec, run.state, run.monitor):

@@ -17,8 +17,8 @@ FEWEST_FOLDS = 3  # One block is tested, one validates and one trains.
 Block = list[Span]
 
 
-def require_valid_count(count: int) -> None:
-    if count < FEWEST_FOLDS:
+def require_valid_count(count: int | None) -> None:
+    if count is not None and count < FEWEST_FOLDS:
         raise ConfigError(
             f"--folds must be at least {FEWEST_FOLDS}",
             "one block is tested, one validates, and the rest train; 5 is usual",
@@ -31,6 +31,8 @@ def fold_splits(problem: Problem, count: int, within: Sequence[Span] | None = No
     Only the rows of `within` are used, if it is given. Series known to be normal are never tested.
     """
     require_valid_count(count)
+    if not problem.spec.events:
+        raise ConfigError("the spec has no event, so --folds has no forecast to score", "declare an `event`")
     split, series = problem.split, problem.dataset.series
     set_apart = () if split.fit == split.train else split.fit
     normal = {span.series for span in set_apart} | {i for i, one in enumerate(series) if one.normal}

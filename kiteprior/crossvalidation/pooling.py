@@ -8,6 +8,7 @@ import numpy as np
 
 from kiteprior.ablation.resampling import block_weights, resampled_h_auroc
 from kiteprior.compiler.tensors import Float32Array
+from kiteprior.crossvalidation.account import KITE
 from kiteprior.data.series import FloatArray, Span
 from kiteprior.evaluation.calibration import brier
 from kiteprior.evaluation.ranking import Values
@@ -15,7 +16,6 @@ from kiteprior.evaluation.scores import score_stratum, stack_surfaces
 from kiteprior.evaluation.strata import OVERALL, STRATA, outcomes
 from kiteprior.learning.problem import Problem
 
-KITE = "kite"
 INTERVAL = 0.9
 _FEWEST_FOR_AN_INTERVAL = 3  # Events.
 

@@ -36,6 +36,17 @@ class Archive:
     def index(self, folder: Path) -> Path:
         return folder / f"{self.kind}.json"
 
+    def require_free(self, path: Path, *, force: bool = False) -> None:
+        if not path.exists() or (path.is_dir() and not any(path.iterdir())):
+            return
+        if not self.index(path).is_file():
+            raise FolderError(f"{path} already exists and is no {self.kind} folder", "choose another with -o")
+        if not force:
+            raise FolderError(
+                f"{path} already holds a finished {self.kind}",
+                "choose another folder with -o, or add --force to replace it",
+            )
+
     def seal(self, folder: Path, fields: dict[str, Any]) -> None:
         """Write the index, which covers the files that are in the folder now."""
         header = {

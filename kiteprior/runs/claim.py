@@ -18,7 +18,9 @@ from kiteprior.storage import atomic_file
 from kiteprior.training import distributed
 from kiteprior.training.checkpoints import Checkpoints
 
-_CHECKPOINT_VERSION = 2
+_CHECKPOINT_VERSION = 3
+_VERSION_BEFORE_GRAPH = 2  # The same files, from when settings that named no backbone meant `kite`.
+_START_AGAIN = "repeat the first command exactly, or replace --resume with --force to start again"
 
 
 def unfinished(target: Path) -> Path:
@@ -42,18 +44,13 @@ class Destination:
     force: bool = False
 
     def require_free(self) -> None:
-        path = self.path
-        if not path.exists() or (path.is_dir() and not any(path.iterdir())):
-            return
-        if not self.archive.index(path).is_file():
-            raise FolderError(
-                f"{path} already exists and is no {self.archive.kind} folder", "choose another with -o"
-            )
-        if not self.force:
-            raise FolderError(
-                f"{path} already holds a finished {self.archive.kind}",
-                "choose another folder with -o, or add --force to replace it",
-            )
+        self.archive.require_free(self.path, force=self.force)
+
+    def resumed_backbone(self) -> str | None:
+        """The default backbone of the release that began the training, if that is not today's."""
+        record = unfinished(self.path) / "job.json"
+        earlier = _earlier_job(record) if self.resume and record.exists() else {}
+        return "kite" if earlier.get("format_version") == _VERSION_BEFORE_GRAPH else None
 
     @contextmanager
     def claimed(self, job: dict[str, Any]) -> Iterator[Checkpoints]:
@@ -120,13 +117,18 @@ class Destination:
             write_json(document, draft)
 
 
-def _require_same_job(record: Path, document: dict[str, Any]) -> None:
-    hint = "repeat the first command exactly, or replace --resume with --force to start again"
+def _earlier_job(record: Path) -> dict[str, Any]:
     try:
-        earlier = dict(json.loads(record.read_bytes()))
+        return dict(json.loads(record.read_bytes()))
     except (OSError, ValueError, TypeError):
-        raise FolderError(f"{record} is missing or damaged", hint) from None
+        raise FolderError(f"{record} is missing or damaged", _START_AGAIN) from None
+
+
+def _require_same_job(record: Path, document: dict[str, Any]) -> None:
+    earlier = _earlier_job(record)
+    if earlier.get("format_version") == _VERSION_BEFORE_GRAPH:
+        earlier["format_version"] = _CHECKPOINT_VERSION
     if changed := [key for key in document if earlier.get(key) != document[key]]:
         raise FolderError(
-            f"the unfinished training in {record.parent} differs in: {', '.join(changed)}", hint
+            f"the unfinished training in {record.parent} differs in: {', '.join(changed)}", _START_AGAIN
         )

@@ -10,7 +10,7 @@ from kiteprior.storage import atomic_folder
 from kiteprior.training.checkpoints import load_weights, save_weights
 from kiteprior.training.pretraining import Pretrained
 
-ENCODER = Archive("encoder", version=2)
+ENCODER = Archive("encoder", version=3)
 
 
 def save_encoder(

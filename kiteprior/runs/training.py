@@ -8,12 +8,14 @@ from typing import Any
 
 import pandas as pd
 
+from kiteprior.crossvalidation.blocks import fold_splits, require_valid_count
+from kiteprior.crossvalidation.scoring import cross_validate
 from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.data.splits.choice import describe_split
 from kiteprior.evaluation.baselines import BASELINES, score_baselines
 from kiteprior.language import load_spec
 from kiteprior.language.spec import Spec
-from kiteprior.learning.config import Config, ConfigSource, load_config
+from kiteprior.learning.config import Config, ConfigSource
 from kiteprior.learning.hardware import memory_advice
 from kiteprior.learning.priors import Arm, select_priors
 from kiteprior.learning.problem import Problem, prepare
@@ -29,7 +31,7 @@ from kiteprior.runs.folder import RUN, save_run
 from kiteprior.runs.provenance import Provenance
 from kiteprior.runs.run import Run
 from kiteprior.runs.scoring import score_spans, span_surfaces
-from kiteprior.runs.transfer import job_of, with_encoder
+from kiteprior.runs.transfer import job_of, starting_point
 from kiteprior.runs.verdicts import judge_held_out, with_verdicts
 from kiteprior.training import distributed
 from kiteprior.training.devices import choose_device
@@ -62,6 +64,7 @@ def train(
     force: bool = False,
     progress: Progress = no_progress,
     on_prepared: Callable[[Problem], None] | None = None,
+    folds: int | None = None,
 ) -> Run:
     """Train a forecaster and its alarms, score them, and write the run folder `out` if one is given.
 
@@ -71,14 +74,16 @@ def train(
     without = (without,) if isinstance(without, str) else tuple(without)
     select_priors(spec, without)
     require_valid_budget(false_alarms_per_day)
-    settings, pretrained = with_encoder(load_config(config, preset), encoder)
-    workplace = Workplace(choose_device(device), progress)
+    require_valid_count(folds)
     destination = None if out is None else Destination(RUN, Path(out), resume, force)
+    settings, pretrained = starting_point(config, preset, encoder, destination)
+    workplace, arm = Workplace(choose_device(device), progress), Arm(absent=without)
     if destination:
         destination.require_free()
     problem = prepare(spec, load_dataset(spec, data, events=events, normal=normal, unfailed=unfailed), split)
     if on_prepared:
         on_prepared(problem)
+    splits = fold_splits(problem, folds) if folds else None
     job = {
         **job_of([problem], settings, seed),
         "without": without,
@@ -92,13 +97,25 @@ def train(
         if has_training_events(problem):
             workplace = dataclasses.replace(workplace, checkpoints=checkpoints)
             forecaster = fit_forecaster(
-                problem, settings, seed=seed, arm=Arm(absent=without), encoder=pretrained, workplace=workplace
+                problem, settings, seed=seed, arm=arm, encoder=pretrained, workplace=workplace
             )
+        crossed = splits and cross_validate(
+            problem,
+            splits,
+            settings,
+            seed=seed,
+            arm=arm,
+            encoder=pretrained,
+            baselines=baselines,
+            workplace=workplace,
+        )
         # Scalers and laws saw every label, but thresholds and baselines get only those the forecaster had.
         problem = thin_labels(problem, settings.finetune.label_fraction, seed)
         run = _scored_run(problem, forecaster, settings, seed, without, false_alarms_per_day, progress)
         if distributed.rank() > 0:
             return run
+        if crossed:
+            run.metrics["folds"] = crossed
         if baselines and forecaster and problem.split.test:
             run.metrics["baselines"] = _baselines(problem, seed, progress)
         if destination:

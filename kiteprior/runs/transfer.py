@@ -42,13 +42,16 @@ def job_of(problems: Sequence[Problem], config: Config, seed: int) -> dict[str, 
     }
 
 
-def with_encoder(config: Config, folder: str | Path | None) -> tuple[Config, Pretrained | None]:
-    """A pretrained encoder brings the settings that fix its shape."""
-    if folder is None:
-        return config, None
-    encoder, trained_with = load_encoder(folder)
+def starting_point(
+    config: ConfigSource, preset: str | None, encoder: str | Path | None, destination: Destination | None
+) -> tuple[Config, Pretrained | None]:
+    """The settings, and the pretrained encoder if one is given. It brings the settings that fix its shape."""
+    if encoder is None:
+        return load_config(config, preset, destination.resumed_backbone() if destination else None), None
+    pretrained, trained_with = load_encoder(encoder)
+    settings = load_config(config, preset, trained_with.model.backbone)
     shape = {name: getattr(trained_with.model, name) for name in _ENCODER_SHAPE}
-    return dataclasses.replace(config, model=dataclasses.replace(config.model, **shape)), encoder
+    return dataclasses.replace(settings, model=dataclasses.replace(settings.model, **shape)), pretrained
 
 
 @memory_advice()
@@ -71,8 +74,8 @@ def pretrain(
     """
     if not plants:
         raise ConfigError("there is no plant to pretrain on", "give at least one spec with its data")
-    settings, target = load_config(config, preset), choose_device(device)
     destination = Destination(ENCODER, Path(out), resume, force)
+    settings, target = load_config(config, preset, destination.resumed_backbone()), choose_device(device)
     destination.require_free()
     problems = []
     for source, data in plants:

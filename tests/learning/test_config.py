@@ -55,3 +55,16 @@ def test_the_manual_lists_every_setting_with_its_default():
     for section, settings in Config().to_json().items():
         for name, default in settings.items():
             assert f"| `{section}.{name}` | {json.dumps(default).strip(chr(34))} |" in manual
+
+
+def test_settings_that_only_attention_uses_still_get_the_attention_encoder_and_its_training():
+    config = load_config({"model": {"layers": 2}})
+    assert (config.model.backbone, config.pretrain.steps, config.finetune.noise) == ("kite", 60, 0.7)
+    assert load_config({"model": {"width": 64}}).model.backbone == "graph"
+    assert load_config({"model": {"layers": 2, "backbone": "graph"}}).finetune == Config().finetune
+
+
+@pytest.mark.parametrize("preset", ["paper", "hepa"])
+def test_the_published_presets_keep_their_steps(preset):
+    config = load_config(None, preset)
+    assert (config.pretrain.steps, config.finetune.steps, config.finetune.validate_every) == (60, 300, 20)

@@ -73,6 +73,19 @@ def test_two_processes_can_train_twice_and_leave_no_thread_to_abort_their_exit(p
     assert "gloo" not in printed
 
 
+def assert_learned(run):
+    test = run.metrics["test"]
+    assert test["h_auroc"] > 0.8
+    assert test["brier"] < 0.65 * test["brier_base_rate"]
+
+
+def test_the_bar_for_a_cuda_run_is_one_that_the_cpu_clears_only_by_learning(plant):
+    files, options = (plant / "plant.prior", plant / "plant.csv"), {"device": "cpu", "baselines": False}
+    assert_learned(train(*files, **options))
+    with pytest.raises(AssertionError):
+        assert_learned(train(*files, config={"finetune": {"rate": 1e-9}}, **options))
+
+
 @pytest.mark.cuda
 def test_a_cpu_run_forecasts_alike_on_cuda(run):
     assert load_run(run.path, "cuda").forecaster.device.type == "cuda"
@@ -81,8 +94,8 @@ def test_a_cpu_run_forecasts_alike_on_cuda(run):
 
 @pytest.mark.cuda
 @pytest.mark.parametrize("runtime", [{"mixed_precision": False}, {}, {"compile": True}])
-def test_a_cuda_run_learns_and_moves_to_the_cpu(plant, run, tmp_path, runtime):
-    config = load_config(plants.quick(runtime=runtime))
+def test_a_cuda_run_learns_and_moves_to_the_cpu(plant, tmp_path, runtime):
+    config = load_config({"runtime": runtime})
     on_cuda = train(
         plant / "plant.prior",
         plant / "plant.csv",
@@ -91,7 +104,7 @@ def test_a_cuda_run_learns_and_moves_to_the_cpu(plant, run, tmp_path, runtime):
         device="cuda",
         baselines=False,
     )
-    assert on_cuda.metrics["test"]["h_auroc"] == pytest.approx(run.metrics["test"]["h_auroc"], abs=0.15)
+    assert_learned(on_cuda)
     np.testing.assert_allclose(surface(tmp_path / "run"), surface(on_cuda), atol=1e-3)
 
 

@@ -138,6 +138,23 @@ def test_ctrl_c_and_a_full_disk_keep_the_progress(plant, run, tmp_path, error, r
     assert weights(tmp_path / "run") == weights(run.path)
 
 
+def test_a_training_begun_by_the_release_before_ends_with_its_forecasts(tmp_path):
+    folder = shutil.copytree(FIXTURES / "checkpoints-v2", tmp_path / "earlier")
+    files, reported = [folder / name for name in ("plant.prior", "plant.csv", "run")], []
+    run = train(
+        *files,
+        config=folder / "settings.yaml",
+        device="cpu",
+        baselines=False,
+        resume=True,
+        progress=lambda task, done, total: reported.append((task, done)),
+    )
+    assert next(entry for entry in reported if entry[0] != "encode") == ("finetune", 20)
+    expected = pd.read_csv(folder / "forecasts.csv")
+    found = predict(run, files[1])[list(expected)].iloc[::6].reset_index(drop=True)
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-3)
+
+
 def test_a_full_disk_while_saving_keeps_the_run_that_was_there(cli, training, run, tmp_path, monkeypatch):
     folder = shutil.copytree(run.path, tmp_path / "run")
 

@@ -6,6 +6,7 @@ import torch
 
 from kiteprior.data.loading import load_dataset
 from kiteprior.errors import ConfigError, KitepriorError
+from kiteprior.evaluation.baselines import score_surfaces
 from kiteprior.language import parse_spec
 from kiteprior.learning.config import load_config
 from kiteprior.learning.hardware import memory_advice
@@ -13,10 +14,15 @@ from kiteprior.learning.priors import Arm
 from kiteprior.learning.problem import prepare
 from kiteprior.learning.routing import Routing
 from kiteprior.learning.thinning import thin_labels
+from kiteprior.model.horizons import horizon_code
+from kiteprior.model.trailing import squash
+from kiteprior.simulation.structure import graph_plant
+from kiteprior.training.channel_prediction import ChannelPrediction, _extremes_ahead
 from kiteprior.training.devices import CPU, choose_device
 from kiteprior.training.fit import finetuning_stage, fit_forecaster
+from kiteprior.training.latent_prediction import LatentPrediction
 from kiteprior.training.loop import Workplace, section
-from kiteprior.training.pretraining import LatentPrediction, pretrain_encoder
+from kiteprior.training.pretraining import pretrain_encoder
 from tests import plants
 
 QUICK = load_config(plants.QUICK)
@@ -36,23 +42,51 @@ def equal_weights(first, second):
     return first.keys() == second.keys() and all(torch.equal(first[key], second[key]) for key in first)
 
 
-def test_stage_one_reads_neither_labels_nor_the_clock(problem):
-    tensors = problem.tensors[0]
+@pytest.mark.parametrize("backbone", ["graph", "kite"])
+def test_stage_one_reads_neither_labels_nor_the_clock(problem, backbone):
+    tensors, config = problem.tensors[0], load_config(plants.quick(model={"backbone": backbone}))
     altered = dataclasses.replace(tensors, events=1 - tensors.events, clock=-tensors.clock)
-    other = pretrain_encoder([dataclasses.replace(problem, tensors=(altered,))], QUICK)
-    assert equal_weights(pretrain_encoder([problem], QUICK).weights, other.weights)
+    other = pretrain_encoder([dataclasses.replace(problem, tensors=(altered,))], config)
+    assert equal_weights(pretrain_encoder([problem], config).weights, other.weights)
+
+
+def pretrained_stage(kind, problem, config):
+    stage = kind([problem], [Routing(problem.spec)], config, CPU).eval().requires_grad_(False)
+    stage.load_state_dict(pretrain_encoder([problem], config).weights)
+    torch.manual_seed(0)
+    return stage
+
+
+def test_stage_one_foretells_unseen_peaks_far_better_than_the_present_level_does(problem):
+    config = load_config()
+    stage = pretrained_stage(ChannelPrediction, problem, config)
+    later = dataclasses.replace(problem, split=dataclasses.replace(problem.split, fit=problem.split.test))
+    inputs, kinds, targets = ChannelPrediction([later], [Routing(problem.spec)], config, CPU).draw(0)
+    standing_still = (inputs[:, :1] - targets).abs().nan_to_num(0).mean()
+    assert stage(inputs, kinds, targets) < 0.65 * standing_still
+
+
+def test_stage_one_aims_at_the_steps_after_the_row_and_at_nothing_where_none_is_read():
+    past = torch.tensor([9, 1, 3, -2, 0.5, *[torch.nan] * 4])[:, None]
+    found = _extremes_ahead(past, torch.tensor([0, 3, 4]), 4)[:, 0]
+    expected = torch.tensor([[3, 1, 3, -2], [0.5] * 4, [torch.nan] * 4])
+    torch.testing.assert_close(found, squash(expected), equal_nan=True)
 
 
 @pytest.mark.parametrize("collapse", ["vicreg", "sigreg"])
-def test_stage_one_lowers_its_loss(problem, collapse):
-    config = load_config(plants.quick(pretrain={"steps": 40, "collapse": collapse}))
-    stage = LatentPrediction([problem], [Routing(problem.spec)], config, CPU)
-    batch, losses = stage.draw(0), []
-    for steps in (0, 40):
-        trained = dataclasses.replace(config, pretrain=dataclasses.replace(config.pretrain, steps=steps))
-        stage.load_state_dict(pretrain_encoder([problem], trained).weights)
-        losses.append(stage(*batch).item())
-    assert losses[1] < 0.8 * losses[0]
+def test_the_published_stage_one_learns_which_future_follows_which_past(problem, collapse):
+    """Its loss would fall from the collapse term alone, so the pairs are compared with mismatched ones."""
+
+    def error_over_mismatched(steps):
+        settings = {"pretrain": {"steps": steps, "collapse": collapse, "rate": 0.01}, "model": {"width": 16}}
+        stage = pretrained_stage(LatentPrediction, problem, load_config(settings))
+        segments, ahead, channels, _ = stage.draw(0)
+        present, future = stage.encoder.latent_pairs(segments, ahead, channels)
+        predicted = stage.predictor(present, horizon_code(ahead.flatten(), stage.horizon))
+        return (predicted - future).abs().mean() / (predicted[:, None] - future).abs().mean()
+
+    assert error_over_mismatched(0) > 0.95
+    assert error_over_mismatched(60) < 0.8
 
 
 def test_collapse_gives_a_warning(problem):
@@ -100,7 +134,7 @@ def test_an_encoder_pretrained_on_several_plants_serves_another(problem):
         fit_forecaster(problem, load_config(plants.quick(model={"width": 16})), encoder=encoder)
 
 
-@pytest.mark.parametrize("backbone", ["kite", "hepa"])
+@pytest.mark.parametrize("backbone", ["graph", "kite", "hepa"])
 def test_a_stream_gives_the_surface_and_carries_on_from_its_window(problem, backbone):
     forecaster = fit_forecaster(problem, load_config(plants.quick(model={"backbone": backbone})))
     tensors, stream = problem.tensors[0], forecaster.stream()
@@ -108,6 +142,26 @@ def test_a_stream_gives_the_surface_and_carries_on_from_its_window(problem, back
     stream = forecaster.stream(stream.window)
     rest = [stream.push(tensors, row) for row in range(50, 70)]
     np.testing.assert_allclose(first + rest, forecaster.surface(tensors, slice(0, 70)), atol=1e-5)
+
+
+@pytest.mark.parametrize("backbone", ["graph", "kite"])
+def test_a_strided_surface_is_every_so_manyth_row_of_the_whole(problem, monkeypatch, backbone):
+    forecaster = fit_forecaster(problem, load_config(plants.quick(model={"backbone": backbone})))
+    whole = forecaster.surface(problem.tensors[0])
+    monkeypatch.setattr(forecaster.network, "rows_per_pass", lambda *_: 50)
+    np.testing.assert_allclose(
+        forecaster.surface(problem.tensors[0], slice(7, 302, 4)), whole[7:302:4], atol=1e-5
+    )
+
+
+@pytest.mark.parametrize(("graph", "least", "most"), [("true", 0.7, 1), ("shuffled", 0.35, 0.6)])
+def test_the_default_encoder_learns_from_the_true_graph_and_not_from_a_shuffled_one(graph, least, most):
+    plant = graph_plant(graph=graph)
+    problem = prepare(plant.spec, load_dataset(plant.spec, plant.table))
+    forecaster = fit_forecaster(problem, load_config({"model": {"signatures": False}}))
+    (span,) = problem.split.test
+    surface = forecaster.surface(problem.tensors[0], span.rows)[:, 0]
+    assert least < score_surfaces(problem, [span], [surface])["h_auroc"] < most
 
 
 def test_a_label_fraction_keeps_an_event_and_touches_only_training_rows(problem):
@@ -152,11 +206,15 @@ def test_cuda_is_refused_where_there_is_none(monkeypatch):
         choose_device("cuda")
 
 
-def test_a_step_never_reads_a_value_back_from_the_device(problem):
+@pytest.mark.parametrize(("backbone", "kind"), [("graph", ChannelPrediction), ("kite", LatentPrediction)])
+def test_a_step_never_reads_a_value_back_from_the_device(problem, backbone, kind):
     """Tensors on the meta device have no values, so a step that waited for one would raise."""
     meta, routing = torch.device("meta"), Routing(problem.spec)
-    first = LatentPrediction([problem], [routing], QUICK, meta).to(meta)
-    second, _ = finetuning_stage(problem, routing, QUICK, pretrain_encoder([problem], QUICK), Workplace(meta))
+    config = load_config(plants.quick(model={"backbone": backbone}))
+    first = kind([problem], [routing], config, meta).to(meta)
+    second, _ = finetuning_stage(
+        problem, routing, config, pretrain_encoder([problem], config), Workplace(meta)
+    )
     for stage in (first, second):
         loss = stage(*stage.draw(0))
         loss.backward()

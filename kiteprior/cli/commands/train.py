@@ -9,6 +9,7 @@ from kiteprior.cli.options import (
     EventsOption,
     FromOption,
     NormalOption,
+    QueryOption,
     SplitOption,
     ToOption,
     UnfailedOption,
@@ -49,11 +50,16 @@ def command(
         float | None, typer.Option(help="A budget that sets the alarm thresholds.")
     ] = None,
     baselines: Annotated[bool, typer.Option(help="Score the cheap baselines beside the model.")] = True,
+    folds: Annotated[
+        int | None,
+        typer.Option(help="Also cross-validate over this many blocks, so that every event is tested."),
+    ] = None,
     resume: ResumeOption = False,
     force: ForceOption = False,
     start: FromOption = None,
     end: ToOption = None,
     encoding: EncodingOption = None,
+    query: QueryOption = None,
 ) -> None:
     """Train a forecaster and its alarms, and write a run folder."""
     from kiteprior.language import load_spec
@@ -72,7 +78,7 @@ def command(
     with progress_bars() as progress:
         run = train(
             plant,
-            selected(data, start, end, encoding),
+            selected(data, start, end, encoding, query),
             out or next_folder(plant.name, resume=resume),
             seed=seed,
             config=config,
@@ -90,5 +96,6 @@ def command(
             force=force,
             progress=progress,
             on_prepared=announce,
+            folds=folds,
         )
     summarise(run)

@@ -4,19 +4,22 @@ import pytest
 import torch
 
 from kiteprior.learning.architecture import ModelConfig
-from kiteprior.model.banded import BandedStream
 from kiteprior.model.channels import ROLES, Channels, signatures
+from kiteprior.model.graph import channel_inputs
 from kiteprior.model.network import Network, Shape
-from kiteprior.model.summaries import QUANTILES, STATISTICS
+from kiteprior.model.statistics import QUANTILES, STATISTICS, Standardised, Statistics
 
 CONTEXT, HORIZON, DESCRIPTORS = 70, 6, 3
-SMALL = ModelConfig(width=16, feed_forward=16, hidden=8, copies=1)
-SLOT_FREE = [
+GRAPH = ModelConfig(width=16, feed_forward=16, hidden=8, copies=1)
+SMALL = dataclasses.replace(GRAPH, backbone="kite")
+VARIATE_TOKENS = [
     SMALL,
     dataclasses.replace(SMALL, layers=2),
     dataclasses.replace(SMALL, backbone="joint", layers=2),
 ]
-ALL = [*SLOT_FREE, dataclasses.replace(SMALL, backbone="hepa")]
+ATTENDING = [*VARIATE_TOKENS, dataclasses.replace(SMALL, backbone="hepa")]
+SLOT_FREE = [GRAPH, *VARIATE_TOKENS]
+ALL = [GRAPH, *ATTENDING]
 
 
 def each(configs):
@@ -53,6 +56,10 @@ def readings(*shape):
     return torch.randn(*shape).masked_fill(torch.rand(*shape) < 0.1, torch.nan)
 
 
+def summary(network, windows, channels):
+    return network.features(windows, channels)[:, : network.heads.sizes["summary"]]
+
+
 def same(first, second):
     return torch.allclose(first, second, atol=2e-5)
 
@@ -61,7 +68,7 @@ def differ(first, second):
     return (first - second).abs().max() > 1e-4
 
 
-@each(SLOT_FREE)
+@each(VARIATE_TOKENS)
 def test_static_path_is_the_identity_until_its_weights_move(config):
     windows, channels = readings(3, CONTEXT, 5), plant()
     blank = channels._replace(descriptors=0 * channels.descriptors, signatures=0 * channels.signatures)
@@ -71,7 +78,7 @@ def test_static_path_is_the_identity_until_its_weights_move(config):
     assert differ(encoder(windows, channels), encoder(windows, blank))
 
 
-@each(SLOT_FREE)
+@each(VARIATE_TOKENS)
 def test_graph_bias_is_the_identity_at_zero_strength(config):
     windows, channels, encoder = readings(3, CONTEXT, 5), plant(), trained(config).encoder
     edgeless = channels._replace(adjacency=0 * channels.adjacency)
@@ -89,18 +96,20 @@ def test_graph_strength_is_fixed_or_learned(learned):
     assert gradient.abs() > 0 if learned else gradient is None
 
 
-def test_future_path_is_the_identity_at_a_zero_clock_and_at_its_first_weights():
+@each([GRAPH, SMALL])
+def test_future_path_is_the_identity_at_a_zero_clock_and_at_its_first_weights(config):
     windows, channels, clock = readings(3, CONTEXT, 5), plant(), torch.randn(3, HORIZON, 2)
     clockless, nothing = channels._replace(future_signatures=signatures([])), torch.zeros(3, HORIZON, 0)
-    network = fresh()
+    network = fresh(config)
     assert torch.equal(network(windows, clock, channels), network(windows, nothing, clockless))
-    network = trained()
+    network = trained(config)
     assert torch.equal(network(windows, 0 * clock, channels), network(windows, nothing, clockless))
     assert differ(network(windows, clock, channels), network(windows, nothing, clockless))
 
 
-def test_a_covariate_acts_from_its_own_horizon_on():
-    network, windows, channels = trained(), readings(3, CONTEXT, 5), plant()
+@each([GRAPH, SMALL])
+def test_a_covariate_acts_from_its_own_horizon_on(config):
+    network, windows, channels = trained(config), readings(3, CONTEXT, 5), plant()
     clock = torch.zeros(3, HORIZON, 2)
     before = network(windows, clock, channels)
     clock[:, 3] = 2
@@ -151,33 +160,61 @@ def test_one_set_of_weights_runs_on_other_counts(config, count, covariates):
 def test_shared_pass_equals_each_window_alone(config, stride, context):
     network, channels, series = trained(config, context), plant(), readings(context + 21, 5)
     windows = torch.stack([series[first : first + context] for first in range(0, 22, stride)])
-    assert same(network.row_features(series, channels, stride), network.window_features(windows, channels))
+    assert same(network.features(series[None], channels, stride), network.features(windows, channels))
 
 
 @each(ALL)
 def test_a_row_reaches_only_the_forecasts_whose_context_holds_it(config):
     network, channels, series = trained(config), plant(), torch.randn(3 * CONTEXT, 5)
-    before = network.row_features(series, channels)
+    before = network.features(series[None], channels)
     row = CONTEXT + 30
     series[row] += 50
-    moved = (network.row_features(series, channels) - before).abs().amax(1) > 1e-5
+    moved = (network.features(series[None], channels) - before).abs().amax(1) > 1e-5
     assert (torch.nonzero(moved).flatten() + CONTEXT - 1).tolist() == list(range(row, row + CONTEXT))
 
 
-@each(SLOT_FREE[:2])
-def test_stream_equals_the_shared_pass(config):
-    encoder, channels, series = trained(config).encoder, plant(), readings(CONTEXT + 60, 5)
-    stream = BandedStream(encoder, channels, series[:CONTEXT])
-    streamed = torch.cat([stream(series[first : first + CONTEXT]) for first in range(1, 61)])
-    assert same(streamed, encoder.encode_rows(series, channels)[1:])
+@each(ALL)
+def test_series_encoded_together_do_not_touch(config):
+    network, channels, series = trained(config), plant(), readings(3, CONTEXT + 9, 5)
+    alone = torch.cat([network.features(one[None], channels) for one in series])
+    assert same(network.features(series, channels), alone)
+
+
+def test_a_channel_hears_its_neighbours_in_either_direction_and_no_other():
+    edges = torch.zeros(5, 5)
+    edges[1, 0] = edges[0, 2] = 1
+    channels, windows = plant()._replace(adjacency=edges), torch.randn(1, CONTEXT, 5)
+    before = channel_inputs(Standardised(Statistics(windows, CONTEXT), channels))
+    windows[..., 0] += 3
+    after = channel_inputs(Standardised(Statistics(windows, CONTEXT), channels))
+    assert ((after - before).abs().amax((0, 1)) > 1e-4).tolist() == [True, True, True, False, False]
+
+
+def test_the_graph_encoder_reads_descriptors_and_no_name():
+    network, channels, windows = trained(GRAPH), plant(), readings(3, CONTEXT, 5)
+    own = summary(network, windows, channels)
+    assert own.equal(summary(network, windows, channels._replace(signatures=-channels.signatures)))
+    assert differ(own, summary(network, windows, channels._replace(descriptors=-channels.descriptors)))
+
+
+@each([GRAPH, SMALL])
+def test_a_head_with_no_weight_is_not_worked_out_nor_is_the_encoder_behind_it(config, monkeypatch):
+    network, channels = trained(config), plant()
+    inputs = readings(3, CONTEXT, 5), torch.randn(3, HORIZON, 2), channels
+    network.heads.blend.zero_()[:, 0] = 1
+    whole = network(*inputs)
+    network.heads.skip_unweighted()
+    for unused in (network.encoder, *network.heads.views[1:]):
+        monkeypatch.setattr(unused, "forward", None)
+    assert network(*inputs).equal(whole)
 
 
 @each(SLOT_FREE)
 def test_a_missing_reading_is_not_a_zero(config):
-    encoder, channels, windows = trained(config).encoder, plant(), torch.zeros(1, CONTEXT, 5)
+    network, channels, windows = trained(config), plant(), torch.zeros(1, CONTEXT, 5)
     holed = windows.clone()
     holed[0, -1, 0] = torch.nan
-    assert differ(encoder(windows, channels), encoder(holed, channels))
+    assert differ(summary(network, windows, channels), summary(network, holed, channels))
 
 
 @each(ALL)
@@ -188,7 +225,7 @@ def test_a_window_with_no_reading_gives_a_finite_forecast(config):
     assert surface.isfinite().all()
 
 
-@each(ALL)
+@each(ATTENDING)
 def test_stage_one_target_ends_at_its_horizon_and_the_summary_at_its_origin(config):
     encoder, channels = trained(config).encoder, plant()
     segment = torch.randn(1, CONTEXT + (encoder.origins - 1) * encoder.patch + HORIZON, 5)
