@@ -77,7 +77,11 @@ def tables() -> None:
     publish("accuracy", ["Data set", "Events", *own_and_trees, *_HEADINGS[2:]], rows)
     publish("brier", ["Data set", *_HEADINGS], briers)
     columns = [partial(by_seed, arm="columns"), partial(by_seed, arm="suggested"), partial(on_folds, KITE)]
-    publish("laws", ["Data set", "Columns alone", "With suggested laws", "The shipped spec"], rows_with_means(columns))
+    publish(
+        "laws",
+        ["Data set", "Columns alone", "With suggested laws", "The shipped spec"],
+        rows_with_means(columns),
+    )
     fixed = [
         [title(name), each["events"], cell([headline(name, each)["h_auroc"]])]
         for name in DATA_SETS

@@ -117,7 +117,11 @@ def _transfer_trials() -> list[Trial]:
 
 def _descriptor_trials() -> list[Trial]:
     return [
-        Trial(f"kinds-{len(without)}", f"Descriptor plant, {'no' if without else 'with'} identity", partial(kinds, without=without))
+        Trial(
+            f"kinds-{len(without)}",
+            f"Descriptor plant, {'no' if without else 'with'} identity",
+            partial(kinds, without=without),
+        )
         for without in ((), ("identity",))
     ]
 

@@ -30,8 +30,6 @@ TREE_SETTINGS = {
     "deep": ("Trees, 16 leaves, lightly held", replace(_START, leaves=16, leaf_cells=30, shrinkage=1.0)),
     "sparse": ("Trees, 3% of the features", replace(_START, feature_share=0.03)),
     "sparser": ("Trees, 0.5% of the features", replace(_START, feature_share=0.005)),
-    "held": ("Trees, 3%, firmly held", replace(_START, feature_share=0.03, leaf_cells=600, shrinkage=300.0)),
-    "small": ("Trees, 3%, 3 leaves", replace(_START, feature_share=0.03, leaves=3)),
 }
 
 

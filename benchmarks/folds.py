@@ -77,6 +77,10 @@ def rows_with_means(columns: Sequence[Callable[[str], list[float]]]) -> list[lis
     rows = []
     for group, names in {"where the defaults were chosen": CHOSEN_ON, "untouched": UNTOUCHED}.items():
         rows += [[title(name), *(cell(column(name), spread=True) for column in columns)] for name in names]
-        means = [[statistics.mean(scores) for name in names if (scores := column(name))] for column in columns]
-        rows.append([f"**Mean, {group}**", *(cell(each if len(each) == len(names) else []) for each in means)])
+        means = [
+            [statistics.mean(scores) for name in names if (scores := column(name))] for column in columns
+        ]
+        rows.append(
+            [f"**Mean, {group}**", *(cell(each if len(each) == len(names) else []) for each in means)]
+        )
     return rows

@@ -64,7 +64,13 @@ def jobs() -> dict[str, Job]:
 
 def table() -> None:
     rows = [
-        [title(name), *(cell([headline(name, each)["h_auroc"] for each in results(f"{name}-{model}")]) for model in OUTSIDE)]
+        [
+            title(name),
+            *(
+                cell([headline(name, each)["h_auroc"] for each in results(f"{name}-{model}")])
+                for model in OUTSIDE
+            ),
+        ]
         for name in DATA_SETS
     ]
     publish("outside", ["Data set", *OUTSIDE.values()], rows)

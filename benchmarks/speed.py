@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
@@ -60,17 +61,12 @@ def training_rows(problem: Problem) -> Iterator[Row]:
     yield "Both stages, share of the matrix-multiply rate", _matmul_share(default, ours)
 
 
-def _window_by_window(model: Forecaster, problem: Problem, rows: int, batch: int) -> Callable[[], None]:
-    context, tensors = problem.spec.context, problem.tensors[0]
-    windows = model.past(tensors, 0, context + rows - 1).unfold(0, context, 1).transpose(1, 2)
-
-    @torch.inference_mode()
-    def one_by_one() -> None:
-        for number, some in enumerate(windows.split(batch)):
-            features = model.network.window_features(some, model.channels)
-            model.probabilities(features, tensors, context - 1 + number * batch)
-
-    return one_by_one
+def _window_by_window(model: Forecaster, problem: Problem, rows: int, batch: int) -> Callable[[], object]:
+    (context, horizon), tensors, routing = model.network.shape[:2], problem.tensors[0], model.routing
+    ends = range(context, context + rows)
+    past = np.stack([routing.past_rows(tensors, end - context, end) for end in ends])
+    future = np.stack([routing.future_rows(tensors, end, end + horizon) for end in ends])
+    return lambda: [model.surfaces(past[i : i + batch], future[i : i + batch]) for i in range(0, rows, batch)]
 
 
 def scoring_rows(problem: Problem) -> Iterator[Row]:
@@ -89,13 +85,7 @@ def scoring_rows(problem: Problem) -> Iterator[Row]:
         ("`--preset paper`", min(rivals[len(same_weights) :]) / _PAPER_WINDOWS),
     ):
         yield f"Window by window, {title}", f"{best * 1e3:.2f} ms, {best / shared:.1f}× as long"
-    stream = model.stream()
-    turns = seconds_in_turns(
-        lambda: [stream.push(tensors, row) for row in range(_WINDOWS)], same_weights[0], rounds=9
-    )
-    pushed, again = (seconds / _WINDOWS for seconds in turns)
-    yield "The forecast of one new row in `watch`", f"{pushed * 1e3:.2f} ms"
-    yield "The same, encoding its context again", f"{again * 1e3:.2f} ms, {again / pushed:.1f}× as long"
+    yield "The forecast of one new row of one series, as in `watch`", f"{rivals[0] / _WINDOWS * 1e3:.2f} ms"
 
 
 def _fit_on_cuda(problem: Problem, config: Config) -> None:

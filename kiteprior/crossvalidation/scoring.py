@@ -19,7 +19,7 @@ from kiteprior.training.fit import fit_forecaster
 from kiteprior.training.loop import DEFAULT_WORKPLACE, Workplace
 from kiteprior.training.pretraining import Pretrained
 
-_SCORED_ROWS = 30_000
+_SCORED_ROWS = 10_000
 
 
 def scoring_stride(splits: Sequence[Split], horizon: int) -> int:

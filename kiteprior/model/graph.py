@@ -12,8 +12,13 @@ from kiteprior.model.channels import ROLES, Channels
 from kiteprior.model.statistics import LEVEL, SHAPE, Standardised
 from kiteprior.model.summaries import largest, mean
 
-INPUTS = SHAPE.stop + LEVEL.stop + 1
-POOLS = 6  # The largest and the mean latent of the sensors, of the laws, and of the events' margins.
+_NEIGHBOURS = slice(SHAPE.stop, SHAPE.stop + LEVEL.stop)
+INPUTS = _NEIGHBOURS.stop + 1
+
+
+def summary_size(config: ModelConfig) -> int:
+    """The largest and the mean of three roles' latents, and of how sensors move with their neighbours."""
+    return 2 * (3 * config.width + LEVEL.stop)
 
 
 def channel_inputs(found: Standardised) -> Tensor:
@@ -43,8 +48,10 @@ class GraphEncoder(nn.Module):
         return self.dropout(functional.relu(moved + resting.T[:, None]))
 
     def forward(self, found: Standardised) -> Tensor:
-        """(row, POOLS × width): the summary h."""
-        roles = found.channels.by_role
-        latents = self.latents(channel_inputs(found), channel_kinds(found.channels))
+        """(row, `summary_size`): the summary h."""
+        roles, inputs = found.channels.by_role, channel_inputs(found)
+        latents = self.latents(inputs, channel_kinds(found.channels))
         parts = [latents[..., chosen] for chosen in (roles.sensors, roles.laws, roles.event_margins)]
+        # Stage 1 keeps only what foretells a channel, and two ends of an edge that move together need not.
+        parts.append(inputs[LEVEL, :, roles.sensors] * inputs[_NEIGHBOURS, :, roles.sensors])
         return torch.cat([pool(part) for part in parts for pool in (largest, mean)]).T

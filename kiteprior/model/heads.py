@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from kiteprior.learning.architecture import ModelConfig
-from kiteprior.model.graph import POOLS
+from kiteprior.model.graph import summary_size
 from kiteprior.model.hazards import FreeHazard, MonotoneHazard
 from kiteprior.model.horizons import HorizonBins
 from kiteprior.model.predictor import Future, HazardPredictor, LinearProbe
@@ -29,7 +29,8 @@ class View(NamedTuple):
 
 
 _PRIORS = View("priors", ("laws", "margins"), only_warnings=True)
-VIEWS = (_PRIORS, View("sensors", (SUMMARY, "signed")))
+_ENCODER = View("encoder", (SUMMARY,))
+VIEWS = (_PRIORS, _ENCODER, View("sensors", (SUMMARY, "signed")))
 _VIEWS_WITH_ATTENTION = (
     _PRIORS,
     View("movement", (*_PRIORS.groups, "movement")),
@@ -40,13 +41,13 @@ _VIEWS_WITH_ATTENTION = (
 
 def _layout(config: ModelConfig) -> tuple[View, ...]:
     if not config.direct_path:
-        return (View("encoder", (SUMMARY,)),)
+        return (_ENCODER,)
     return _VIEWS_WITH_ATTENTION if config.attends else VIEWS
 
 
 def _members(config: ModelConfig, view: View, count: int, bins: int) -> nn.Module:
     direct = sum(GROUPS[name].size for name in view.groups if name != SUMMARY)
-    features = direct + (config.width if config.attends else POOLS * config.width * (SUMMARY in view.groups))
+    features = direct + (config.width if config.attends else summary_size(config) * (SUMMARY in view.groups))
     if config.readout == "probe":
         return LinearProbe(count, features, bins)
     if config.monotone and view.only_warnings:
@@ -68,7 +69,7 @@ class HazardHeads(nn.Module):
         super().__init__()
         self.config, self.events, self.layout = config, events, _layout(config)
         self.needed = {name for view in self.layout for name in view.groups}
-        self.sizes = {SUMMARY: config.width * (1 if config.attends else POOLS)}
+        self.sizes = {SUMMARY: config.width if config.attends else summary_size(config)}
         self.sizes |= {name: group.size for name, group in GROUPS.items() if name in self.needed}
         self._weighted = [True] * len(self.layout)
         self.bins = HorizonBins(horizon, config.hazard_bins)

@@ -31,7 +31,7 @@ class Forecasts:
         past = np.concatenate([windows[:, 1:], new], axis=1)
         for track, own in zip(tracks, past, strict=True):
             track.window = own[count - 1 :].copy()
-        return _surfaces(self._forecaster, past, self._future(blocks))
+        return self._forecaster.surfaces(past, self._future(blocks))
 
     def _future(self, blocks: Sequence[Series]) -> Float32Array:
         """What follows a row is the schedule, and not the rows that happened to arrive with it."""
@@ -54,18 +54,3 @@ class Forecasts:
         if self._schedule:
             values = self._schedule.rows(rows.name, start, count)
         return with_rows(rows, start, values, np.ones(count, dtype=bool))
-
-
-def _surfaces(forecaster: "Forecaster", past: Float32Array, future: Float32Array) -> Float32Array:
-    import torch
-
-    network, channels, surfaces = forecaster.network, forecaster.channels, []
-    with torch.inference_mode():
-        for own, ahead in zip(
-            *(torch.from_numpy(each).to(forecaster.device) for each in (past, future)), strict=True
-        ):
-            windows = ahead.unfold(0, network.shape.horizon, 1).transpose(1, 2)
-            surfaces.append(
-                network.heads(network.row_features(own, channels), windows, channels.future_signatures)
-            )
-    return torch.stack(surfaces).cpu().numpy()

@@ -60,7 +60,9 @@ def test_folds_for_choosing_a_default_hold_no_test_row():
     problem = fleet(1, 900)
     folds = fold_splits(problem, 5, (*problem.split.train, *problem.split.validation))
     for fold in folds:
-        assert rows_of(problem.split.test).isdisjoint(rows_of(fold.fit, fold.train, fold.validation, fold.test))
+        assert rows_of(problem.split.test).isdisjoint(
+            rows_of(fold.fit, fold.train, fold.validation, fold.test)
+        )
     for first, second in itertools.combinations(folds, 2):
         assert rows_of(first.test).isdisjoint(rows_of(second.test))
 

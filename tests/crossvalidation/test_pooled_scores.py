@@ -40,7 +40,9 @@ def pooled(problem, stride, **contenders):
 @pytest.mark.parametrize("stride", [1, 4])
 def test_forecasts_meet_their_own_rows_and_intervals_come_from_the_events(problem, stride):
     rng = np.random.default_rng(0)
-    scores = pooled(problem, stride, kite=lambda y: y, clock=lambda y: 0.2 * y + 0.8 * rng.random((len(y), 1)))
+    scores = pooled(
+        problem, stride, kite=lambda y: y, clock=lambda y: 0.2 * y + 0.8 * rng.random((len(y), 1))
+    )
     assert [scores[KITE][key] for key in ("h_auroc", "interval", "brier", "events")] == [1, [1, 1], 0, 10]
     noisy = scores["clock"]
     assert 0.5 < noisy["interval"][0] < noisy["h_auroc"] < noisy["interval"][1] < 0.9

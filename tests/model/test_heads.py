@@ -44,7 +44,7 @@ def test_a_reading_beyond_the_limit_counts_as_one_at_the_limit(limit):
 
 
 def blended(monkeypatch, first_head, other_heads, **settings):
-    """The curve of two heads of equal weight, each with one hazard logit throughout."""
+    """The curve of three heads of equal weight, each with one hazard logit throughout."""
     heads = scrambled(**settings)
     logits = torch.full((1, len(VIEWS), ROWS, len(heads.bins)), other_heads)
     logits[:, 0] = first_head
@@ -53,14 +53,14 @@ def blended(monkeypatch, first_head, other_heads, **settings):
 
 
 @pytest.mark.parametrize(
-    ("blend", "first_step"), [("probabilities", 0.25), ("hazards", 1 - 0.5**0.5), ("logits", 0.0)]
+    ("blend", "first_step"), [("probabilities", 1 / 6), ("hazards", 1 - 0.5 ** (1 / 3)), ("logits", 0.0)]
 )
 def test_calm_heads_silence_a_warning_only_among_logits(monkeypatch, blend, first_step):
     assert blended(monkeypatch, 0.0, -30.0, blend=blend)[0].item() == pytest.approx(first_step, abs=1e-6)
 
 
 def test_a_head_that_is_sure_of_the_event_moves_the_forecast_by_its_weight(monkeypatch):
-    assert blended(monkeypatch, 30.0, -30.0).tolist() == pytest.approx([0.5] * HORIZON)
+    assert blended(monkeypatch, 30.0, -30.0).tolist() == pytest.approx([1 / 3] * HORIZON)
     assert blended(monkeypatch, 30.0, -30.0, blend="hazards").min() > 0.99
 
 

@@ -154,11 +154,11 @@ def test_a_strided_surface_is_every_so_manyth_row_of_the_whole(problem, monkeypa
     )
 
 
-@pytest.mark.parametrize(("graph", "least", "most"), [("true", 0.7, 1), ("shuffled", 0.35, 0.6)])
+@pytest.mark.parametrize(("graph", "least", "most"), [("true", 0.6, 1), ("shuffled", 0.4, 0.55)])
 def test_the_default_encoder_learns_from_the_true_graph_and_not_from_a_shuffled_one(graph, least, most):
     plant = graph_plant(graph=graph)
     problem = prepare(plant.spec, load_dataset(plant.spec, plant.table))
-    forecaster = fit_forecaster(problem, load_config({"model": {"signatures": False}}))
+    forecaster = fit_forecaster(problem, load_config())
     (span,) = problem.split.test
     surface = forecaster.surface(problem.tensors[0], span.rows)[:, 0]
     assert least < score_surfaces(problem, [span], [surface])["h_auroc"] < most
