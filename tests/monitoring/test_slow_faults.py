@@ -1,11 +1,14 @@
 """Drift, the smallest faults that `train` states, and fits outside their learned range."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
 
 from kiteprior import predict
 from kiteprior.compiler.stretches import runs
+from kiteprior.monitoring.panel import Breach, Panel
 
 
 def smallest(run, law):
@@ -103,3 +106,17 @@ def test_a_fault_that_drives_an_input_out_of_range_still_alarms(rig, run, gain):
     rows = predict(run, table)
     assert rows["cause"][100:].str.startswith("curve broken").all()
     assert rows["detail"].str.contains(r"\(\w+\) - the pump stays on its curve; curve is extrapolating").any()
+
+
+def test_a_law_that_also_led_a_joint_alarm_leaves_no_drift_behind(rig, run, monkeypatch):
+    breaches = Panel.breaches
+
+    def with_a_joint_one(panel, *arguments, **options):
+        (own, *_) = found = breaches(panel, *arguments, **options)
+        return [*found, Breach(replace(own.prior, jointly=True), own.broken & False, 0 * own.weight)]
+
+    monkeypatch.setattr(Panel, "breaches", with_a_joint_one)
+    table = rig.table(1000, seed=1)
+    table.loc[200:599, "head"] -= 4
+    rows = predict(run, table)
+    assert rows["alarm"][200:600].all() and not rows["drifting"].any()
