@@ -13,6 +13,7 @@ FORMAT_VERSION = 1
 RESULT = "ablation.json"
 ROWS_SET_ASIDE = "choice of rows set aside"  # An input that follows from the others.
 _STUDY = "study.json"
+_ELSEWHERE = "choose another folder with -o"
 
 
 def _object(**properties: Any) -> dict[str, Any]:
@@ -74,21 +75,27 @@ def load_ablation(path: str | Path) -> dict[str, Any]:
     return _read(path, "kiteprior-ablation", hint)
 
 
+def was_begun_with(path: Path, inputs: dict[str, str]) -> bool:
+    study = path / _STUDY
+    return study.is_file() and _read(study, "kiteprior-ablation-study", _ELSEWHERE)["inputs"] == inputs
+
+
 class AblationFolder:
     """Every file is written whole or not at all, so an interruption loses only the training under way."""
 
     def __init__(self, path: Path, inputs: dict[str, str]) -> None:
         self.path, self._inputs = path, inputs
-        hint = "choose another folder with -o"
         if path.exists() and not path.is_dir():
-            raise FolderError(f"{path} is a file", hint)
+            raise FolderError(f"{path} is a file", _ELSEWHERE)
         if (path / _STUDY).exists():
-            earlier = _read(path / _STUDY, "kiteprior-ablation-study", hint)["inputs"]
+            earlier = _read(path / _STUDY, "kiteprior-ablation-study", _ELSEWHERE)["inputs"]
             if changed := [name for name in inputs if earlier.get(name) != inputs[name]]:
                 causes = [name for name in changed if name != ROWS_SET_ASIDE] or changed
-                raise FolderError(f"{path} holds an ablation with a different {' and '.join(causes)}", hint)
+                raise FolderError(
+                    f"{path} holds an ablation with a different {' and '.join(causes)}", _ELSEWHERE
+                )
         elif path.exists() and any(not entry.name.startswith(".") for entry in path.iterdir()):
-            raise FolderError(f"{path} holds something other than an ablation", hint)
+            raise FolderError(f"{path} holds something other than an ablation", _ELSEWHERE)
 
     def begin(self) -> None:
         _write(self.path / _STUDY, "kiteprior-ablation-study", {"inputs": self._inputs})

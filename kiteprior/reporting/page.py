@@ -9,6 +9,7 @@ import pandas as pd
 from kiteprior.ablation.folder import load_ablation
 from kiteprior.covering.results import INJECTION_HEADER, Coverage, load_coverage
 from kiteprior.covering.survey import structure_of_run
+from kiteprior.crossvalidation import account
 from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.data.series import Dataset
 from kiteprior.errors import ConfigError
@@ -91,6 +92,8 @@ def _about_run(run: Run) -> dict[str, Any]:
         "graph": to_svg(spec, laws=False),
         "compared": tables.scores_beside_baselines(run.metrics),
         "verdicts": run_verdict_texts(run),
+        "folds": run.metrics.get("folds"),
+        "folds_account": account,
         "part": "test",
         "scores": run.metrics["test"],
         "notes": run.metrics["notes"],

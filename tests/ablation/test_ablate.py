@@ -1,8 +1,10 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -13,9 +15,11 @@ from kiteprior.ablation.plan import make_plan
 from kiteprior.ablation.study import ablate
 from kiteprior.ablation.workers import in_workers
 from kiteprior.errors import FolderError, KitepriorError
+from kiteprior.language import parse_spec
 from kiteprior.learning.config import Config
 from kiteprior.simulation.balance import mass_balance_plant
 from kiteprior.simulation.network import pumped_network
+from tests import plants
 
 TINY = {
     "model": {"width": 8, "feed_forward": 8, "hidden": 8, "copies": 1},
@@ -109,6 +113,26 @@ def test_an_interrupted_ablation_resumes_to_the_same_result(files, cli, monkeypa
     resumed = cli(*files, *CLOCK)
     assert (resumed.status, len(fits), resumed.out) == (0, 1, whole.out)
     assert "3 already in" in resumed.err and "Verdicts" in resumed.out
+
+
+def test_a_study_of_an_earlier_release_goes_on_with_the_network_that_it_had(tmp_path, monkeypatch):
+    folder = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "ablation-v1", tmp_path / "study")
+    (before,), real, backbones = load_ablation(folder)["priors"], study.fit_forecaster, []
+
+    def noted(problem, config, **options):
+        backbones.append(config.model.backbone)
+        return real(problem, config, **options)
+
+    monkeypatch.setattr(study, "fit_forecaster", noted)
+    table = plants.table().round({"level": 2, "supply": 2, "draw": 2})
+    options = {
+        "priors": ["water"],
+        "arms": ["absent"],
+        "config": {"pretrain": {"steps": 2}, "finetune": {"steps": 4}},
+    }
+    (after,) = ablate(parse_spec(plants.SPEC), table, folder, seeds=2, **options).document["priors"]
+    assert backbones == ["kite", "kite"]
+    assert after["comparisons"][0]["by_seed"][:1] == before["comparisons"][0]["by_seed"]
 
 
 def test_two_processes_give_the_result_of_one(files, cli, monkeypatch):

@@ -167,3 +167,12 @@ def test_each_alarm_has_its_traces_and_blind_stretches_are_listed(run):
     )
     assert (html.count('class="line expected"'), html.count('class="line measured"')) == (2, 6)
     assert re.search(r"Sudden Lasting pipe inflow 0\.\d+ L/s 0\.0\d+ L/s", text)
+
+
+def test_a_run_with_folds_shows_their_scores():
+    config = {"pretrain": {"steps": 2}, "finetune": {"steps": 4}}
+    run = train(parse_spec(SPEC), plant(), config=config, folds=2, baselines=False)
+    page, own = Page(report(run)), run.metrics["folds"]["by_event"]["trouble"]["kite"]
+    assert "folds" in page.sections
+    assert f"KITE {own['h_auroc']:.3f}" in page.text
+    assert "7 events, each tested once" in page.text

@@ -21,7 +21,6 @@ from kiteprior.monitoring.diagnosis.signatures import learn_signatures
 from kiteprior.monitoring.fitting import fit_monitor, require_valid_budget
 from kiteprior.monitoring.monitor import Monitor
 from kiteprior.monitoring.sensitivity import sensitivities
-from kiteprior.runs.claim import Destination
 from kiteprior.runs.folder import RUN, as_run, save_run
 from kiteprior.runs.refitting.changes import Change, change_of
 from kiteprior.runs.refitting.choice import choose
@@ -86,7 +85,7 @@ def refit(
         )
     if out is not None:
         _require_apart(old, Path(out))
-        Destination(RUN, Path(out), force=force).require_free()
+        RUN.require_free(Path(out), force=force)
     dataset = load_dataset(old.spec, data, events=events)
     choice = choose(old, dataset, laws, assets)
     spans = choice.spans
