@@ -75,9 +75,10 @@ def load_ablation(path: str | Path) -> dict[str, Any]:
     return _read(path, "kiteprior-ablation", hint)
 
 
-def was_begun_with(path: Path, inputs: dict[str, str]) -> bool:
+def begun_with(path: Path) -> dict[str, str]:
+    """The inputs of the study in this folder; none if there is no study."""
     study = path / _STUDY
-    return study.is_file() and _read(study, "kiteprior-ablation-study", _ELSEWHERE)["inputs"] == inputs
+    return _read(study, "kiteprior-ablation-study", _ELSEWHERE)["inputs"] if study.is_file() else {}
 
 
 class AblationFolder:
@@ -87,8 +88,7 @@ class AblationFolder:
         self.path, self._inputs = path, inputs
         if path.exists() and not path.is_dir():
             raise FolderError(f"{path} is a file", _ELSEWHERE)
-        if (path / _STUDY).exists():
-            earlier = _read(path / _STUDY, "kiteprior-ablation-study", _ELSEWHERE)["inputs"]
+        if earlier := begun_with(path):
             if changed := [name for name in inputs if earlier.get(name) != inputs[name]]:
                 causes = [name for name in changed if name != ROWS_SET_ASIDE] or changed
                 raise FolderError(

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from kiteprior.ablation.fingerprint import digest, fingerprint
-from kiteprior.ablation.folder import AblationFolder, was_begun_with
+from kiteprior.ablation.folder import AblationFolder, begun_with
 from kiteprior.ablation.plan import Plan, Training, make_plan
 from kiteprior.ablation.ranks import Team, join_team
 from kiteprior.ablation.scoring import Examiner
@@ -191,11 +191,12 @@ def ablate(
     plan = make_plan(spec, settings, seeds=seeds, priors=priors, arms=arms, label_fractions=label_fractions)
     problem = prepare(spec, load_dataset(spec, data, events=events, normal=normal, unfailed=unfailed), split)
     # A study that was begun when this backbone was the default is finished with it.
-    if was_begun_with(
-        *_place(problem, earlier := load_config(config, preset, backbone="kite"), score_on, out)
-    ):
+    earlier = load_config(config, preset, backbone="kite")
+    path, inputs = _place(problem, earlier, score_on, out)
+    if begun_with(path).get("configuration") == inputs["configuration"]:
         settings = earlier
-    path, inputs = _place(problem, settings, score_on, out)
+    else:
+        path, inputs = _place(problem, settings, score_on, out)
     study = _Study(problem, settings, plan, Examiner(problem, score_on), AblationFolder(path, inputs))
     for note in problem.notes:
         if note.warning:

@@ -130,7 +130,8 @@ def test_a_study_of_an_earlier_release_goes_on_with_the_network_that_it_had(tmp_
         "arms": ["absent"],
         "config": {"pretrain": {"steps": 2}, "finetune": {"steps": 4}},
     }
-    (after,) = ablate(parse_spec(plants.SPEC), table, folder, seeds=2, **options).document["priors"]
+    spec = parse_spec(plants.SPEC.replace("outflow draw", "outflow draw\n  within 2 L/s"))
+    (after,) = ablate(spec, table, folder, seeds=2, **options).document["priors"]
     assert backbones == ["kite", "kite"]
     assert after["comparisons"][0]["by_seed"][:1] == before["comparisons"][0]["by_seed"]
 

@@ -171,7 +171,7 @@ def test_each_alarm_has_its_traces_and_blind_stretches_are_listed(run):
 
 def test_a_run_with_folds_shows_their_scores():
     config = {"pretrain": {"steps": 2}, "finetune": {"steps": 4}}
-    run = train(parse_spec(SPEC), plant(), config=config, folds=2, baselines=False)
+    run = train(parse_spec(SPEC), plant(), config=config, folds=3, baselines=False)
     page, own = Page(report(run)), run.metrics["folds"]["by_event"]["trouble"]["kite"]
     assert "folds" in page.sections
     assert f"KITE {own['h_auroc']:.3f}" in page.text
