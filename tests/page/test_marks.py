@@ -111,7 +111,7 @@ def test_the_log_suits_the_spec_s_clock_and_log_line(journal, tmp_path, unit, li
 
 
 def test_text_is_no_formula_and_still_names_its_asset(journal, tmp_path):
-    names = ["=1+1", "-B2", "@home", "A+B", 'the "old" one, north', "x;=2", "all"]
+    names = ["=1+1", "-B2", "@home", "A+B", "A", 'the "old" one, north', "x;=2", "all"]
     spec = parse_spec(HEAD.format(unit="h") + EVENT + "time time")
     for row, name in enumerate(names):
         alarm = add_alarm(journal, name, str(HOURS[row]), str(HOURS[row]))

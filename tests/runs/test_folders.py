@@ -12,12 +12,14 @@ from pathlib import Path
 import filelock
 import pandas as pd
 import pytest
+import torch
 
 from kiteprior import load_run, predict, train
 from kiteprior.errors import FolderError
 from kiteprior.runs.encoders import load_encoder
 from kiteprior.runs.folder import save_run
 from kiteprior.training.checkpoints import load_weights
+from kiteprior.training.loop import section
 from tests import plants
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -208,7 +210,7 @@ def test_a_newer_run_asks_for_an_upgrade(run, tmp_path):
         load_run(index.parent)
 
 
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, "3-graph"])
 def test_a_run_of_each_format_gives_the_forecasts_it_gave_when_written(version):
     folder = FIXTURES / f"run-v{version}"
     expected = pd.read_csv(folder / "forecasts.csv", parse_dates=["time"], keep_default_na=False)
@@ -232,7 +234,7 @@ def test_a_run_of_format_one_is_saved_again_with_the_settings_it_implied(tmp_pat
     pd.testing.assert_frame_equal(predict(tmp_path / "run", rows, device="cpu"), predict(old, rows))
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_an_encoder_of_each_format_still_serves(plant, version):
     folder = FIXTURES / f"encoder-v{version}"
     run = train(
@@ -243,5 +245,5 @@ def test_an_encoder_of_each_format_still_serves(plant, version):
         encoder=folder,
         device="cpu",
     )
-    stored = load_encoder(folder)[0].weights["encoder.tokens.embed.weight"]
-    assert run.forecaster.network.encoder.tokens.embed.weight.equal(stored)
+    stored = section(load_encoder(folder)[0].weights, "encoder")
+    torch.testing.assert_close(run.forecaster.network.encoder.state_dict(), stored, atol=0, rtol=0)

@@ -35,7 +35,7 @@ def apply_log(
             "add `label logged` and `event fault = logged == 1`; the data needs no such column",
         )
     table = _opened(spec, log, notebook)
-    columns = LogColumns(spec, table, lambda name: any(_row_steps(one, name) is not None for one in series))
+    columns = LogColumns(spec, table, lambda name: _is_known(series, _keys(series, name)))
     _account(spec, table.origin, columns, len(series), notebook)
     _choose_entries(spec, table.origin, columns, notebook)
     logged = [replace(one, logged_events=np.zeros((len(one), len(spec.events)))) for one in series]
@@ -147,14 +147,26 @@ def _events(spec: Spec, origin: Origin, columns: LogColumns) -> list[int]:
     return [known.get(key, 0) for key in keys]
 
 
-def _row_steps(series: Series, name: str) -> IntArray | None:
-    """The step of each row of the series or file that `name` means, or None if it means another."""
-    keys = {name_key(without_suffix(one)) for one in (name, *re.split(r"[,;&+]", name))} - {""}
+def _keys(series: Sequence[Series], name: str) -> set[str] | None:
+    """What `name` may mean, or None for every series. It is a list only if it is no series' whole name."""
+    if not name:
+        return None
+    whole = {name_key(without_suffix(name))} - {""}
+    listed = {name_key(without_suffix(one)) for one in re.split(r"[,;&+]", name)} - {""}
+    return whole if listed <= whole or _is_known(series, whole) else listed
+
+
+def _is_known(series: Sequence[Series], keys: set[str] | None) -> bool:
+    return any(_row_steps(one, keys) is not None for one in series)
+
+
+def _row_steps(series: Series, keys: set[str] | None) -> IntArray | None:
+    """The step of each row of the series or file that the keys mean, or None if they mean another."""
     for lines in series.lines:
         path = f"/{name_key(without_suffix(Path(lines.table).as_posix()))}"
-        if any(path.endswith(f"/{key}") for key in keys):
+        if any(path.endswith(f"/{key}") for key in keys or ()):
             return lines.steps
-    if not name or keys & {name_key(series.name), name_key(series.key)}:
+    if keys is None or keys & {name_key(series.name), name_key(series.key)}:
         return np.concatenate([lines.steps for lines in series.lines])
     return None
 
@@ -169,11 +181,12 @@ def _mark(
             f"{place}: it does not say which series it counts in",
             f"add a column `series` with one of {quoted(one.name for one in open_to_events)}",
         )
-    if name_key(name) in _EVERY and all(_row_steps(one, name) is None for one in series):
-        name = ""
+    keys = _keys(series, name)
+    if name_key(name) in _EVERY and not _is_known(series, keys):
+        keys = None
     touched = False
     for one in open_to_events:
-        if one.logged_events is None or (steps := _row_steps(one, name)) is None:
+        if one.logged_events is None or (steps := _row_steps(one, keys)) is None:
             continue
         if spans.in_rows:
             chosen = steps[max(int(spans.bounds[at, 0]) - 1, 0) : max(int(spans.bounds[at, 1]), 0)]
