@@ -131,13 +131,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--assets", type=int, default=1000)
     parser.add_argument("--rows", type=int, default=1_000_000, help="in all, for each of the two runs")
+    parser.add_argument("--forecast-rows", type=int, help="for the run with a forecaster, if fewer")
     options, rows = parser.parse_args(), []
     for title, forecasts in (("Laws only", False), ("With a forecaster", True)):
         with tempfile.TemporaryDirectory() as folder:
             _train(Path(folder), forecasts)
-            rows.append(
-                [title, *_served(Path(folder), options.assets, max(4, options.rows // options.assets))]
-            )
+            minutes = max(4, ((forecasts and options.forecast_rows) or options.rows) // options.assets)
+            rows.append([title, *_served(Path(folder), options.assets, minutes)])
             publish("serving", _HEADER, rows, _PAGE)
 
 
