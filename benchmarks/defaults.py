@@ -26,7 +26,7 @@ KITE_SETTINGS: dict[str, tuple[str, dict[str, Any]]] = {
 _START = replace(FAIR, leaves=6, leaf_cells=200, shrinkage=30.0, feature_share=0.3, rate=0.1)
 TREE_SETTINGS = {
     "trees": ("Trees, 6 leaves, 30% of the features", _START),
-    "stumps": ("Trees, 2 leaves", replace(_START, leaves=2, rate=0.2)),
+    "stumps": ("**Trees, 2 leaves**", replace(_START, leaves=2, rate=0.2)),
     "deep": ("Trees, 16 leaves, lightly held", replace(_START, leaves=16, leaf_cells=30, shrinkage=1.0)),
     "sparse": ("Trees, 3% of the features", replace(_START, feature_share=0.03)),
     "sparser": ("Trees, 0.5% of the features", replace(_START, feature_share=0.005)),

@@ -6,12 +6,15 @@ It needs no torch, so an exported model is served with the same code that traine
 import dataclasses
 import zlib
 from dataclasses import dataclass
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
 from kiteprior.compiler.margins import margins
 from kiteprior.compiler.static import static_tensors
 from kiteprior.compiler.tensors import Float32Array, SeriesTensors
+from kiteprior.data.series import IntArray
 from kiteprior.language.spec import UNBOUNDED, Equation, Spec
 from kiteprior.learning.priors import ALL_PRIORS, Arm, Prior, Treatment, margin_prior
 
@@ -30,6 +33,19 @@ class Route:
     treatment: Treatment
 
 
+class _Run(NamedTuple):
+    """Neighbouring routes that are copied in one go."""
+
+    field: str
+    treatment: Treatment
+    columns: IntArray
+
+
+def _runs(routes: list[Route]) -> list[_Run]:
+    alike = groupby(routes, lambda route: (route.field, route.treatment))
+    return [_Run(*key, np.array([route.column for route in run])) for key, run in alike]
+
+
 class Routing:
     def __init__(self, spec: Spec, arm: Arm = ALL_PRIORS, *, clock: str = "predictor", seed: int = 0) -> None:
         self.spec = spec
@@ -41,6 +57,7 @@ class Routing:
         future = [*(clocks if clock == "predictor" else []), *self._known_routes()]
         self.past = [route for route in past if route.treatment != "absent"]
         self.future = [route for route in future if route.treatment != "absent"]
+        self._past_runs, self._future_runs = _runs(self.past), _runs(self.future)
 
     def _sensor_routes(self) -> list[Route]:
         treatment: Treatment = "zeroed" if self.arm.blanks_sensors(self.spec) else "true"
@@ -91,15 +108,15 @@ class Routing:
             if variable.known
         ]
 
-    def _gather(self, routes: list[Route], tensors: SeriesTensors, start: int, stop: int) -> Float32Array:
-        gathered = np.full((stop - start, len(routes)), np.nan, dtype=np.float32)
-        first = max(start, 0)
-        for index, route in enumerate(routes):
-            column = getattr(tensors, route.field)[:, route.column]
-            if route.treatment == "shuffled":
-                column = column[self._permutation(route.field, len(column))]
-            rows = column[first:stop]
-            gathered[first - start :][: len(rows), index] = 0 if route.treatment == "zeroed" else rows
+    def _gather(self, runs: list[_Run], tensors: SeriesTensors, start: int, stop: int) -> Float32Array:
+        gathered = np.full((stop - start, sum(len(run.columns) for run in runs)), np.nan, dtype=np.float32)
+        first, filled = max(start, 0), 0
+        for field, treatment, columns in runs:
+            table = getattr(tensors, field)
+            shuffled = treatment == "shuffled"
+            rows = table[self._permutation(field, len(table))[first:stop] if shuffled else slice(first, stop)]
+            places, filled = slice(filled, filled + len(columns)), filled + len(columns)
+            gathered[first - start :][: len(rows), places] = 0 if treatment == "zeroed" else rows[:, columns]
         return np.clip(gathered, -_LARGEST_READING, _LARGEST_READING, out=gathered)
 
     def _permutation(self, purpose: str, length: int) -> np.ndarray:
@@ -107,11 +124,11 @@ class Routing:
 
     def past_rows(self, tensors: SeriesTensors, start: int, stop: int) -> Float32Array:
         """Rows × past channels, with NaN outside the series."""
-        return self._gather(self.past, tensors, start, stop)
+        return self._gather(self._past_runs, tensors, start, stop)
 
     def future_rows(self, tensors: SeriesTensors, start: int, stop: int) -> Float32Array:
         """Rows × future-known covariates, with NaN where they are not known."""
-        return self._gather(self.future, tensors, start, stop)
+        return self._gather(self._future_runs, tensors, start, stop)
 
     def descriptors(self) -> Float32Array:
         """Past channels × D; zero for a derived channel."""

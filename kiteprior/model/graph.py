@@ -5,7 +5,6 @@ Stage 1 teaches each latent to foretell its own channel, so it cannot drop a res
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from kiteprior.learning.architecture import ModelConfig
 from kiteprior.model.channels import ROLES, Channels
@@ -45,7 +44,7 @@ class GraphEncoder(nn.Module):
         """(input, row, channel) to (width, row, channel). Channels come last, where pooling is fastest."""
         resting = self.from_kind(kinds) + self.from_readings.bias
         moved = (self.from_readings.weight @ inputs.flatten(1)).unflatten(1, (-1, inputs.shape[2]))
-        return self.dropout(functional.relu(moved + resting.T[:, None]))
+        return self.dropout(moved.add_(resting.T[:, None]).relu_())
 
     def forward(self, found: Standardised) -> Tensor:
         """(row, `summary_size`): the summary h."""

@@ -34,8 +34,7 @@ class Statistics:
 
     @cached_property
     def _moments(self) -> list[Tensor]:
-        empty, *moments = Trailing(self._readings).over(self._ends, self._windows)
-        return [moment.masked_fill(empty, torch.nan).flatten(1, -2) for moment in moments]
+        return [moment.flatten(1, -2) for moment in Trailing(self._readings).over(self._ends, self._windows)]
 
     @property
     def levels(self) -> Tensor:
@@ -43,7 +42,7 @@ class Statistics:
 
     def shape(self) -> Tensor:
         levels, std = self._moments
-        return torch.cat([levels, levels[:-1] - levels[1:], torch.log(std[1:] + 0.003)])
+        return torch.cat([levels, levels[:-1] - levels[1:], (std[1:] + 0.003).log_()])
 
     def swings(self, chosen: Members = _EVERY) -> Tensor:
         """How far the peaks lie above the level of the whole context, and the troughs below it."""
@@ -69,8 +68,9 @@ class Standardised:
         self.raw, self.channels = raw, channels
 
     def _scaled(self, values: Tensor, which: slice, chosen: Members = _EVERY) -> Tensor:
+        """In place."""
         usual, spread = (each[which, None, chosen] for each in (self.channels.usual, self.channels.spread))
-        return squash(((values - usual) / spread).nan_to_num(0))
+        return squash(values.sub_(usual).div_(spread).nan_to_num_(0))
 
     @cached_property
     def shape(self) -> Tensor:

@@ -8,36 +8,43 @@ from torch.nn import functional
 
 
 class Moments(NamedTuple):
-    empty: Tensor  # The window has no reading, and the other two are 0.
     mean: Tensor
     std: Tensor
 
 
 class Trailing:
-    """Running sums over (..., time, channel), from which any window is one subtraction."""
+    """Sums over the trailing windows of (..., time, channel)."""
 
     def __init__(self, readings: Tensor) -> None:
         missing = readings.isnan()
-        # Double precision, or the subtraction would leave a trace of rows outside the window.
+        # Double precision, or subtracting running sums would leave a trace of rows outside the window.
         values = readings.masked_fill(missing, 0).double()
-        parts = torch.stack([(~missing).double(), values, values * values])
-        self._sums = functional.pad(parts, (0, 0, 1, 0)).cumsum(-2)
+        self._parts = torch.stack([(~missing).double(), values, values * values])
 
-    def _before(self, ends: slice, window: int) -> Tensor:
-        return self._sums[..., ends.start + 1 - window : ends.stop + 1 - window : ends.step, :]
+    def _sums(self, ends: slice, windows: list[int]) -> Tensor:
+        """(part, window, ..., end, channel). Only their ratios count, so all may have the wrong sign."""
+        if ends.start + ends.step >= ends.stop:  # A lone row has no use for running sums.
+            lone = [self._parts[..., ends.start + 1 - each : ends.start + 1, :] for each in windows]
+            return torch.stack([window.sum(-2, keepdim=True) for window in lone], dim=1)
+        running = functional.pad(self._parts, (0, 0, 1, 0)).cumsum(-2)
+        through, *before = (
+            running[..., ends.start + 1 - each : ends.stop + 1 - each : ends.step, :]
+            for each in (0, *windows)
+        )
+        return torch.stack(before, dim=1).sub_(through[:, None])
 
     def over(self, ends: slice, windows: list[int]) -> Moments:
-        """(window, ..., end, channel), for the rows that end at each row of `ends`."""
-        through = self._before(ends, 0)
-        count, total, squares = torch.stack([through - self._before(ends, each) for each in windows], dim=1)
-        divisor = count.clamp(min=1)
-        mean = total / divisor
-        variance = (squares / divisor - mean * mean).float()
+        """(window, ..., end, channel), for the rows that end at each row of `ends`; NaN with no reading."""
+        sums = self._sums(ends, windows)
+        exact_mean, squares = sums[1:] / sums[0]
+        mean, variance = exact_mean.float(), torch.addcmul(squares, exact_mean, exact_mean, value=-1).float()
         # The floor hides rounding, which the square root would magnify for a constant signal.
-        return Moments(count == 0, mean.float(), (variance - 1e-8).clamp(min=0).sqrt())
+        std = variance.sub_(1e-8).clamp_(min=0).sqrt_()
+        return Moments(mean, std.add_(0 * mean))  # An exported clamp may lose a NaN.
 
     def moments(self, ends: slice, window: int) -> Moments:
-        return Moments(*(part[0] for part in self.over(ends, [window])))
+        """Each is 0 for a window with no reading."""
+        return Moments(*(part[0].nan_to_num(0) for part in self.over(ends, [window])))
 
 
 def trailing_peaks(readings: Tensor, ends: slice, windows: list[int]) -> Tensor:
@@ -54,4 +61,4 @@ def trailing_peaks(readings: Tensor, ends: slice, windows: list[int]) -> Tensor:
 
 def squash(values: Tensor) -> Tensor:
     """Linear near zero and logarithmic far out, so that a wild reading stays in scale."""
-    return torch.sign(values) * torch.log1p(values.abs())
+    return values.abs().log1p_().mul_(values.sign())

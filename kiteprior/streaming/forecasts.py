@@ -36,9 +36,10 @@ class Forecasts:
     def _future(self, blocks: Sequence[Series]) -> Float32Array:
         """What follows a row is the schedule, and not the rows that happened to arrive with it."""
         run, routing, count = self._run, self._forecaster.routing, len(blocks[0]) - 1 + self._run.spec.horizon
-        kinds: dict[
-            object, int
-        ] = {}  # Without a schedule, series that have the same times share their future.
+        if not routing.future:
+            return np.empty((len(blocks), count, 0), dtype=np.float32)
+        # Without a schedule, series that have the same times share their future.
+        kinds: dict[object, int] = {}
         keys = ((rows.start, rows.utc_offsets, self._schedule and rows.name) for rows in blocks)
         places = [kinds.setdefault(key, len(kinds)) for key in keys]
         ahead = stacked(
