@@ -1,31 +1,22 @@
-"""KITE and its rivals on twelve data sets: rebuilds the `accuracy`, `brier`, `laws` and `fixed` tables."""
+"""KITE and its rivals on twelve data sets: rebuilds the `accuracy` and `brier` tables."""
 
-import dataclasses
 from functools import partial
 from typing import Any
 
-from benchmarks.arms import built_in, kite
+from benchmarks.arms import built_in
 from benchmarks.folds import (
     CHOSEN_ON,
     DATA_SETS,
     FOLDS,
     UNTOUCHED,
-    by_seed,
     headline,
-    kite_surface,
-    pooled_scores,
     rows_with_means,
-    title,
 )
 from benchmarks.jobs import Job, cell, publish, results, run_jobs
-from benchmarks.suggesting import bare_spec
 from kiteprior.crossvalidation.account import KITE, TITLES
 from kiteprior.crossvalidation.blocks import fold_splits
 from kiteprior.crossvalidation.scoring import cross_validate
-from kiteprior.data.loading import load_dataset
 from kiteprior.learning.config import Config
-from kiteprior.learning.problem import prepare
-from kiteprior.suggesting.suggestion import suggest
 
 _HEADINGS = [name[0].upper() + name[1:] for name in TITLES.values()]
 
@@ -36,24 +27,8 @@ def crossed(name: str) -> dict[str, Any]:
     return next(iter(cross_validate(whole, fold_splits(whole, FOLDS), Config())["by_event"].values()))
 
 
-def from_columns_alone(name: str, *, suggested: bool) -> dict[str, Any]:
-    """Laws are sought afresh in each fold, on its training rows."""
-    bare, folds = bare_spec(name), []
-    dataset = load_dataset(bare, name)
-    for split in fold_splits(built_in(name), FOLDS):
-        rows = dataclasses.replace(dataset, split=split)
-        folds.append(prepare(suggest(bare, rows).spec if suggested else bare, rows))
-    return pooled_scores(name, folds, kite_surface)
-
-
 def jobs() -> dict[str, Job]:
-    found: dict[str, Job] = {}
-    for name in DATA_SETS:
-        found[f"{name}-folds-0"] = partial(crossed, name)
-        found[f"{name}-kite-0"] = partial(kite, name, 0)
-        found[f"{name}-columns-0"] = partial(from_columns_alone, name, suggested=False)
-        found[f"{name}-suggested-0"] = partial(from_columns_alone, name, suggested=True)
-    return found
+    return {f"{name}-folds-0": partial(crossed, name) for name in DATA_SETS}
 
 
 def on_folds(contender: str, name: str) -> list[float]:
@@ -65,7 +40,7 @@ def _between(interval: list[float] | None, sign: str = "") -> str:
 
 
 def tables() -> None:
-    rows, briers = rows_with_means([partial(on_folds, contender) for contender in TITLES]), []
+    rows, briers = rows_with_means([partial(on_folds, contender) for contender in TITLES], DATA_SETS), []
     for row, name in zip(rows, (*CHOSEN_ON, None, *UNTOUCHED, None), strict=True):
         extra = ["", "", ""]
         for each in results(f"{name}-folds") if name else ():
@@ -76,18 +51,6 @@ def tables() -> None:
     own_and_trees = [_HEADINGS[0], "90% interval", _HEADINGS[1], "KITE's lead"]
     publish("accuracy", ["Data set", "Events", *own_and_trees, *_HEADINGS[2:]], rows)
     publish("brier", ["Data set", *_HEADINGS], briers)
-    columns = [partial(by_seed, arm="columns"), partial(by_seed, arm="suggested"), partial(on_folds, KITE)]
-    publish(
-        "laws",
-        ["Data set", "Columns alone", "With suggested laws", "The shipped spec"],
-        rows_with_means(columns),
-    )
-    fixed = [
-        [title(name), each["events"], cell([headline(name, each)["h_auroc"]])]
-        for name in DATA_SETS
-        for each in results(f"{name}-kite")
-    ]
-    publish("fixed", ["Data set", "Test events", "KITE"], fixed)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,15 @@
 """Settings of KITE and of the trees, on folds that hold no test row: rebuilds the `defaults` table."""
 
+import functools
 import statistics
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from benchmarks.folds import CHOSEN_ON, by_seed, folds_of, kite_surface, pooled_scores
+from benchmarks.arms import built_in
+from benchmarks.folds import CHOSEN_ON, FOLDS, by_seed, kite_surface, pooled_scores
 from benchmarks.jobs import Job, cell, publish, results, run_jobs
+from kiteprior.crossvalidation.blocks import fold_splits, under
 from kiteprior.crossvalidation.rivals import FAIR, Surface, rivals
 from kiteprior.evaluation.trees import TreeSettings
 from kiteprior.learning.config import Config
@@ -33,6 +36,15 @@ TREE_SETTINGS = {
 }
 
 
+@functools.lru_cache(maxsize=1)
+def _inner_folds(name: str) -> list[Problem]:
+    whole = built_in(name)
+    return [
+        under(whole, split)
+        for split in fold_splits(whole, FOLDS, (*whole.split.train, *whole.split.validation))
+    ]
+
+
 def _fair_trees(problem: Problem, settings: TreeSettings) -> Surface:
     return next(rivals(problem, Routing(problem.spec), Config(), 0, settings))[1]
 
@@ -43,7 +55,7 @@ def score(name: str, arm: str) -> dict[str, Any]:
         if arm in KITE_SETTINGS
         else partial(_fair_trees, settings=TREE_SETTINGS[arm][1])
     )
-    return pooled_scores(name, folds_of(name, with_test_part=False), fit)
+    return pooled_scores(name, _inner_folds(name), fit)
 
 
 def jobs() -> dict[str, Job]:

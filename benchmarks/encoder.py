@@ -1,58 +1,70 @@
 """What the encoder, its pretraining and the causal graph are worth: rebuilds the `encoder` table."""
 
 import dataclasses
-from collections.abc import Callable
+import functools
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from benchmarks.accuracy import on_folds
-from benchmarks.folds import DATA_SETS, by_seed, folds_of, kite_surface, pooled_scores, rows_with_means
+from benchmarks.arms import built_in
+from benchmarks.folds import WITH_TEST_EVENTS, by_seed, kite_surface, pooled_scores, rows_with_means
 from benchmarks.jobs import SEEDS, Job, publish, run_jobs
-from kiteprior.crossvalidation.account import KITE
-from kiteprior.crossvalidation.rivals import Surface
 from kiteprior.learning.config import load_config
 from kiteprior.learning.priors import Arm
-from kiteprior.learning.problem import Problem
-from kiteprior.training.pretraining import pretrain_encoder
+from kiteprior.training.pretraining import Pretrained, pretrain_encoder
 
 _ALONE = {"model": {"direct_path": False}}
-_UNTRAINED = {"pretrain": {"steps": 0}}
 _FEW_LABELS = {"finetune": {"label_fraction": 0.1}}
 
 
-def _without_encoder(problem: Problem, seed: int, settings: dict[str, Any]) -> Surface:
-    """With every weight zero, h is a constant."""
-    untrained = pretrain_encoder([problem], load_config(_UNTRAINED))
-    blank = dataclasses.replace(untrained, weights={key: 0 * v for key, v in untrained.weights.items()})
-    return kite_surface(problem, seed, settings, encoder=blank)
+class Trial(NamedTuple):
+    title: str
+    encoder: str
+    settings: dict[str, Any] | None = None
 
 
-ARMS: dict[str, tuple[str, Callable[..., Surface], tuple[int, ...]]] = {
-    "pretrained": ("h alone, pretrained", partial(kite_surface, settings=_ALONE), SEEDS),
-    "untrained": ("h alone, untrained", partial(kite_surface, settings=_ALONE | _UNTRAINED), SEEDS),
-    "few": ("10% of labels", partial(kite_surface, settings=_FEW_LABELS), (0,)),
-    "few-direct": ("10%, no encoder", partial(_without_encoder, settings=_FEW_LABELS), (0,)),
-    "direct": ("All labels, no encoder", partial(_without_encoder, settings={}), (0,)),
-    "shuffled": ("Shuffled graph", partial(kite_surface, arm=Arm(shuffled=("graph",))), (0,)),
+TRIALS = {
+    "pretrained": Trial("h alone, pretrained", "pretrained", _ALONE),
+    "untrained": Trial("h alone, untrained", "untrained", _ALONE),
+    "few": Trial("10% of labels", "pretrained", _FEW_LABELS),
+    "few-direct": Trial("10%, no encoder", "none", _FEW_LABELS),
+    "default": Trial("Default", "pretrained"),
+    "direct": Trial("No encoder", "none"),
+    "shuffled": Trial("Shuffled graph", "shuffled"),
 }
 
 
-def score(name: str, arm: str, seed: int) -> dict[str, Any]:
-    return pooled_scores(name, folds_of(name), partial(ARMS[arm][1], seed=seed))
+def _arm(encoder: str) -> Arm:
+    """h holds the products along the edges too, so they go with the encoder."""
+    return {"shuffled": Arm(shuffled=("graph",)), "none": Arm(absent=("graph",))}.get(encoder, Arm())
+
+
+@functools.cache
+def _encoder(name: str, kind: str, seed: int) -> Pretrained:
+    if kind == "none":  # With every weight zero, each latent is a constant.
+        untrained = _encoder(name, "untrained", seed)
+        return dataclasses.replace(untrained, weights={key: 0 * v for key, v in untrained.weights.items()})
+    config = load_config({"pretrain": {"steps": 0}} if kind == "untrained" else None)
+    return pretrain_encoder([built_in(name)], config, seed=seed, arm=_arm(kind))
+
+
+def score(name: str, trial: Trial, seed: int) -> dict[str, Any]:
+    encoder, arm = _encoder(name, trial.encoder, seed), _arm(trial.encoder)
+    fit = partial(kite_surface, seed=seed, settings=trial.settings, arm=arm, encoder=encoder)
+    return pooled_scores(name, [built_in(name)], fit)
 
 
 def jobs() -> dict[str, Job]:
     return {
-        f"{name}-{arm}-{seed}": partial(score, name, arm, seed)
-        for name in DATA_SETS
-        for arm, (_, _, seeds) in ARMS.items()
-        for seed in seeds
+        f"{name}-{key}-{seed}": partial(score, name, trial, seed)
+        for name in WITH_TEST_EVENTS
+        for seed in SEEDS
+        for key, trial in TRIALS.items()
     }
 
 
 def table() -> None:
-    columns = [*(partial(by_seed, arm=arm) for arm in ARMS), partial(on_folds, KITE)]
-    publish("encoder", ["Data set", *(arm[0] for arm in ARMS.values()), "Default"], rows_with_means(columns))
+    rows = rows_with_means([partial(by_seed, arm=key) for key in TRIALS], WITH_TEST_EVENTS)
+    publish("encoder", ["Data set", *(trial.title for trial in TRIALS.values())], rows)
 
 
 if __name__ == "__main__":

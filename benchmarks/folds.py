@@ -1,15 +1,12 @@
 """The built-in data sets cut into folds, and one contender's score over them."""
 
-import functools
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from benchmarks.arms import built_in
 from benchmarks.jobs import cell, results
 from kiteprior.compiler.tensors import Float32Array
 from kiteprior.crossvalidation.account import KITE
-from kiteprior.crossvalidation.blocks import fold_splits, under
 from kiteprior.crossvalidation.pooling import Pool
 from kiteprior.crossvalidation.rivals import Surface
 from kiteprior.crossvalidation.scoring import scoring_stride
@@ -24,6 +21,7 @@ FOLDS = 5
 CHOSEN_ON = ("batadal", "tep", "skab", "ettm1", "cmapss")
 UNTOUCHED = ("occupancy", "gecco", "weather", "beijing", "cmapss_fleet", "cranfield", "lbnl_ahu")
 DATA_SETS = (*CHOSEN_ON, *UNTOUCHED)
+WITH_TEST_EVENTS = tuple(name for name in DATA_SETS if name != "gecco")  # Its fixed test part has one.
 _STRATUM = {"occupancy": "silent_onset"}
 
 
@@ -34,13 +32,6 @@ def title(name: str) -> str:
 def headline(name: str, scores: dict[str, Any]) -> dict[str, Any]:
     """The scores of the stratum that the data set is judged by."""
     return scores["strata"][_STRATUM[name]] if name in _STRATUM else scores
-
-
-@functools.lru_cache(maxsize=1)
-def folds_of(name: str, with_test_part: bool = True) -> list[Problem]:
-    whole = built_in(name)
-    within = None if with_test_part else (*whole.split.train, *whole.split.validation)
-    return [under(whole, split) for split in fold_splits(whole, FOLDS, within)]
 
 
 def pooled_scores(name: str, folds: Sequence[Problem], fit: Callable[[Problem], Surface]) -> dict[str, Any]:
@@ -72,10 +63,13 @@ def by_seed(name: str, arm: str) -> list[float]:
     return [headline(name, each)["h_auroc"] for each in results(f"{name}-{arm}")]
 
 
-def rows_with_means(columns: Sequence[Callable[[str], list[float]]]) -> list[list[str]]:
+def rows_with_means(
+    columns: Sequence[Callable[[str], list[float]]], data_sets: Sequence[str]
+) -> list[list[str]]:
     """A row for each data set and a mean for each group. A column gives a data set's scores, seed by seed."""
     rows = []
-    for group, names in {"where the defaults were chosen": CHOSEN_ON, "untouched": UNTOUCHED}.items():
+    for group, members in {"where the defaults were chosen": CHOSEN_ON, "untouched": UNTOUCHED}.items():
+        names = [name for name in members if name in data_sets]
         rows += [[title(name), *(cell(column(name), spread=True) for column in columns)] for name in names]
         means = [
             [statistics.mean(scores) for name in names if (scores := column(name))] for column in columns
