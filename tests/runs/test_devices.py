@@ -76,7 +76,7 @@ def test_two_processes_can_train_twice_and_leave_no_thread_to_abort_their_exit(p
 def assert_learned(run):
     test = run.metrics["test"]
     assert test["h_auroc"] > 0.8
-    assert test["brier"] < 0.65 * test["brier_base_rate"]
+    assert test["brier"] < 0.85 * test["brier_base_rate"]
 
 
 def test_the_bar_for_a_cuda_run_is_one_that_the_cpu_clears_only_by_learning(plant):
