@@ -96,12 +96,15 @@ def test_the_unit_of_a_flow_does_not_matter(reference):
     np.testing.assert_allclose(surface(in_gpm, table), surface(reference, plants.table()), atol=1e-3)
 
 
-def test_the_order_of_declarations_does_not_matter(reference):
+@pytest.mark.parametrize(("backbone", "steps"), [("kite", 6), ("graph", 0)])
+def test_the_order_of_declarations_matters_only_to_which_readings_stage_one_draws(backbone, steps):
     first = "var level : level [m] range 0 .. 20 warn .. 9\n"
-    reordered = trained(plants.table(), plants.SPEC.replace(first, "") + first)
-    np.testing.assert_allclose(
-        surface(reordered, plants.table()), surface(reference, plants.table()), atol=1e-3
+    config = plants.quick(model={"backbone": backbone}, pretrain={"steps": steps})
+    ours, reordered = (
+        surface(trained(plants.table(), text, config=config), plants.table())
+        for text in (plants.SPEC, plants.SPEC.replace(first, "") + first)
     )
+    np.testing.assert_allclose(reordered, ours, atol=1e-3)
 
 
 def test_a_signal_that_was_constant_in_training_may_move_later():
