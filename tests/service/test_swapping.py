@@ -10,6 +10,7 @@ from kiteprior.runs.folder import save_run
 from kiteprior.runs.prediction import predict
 from kiteprior.runs.training import train
 from kiteprior.service.service import Service
+from tests import plants
 from tests.service.rig import SPEC, stamp, table, wait_for, write_config
 
 
@@ -35,6 +36,21 @@ def test_a_new_run_keeps_the_journal_and_sees_at_once(serve, own_run, spec):
     assert heat.raised_time == stamp(50)  # Its law reads ten rows, all but one from before the swap.
     expected = predict(own_run, rows, details=True).heat_expected[50:].tolist()
     assert rig.journal.recent("pumps", "north").laws["heat"].expected[50:] == pytest.approx(expected)
+
+
+def test_a_retrained_forecaster_gives_its_own_forecasts_from_its_first_row(serve, tmp_path):
+    spec = parse_spec(SPEC + "event surge = power > 39 kW\n")
+    options = {"config": plants.QUICK, "baselines": False, "device": "cpu", "force": True}
+    train(spec, table(600, seed=1), tmp_path / "run", **options)
+    rig, rows = serve(run=tmp_path / "run"), table(60)
+    rig.send(rows[:50])
+    train(spec, table(600, seed=2), tmp_path / "run", seed=1, **options)
+    wait_for(lambda: "swapped" in [entry.action for entry in rig.journal.history()])
+    rig.send(rows[50:])
+    expected = predict(tmp_path / "run", rows).p_4.tolist()
+    risks = rig.journal.recent("pumps", "north").risk["surge"]
+    assert risks[50:] == pytest.approx(expected[50:], abs=1e-4)
+    assert risks[40:50] != pytest.approx(expected[40:50], abs=1e-4)
 
 
 def test_a_run_that_came_while_it_was_stopped_is_taken_up(serve, own_run):
