@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TextIO
 
 import pandas as pd
+import pyarrow as pa
 
 from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.learning.hardware import memory_advice
@@ -43,7 +44,13 @@ def predict_blocks(
 def write_csv(blocks: Iterable[pd.DataFrame], file: TextIO) -> None:
     for number, block in enumerate(blocks):
         # Left to itself, pandas drops the time of day from a block in which it is always midnight.
-        block = block.assign(time=block["time"].map(str))
+        times = block["time"].map(str)
+        # Arrow spells a single-precision number far faster than pandas does.
+        spelled = {
+            name: pa.array(column).cast(pa.string()).to_numpy(zero_copy_only=False)
+            for name, column in block.select_dtypes("float32").items()
+        }
+        block = pd.DataFrame({**block, "time": times, **spelled}, copy=False)
         if "series" in block:
             # A spreadsheet would run such a name as a formula.
             block["series"] = block["series"].str.replace(_FORMULA, "'", regex=True)
@@ -61,11 +68,10 @@ def write_forecasts(blocks: Iterable[pd.DataFrame], path: Path) -> None:
 
 
 def _write_parquet(blocks: Iterator[pd.DataFrame], path: Path) -> None:
-    import pyarrow
-    import pyarrow.parquet
+    from pyarrow import parquet
 
-    first = pyarrow.Table.from_pandas(next(blocks), preserve_index=False)
-    with pyarrow.parquet.ParquetWriter(path, first.schema) as writer:
+    first = pa.Table.from_pandas(next(blocks), preserve_index=False)
+    with parquet.ParquetWriter(path, first.schema) as writer:
         writer.write_table(first)
         for block in blocks:
-            writer.write_table(pyarrow.Table.from_pandas(block, first.schema, preserve_index=False))
+            writer.write_table(pa.Table.from_pandas(block, first.schema, preserve_index=False))
