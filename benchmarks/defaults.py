@@ -21,10 +21,6 @@ KITE_SETTINGS: dict[str, tuple[str, dict[str, Any]]] = {
     "long": ("400 steps", {"finetune": {"steps": 400, "validate_every": 50}}),
     "noise": ("Noise on the features", {"finetune": {"noise": 0.7}}),
     "average": ("Averaged weights", {"finetune": {"average": True}}),
-    "dropout": ("No dropout", {"finetune": {"dropout": 0}}),
-    "limit": ("No cut-off", {"model": {"direct_limit": 0}}),
-    "free": ("No monotone head", {"model": {"monotone": False}}),
-    "attention": ("`backbone: kite`, with its four heads", {"model": {"backbone": "kite"}}),
 }
 _START = replace(FAIR, leaves=6, leaf_cells=200, shrinkage=30.0, feature_share=0.3, rate=0.1)
 TREE_SETTINGS = {
