@@ -114,7 +114,7 @@ def main() -> None:
     if only != "scale":
         problem = built_in("batadal")
         rows = [*training_rows(problem), *scoring_rows(problem), *cuda_rows(problem)]
-        publish("speed", [f"BATADAL, {torch.get_num_threads()} threads", "Measured"], rows)
+        publish("speed", [f"BATADAL, threads: {torch.get_num_threads()}", "Measured"], rows)
     if only != "speed":
         publish("scale", ["Series × rows × variables", "`train`", "`predict`"], scale_rows())
 
