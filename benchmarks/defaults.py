@@ -15,6 +15,7 @@ from kiteprior.evaluation.trees import TreeSettings
 from kiteprior.learning.config import Config
 from kiteprior.learning.problem import Problem
 from kiteprior.learning.routing import Routing
+from kiteprior.training.inputs import calibrated_channels
 
 KITE_SETTINGS: dict[str, tuple[str, dict[str, Any]]] = {
     "default": ("**KITE**", {}),
@@ -42,7 +43,9 @@ def _inner_folds(name: str) -> list[Problem]:
 
 
 def _fair_trees(problem: Problem, settings: TreeSettings) -> Surface:
-    return next(rivals(problem, Routing(problem.spec), Config(), 0, settings))[1]
+    routing, config = Routing(problem.spec), Config()
+    channels = calibrated_channels(problem, routing, config.model)
+    return next(rivals(problem, routing, channels, config, 0, settings))[1]
 
 
 def score(name: str, arm: str) -> dict[str, Any]:

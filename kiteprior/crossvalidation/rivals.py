@@ -19,7 +19,6 @@ from kiteprior.model.statistics import Standardised, Statistics
 from kiteprior.model.summaries import GROUPS, pooled
 from kiteprior.training.devices import CPU
 from kiteprior.training.examples import example_stride
-from kiteprior.training.inputs import calibrated_channels
 
 Surface = Callable[[Span, int], Float32Array]  # Rows × horizons, for every so-manyth row of a span.
 
@@ -57,7 +56,12 @@ class KiteInputs(Inputs):
 
 
 def rivals(
-    problem: Problem, routing: Routing, config: Config, event: int, trees: TreeSettings = FAIR
+    problem: Problem,
+    routing: Routing,
+    channels: Channels,
+    config: Config,
+    event: int,
+    trees: TreeSettings = FAIR,
 ) -> Iterator[tuple[str, Surface]]:
     """Each rival by name, fitted on the training rows. They come one at a time, to bound the memory."""
     usual, timetable = base_rate(problem, event), fit_timetable(problem, event)
@@ -68,9 +72,8 @@ def rivals(
     def by_clock(span: Span, stride: int) -> Float32Array:
         return timetable.surface(problem.dataset.series[span.series], slice(span.start, span.stop, stride))
 
-    channels = calibrated_channels(problem, routing, config.model).to(CPU)
     for name, by_channel in {"fair_trees": True, "direct_trees": False}.items():
-        inputs = KiteInputs(problem, True, True, routing, channels, config.finetune, by_channel)
+        inputs = KiteInputs(problem, True, True, routing, channels.to(CPU), config.finetune, by_channel)
         fitted = fit_trees(inputs, event, routing.seed, trees)
         yield name, fitted.surface if fitted else constant
     yield "clock", by_clock

@@ -57,7 +57,7 @@ def cross_validate(
             pool.add_block(problem)
             pool.add_forecasts(KITE, [surface[:, index] for surface in surfaces])
             if baselines and distributed.rank() == 0:
-                for name, rival in rivals(labelled, forecaster.routing, config, index):
+                for name, rival in rivals(labelled, forecaster.routing, forecaster.channels, config, index):
                     pool.add_forecasts(name, [rival(span, stride) for span in split.test])
     workplace.progress("folds", len(splits), len(splits))
     return {

@@ -17,6 +17,7 @@ from kiteprior.learning.targets import targets
 from kiteprior.training.devices import CPU
 from kiteprior.training.examples import gather_examples
 from kiteprior.training.fit import fit_forecaster
+from kiteprior.training.inputs import calibrated_channels
 from tests import plants
 
 
@@ -71,7 +72,8 @@ def test_the_trees_get_the_rows_and_the_direct_features_that_kite_gets(problem):
 def test_no_rival_reads_a_test_label_or_a_later_reading(problem):
     def forecasts(table):
         own = under(prepare(problem.spec, load_dataset(problem.spec, table)), problem.split)
-        found = rivals(own, Routing(own.spec), load_config(), 0)
+        routing, config = Routing(own.spec), load_config()
+        found = rivals(own, routing, calibrated_channels(own, routing, config.model), config, 0)
         return {name: surface(own.split.test[0], 1)[:40] for name, surface in found}
 
     (tested,), altered = problem.split.test, plants.table()
