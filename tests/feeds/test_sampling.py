@@ -60,6 +60,11 @@ def test_the_tags_clock_counts_and_not_the_servers():
         assert len(rows) <= 4
 
 
+def test_busy_tags_that_lag_the_server_give_no_row_before_its_time():
+    rows, _ = sampled([(now, tag, now, 30) for now in range(1, 99) for tag in "abc"], 99, server_lead=600)
+    assert rows == [(60, 33, 33, 33), (120, 93, 93, 93)]
+
+
 def test_a_tag_with_a_wrong_clock_is_named_and_is_not_left_stale():
     for error, words in ((YEAR, "365 d ahead of"), (-3600, "1 h behind")):
         rows, said = sampled([*ticking("ab", 200), *ticking("c", 200, error)], 200)

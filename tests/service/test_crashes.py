@@ -1,4 +1,4 @@
-"""The service, the broker and the database are killed in mid-stream. No alarm is lost, or entered twice."""
+"""The service, and each kind of source, are killed in mid-stream. No alarm is lost, or entered twice."""
 
 import json
 import re
@@ -14,6 +14,7 @@ from kiteprior.service import traces
 from kiteprior.service.config import JournalConfig
 from kiteprior.service.journal import Journal
 from kiteprior.streaming.state import StateFile
+from tests.controller import Controller
 from tests.service.rig import (
     HEADER,
     episodes,
@@ -178,6 +179,29 @@ def test_a_database_and_a_service_that_are_killed(program, run, postgres):
     program.wait_for_step(STEPS - 1)
     require_the_results_of_predict(program.journal, run)
     wait_for(lambda: [each.is_active for each in program.journal.alarms() if each.kind == "blind"] == [False])
+
+
+def test_a_controller_that_is_cut_off(program, run):
+    def write(first, end):
+        for step in range(first, end):
+            controller.write(steps(step, step + 1))
+
+    controller = Controller(("north", "south"), tags=ROWS.columns[2:]).start()
+    try:
+        write(0, 1)
+        program.start({"url": controller.url, "wait_seconds": 3})
+        wait_for(lambda: controller.watched_tags() >= 8)
+        write(1, 61)
+        program.wait_for_step(60)
+        controller.cut_off()
+        program.wait_for_outage()
+        controller.start()
+        wait_for(lambda: "is connected again" in program.log)
+        write(61, STEPS)
+        program.wait_for_step(STEPS - 1)
+    finally:
+        controller.stop()
+    require_the_results_of_predict(program.journal, run)
 
 
 @pytest.mark.parametrize(("home", "name"), [(traces, "append"), (StateFile, "mark_answered")])

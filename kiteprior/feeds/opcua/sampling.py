@@ -71,11 +71,12 @@ class Sampler:
         """Those that are complete. `now` is on the monotonic clock. The `last` call waits for nothing."""
         until = now if last else now - self._wait
         self._settle(math.inf if last else until)
+        # The server's clock stands in only until a tag has changed, since the tags' may be far from it.
+        if not self._first_times or (self._leads and not self._settled_leads):
+            return
         clock = until + (
             median_low(self._settled_leads.values()) if self._settled_leads else server_time - now
         )
-        if not self._first_times:
-            return
         if self._next is None or self._next > clock + self._tolerance + self._spec.step:
             self._begin(clock)
         while self._next is not None and self._next + (0 if last else self._allowance) <= clock:
