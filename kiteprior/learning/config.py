@@ -24,7 +24,7 @@ class PretrainConfig:
     )
     channels: int = setting(12, "The most channels drawn for one step.", minimum=1)
     rate: float = setting(1e-2, "Peak learning rate.", exclusiveMinimum=0)
-    weight_decay: float = setting(0.01, "AdamW weight decay.", minimum=0)
+    weight_decay: float = setting(0.0, "AdamW weight decay.", minimum=0)
     collapse: str = setting("vicreg", "The term that prevents collapse.", enum=["vicreg", "sigreg"])
     collapse_weight: float = setting(0.1, "Its share of the loss.", minimum=0, maximum=1)
 
@@ -34,7 +34,7 @@ class FinetuneConfig:
     steps: int = setting(150, "Optimiser steps.", minimum=1, maximum=10**7)
     batch: int = setting(128, "Rows in a step.", minimum=2, maximum=65536)
     rate: float = setting(6e-3, "Peak learning rate.", exclusiveMinimum=0)
-    weight_decay: float = setting(0.05, "AdamW weight decay.", minimum=0)
+    weight_decay: float = setting(0.0, "AdamW weight decay.", minimum=0)
     dropout: float = setting(0.15, "Share of the features hidden in a step.", minimum=0, exclusiveMaximum=1)
     validate_every: int = setting(25, "Steps between validations.", minimum=1)
     max_rows: int = setting(20_000, "Training rows are thinned evenly to this many.", minimum=100)
@@ -70,11 +70,12 @@ ConfigSource = Config | Mapping[str, Any] | str | Path | None
 # What an encoder that attends is trained with, unless it is told otherwise.
 _DEFAULTS_WITH_ATTENTION: dict[str, dict[str, Any]] = {
     "model": {"backbone": "kite"},
-    "pretrain": {"steps": 60, "batch": 6, "rate": 3e-3},
+    "pretrain": {"steps": 60, "batch": 6, "rate": 3e-3, "weight_decay": 0.01},
     "finetune": {
         "steps": 300,
         "batch": 192,
         "rate": 3e-3,
+        "weight_decay": 0.05,
         "validate_every": 20,
         "noise": 0.7,
         "average": True,
