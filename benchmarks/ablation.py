@@ -37,10 +37,10 @@ cause supply, draw -> level
 _METRES_A_STEP = 900 / 1000 / 400  # For each L/s.
 
 
-def tank(rows: int) -> SimulatedPlant:
+def tank(rows: int, spacing: int = 300) -> SimulatedPlant:
     """A leak grows for three hours before each failure, and only the balance shows it."""
     rng, day = generator(0, rows), np.sin(2 * np.pi * np.arange(rows) / 96)
-    losses, failed = leaks(rng, rows, 1, spacing=300, growth=12, duration=(8, 20))
+    losses, failed = leaks(rng, rows, 1, spacing=spacing, growth=12, duration=(8, 20))
     level, draw = 5 + drift(rng, rows, 0.1, 100), 60 + 15 * day + drift(rng, rows, 5, 20)
     supply = draw + 2 * losses[:, 0] + np.diff(level, prepend=level[0]) / _METRES_A_STEP
     columns = {

@@ -11,6 +11,7 @@ from kiteprior.language import parse_spec
 from kiteprior.learning.config import load_config
 from kiteprior.learning.priors import Arm
 from kiteprior.learning.problem import Problem, prepare
+from kiteprior.simulation.plant import SimulatedPlant
 from kiteprior.training.fit import fit_forecaster
 from kiteprior.training.pretraining import Pretrained
 
@@ -24,6 +25,10 @@ def built_in(name: str, *edits: tuple[str, str]) -> Problem:
         text = text.replace(old, new)
     spec = parse_spec(text)
     return prepare(spec, load_dataset(spec, name))
+
+
+def simulated(plant: SimulatedPlant) -> Problem:
+    return prepare(plant.spec, load_dataset(plant.spec, plant.table))
 
 
 def kite_scores(

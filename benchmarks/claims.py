@@ -6,14 +6,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from benchmarks.arms import built_in, kite, kite_scores
+from benchmarks.arms import built_in, kite, kite_scores, simulated
 from benchmarks.jobs import SEEDS, Job, cell, h_auroc, publish, results, run_jobs
-from kiteprior.data.loading import load_dataset
 from kiteprior.learning.config import load_config
 from kiteprior.learning.priors import Arm
-from kiteprior.learning.problem import Problem, prepare
+from kiteprior.learning.problem import Problem
 from kiteprior.simulation.balance import mass_balance_plant
-from kiteprior.simulation.plant import SimulatedPlant
 from kiteprior.simulation.structure import Graph, descriptor_plant, graph_overlap, graph_plant
 from kiteprior.training.pretraining import Pretrained, pretrain_encoder
 
@@ -22,10 +20,6 @@ _NAMELESS = {"model": {"signatures": False}}
 # The tests use the plants of seed 0.
 _PLANT_SEED = 1
 _LONG_CONTEXT = ("context 6 h", "context 48 h")
-
-
-def simulated(plant: SimulatedPlant) -> Problem:
-    return prepare(plant.spec, load_dataset(plant.spec, plant.table))
 
 
 def office(seed: int, without: str, *edits: tuple[str, str], clock: str = "predictor") -> dict[str, Any]:

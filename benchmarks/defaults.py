@@ -1,75 +1,79 @@
-"""Settings of KITE and of the trees, on folds that hold no test row: rebuilds the `defaults` table."""
+"""KITE with one piece taken away or added, on folds that hold no test row: rebuilds the `defaults` table."""
 
-import functools
-import statistics
-from dataclasses import replace
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
+from unittest.mock import patch
 
-from benchmarks.arms import built_in
-from benchmarks.folds import CHOSEN_ON, FOLDS, by_seed, kite_surface, pooled_scores
-from benchmarks.jobs import Job, cell, publish, results, run_jobs
-from kiteprior.crossvalidation.blocks import fold_splits, under
-from kiteprior.crossvalidation.rivals import FAIR, Surface, rivals
-from kiteprior.evaluation.trees import TreeSettings
-from kiteprior.learning.config import Config
-from kiteprior.learning.problem import Problem
-from kiteprior.learning.routing import Routing
-from kiteprior.training.inputs import calibrated_channels
+import torch
 
-KITE_SETTINGS: dict[str, tuple[str, dict[str, Any]]] = {
-    "default": ("**KITE**", {}),
-    "long": ("400 steps", {"finetune": {"steps": 400, "validate_every": 50}}),
-    "noise": ("Noise on the features", {"finetune": {"noise": 0.7}}),
-    "average": ("Averaged weights", {"finetune": {"average": True}}),
+from benchmarks.folds import CHOSEN_ON, RARE, by_seed, inner_folds, kite_surface, pooled_scores
+from benchmarks.jobs import SEEDS, Job, cell, publish, results, run_jobs
+from kiteprior.learning.config import FinetuneConfig
+from kiteprior.model import heads
+from kiteprior.training import finetuning
+
+
+class Variant(NamedTuple):
+    title: str
+    settings: Mapping[str, Any] | None = None
+    change: AbstractContextManager[object] = nullcontext()  # For a piece that has no setting.
+
+
+def _without_head(name: str) -> Variant:
+    others = tuple(view for view in heads.VIEWS if view.name != name)
+    return Variant(f"No `{name}` head", change=patch.object(heads, "VIEWS", others))
+
+
+def _equal_weights(errors: torch.Tensor) -> torch.Tensor:
+    return torch.full_like(errors, 1 / errors.shape[-1])
+
+
+VARIANTS = {
+    "default": Variant("**KITE**"),
+    **{view.name: _without_head(view.name) for view in heads.VIEWS},
+    "equal": Variant(
+        "Heads weighted equally", change=patch.object(finetuning, "blend_weights", _equal_weights)
+    ),
+    "free": Variant("No monotone head", {"model": {"monotone": False}}),
+    "uncut": Variant("No cut-off", {"model": {"direct_limit": 0}}),
+    "whole": Variant("No dropout", {"finetune": {"dropout": 0}}),
+    "even": Variant("Rare events drawn no more often", change=patch.object(finetuning, "_EVENT_SHARE", 0.0)),
+    "last": Variant("The last step's weights", {"finetune": {"validate_every": FinetuneConfig.steps}}),
+    "decay": Variant(
+        "With weight decay", {"pretrain": {"weight_decay": 0.01}, "finetune": {"weight_decay": 0.05}}
+    ),
+    "long": Variant("With 400 steps", {"finetune": {"steps": 400, "validate_every": 50}}),
+    "noise": Variant("With noise on the features", {"finetune": {"noise": 0.7}}),
+    "average": Variant("With averaged weights", {"finetune": {"average": True}}),
 }
-_START = replace(FAIR, leaves=6, leaf_cells=200, shrinkage=30.0, feature_share=0.3, rate=0.1)
-TREE_SETTINGS = {
-    "trees": ("Trees, 6 leaves, 30% of the features", _START),
-    "stumps": ("**Trees, 2 leaves**", replace(_START, leaves=2, rate=0.2)),
-    "deep": ("Trees, 16 leaves, lightly held", replace(_START, leaves=16, leaf_cells=30, shrinkage=1.0)),
-    "sparse": ("Trees, 3% of the features", replace(_START, feature_share=0.03)),
-    "sparser": ("Trees, 0.5% of the features", replace(_START, feature_share=0.005)),
-}
 
 
-@functools.lru_cache(maxsize=1)
-def _inner_folds(name: str) -> list[Problem]:
-    whole = built_in(name)
-    return [
-        under(whole, split)
-        for split in fold_splits(whole, FOLDS, (*whole.split.train, *whole.split.validation))
-    ]
-
-
-def _fair_trees(problem: Problem, settings: TreeSettings) -> Surface:
-    routing, config = Routing(problem.spec), Config()
-    channels = calibrated_channels(problem, routing, config.model)
-    return next(rivals(problem, routing, channels, config, 0, settings))[1]
-
-
-def score(name: str, arm: str) -> dict[str, Any]:
-    fit = (
-        partial(kite_surface, settings=KITE_SETTINGS[arm][1])
-        if arm in KITE_SETTINGS
-        else partial(_fair_trees, settings=TREE_SETTINGS[arm][1])
-    )
-    return pooled_scores(name, _inner_folds(name), fit)
+def score(name: str, key: str, seed: int) -> dict[str, Any]:
+    _, settings, change = VARIANTS[key]
+    with change:
+        return pooled_scores(name, inner_folds(name), partial(kite_surface, seed=seed, settings=settings))
 
 
 def jobs() -> dict[str, Job]:
-    arms = [*KITE_SETTINGS, *TREE_SETTINGS]
-    return {f"{name}-inner-{arm}-0": partial(score, name, arm) for name in CHOSEN_ON for arm in arms}
+    return {
+        f"{name}-inner-{key}-{seed}": partial(score, name, key, seed)
+        for seed in SEEDS[:2]
+        for name in (*CHOSEN_ON, RARE)
+        for key in VARIANTS
+    }
 
 
 def table() -> None:
     rows = []
-    for arm, (title, _) in {**KITE_SETTINGS, **TREE_SETTINGS}.items():
-        ranks = [by_seed(name, f"inner-{arm}") for name in CHOSEN_ON]
-        briers = [each["brier"] for name in CHOSEN_ON for each in results(f"{name}-inner-{arm}")]
-        means = [cell([statistics.mean(each) for each in ranks]), cell(briers)] if all(ranks) else ["", ""]
-        rows.append([title, *map(cell, ranks), *means])
-    publish("defaults", ["Setting", *CHOSEN_ON, "Mean", "Mean Brier"], rows)
+    for key, variant in VARIANTS.items():
+        ranks = [by_seed(name, f"inner-{key}") for name in CHOSEN_ON]
+        briers = [each["brier"] for name in CHOSEN_ON for each in results(f"{name}-inner-{key}")]
+        means = [cell([rank for each in ranks for rank in each]), cell(briers, 4)] if all(ranks) else ["", ""]
+        rare = cell([1e4 * each["brier"] for each in results(f"{RARE}-inner-{key}")], 2)
+        rows.append([variant.title, *map(cell, ranks), *means, rare])
+    publish("defaults", ["Setting", *CHOSEN_ON, "Mean", "Mean Brier", "Rare failures, Brier × 10,000"], rows)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,16 @@
 """The built-in data sets cut into folds, and one contender's score over them."""
 
+import functools
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from benchmarks.ablation import tank
+from benchmarks.arms import built_in, simulated
 from benchmarks.jobs import cell, results
 from kiteprior.compiler.tensors import Float32Array
 from kiteprior.crossvalidation.account import KITE
+from kiteprior.crossvalidation.blocks import fold_splits, under
 from kiteprior.crossvalidation.pooling import Pool
 from kiteprior.crossvalidation.rivals import Surface
 from kiteprior.crossvalidation.scoring import scoring_stride
@@ -22,6 +26,7 @@ CHOSEN_ON = ("batadal", "tep", "skab", "ettm1", "cmapss")
 UNTOUCHED = ("occupancy", "gecco", "weather", "beijing", "cmapss_fleet", "cranfield", "lbnl_ahu")
 DATA_SETS = (*CHOSEN_ON, *UNTOUCHED)
 WITH_TEST_EVENTS = tuple(name for name in DATA_SETS if name != "gecco")  # Its fixed test part has one.
+RARE = "rare"  # A simulated tank that fails once a year. Events fill far more of the public sets.
 _STRATUM = {"occupancy": "silent_onset"}
 
 
@@ -32,6 +37,14 @@ def title(name: str) -> str:
 def headline(name: str, scores: dict[str, Any]) -> dict[str, Any]:
     """The scores of the stratum that the data set is judged by."""
     return scores["strata"][_STRATUM[name]] if name in _STRATUM else scores
+
+
+@functools.cache
+def inner_folds(name: str) -> list[Problem]:
+    """Cut from the training and validation rows, so that settings can be chosen on them."""
+    whole = simulated(tank(320_000, spacing=40_000)) if name == RARE else built_in(name)
+    rows = (*whole.split.train, *whole.split.validation)
+    return [under(whole, split) for split in fold_splits(whole, FOLDS, rows)]
 
 
 def pooled_scores(name: str, folds: Sequence[Problem], fit: Callable[[Problem], Surface]) -> dict[str, Any]:
