@@ -38,9 +38,9 @@ VARIANTS = {
     ),
     "free": Variant("No monotone head", {"model": {"monotone": False}}),
     "uncut": Variant("No cut-off", {"model": {"direct_limit": 0}}),
-    "whole": Variant("No dropout", {"finetune": {"dropout": 0}}),
     "even": Variant("Rare events drawn no more often", change=patch.object(finetuning, "_EVENT_SHARE", 0.0)),
     "last": Variant("The last step's weights", {"finetune": {"validate_every": FinetuneConfig.steps}}),
+    "dropout": Variant("With dropout", {"finetune": {"dropout": 0.15}}),
     "decay": Variant(
         "With weight decay", {"pretrain": {"weight_decay": 0.01}, "finetune": {"weight_decay": 0.05}}
     ),

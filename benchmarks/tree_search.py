@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from benchmarks.folds import CHOSEN_ON, by_seed, inner_folds, pooled_scores
-from benchmarks.jobs import Job, cell, publish, run_jobs
+from benchmarks.jobs import Job, cell, publish, results, run_jobs
 from kiteprior.crossvalidation.rivals import FAIR, Surface, rivals
 from kiteprior.evaluation.trees import TreeSettings
 from kiteprior.learning.config import Config
@@ -60,12 +60,13 @@ def table() -> None:
             *(f"{getattr(drawn(number), name):g}" for name in _CHOICES),
             *(cell([each]) for each in scores[number]),
             cell(scores[number]),
+            cell([each["brier"] for name in CHOSEN_ON for each in results(f"{name}-trees{number}")], 4),
         ]
         for place, number in enumerate(ranked)
-        if place in (0, 1, len(ranked) // 2, len(ranked) - 1)
+        if place in (0, 1, 2, len(ranked) // 2, len(ranked) - 1)
     ]
-    settings = ["Leaves", "Rate", "Rows a leaf", "Shrinkage", "Share of the features"]
-    publish("trees", ["Place", *settings, *CHOSEN_ON, "Mean"], rows)
+    settings = ["Leaves", "Rate", "Least in a leaf", "Shrinkage", "Share of the features"]
+    publish("trees", ["Place", *settings, *CHOSEN_ON, "Mean", "Mean Brier"], rows)
 
 
 if __name__ == "__main__":

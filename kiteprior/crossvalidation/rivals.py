@@ -23,7 +23,15 @@ from kiteprior.training.examples import example_stride
 Surface = Callable[[Span, int], Float32Array]  # Rows × horizons, for every so-manyth row of a span.
 
 # docs/benchmarks.md says how these were chosen.
-FAIR = TreeSettings(matrix_budget=40_000_000, cell_budget=(4_000, 20_000), most_trees=200, rate=0.2, leaves=2)
+FAIR = TreeSettings(
+    matrix_budget=40_000_000,
+    cell_budget=(4_000, 20_000),
+    most_trees=200,
+    rate=0.05,
+    leaves=4,
+    leaf_cells=50,
+    shrinkage=300.0,
+)
 
 
 @dataclass(frozen=True, eq=False)

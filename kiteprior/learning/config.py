@@ -35,7 +35,7 @@ class FinetuneConfig:
     batch: int = setting(128, "Rows in a step.", minimum=2, maximum=65536)
     rate: float = setting(6e-3, "Peak learning rate.", exclusiveMinimum=0)
     weight_decay: float = setting(0.0, "AdamW weight decay.", minimum=0)
-    dropout: float = setting(0.15, "Share of the features hidden in a step.", minimum=0, exclusiveMaximum=1)
+    dropout: float = setting(0.0, "Share of the features hidden in a step.", minimum=0, exclusiveMaximum=1)
     validate_every: int = setting(25, "Steps between validations.", minimum=1)
     max_rows: int = setting(20_000, "Training rows are thinned evenly to this many.", minimum=100)
     max_validation_rows: int = setting(2000, "The same for validation rows.", minimum=100)
@@ -76,6 +76,7 @@ _DEFAULTS_WITH_ATTENTION: dict[str, dict[str, Any]] = {
         "batch": 192,
         "rate": 3e-3,
         "weight_decay": 0.05,
+        "dropout": 0.15,
         "validate_every": 20,
         "noise": 0.7,
         "average": True,

@@ -61,6 +61,7 @@ def test_settings_that_only_attention_uses_still_get_the_attention_encoder_and_i
     config = load_config({"model": {"layers": 2}})
     assert (config.model.backbone, config.pretrain.steps, config.finetune.noise) == ("kite", 60, 0.7)
     assert (config.pretrain.weight_decay, config.finetune.weight_decay) == (0.01, 0.05)
+    assert config.finetune.dropout == 0.15
     assert load_config({"model": {"width": 64}}).model.backbone == "graph"
     assert load_config({"model": {"layers": 2, "backbone": "graph"}}).finetune == Config().finetune
 
