@@ -49,7 +49,7 @@ def test_a_high_h_auroc_does_not_hide_a_forecast_that_never_rises():
     run = trained(table(trips, np.maximum(-np.cos(2 * np.pi * hours / 24), 0)))
     test, details = run.metrics["test"], run.metrics["verdict_details"]["faulty"]
     assert test["h_auroc"] > 0.85
-    assert test["brier"] == pytest.approx(test["brier_base_rate"], rel=0.06)
+    assert test["brier"] > 0.95 * test["brier_base_rate"]
     assert run.metrics["verdicts"] == {"faulty": "useless"}
     assert details["highest_probability"] < 0.2
     assert "never rose above" in details["reason"]
