@@ -38,7 +38,7 @@ def table(fault, reading, seed=0):
 
 
 def trained(rows, out=None):
-    config = plants.quick(finetune={"steps": 150, "validate_every": 50})
+    config = plants.quick(finetune={"steps": 150, "validate_every": 50, "dropout": 0.15})
     return train(parse_spec(SPEC), rows, out, config=config, split="60/20/20", baselines=False, device="cpu")
 
 
@@ -48,8 +48,8 @@ def test_a_high_h_auroc_does_not_hide_a_forecast_that_never_rises():
     trips = (hours % 24 == 12) & (np.random.default_rng(1).random(400) < 0.05)[hours // 24]
     run = trained(table(trips, np.maximum(-np.cos(2 * np.pi * hours / 24), 0)))
     test, details = run.metrics["test"], run.metrics["verdict_details"]["faulty"]
-    assert test["h_auroc"] > 0.85
-    assert test["brier"] > 0.95 * test["brier_base_rate"]
+    assert test["h_auroc"] > 0.9
+    assert test["brier"] == pytest.approx(test["brier_base_rate"], rel=0.06)
     assert run.metrics["verdicts"] == {"faulty": "useless"}
     assert details["highest_probability"] < 0.2
     assert "never rose above" in details["reason"]
