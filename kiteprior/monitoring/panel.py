@@ -67,14 +67,21 @@ class Panel:
         rows: IntArray,
         ages: IntArray,
     ) -> Trail:
-        """Of `rows` of these tables. `ages` counts the rows of its own series that come before each."""
-        readings = tensors.values[rows][:, self._ranged]
-        outside = np.where(np.isnan(readings), np.nan, is_outside(readings, *self._ranges))
-        signed = np.vstack([tensors.scaled_residuals[rows].T[self.columns], outside.T], dtype=np.float32)
+        """Of `rows` of these tables. `ages` counts the rows of its own series that come before each.
+
+        It goes block by block, since whole copies of a long series would fill the memory.
+        """
+        signed = np.empty((len(self.priors), len(rows)), dtype=np.float32)
         switching = np.zeros((len(self.laws), len(rows)), dtype=bool)
-        if (self._widening != 1).any():
-            switched = (tensors.values[rows] == 0) != (tensors.values[rows - 1] == 0)
-            switching = (self.reads.T @ switched.T > 0) | (ages[rows] == 0)
+        size = max(_BLOCK_CELLS // (len(self.reads) + 1), 1)
+        for part in (slice(first, first + size) for first in range(0, len(rows), size)):
+            own, values = rows[part], tensors.values[rows[part]]
+            readings = values[:, self._ranged]
+            outside = np.where(np.isnan(readings), np.nan, is_outside(readings, *self._ranges))
+            signed[:, part] = np.vstack([tensors.scaled_residuals[own].T[self.columns], outside.T])
+            if (self._widening != 1).any():
+                switched = (values == 0) != (tensors.values[own - 1] == 0)
+                switching[:, part] = (self.reads.T @ switched.T > 0) | (ages[own] == 0)
         idle = ~applies[rows].T[self.columns]
         return Trail(signed, unexcused[rows].T[self.columns], switching, idle, likely[rows].T)
 
