@@ -182,7 +182,7 @@ def test_an_absent_variable_can_be_allowed(tank, frame):
     [
         (lambda text: text.replace("level", "levle"), r"no column 'level' \(nearest: 'levle'"),
         (lambda text: text.replace("stamp", "time"), "no column 'stamp'"),
-        (lambda text: text.replace("leak", "LEVEL"), "2 columns match 'level'"),
+        (lambda text: text.replace("level", "Level").replace("leak", "LEVEL"), "2 columns match 'level'"),
         (lambda text: text.replace("leak", "level"), "2 columns match 'level'"),
         (lambda text: text.split("\n", 1)[1], "has no header"),
         (lambda text: text.replace("3.5", "3,5"), "line 4 has more than the 6 fields"),

@@ -191,3 +191,30 @@ def test_a_prefix_shares_its_grid_and_values_with_the_whole(plant, waits, data):
     prefix = load_dataset(spec, frame.head(data.draw(st.integers(1, len(waits))))).series[0]
     assert prefix.start == whole.start
     assert_array_equal(prefix.values, whole.values[: len(prefix)])
+
+
+def table_of(header):
+    """Each column holds its place in the header, but `ts` the time."""
+    names = header.split(",")
+    rows = [
+        ",".join(f"2025-01-06 0{hour}:00" if name == "ts" else f"{at}.5" for at, name in enumerate(names))
+        for hour in range(3)
+    ]
+    return "\n".join([header, *rows]) + "\n"
+
+
+@pytest.mark.parametrize(
+    "header", ["ts,flow,Ts,Tr", "ts,Ts,flow,Tr", "Ts,flow,ts,Tr", "flow,ts,Tr,Ts", "ts,flow,TS,Tr,Ts"]
+)
+@pytest.mark.parametrize("read", [("flow", "Ts", "Tr"), ("flow", "Tr")])
+def test_a_column_that_resembles_the_time_by_name_is_no_clock(plant, load, header, read):
+    spec = plant(time="time ts", var=f"var {', '.join(read)} : signal")
+    (series,) = load(spec, table_of(header)).series
+    assert series.values.tolist() == [[header.split(",").index(name) + 0.5 for name in read]] * 3
+    assert str(times(series)[0]) == "2025-01-06 00:00:00"
+
+
+def test_a_series_column_that_resembles_the_time_by_name_is_no_clock(plant, load):
+    spec = plant("series TS", time="time ts", var="var x, y : signal")
+    text = "ts,x,TS,y\n2025-01-06 00:00,1,2024-01-01,2\n2025-01-06 01:00,3,2024-01-01,4\n"
+    assert load(spec, text).series[0].values.tolist() == [[1, 2], [3, 4]]

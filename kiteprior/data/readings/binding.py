@@ -111,7 +111,8 @@ def _stated(table: Table, columns: Sequence[str]) -> tuple[int, ...]:
 
 
 def _clocks(spec: Spec, table: Table, sample: Sampler, binding: Binding) -> dict[int, Clock]:
-    guessed = own_clocks(table.layout.names, sample, binding.time, set(binding.columns.values()))
+    columns = set(binding.columns.values())
+    guessed = own_clocks(table.layout.names, sample, binding.time, columns, binding.series)
     clocks = {at: guessed[column] for at, column in binding.columns.items() if column in guessed}
     for at, variable in enumerate(spec.variables):
         if variable.time_columns and at in binding.columns:

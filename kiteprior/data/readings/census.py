@@ -35,7 +35,8 @@ class TagCensus:
         return own
 
     def contents(self, heard_before: Collection[int] = ()) -> Contents:
-        match_names(self._columns, list(self._tags), self._source)  # It refuses two spellings of one name.
+        # By now, both spellings of a tag would have fed one channel.
+        match_names(self._columns, list(self._tags), self._source, sole=True)
         channels = frozenset([*heard_before, *(at for own in self._tags.values() for at in own)])
         return Contents(
             self._source, channels, [tag for tag, own in self._tags.items() if tag and not own], "tag"

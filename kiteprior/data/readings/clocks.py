@@ -46,10 +46,11 @@ def likeliest_clock(names: Sequence[str], sample: Sampler, dated: Sequence[int])
 
 
 def own_clocks(
-    names: Sequence[str], sample: Sampler, main: Clock, columns: Collection[int]
+    names: Sequence[str], sample: Sampler, main: Clock, columns: Collection[int], series: int | None
 ) -> dict[int, Clock]:
     """For those of `columns` that do not follow the `main` clock, the one that they do."""
-    alike = [_namesakes(names, sample, at) for at in main]
+    declared = {*columns, *main, series}
+    alike = [_namesakes(names, sample, at, declared) for at in main]
     if len({len(own) for own in alike}) == 1 and len(clocks := list(zip(*alike, strict=True))) > 1:
         ends = [*(clock[0] for clock in clocks[1:]), len(names)]
         if all(
@@ -79,16 +80,23 @@ def own_clocks(
     }
 
 
-def _namesakes(names: Sequence[str], sample: Sampler, column: int) -> list[int]:
-    """`Time` again, or `Time.1` and `Time 2` if they hold stamps."""
+def _namesakes(
+    names: Sequence[str], sample: Sampler, column: int, declared: Collection[int | None]
+) -> list[int]:
+    """`Time` again, or `TIME`, `Time.1` and `Time 2` if they hold stamps and the spec has no use for them."""
 
     def unnumbered(name: str) -> str:
         return name_key(name).rstrip("0123456789.()# ")
 
-    key, plain = name_key(names[column]), unnumbered(names[column])
+    plain = unnumbered(names[column])
     return [
         at
         for at, name in enumerate(names)
         if at == column
-        or (plain and unnumbered(name) == plain and (name_key(name) == key or holds_stamps(sample(at))))
+        or (
+            at not in declared
+            and plain
+            and unnumbered(name) == plain
+            and (name == names[column] or holds_stamps(sample(at)))
+        )
     ]
