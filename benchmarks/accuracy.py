@@ -13,9 +13,9 @@ from benchmarks.folds import (
     rows_with_means,
 )
 from benchmarks.jobs import Job, cell, publish, results, run_jobs
-from kiteprior.crossvalidation.account import KITE, TITLES
-from kiteprior.crossvalidation.blocks import fold_splits
-from kiteprior.crossvalidation.scoring import cross_validate
+from kiteprior.evaluation.folds.account import KITE, TITLES
+from kiteprior.evaluation.folds.blocks import fold_splits
+from kiteprior.evaluation.folds.scoring import cross_validate
 from kiteprior.learning.config import Config
 
 _HEADINGS = [name[0].upper() + name[1:] for name in TITLES.values()]

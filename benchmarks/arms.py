@@ -11,9 +11,9 @@ from kiteprior.language import parse_spec
 from kiteprior.learning.config import load_config
 from kiteprior.learning.priors import Arm
 from kiteprior.learning.problem import Problem, prepare
+from kiteprior.learning.training.fit import fit_forecaster
+from kiteprior.learning.training.pretraining import Pretrained
 from kiteprior.simulation.plant import SimulatedPlant
-from kiteprior.training.fit import fit_forecaster
-from kiteprior.training.pretraining import Pretrained
 
 
 @functools.lru_cache(maxsize=2)

@@ -11,9 +11,9 @@ from benchmarks.jobs import SEEDS, Job, cell, h_auroc, publish, results, run_job
 from kiteprior.learning.config import load_config
 from kiteprior.learning.priors import Arm
 from kiteprior.learning.problem import Problem
+from kiteprior.learning.training.pretraining import Pretrained, pretrain_encoder
 from kiteprior.simulation.balance import mass_balance_plant
 from kiteprior.simulation.structure import Graph, descriptor_plant, graph_overlap, graph_plant
-from kiteprior.training.pretraining import Pretrained, pretrain_encoder
 
 # Names would give the simulated sensors away.
 _NAMELESS = {"model": {"signatures": False}}

@@ -11,8 +11,8 @@ import torch
 from benchmarks.folds import CHOSEN_ON, RARE, by_seed, inner_folds, kite_surface, pooled_scores
 from benchmarks.jobs import SEEDS, Job, cell, publish, results, run_jobs
 from kiteprior.learning.config import FinetuneConfig
-from kiteprior.model import heads
-from kiteprior.training import finetuning
+from kiteprior.learning.model import heads
+from kiteprior.learning.training import finetuning
 
 
 class Variant(NamedTuple):

@@ -14,13 +14,13 @@ from benchmarks.drift import parted
 from benchmarks.jobs import ROOT, Job, publish, results, run_jobs
 from benchmarks.monitors import spec_in, unlabelled, without
 from benchmarks.suggesting import bare_spec, suggested_spec
-from kiteprior.covering.faults import OFFSET
-from kiteprior.covering.trials import choose_bouts
 from kiteprior.data.loading import load_dataset
 from kiteprior.data.registry import entry, spec_path
 from kiteprior.data.series import Dataset, Series, Span, Split
 from kiteprior.language import parse_spec
 from kiteprior.monitoring.causes import SEPARATOR
+from kiteprior.runs.coverage.faults import OFFSET
+from kiteprior.runs.coverage.trials import choose_bouts
 from kiteprior.runs.prediction import predict
 from kiteprior.runs.run import Run
 from kiteprior.runs.training import train

@@ -10,7 +10,7 @@ from benchmarks.folds import WITH_TEST_EVENTS, by_seed, kite_surface, pooled_sco
 from benchmarks.jobs import SEEDS, Job, publish, run_jobs
 from kiteprior.learning.config import load_config
 from kiteprior.learning.priors import Arm
-from kiteprior.training.pretraining import Pretrained, pretrain_encoder
+from kiteprior.learning.training.pretraining import Pretrained, pretrain_encoder
 
 _ALONE = {"model": {"direct_path": False}}
 _FEW_LABELS = {"finetune": {"label_fraction": 0.1}}

@@ -16,10 +16,10 @@ from benchmarks.external_rows import evenly, places, score_test_rows, windows
 from kiteprior.data.series import IntArray
 from kiteprior.evaluation.cells import span_outcomes
 from kiteprior.evaluation.ranking import Values, h_auroc
+from kiteprior.learning.model.horizons import HorizonBins
+from kiteprior.learning.model.losses import survival_nll
 from kiteprior.learning.problem import Problem
 from kiteprior.learning.targets import time_to_event
-from kiteprior.model.horizons import HorizonBins
-from kiteprior.model.losses import survival_nll
 
 WIDTH = 32
 PATCHES = 8

@@ -9,17 +9,17 @@ from benchmarks.ablation import tank
 from benchmarks.arms import built_in, simulated
 from benchmarks.jobs import cell, results
 from kiteprior.compiler.tensors import Float32Array
-from kiteprior.crossvalidation.account import KITE
-from kiteprior.crossvalidation.blocks import fold_splits, under
-from kiteprior.crossvalidation.pooling import Pool
-from kiteprior.crossvalidation.rivals import Surface
-from kiteprior.crossvalidation.scoring import scoring_stride
 from kiteprior.data.series import Span
+from kiteprior.evaluation.folds.account import KITE
+from kiteprior.evaluation.folds.blocks import fold_splits, under
+from kiteprior.evaluation.folds.pooling import Pool
+from kiteprior.evaluation.folds.rivals import Surface
+from kiteprior.evaluation.folds.scoring import scoring_stride
 from kiteprior.learning.config import load_config
 from kiteprior.learning.priors import ALL_PRIORS, Arm
 from kiteprior.learning.problem import Problem
-from kiteprior.training.fit import fit_forecaster
-from kiteprior.training.pretraining import Pretrained
+from kiteprior.learning.training.fit import fit_forecaster
+from kiteprior.learning.training.pretraining import Pretrained
 
 FOLDS = 5
 CHOSEN_ON = ("batadal", "tep", "skab", "ettm1", "cmapss")

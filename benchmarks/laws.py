@@ -9,8 +9,8 @@ from benchmarks.folds import WITH_TEST_EVENTS, by_seed, kite_surface, pooled_sco
 from benchmarks.jobs import SEEDS, Job, publish, run_jobs
 from benchmarks.suggesting import bare_spec
 from kiteprior.data.loading import load_dataset
+from kiteprior.drafting.suggesting.suggestion import suggest
 from kiteprior.learning.problem import Problem, prepare
-from kiteprior.suggesting.suggestion import suggest
 
 _TITLES = {"columns": "Columns alone", "suggested": "With suggested laws", "default": "The shipped spec"}
 

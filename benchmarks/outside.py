@@ -16,9 +16,9 @@ from benchmarks.folds import headline, title
 from benchmarks.jobs import Job, cell, publish, results, run_jobs
 from kiteprior.learning.config import load_config
 from kiteprior.learning.priors import Arm
-from kiteprior.training.devices import CPU
-from kiteprior.training.fit import fit_forecaster
-from kiteprior.training.inputs import pack
+from kiteprior.learning.training.devices import CPU
+from kiteprior.learning.training.fit import fit_forecaster
+from kiteprior.learning.training.inputs import pack
 
 DATA_SETS = ("batadal", "occupancy", "cmapss", "ettm1", "gecco", "weather", "beijing", "skab", "tep")
 OUTSIDE = {

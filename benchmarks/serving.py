@@ -20,11 +20,11 @@ import yaml
 
 from benchmarks.jobs import publish, say
 from benchmarks.works import Works
-from kiteprior.feeds.broker import Broker
-from kiteprior.feeds.settings import source_settings
 from kiteprior.language import parse_spec
 from kiteprior.runs.training import train
 from kiteprior.service.journal import Journal
+from kiteprior.streaming.sources.broker import Broker
+from kiteprior.streaming.sources.settings import source_settings
 from tests.servers import HOST, free_port, need_program, wait_until
 
 _PAGE = Path(__file__).parents[1] / "docs" / "serving.md"

@@ -22,9 +22,9 @@ from kiteprior.data.registry import spec_path
 from kiteprior.learning.config import Config, load_config
 from kiteprior.learning.priors import Arm
 from kiteprior.learning.problem import Problem
-from kiteprior.training.fit import build_network, fit_forecaster
-from kiteprior.training.forecaster import Forecaster
-from kiteprior.training.loop import Workplace
+from kiteprior.learning.training.fit import build_network, fit_forecaster
+from kiteprior.learning.training.forecaster import Forecaster
+from kiteprior.learning.training.loop import Workplace
 
 Row = tuple[str, str]
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from kiteprior.data.registry import spec_path
 from kiteprior.data.series import Dataset, Series, Span, Split
+from kiteprior.drafting.suggesting.suggestion import suggest
 from kiteprior.language import analyse, parse_spec
 from kiteprior.language.spec import Spec
 from kiteprior.language.syntax.statement import Statement
-from kiteprior.suggesting.suggestion import suggest
 
 _OF_THE_TABLE = {"plant", "time", "series", "columns", "step", "context", "horizon", "label", "event", "var"}
 _BOUNDS = re.compile(r" (range|warn)( -?[\d.]*\d)? \.\.( -?[\d.]*\d)?")

@@ -7,12 +7,12 @@ from typing import Any
 
 from benchmarks.folds import CHOSEN_ON, by_seed, inner_folds, pooled_scores
 from benchmarks.jobs import Job, cell, publish, results, run_jobs
-from kiteprior.crossvalidation.rivals import FAIR, Surface, rivals
+from kiteprior.evaluation.folds.rivals import FAIR, Surface, rivals
 from kiteprior.evaluation.trees import TreeSettings
 from kiteprior.learning.config import Config
 from kiteprior.learning.problem import Problem
 from kiteprior.learning.routing import Routing
-from kiteprior.training.inputs import calibrated_channels
+from kiteprior.learning.training.inputs import calibrated_channels
 
 DRAWS = 24
 _CHOICES: dict[str, tuple[Any, ...]] = {

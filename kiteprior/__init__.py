@@ -13,12 +13,11 @@ if TYPE_CHECKING:
     from kiteprior.checking.agreement import check as check
     from kiteprior.compiler.compiling import compile_spec as compile_spec
     from kiteprior.compiler.folder import load_compiled as load_compiled
-    from kiteprior.covering.survey import coverage as coverage
     from kiteprior.data.loading import load_dataset as load_dataset
-    from kiteprior.demonstration import demo as demo
     from kiteprior.deployment.exporting import export as export
     from kiteprior.deployment.serving import ExportedModel as ExportedModel
     from kiteprior.drafting.draft import draft_spec as draft_spec
+    from kiteprior.drafting.suggesting.suggestion import suggest as suggest
     from kiteprior.errors import KitepriorError as KitepriorError
     from kiteprior.language import lint_text as lint_text
     from kiteprior.language import load_spec as load_spec
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
     from kiteprior.language.formatting import format_text as format_text
     from kiteprior.language.linting.running import lint_paths as lint_paths
     from kiteprior.reporting.page import report as report
+    from kiteprior.runs.coverage.survey import coverage as coverage
     from kiteprior.runs.folder import load_run as load_run
     from kiteprior.runs.prediction import predict as predict
     from kiteprior.runs.refitting.baseline import refit as refit
@@ -33,17 +33,17 @@ if TYPE_CHECKING:
     from kiteprior.runs.scoring import evaluate as evaluate
     from kiteprior.runs.training import train as train
     from kiteprior.runs.transfer import pretrain as pretrain
+    from kiteprior.simulation.demo import demo as demo
     from kiteprior.streaming.watcher import watch as watch
-    from kiteprior.suggesting.suggestion import suggest as suggest
 
 _HOMES = {
     "ablate": "ablation.study",
     "check": "checking.agreement",
     "compile_spec": "compiler.compiling",
     "load_compiled": "compiler.folder",
-    "coverage": "covering.survey",
+    "coverage": "runs.coverage.survey",
     "load_dataset": "data.loading",
-    "demo": "demonstration",
+    "demo": "simulation.demo",
     "export": "deployment.exporting",
     "ExportedModel": "deployment.serving",
     "draft_spec": "drafting.draft",
@@ -64,7 +64,7 @@ _HOMES = {
     "Journal": "service.journal",
     "Service": "service.service",
     "watch": "streaming.watcher",
-    "suggest": "suggesting.suggestion",
+    "suggest": "drafting.suggesting.suggestion",
 }
 
 

@@ -17,10 +17,9 @@ import kiteprior
 ROOT = Path(__file__).parents[1]
 # A package may import only from those before it.
 LAYERS = [
-    "version", "errors", "resources", "storage", "language", "lsp", "data", "drafting", "simulation",
-    "compiler", "checking", "suggesting", "monitoring", "learning", "evaluation", "model", "training",
-    "ablation", "crossvalidation", "runs", "covering", "streaming", "feeds", "reporting", "deployment",
-    "service", "page", "demonstration", "live_demonstration", "cli", "__main__",
+    "version", "errors", "resources", "storage", "language", "data", "compiler", "learning", "monitoring",
+    "checking", "drafting", "evaluation", "ablation", "runs", "streaming", "reporting", "deployment",
+    "service", "simulation", "cli", "__main__",
 ]  # fmt: skip
 
 

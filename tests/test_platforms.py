@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from kiteprior.cli.app import run
-from kiteprior.lsp.server import server
+from kiteprior.language.lsp.server import server
 
 ROOT = Path(__file__).parents[1]
 

@@ -12,7 +12,7 @@ from typing import TypeVar
 from torch import distributed
 
 from kiteprior.errors import ConfigError
-from kiteprior.training.distributed import meet
+from kiteprior.learning.training.distributed import meet
 
 Item = TypeVar("Item")
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kiteprior.ablation.resampling import block_weights, resampled_h_auroc
 from kiteprior.ablation.verdicts import Scores
 from kiteprior.data.series import Span
 from kiteprior.errors import DataError
 from kiteprior.evaluation.cells import span_outcomes
 from kiteprior.evaluation.ranking import Values
+from kiteprior.evaluation.resampling import block_weights, resampled_h_auroc
 from kiteprior.evaluation.scores import score_stratum, stack_surfaces
 from kiteprior.evaluation.strata import OVERALL, STRATA
 from kiteprior.learning.problem import Problem

@@ -25,10 +25,10 @@ from kiteprior.language.spec import Spec
 from kiteprior.learning.config import Config, ConfigSource, load_config
 from kiteprior.learning.hardware import memory_advice
 from kiteprior.learning.problem import Problem, prepare
-from kiteprior.training.devices import choose_device
-from kiteprior.training.fit import fit_forecaster
-from kiteprior.training.loop import Workplace
-from kiteprior.training.pretraining import encoder_key, pretrain_encoder
+from kiteprior.learning.training.devices import choose_device
+from kiteprior.learning.training.fit import fit_forecaster
+from kiteprior.learning.training.loop import Workplace
+from kiteprior.learning.training.pretraining import encoder_key, pretrain_encoder
 
 Reporter = Callable[[str], None]
 

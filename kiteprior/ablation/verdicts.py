@@ -8,7 +8,7 @@ import numpy as np
 
 from kiteprior.ablation.inference import ERROR_RATE, paired_test, q_values
 from kiteprior.ablation.plan import Plan, Subject
-from kiteprior.ablation.resampling import MOST_BLOCKS
+from kiteprior.evaluation.resampling import MOST_BLOCKS
 
 # Event → stratum → {"h_auroc", "events", "resampled"}, for one training.
 Scores = dict[str, dict[str, dict[str, Any]]]

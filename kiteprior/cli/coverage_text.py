@@ -1,8 +1,8 @@
 """What `coverage` prints."""
 
 from kiteprior.cli.output import format_table
-from kiteprior.covering.results import INJECTION_HEADER, Coverage
 from kiteprior.language.writing import counted
+from kiteprior.runs.coverage.results import INJECTION_HEADER, Coverage
 
 
 def render(result: Coverage) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from kiteprior.cli.output import format_table
-from kiteprior.crossvalidation.account import COLUMNS, cells, heading, standing
+from kiteprior.evaluation.folds.account import COLUMNS, cells, heading, standing
 
 
 def folds_text(folds: dict[str, Any]) -> str:

@@ -8,7 +8,7 @@ import torch
 from onnxscript import optimizer
 from torch import Tensor, nn
 
-from kiteprior.training.forecaster import Forecaster
+from kiteprior.learning.training.forecaster import Forecaster
 
 
 class _WithChannels(nn.Module):

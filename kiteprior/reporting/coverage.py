@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from kiteprior.covering.faults import DRIFT, OFFSET
-from kiteprior.covering.results import Coverage, Injection
+from kiteprior.runs.coverage.faults import DRIFT, OFFSET
+from kiteprior.runs.coverage.results import Coverage, Injection
 
 WIDTH, UNSEEN = 520, 590  # Of the axis, and the place of a fault that never showed.
 _LOW, _HIGH = math.log10(OFFSET.sizes[0] / 1.5), math.log10(OFFSET.sizes[-1] * 1.5)

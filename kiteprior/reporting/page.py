@@ -7,12 +7,10 @@ import jinja2
 import pandas as pd
 
 from kiteprior.ablation.folder import load_ablation
-from kiteprior.covering.results import INJECTION_HEADER, Coverage, load_coverage
-from kiteprior.covering.survey import structure_of_run
-from kiteprior.crossvalidation import account
 from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.data.series import Dataset
 from kiteprior.errors import ConfigError
+from kiteprior.evaluation.folds import account
 from kiteprior.language.drawing import to_svg
 from kiteprior.learning.hardware import memory_advice
 from kiteprior.monitoring import sensitivity
@@ -23,6 +21,8 @@ from kiteprior.reporting.fits import curves_and_fleets
 from kiteprior.reporting.judged import judge_span
 from kiteprior.reporting.stretches import alarm_rows, longest, stretches
 from kiteprior.reporting.timeline import timeline
+from kiteprior.runs.coverage.results import INJECTION_HEADER, Coverage, load_coverage
+from kiteprior.runs.coverage.survey import structure_of_run
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.run import Run
 from kiteprior.runs.scoring import choose_spans, score_spans

@@ -13,10 +13,10 @@ from typing import Any
 import filelock
 
 from kiteprior.errors import ConfigError, DataError, FolderError
+from kiteprior.learning.training import distributed
+from kiteprior.learning.training.checkpoints import Checkpoints
 from kiteprior.runs.archive import Archive, write_json
 from kiteprior.storage import atomic_file
-from kiteprior.training import distributed
-from kiteprior.training.checkpoints import Checkpoints
 
 _CHECKPOINT_VERSION = 3
 _VERSION_BEFORE_GRAPH = 2  # The same files, from when settings that named no backbone meant `kite`.

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from kiteprior.learning.config import Config
+from kiteprior.learning.training.checkpoints import load_weights, save_weights
+from kiteprior.learning.training.pretraining import Pretrained
 from kiteprior.runs.archive import Archive
 from kiteprior.runs.folder import WEIGHTS
 from kiteprior.runs.migration import stored_config
 from kiteprior.storage import atomic_folder
-from kiteprior.training.checkpoints import load_weights, save_weights
-from kiteprior.training.pretraining import Pretrained
 
 ENCODER = Archive("encoder", version=3)
 

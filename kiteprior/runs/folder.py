@@ -25,7 +25,7 @@ def save_run(run: Run, path: str | Path, *, replace: bool = False) -> None:
         write_json(run.monitor.to_json(), folder / "monitor.json")
         write_json(run.metrics, folder / "metrics.json")
         if run.forecaster:
-            from kiteprior.training.stored import save_forecaster
+            from kiteprior.learning.training.stored import save_forecaster
 
             save_forecaster(run.forecaster, folder / WEIGHTS)
         fields = {
@@ -48,7 +48,7 @@ def load_run(path: str | Path, device: str = "cpu") -> Run:
         config, seed, without = stored_config(index), index["seed"], tuple(index["without"])
         forecaster = None
         if WEIGHTS in index["files"]:
-            from kiteprior.training.stored import load_forecaster
+            from kiteprior.learning.training.stored import load_forecaster
 
             routing = Routing(spec, Arm(absent=without), clock=config.model.clock, seed=seed)
             forecaster = load_forecaster(folder / WEIGHTS, routing, config)
@@ -70,7 +70,7 @@ def _on_device(run: Run, device: str) -> Run:
     require_device_name(device)
     if run.forecaster is None:
         return run
-    from kiteprior.training.devices import choose_device
+    from kiteprior.learning.training.devices import choose_device
 
     moved = run.forecaster.to(choose_device(device))
     return run if moved is run.forecaster else dataclasses.replace(run, forecaster=moved)

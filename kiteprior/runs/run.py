@@ -14,7 +14,7 @@ from kiteprior.runs.provenance import Provenance
 from kiteprior.runs.table import probability_columns
 
 if TYPE_CHECKING:
-    from kiteprior.training.forecaster import Forecaster
+    from kiteprior.learning.training.forecaster import Forecaster
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,7 +22,7 @@ from kiteprior.runs.run import Run
 from kiteprior.runs.verdicts import judge_spans, verdicts_document
 
 if TYPE_CHECKING:
-    from kiteprior.training.forecaster import Forecaster
+    from kiteprior.learning.training.forecaster import Forecaster
 
 PARTS = ("train", "validation", "test", "all")
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from kiteprior.crossvalidation.blocks import fold_splits, require_valid_count
-from kiteprior.crossvalidation.scoring import cross_validate
 from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.data.splits.choice import describe_split
 from kiteprior.evaluation.baselines import BASELINES, score_baselines
+from kiteprior.evaluation.folds.blocks import fold_splits, require_valid_count
+from kiteprior.evaluation.folds.scoring import cross_validate
 from kiteprior.language import load_spec
 from kiteprior.language.spec import Spec
 from kiteprior.learning.config import Config, ConfigSource
@@ -21,6 +21,11 @@ from kiteprior.learning.priors import Arm, select_priors
 from kiteprior.learning.problem import Problem, prepare
 from kiteprior.learning.progress import Progress, no_progress
 from kiteprior.learning.thinning import thin_labels
+from kiteprior.learning.training import distributed
+from kiteprior.learning.training.devices import choose_device
+from kiteprior.learning.training.fit import fit_forecaster
+from kiteprior.learning.training.forecaster import Forecaster
+from kiteprior.learning.training.loop import Workplace
 from kiteprior.monitoring.diagnosis.signatures import learn_signatures
 from kiteprior.monitoring.fitting import fit_monitor, require_valid_budget
 from kiteprior.monitoring.observation import Observation
@@ -33,11 +38,6 @@ from kiteprior.runs.run import Run
 from kiteprior.runs.scoring import score_spans, span_surfaces
 from kiteprior.runs.transfer import job_of, starting_point
 from kiteprior.runs.verdicts import judge_held_out, with_verdicts
-from kiteprior.training import distributed
-from kiteprior.training.devices import choose_device
-from kiteprior.training.fit import fit_forecaster
-from kiteprior.training.forecaster import Forecaster
-from kiteprior.training.loop import Workplace
 
 METRICS_VERSION = 1
 

@@ -15,13 +15,13 @@ from kiteprior.learning.config import Config, ConfigSource, load_config
 from kiteprior.learning.hardware import memory_advice
 from kiteprior.learning.problem import Problem, prepare
 from kiteprior.learning.progress import Progress, no_progress
+from kiteprior.learning.training import distributed
+from kiteprior.learning.training.devices import choose_device
+from kiteprior.learning.training.loop import Workplace
+from kiteprior.learning.training.pretraining import Pretrained, pretrain_encoder
 from kiteprior.runs.claim import Destination
 from kiteprior.runs.encoders import ENCODER, load_encoder, save_encoder
 from kiteprior.runs.provenance import fingerprint
-from kiteprior.training import distributed
-from kiteprior.training.devices import choose_device
-from kiteprior.training.loop import Workplace
-from kiteprior.training.pretraining import Pretrained, pretrain_encoder
 
 _ENCODER_SHAPE = ("backbone", "width", "layers", "heads", "feed_forward", "patch", "hidden")
 

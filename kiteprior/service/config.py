@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from kiteprior.feeds.settings import SourceSettings
 from kiteprior.language.spec import Priority
 from kiteprior.service.alarms import KINDS, Kind
+from kiteprior.streaming.sources.settings import SourceSettings
 
 DAY = 86_400.0
 

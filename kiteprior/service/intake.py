@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from kiteprior.feeds.feed import Batch, Feed
-from kiteprior.feeds.opening import open_feed
-from kiteprior.feeds.settings import SourceSettings
 from kiteprior.language.spec import Spec
-from kiteprior.streaming.sources import with_pauses
+from kiteprior.streaming.sources.feed import Batch, Feed
+from kiteprior.streaming.sources.lines import with_pauses
+from kiteprior.streaming.sources.opening import open_feed
+from kiteprior.streaming.sources.settings import SourceSettings
 
 
 class Intake:

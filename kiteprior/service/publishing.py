@@ -8,11 +8,11 @@ from typing import Any, Self
 from urllib.parse import quote, unquote
 
 from kiteprior.errors import ConfigError
-from kiteprior.feeds.broker import Broker, paho
-from kiteprior.feeds.settings import SourceSettings
 from kiteprior.service.alarms import Entry
 from kiteprior.service.config import MonitorConfig, MqttConfig
 from kiteprior.service.outbox import DeliveryError
+from kiteprior.streaming.sources.broker import Broker, paho
+from kiteprior.streaming.sources.settings import SourceSettings
 from kiteprior.streaming.watcher import Record
 
 _PATIENCE = 5.0  # Seconds without an answer from the broker.

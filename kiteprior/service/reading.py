@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from kiteprior.errors import ConfigError
-from kiteprior.feeds.settings import SourceSettings, source_settings
 from kiteprior.service.config import (
     AlarmRules,
     AssetChoice,
@@ -21,6 +20,7 @@ from kiteprior.service.document import Document, Place
 from kiteprior.service.failures import explained
 from kiteprior.service.schema import service_schema
 from kiteprior.streaming.silence import seconds_in
+from kiteprior.streaming.sources.settings import SourceSettings, source_settings
 
 _HINT = "docs/serving.md lists the settings"
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from kiteprior.data.fleets import reads_peers
 from kiteprior.errors import KitepriorError
-from kiteprior.feeds.feed import Batch
 from kiteprior.runs.run import Run
 from kiteprior.service.assets import Assets
 from kiteprior.service.config import MonitorConfig
@@ -18,7 +17,8 @@ from kiteprior.service.pacing import Warnings, next_retry
 from kiteprior.service.suitability import blind_spots, require_suitable
 from kiteprior.service.swapping import RunFolder
 from kiteprior.service.trail import log
-from kiteprior.streaming.sources import LinkDown
+from kiteprior.streaming.sources.feed import Batch
+from kiteprior.streaming.sources.lines import LinkDown
 from kiteprior.streaming.watcher import Record, Watcher
 
 _MOST_AT_ONCE = 2000  # Records. A long gap gives one for each of its steps.

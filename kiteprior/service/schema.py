@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from kiteprior.feeds.settings import BROKER_SCHEMA, SOURCE_SCHEMA
 from kiteprior.service.alarms import KINDS, PRIORITIES
 from kiteprior.service.config import AlarmRules, JournalConfig, MqttConfig, PageConfig, ReceiverConfig
+from kiteprior.streaming.sources.settings import BROKER_SCHEMA, SOURCE_SCHEMA
 
 Schema = dict[str, Any]
 _NAME = {"pattern": r"^\w([\w .-]{0,62}\w)?$", "title": "a name of letters, digits, spaces, _, . and -"}

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from kiteprior.errors import ConfigError, KitepriorError
-from kiteprior.feeds.opening import open_feed
 from kiteprior.runs.run import Run
 from kiteprior.service.config import AssetChoice, MonitorConfig
 from kiteprior.streaming.schedule import Schedule
+from kiteprior.streaming.sources.opening import open_feed
 
 
 def require_suitable(monitor: MonitorConfig, run: Run, state: Path) -> None:

@@ -15,7 +15,7 @@ from kiteprior.streaming.schedule import Schedule
 from kiteprior.streaming.track import Track
 
 if TYPE_CHECKING:
-    from kiteprior.training.forecaster import Forecaster
+    from kiteprior.learning.training.forecaster import Forecaster
 
 
 class Forecasts:

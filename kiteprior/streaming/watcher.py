@@ -18,7 +18,7 @@ from kiteprior.streaming.muster import Muster, Round
 from kiteprior.streaming.schedule import Schedule
 from kiteprior.streaming.silence import Silence, silence_limit
 from kiteprior.streaming.snapshot import Logged, Snapshot
-from kiteprior.streaming.sources import LinkDown, TopOfFile, standard_input, with_pauses
+from kiteprior.streaming.sources.lines import LinkDown, TopOfFile, standard_input, with_pauses
 from kiteprior.streaming.state import StateFile
 from kiteprior.streaming.timekeeper import Event, Timekeeper
 from kiteprior.streaming.track import Needs

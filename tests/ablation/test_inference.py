@@ -3,10 +3,10 @@ import pytest
 from scipy import stats
 
 from kiteprior.ablation.inference import paired_test, q_values
-from kiteprior.ablation.resampling import block_weights, resampled_h_auroc
 from kiteprior.ablation.verdicts import judge
 from kiteprior.data.series import Span
 from kiteprior.evaluation.ranking import h_auroc
+from kiteprior.evaluation.resampling import block_weights, resampled_h_auroc
 from kiteprior.evaluation.strata import outcomes
 
 

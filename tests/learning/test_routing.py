@@ -8,7 +8,7 @@ from kiteprior.learning.config import Config
 from kiteprior.learning.priors import Arm, list_priors
 from kiteprior.learning.problem import prepare
 from kiteprior.learning.routing import Routing
-from kiteprior.training.pretraining import encoder_key
+from kiteprior.learning.training.pretraining import encoder_key
 from tests import plants
 
 SENSORS = ["level", "supply", "draw", "tariff"]

@@ -10,8 +10,8 @@ import torch
 
 from kiteprior import load_run, predict, pretrain, train
 from kiteprior.learning.config import load_config
+from kiteprior.learning.training.loop import Stage
 from kiteprior.runs.encoders import load_encoder
-from kiteprior.training.loop import Stage
 from tests import plants
 
 TWO_TRAININGS = """

@@ -16,10 +16,10 @@ import torch
 
 from kiteprior import load_run, predict, train
 from kiteprior.errors import FolderError
+from kiteprior.learning.training.checkpoints import load_weights
+from kiteprior.learning.training.loop import section
 from kiteprior.runs.encoders import load_encoder
 from kiteprior.runs.folder import save_run
-from kiteprior.training.checkpoints import load_weights
-from kiteprior.training.loop import section
 from tests import plants
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -28,7 +28,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 KILLED = """
 import os, signal, sys
 from kiteprior.cli.app import run
-from kiteprior.training import loop
+from kiteprior.learning.training import loop
 
 review = loop._rate_factor
 def dying(step, steps):
@@ -169,7 +169,7 @@ def test_a_full_disk_while_saving_keeps_the_run_that_was_there(cli, training, ru
     def full(weights, path):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("kiteprior.training.stored.save_weights", full)
+    monkeypatch.setattr("kiteprior.learning.training.stored.save_weights", full)
     assert "No space left" in cli(*training, "-o", folder, "--force", "--seed", 1).err
     assert load_run(folder).seed == 0
     assert sorted(path.name for path in tmp_path.iterdir()) == ["run", "run.partial"]

@@ -8,7 +8,7 @@ from itertools import islice
 import pytest
 
 from kiteprior.errors import DataError
-from kiteprior.streaming.sources import followed_lines, with_pauses
+from kiteprior.streaming.sources.lines import followed_lines, with_pauses
 from kiteprior.streaming.watcher import watch
 
 LONG = "stamp,tag,value"

@@ -6,7 +6,7 @@ import pytest
 
 from kiteprior.errors import ConfigError
 from kiteprior.streaming.silence import silence_limit
-from kiteprior.streaming.sources import LinkDown
+from kiteprior.streaming.sources.lines import LinkDown
 from kiteprior.streaming.watcher import Watcher, watch
 
 STEP = 900

@@ -31,7 +31,7 @@ def command(
     """Say which faults the monitor would see, and which it could tell apart."""
     from kiteprior.cli.coverage_text import render
     from kiteprior.cli.progress import progress_bars
-    from kiteprior.covering.survey import coverage
+    from kiteprior.runs.coverage.survey import coverage
 
     with progress_bars() as progress:
         result = coverage(

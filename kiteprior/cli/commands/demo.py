@@ -48,7 +48,7 @@ def _compare(folder: Path, seed: int, config: Path | None, device: str) -> None:
     from kiteprior.cli.output import format_table, say
     from kiteprior.cli.progress import progress_bars
     from kiteprior.cli.scores_text import alarms_text
-    from kiteprior.demonstration import demo
+    from kiteprior.simulation.demo import demo
 
     with progress_bars() as progress:
         result = demo(folder, seed=seed, config=config, device=device, progress=progress)
@@ -66,7 +66,7 @@ def _compare(folder: Path, seed: int, config: Path | None, device: str) -> None:
 def _run_live(folder: Path, seed: int, config: Path | None, device: str, port: int, browser: bool) -> None:
     from kiteprior.cli.output import say, tell
     from kiteprior.cli.progress import progress_bars
-    from kiteprior.live_demonstration import live_demo
+    from kiteprior.simulation.live_demo import live_demo
 
     tell("Simulating six booster stations, and training on their past.")
     with ExitStack() as running:

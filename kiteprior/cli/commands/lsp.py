@@ -14,6 +14,6 @@ def command(
     """Run the language server for an editor, on standard input and output."""
     if find_spec("pygls") is None:
         raise MissingExtraError("the language server", "lsp")
-    from kiteprior.lsp.server import server
+    from kiteprior.language.lsp.server import server
 
     server.start_io()

@@ -16,7 +16,7 @@ def command(
     ] = False,
 ) -> None:
     """Run monitors live, with a journal of alarms, notifications and a page."""
-    from kiteprior.page.server import require_extra, serving
+    from kiteprior.service.page.server import require_extra, serving
     from kiteprior.service.reading import load_service_config
     from kiteprior.service.service import Service, check_service
     from kiteprior.service.suitability import blind_spots
@@ -24,7 +24,7 @@ def command(
     settings = load_service_config(config)
     require_extra()
     if check:
-        from kiteprior.page.guard import token_for
+        from kiteprior.service.page.guard import token_for
 
         token_for(settings.page.host, settings.page.token_env)
         runs = check_service(settings)

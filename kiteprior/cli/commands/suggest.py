@@ -43,7 +43,7 @@ def command(
     """Propose laws from the normal rows, and write the spec with them added."""
     from kiteprior.cli.progress import progress_bars
     from kiteprior.data.notes import listing
-    from kiteprior.suggesting.suggestion import suggest
+    from kiteprior.drafting.suggesting.suggestion import suggest
 
     out = out or spec.parent / "suggested.prior"
     with progress_bars() as progress:

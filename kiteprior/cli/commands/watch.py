@@ -63,10 +63,10 @@ def command(
         raise ConfigError("--query, --position and --once are for a database", "name it with --source")
 
     from kiteprior.data.sources.text import require_encoding
-    from kiteprior.feeds.opening import open_feed
-    from kiteprior.feeds.settings import SourceSettings, read_source
     from kiteprior.runs.folder import load_run
-    from kiteprior.streaming.sources import standard_input, with_pauses
+    from kiteprior.streaming.sources.lines import standard_input, with_pauses
+    from kiteprior.streaming.sources.opening import open_feed
+    from kiteprior.streaming.sources.settings import SourceSettings, read_source
     from kiteprior.streaming.watcher import Watcher
 
     require_encoding(encoding)

@@ -1,0 +1,249 @@
+"""For each sensor, the law that gives its level, and the law that gives its next reading."""
+
+import heapq
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import networkx
+
+from kiteprior.drafting.suggesting import terms
+from kiteprior.drafting.suggesting.delays import delayed_terms
+from kiteprior.drafting.suggesting.groupings import Grouping, pooled
+from kiteprior.drafting.suggesting.quantities import is_squared, products
+from kiteprior.drafting.suggesting.ranking import Ranking
+from kiteprior.drafting.suggesting.readings import Readings
+from kiteprior.drafting.suggesting.selection import Search
+from kiteprior.drafting.suggesting.terms import Form, Term
+from kiteprior.drafting.suggesting.tolerances import Tolerances
+from kiteprior.drafting.suggesting.trials import Trial, attempt, error_ratio, is_steadily_better
+from kiteprior.drafting.suggesting.written import Written
+from kiteprior.language.spec import Period
+
+ROUGHEST = 0.68  # Of the usual level's error: a law must explain over half of the variance.
+# What the sensor's own past, and a fit for each group, must bring the error down to.
+_CLEARLY_BETTER, _WORTH_GROUPS = 0.8, 0.7
+_NO_WORSE = 1.03
+_MOST_RETRIES = 2  # The last is accepted at once, or a tight cluster would be searched without end.
+_ROUNDING_ERROR = 0.25  # The mean size of it, in counts.
+_FACTORS = 5  # Sensors among which products are tried.
+_WINDOWS = (3, 6, 12, 24, 48)  # Steps.
+
+
+@dataclass(frozen=True, eq=False)
+class Relation:
+    trial: Trial
+    usual: Trial  # The target's usual level, for comparison.
+    twins: tuple[tuple[Term, Term], ...] = ()  # A term, and another that would serve as well.
+
+    @property
+    def roughness(self) -> float:
+        return self.trial.error / self.usual.error
+
+
+class Relations:
+    """No sensor is explained by one that it helps to explain.
+
+    So no law repeats another, and sensors that all move together still leave one that is held to its level.
+    """
+
+    def __init__(
+        self,
+        readings: Readings,
+        tolerances: Tolerances,
+        written: Written,
+        periods: Sequence[Period],
+        groupings: Sequence[Grouping],
+        balanced: Mapping[str, Sequence[str]],
+    ) -> None:
+        """`balanced` gives, for a flow, the sensors whose changes a balance already ties it to."""
+        self._balanced = balanced
+        self._readings, self._tolerances, self._written = readings, tolerances, written
+        self._groupings, self._pooled = groupings, pooled(readings)
+        self._clocks = [terms.clock(period) for period in periods]
+        spec, sensors = readings.spec, readings.moving
+        self._plain = Ranking(readings, [terms.reading(name) for name in sensors])
+        self._ranking = Ranking(
+            readings,
+            [
+                *self._plain.terms,
+                *(terms.square(name) for name in sensors if is_squared(readings.variables[name])),
+                *(terms.lagged(spec, name, 1) for name in sensors),
+                *(terms.rate(name) for name in sensors),
+                *delayed_terms(readings),
+            ],
+        )
+        self._explains = networkx.DiGraph()
+        self._explains.add_nodes_from(readings.variables)
+        self._explains.add_edges_from((edge.source, edge.target) for edge in spec.edges if not edge.lag)
+        for sensor, others in written.explained.items():
+            self._explains.add_edges_from((other, sensor) for other in others)
+
+    def levels(self, targets: Sequence[str], advance: Callable[[], None]) -> dict[str, Relation]:
+        """The tightest laws choose their terms first. One that finds a term taken is sought again."""
+        queue = []
+        for place, sensor in enumerate(targets):
+            if relation := self._level(sensor):
+                queue.append((_precedence(relation), place, relation))
+            advance()
+        heapq.heapify(queue)
+        found, searches = {}, Counter[str]()
+        while queue:
+            _, place, relation = heapq.heappop(queue)
+            sensor = targets[place]
+            if self._downstream(sensor).intersection(relation.trial.sensors):
+                relation = self._level(sensor) or Relation(relation.usual, relation.usual)
+                searches[sensor] += 1
+                if searches[sensor] < _MOST_RETRIES:
+                    heapq.heappush(queue, (_precedence(relation), place, relation))
+                    continue
+            found[sensor] = self._accepted(relation)
+            advance()
+        return found
+
+    def change(self, level: Relation) -> Relation | None:
+        """A law with the sensor's own last reading, if that is clearly tighter than its level's."""
+        (sensor,) = level.trial.target.sensors
+        past = terms.lagged(self._readings.spec, sensor, 1)
+        search = self._search(sensor)
+        if level.trial.error <= search.floor or not self._readings.is_usable(past):
+            return None
+        starts = [
+            attempt(self._readings, level.trial.target, [past], self._pooled),
+            search.with_terms(level.trial, [past, *level.trial.terms]),
+        ]
+        start = min(filter(None, starts), key=_price, default=None)
+        # A residual with no memory leaves the past nothing to add.
+        if start is None or error_ratio(start, level.trial, search.floor) > 1 - 1e-2:
+            return None
+        trial = replace(search, further=self._clock_terms).grow(search.pruned(start, [past]), [past])
+        without = search.with_terms(trial, trial.terms[1:])
+        if (
+            not without
+            or max(error_ratio(trial, each, search.floor) for each in (level.trial, without))
+            > _CLEARLY_BETTER
+        ):
+            return None
+        relation = Relation(trial, level.usual)
+        return self._accepted(relation) if relation.roughness <= ROUGHEST else None
+
+    def _level(self, sensor: str) -> Relation | None:
+        search = self._search(sensor)
+        usual = attempt(self._readings, terms.reading(sensor), [], self._pooled)
+        if usual is None:
+            return None
+        trial = search.grow(usual)
+        trial = self._grouped(search, trial) or trial
+        is_blunt = self._tolerances.within(trial) > max(self._tolerances.within(usual), 1.0)
+        if (
+            is_blunt
+            or trial.error > ROUGHEST * usual.error
+            or (trial.sensors and self._written.relates([sensor, *trial.sensors]))
+        ):
+            trial = usual
+        return Relation(trial, usual)
+
+    def _grouped(self, search: Search, trial: Trial) -> Trial | None:
+        if trial.error <= search.floor:
+            return None
+        barred, tried = self._downstream(*trial.target.sensors), []
+        for grouping in self._groupings:
+            if barred.isdisjoint(grouping.sensors):
+                # A slope that changes with the mode may be nothing to the pooled rows.
+                partners = self._plain.closest(trial.target, grouping, search.allowed, 1)
+                both = list(dict.fromkeys([*trial.terms, *partners]))
+                tried.append(attempt(self._readings, trial.target, both, grouping))
+        best = min(filter(None, tried), key=lambda each: error_ratio(each, trial, search.floor), default=None)
+        if best is None or error_ratio(best, trial, search.floor) > 0.95:
+            return None
+        # Terms are earned afresh, since those of the pooled law may have stood in for the mode.
+        grown = search.grow(start) if (start := search.with_terms(best, [])) else trial
+        # The partner has not been shown to be more than chance, so it stays only if it was earned again.
+        kept = search.with_terms(best, trial.terms)
+        candidates = [grown, search.pruned(kept, ())] if kept else [grown]
+        best = min(candidates, key=_price)
+        is_better = error_ratio(best, trial, search.floor) <= _WORTH_GROUPS and is_steadily_better(
+            best, trial, search.floor
+        )
+        return best if is_better else None
+
+    def _accepted(self, relation: Relation) -> Relation:
+        (sensor,) = relation.trial.target.sensors
+        twins = tuple(self._twins(relation.trial))
+        self._explains.add_edges_from((other, sensor) for other in relation.trial.sensors)
+        return replace(relation, twins=twins)
+
+    def _twins(self, trial: Trial) -> Iterator[tuple[Term, Term]]:
+        read = {*trial.target.sensors, *trial.sensors}
+        search = self._search(*trial.target.sensors)
+
+        def could_replace(term: Term, other: Term) -> bool:
+            return other.form is term.form and read.isdisjoint(other.sensors)
+
+        for term in (term for term in trial.terms if term.sensors != trial.target.sensors):
+            is_curve = term.form is Form.CURVE
+            like = terms.reading(*term.sensors) if is_curve else term
+            for twin in self._ranking.closest(like, self._pooled, partial(could_replace, like), 1):
+                twin = terms.curve(*twin.sensors) if is_curve else twin
+                swapped = search.with_terms(trial, [twin if each == term else each for each in trial.terms])
+                if swapped and error_ratio(swapped, trial, search.floor) <= _NO_WORSE:
+                    yield term, twin
+
+    def _downstream(self, sensor: str) -> set[str]:
+        return {sensor, *networkx.descendants(self._explains, sensor)}
+
+    def _search(self, sensor: str) -> Search:
+        barred = self._downstream(sensor)
+        causes = frozenset(edge.source for edge in self._readings.spec.edges if edge.target == sensor)
+        balanced = set(self._balanced.get(sensor, ()))
+
+        def allowed(term: Term) -> bool:
+            if term.form in (Form.RATE, Form.LAG) and balanced.intersection(term.sensors):
+                return False
+            return term.form is Form.PEERS or barred.isdisjoint(term.sensors)
+
+        return Search(
+            self._readings,
+            self._ranking,
+            allowed=allowed,
+            floor=_ROUNDING_ERROR * self._tolerances.of_target(terms.reading(sensor)),
+            causes=causes,
+            further=partial(self._further, sensor, barred),
+        )
+
+    def _clock_terms(self, trial: Trial, ranked: Sequence[Term]) -> list[Term]:
+        return self._clocks
+
+    def _further(self, sensor: str, barred: set[str], trial: Trial, ranked: Sequence[Term]) -> Iterator[Term]:
+        """Terms that are too many to rank for every sensor, made of the sensors that already look useful."""
+        readings, spec = self._readings, self._readings.spec
+        yield from self._clocks
+        if readings.history.has_peers:
+            yield terms.peers(sensor)
+        for edge in (edge for edge in spec.edges if edge.target == sensor):
+            yield terms.lagged(spec, edge.source, edge.lag) if edge.lag else terms.reading(edge.source)
+        useful = list(dict.fromkeys(name for term in (*trial.terms, *ranked) for name in term.sensors))
+        useful = [name for name in useful if name not in barred]
+        yield from (terms.reading(name) for name in useful)
+        leading = dict.fromkeys(name for term in trial.terms or ranked[:1] for name in term.sensors)
+        continuous = [name for name in leading if name not in barred and self._tolerances.is_continuous(name)]
+        yield from (terms.curve(name) for name in continuous)
+        shaped = list(products(readings, readings.variables[sensor], useful[:_FACTORS]))
+        shaped += [
+            terms.running_mean(spec, name, steps)
+            for name in continuous[:2]
+            if not any(term.form is Form.MEAN and term.sensors == (name,) for term in trial.terms)
+            for steps in _WINDOWS
+            if steps <= spec.context
+        ]
+        yield from Ranking(readings, shaped).best(trial, lambda term: True, 2) if shaped else ()
+
+
+def _price(trial: Trial) -> float:
+    return trial.error * 1.05 ** len(trial.terms) / (_WORTH_GROUPS if trial.grouping.clause else 1.0)
+
+
+def _precedence(relation: Relation) -> float:
+    """Of two ways to write one relation, the shorter reads better."""
+    return relation.roughness * 1.2 ** len(relation.trial.terms)

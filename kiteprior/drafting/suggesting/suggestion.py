@@ -1,0 +1,164 @@
+"""From a spec and its data to the same spec with laws added."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kiteprior.compiler.transform import variables_of
+from kiteprior.data.loading import DataSource, EventLog, load_dataset
+from kiteprior.data.series import Note
+from kiteprior.drafting.suggesting.balances import Balances
+from kiteprior.drafting.suggesting.controls import find_control
+from kiteprior.drafting.suggesting.document import Document
+from kiteprior.drafting.suggesting.groupings import find_groupings
+from kiteprior.drafting.suggesting.history import History
+from kiteprior.drafting.suggesting.laws import LawWriter
+from kiteprior.drafting.suggesting.periods import find_periods
+from kiteprior.drafting.suggesting.proposals import Proposal, with_declarations
+from kiteprior.drafting.suggesting.readings import Readings
+from kiteprior.drafting.suggesting.relations import Relations
+from kiteprior.drafting.suggesting.steps import Progress, Steps
+from kiteprior.drafting.suggesting.switching import StatusRules
+from kiteprior.drafting.suggesting.timeline import Timeline
+from kiteprior.drafting.suggesting.tolerances import Tolerances
+from kiteprior.drafting.suggesting.vetting import vet
+from kiteprior.drafting.suggesting.written import Written
+from kiteprior.drafting.text import Names
+from kiteprior.errors import ConfigError
+from kiteprior.language import SpecError, analyse, files, load_spec
+from kiteprior.language.spec import Period, Spec
+from kiteprior.storage import atomic_file
+
+
+@dataclass(frozen=True, eq=False)
+class Suggestion:
+    text: str  # The user's own, and then the proposals.
+    spec: Spec
+    proposals: tuple[Proposal, ...]
+    rows: int  # The normal rows that the laws were sought on.
+    unwatched: tuple[str, ...]  # Sensors that no law or rule reads, for want of readings.
+    notes: tuple[Note, ...]
+
+
+def suggest(
+    spec: Spec | str | Path,
+    data: DataSource,
+    out: str | Path | None = None,
+    *,
+    events: EventLog | None = None,
+    normal: DataSource | None = None,
+    unfailed: DataSource | None = None,
+    split: str | None = None,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> Suggestion:
+    """Propose laws from the normal training rows, and write the whole spec to `out` if one is given.
+
+    The rows are split as `train` splits them, and the test part is not read. docs/suggesting.md has the rest.
+    """
+    spec, own = _with_text(spec)
+    if out is not None:
+        _require_writable(spec, own, Path(out), force)
+    dataset = load_dataset(spec, data, events=events, normal=normal, unfailed=unfailed)
+    history, notes = History(spec, dataset, split), dataset.notes
+    del dataset
+    document = Document(spec, own, len(history.fitted))
+    steps = Steps(progress)
+    readings, names, written = Readings(history), document.names(), Written(spec)
+    tolerances, timeline = Tolerances(readings), Timeline(history)
+    rules = StatusRules(readings, timeline, written, names)
+    statuses = [each.name for each in spec.variables if each.kind == "status" and not each.known]
+
+    periods = dict(find_periods(history, names))
+    proposals = [
+        *periods.values(),
+        *_laws(readings, tolerances, written, [*spec.periods, *periods], names, steps),
+    ]
+    for status in steps.over("switching", statuses):
+        if not written.controls(status) and (control := find_control(readings, timeline, tolerances, status)):
+            proposals.append(control)
+        proposals += rules.ties(status)
+    proposals = vet(proposals, document, history.survey, steps.counter("checking", len(proposals)))
+    unread = _unread(_compiled(document, proposals))
+    habits = [rule for status in statuses if status in unread for rule in rules.habits(status)]
+    proposals += vet(habits, document, history.survey, lambda: None)
+
+    text, result = document.text(proposals), _compiled(document, proposals)
+    if out is not None:
+        with atomic_file(Path(out)) as draft:
+            draft.write_text(text, encoding="utf-8", newline="")
+    notes = (*notes, *history.survey.notes)
+    return Suggestion(
+        text, result, tuple(with_declarations(proposals)), len(history.fitted), _unread(result), notes
+    )
+
+
+def _laws(
+    readings: Readings,
+    tolerances: Tolerances,
+    written: Written,
+    periods: Sequence[Period],
+    names: Names,
+    steps: Steps,
+) -> Iterator[Proposal]:
+    """Balances of stores come first, so that no other law says the same again."""
+    balances, followed = Balances(readings, tolerances, periods, names), set(written.followed)
+    stored = dict(written.balanced)
+    for store in steps.over("balances", balances.stores):
+        if store not in followed and (balance := balances.of_store(store)):
+            followed.update(balance.stores)
+            stored |= {flow: (*stored.get(flow, ()), *balance.stores) for flow in balance.flows}
+            yield balance.proposal
+
+    sensors = [
+        each.name
+        for each in readings.spec.variables
+        if each.kind != "status" and not each.known and each.name not in written.explained
+    ]
+    targets = [name for name in sensors if name in readings.moving]
+    relations = Relations(readings, tolerances, written, periods, find_groupings(readings, names), stored)
+    levels = relations.levels(targets, steps.counter("relations", 2 * len(targets)))
+    writer = LawWriter(readings, tolerances, names)
+    for sensor in steps.over("changes", sensors):
+        if level := levels.get(sensor):
+            law = writer.level(level)
+            yield balances.at_junction(level, law) or law
+            if sensor not in followed and (change := relations.change(level)):
+                yield writer.change(change)
+        elif not np.isnan(readings.declared(sensor)).all():
+            yield writer.usual(readings.variables[sensor], None)
+
+
+def _compiled(document: Document, proposals: Sequence[Proposal]) -> Spec:
+    analysis, _ = document.analysed(proposals)
+    if analysis.spec is None:
+        raise SpecError(analysis.errors, analysis.sources)
+    return analysis.spec
+
+
+def _unread(spec: Spec) -> tuple[str, ...]:
+    read = {name for constraint in spec.constraints for name in variables_of(constraint)}
+    return tuple(each.name for each in spec.variables if each.name not in read and not each.known)
+
+
+def _with_text(spec: Spec | str | Path) -> tuple[Spec, str]:
+    if not isinstance(spec, Spec):
+        return load_spec(spec), files.read_file(str(spec))  # Unlike `sources`, with any byte order mark.
+    if spec.path not in spec.sources:
+        raise ConfigError("this spec has no text to add to", "give a path, or what `load_spec` returns")
+    return spec, spec.sources[spec.path]
+
+
+def _require_writable(spec: Spec, own: str, out: Path, force: bool) -> None:
+    if out.is_dir():
+        raise ConfigError(f"{out} is a folder", f"name a file, as in -o {out / 'suggested.prior'}")
+    if out.is_file() and not (force and out.suffix == ".prior"):
+        replacing = ", or replace it with --force" if out.suffix == ".prior" else ""
+        raise ConfigError(f"{out} already exists", f"choose another name with -o{replacing}")
+    # The text stays as it is, so its imports must lead to the same specs from the new place.
+    if len(spec.sources) > 1 and analyse(own, out.as_posix(), files.read_file).spec != spec:
+        raise ConfigError(
+            f"from {out}, the imports of {spec.path} would not be found", "write it into the same folder"
+        )

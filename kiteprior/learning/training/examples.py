@@ -1,0 +1,67 @@
+"""The rows of one part of a split, ready for Stage 2."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from kiteprior.data.series import Span
+from kiteprior.errors import DataError
+from kiteprior.learning.model.channels import Channels
+from kiteprior.learning.model.network import Network
+from kiteprior.learning.problem import Problem
+from kiteprior.learning.routing import Routing
+from kiteprior.learning.training.inputs import Packed, pack
+from kiteprior.learning.training.labels import outcomes
+from kiteprior.learning.training.loop import Workplace
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    packed: Packed
+    stride: int
+    rows: Tensor  # Places in `packed`.
+    quiet: Tensor  # Event × row, as is `seen`; see `time_to_event`.
+    seen: Tensor
+
+    @torch.no_grad()
+    def features(self, network: Network, channels: Channels, workplace: Workplace | None = None) -> Tensor:
+        size = network.rows_per_pass(len(channels.roles), self.stride)
+        stretches = self.packed.stretches(network.shape.context, self.stride, size)
+        parts = []
+        for done, stretch in enumerate(stretches, start=1):
+            parts.append(network.features(stretch[None], channels, self.stride))
+            if workplace:
+                workplace.progress("encode", done, len(stretches))
+        return torch.cat(parts)
+
+
+def example_stride(spans: Sequence[Span], most_rows: int, horizon: int) -> int:
+    # The shared pass skips work only for a stride that shares factors with the patch.
+    stride = 1 << (max(1, -(-sum(map(len, spans)) // most_rows)) - 1).bit_length()
+    # A longer stride than the horizon could step over an event altogether.
+    return min(stride, 1 << (horizon.bit_length() - 1))
+
+
+def gather_examples(
+    problem: Problem,
+    routing: Routing,
+    spans: Sequence[Span],
+    most_rows: int,
+    device: torch.device,
+    *,
+    training: bool,
+) -> Examples:
+    spec = problem.spec
+    packed = pack(
+        problem, routing, spans, device, before=spec.context - 1, after=spec.horizon, look_back=not training
+    )
+    stride = example_stride(spans, most_rows, spec.horizon)
+    quiet, seen = outcomes(problem, spans, stride)
+    if training and not seen.any():
+        raise DataError(
+            "no training row is followed by an event",
+            "label an event in the training part, or move the split with --split",
+        )
+    return Examples(packed, stride, packed.rows(stride), quiet.to(device), seen.to(device))

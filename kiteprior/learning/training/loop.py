@@ -1,0 +1,143 @@
+"""The optimiser loop that both stages share."""
+
+import math
+import warnings
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+from torch.optim import AdamW
+
+from kiteprior.errors import ConfigError
+from kiteprior.learning.config import FinetuneConfig, PretrainConfig, RuntimeConfig
+from kiteprior.learning.progress import Progress, no_progress
+from kiteprior.learning.training import distributed
+from kiteprior.learning.training.checkpoints import Checkpoints, Weights
+from kiteprior.learning.training.devices import CPU, mixed_precision
+
+# Reading the loss makes the host wait for the device, so it is not done at every step.
+_REPORT_EVERY = 10
+_MOMENTS = ("exp_avg", "exp_avg_sq")
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """Where a training runs and reports. None of it changes the result on CPU."""
+
+    device: torch.device = CPU
+    progress: Progress = no_progress
+    checkpoints: Checkpoints | None = None
+
+
+DEFAULT_WORKPLACE = Workplace()
+
+
+class Stage(nn.Module):
+    """Calling it on a batch gives the loss. Its state dict holds all that a resumed run needs."""
+
+    name: str
+    settings: PretrainConfig | FinetuneConfig
+
+    def draw(self, step: int) -> tuple[Any, ...]:
+        """This process's share of a batch, drawn on the device."""
+        raise NotImplementedError
+
+    def review(self, done: int) -> None:
+        """Called after each step."""
+
+
+def _reseed(seed: int, purpose: str, device: torch.device) -> None:
+    # Not `torch.manual_seed`, whose search for other devices takes as long as a step.
+    number = zlib.crc32(f"{seed} {purpose}".encode())
+    torch.default_generator.manual_seed(number)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(number)
+
+
+@contextmanager
+def seeded(seed: int, purpose: str, device: torch.device = CPU) -> Iterator[None]:
+    """Random numbers that depend on nothing drawn before, and leave the caller's as they were."""
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+        _reseed(seed, purpose, device)
+        yield
+
+
+def _rate_factor(step: int, steps: int) -> float:
+    warm = min(1.0, (step + 1) / max(1, steps // 20))
+    return warm * (0.55 + 0.45 * math.cos(math.pi * step / steps))
+
+
+def _trained(stage: Stage) -> list[Tensor]:
+    return [weight for weight in stage.parameters() if weight.requires_grad]
+
+
+def _snapshot(stage: Stage, optimiser: AdamW, done: int) -> Weights:
+    state = {f"stage.{key}": value for key, value in stage.state_dict().items()}
+    # A weight that no loss reaches has no moments.
+    moments = [
+        torch.cat([optimiser.state[w].get(name, torch.zeros_like(w)).flatten() for w in _trained(stage)])
+        for name in _MOMENTS
+    ]
+    return {"done": torch.tensor(done), "moments": torch.stack(moments), **state}
+
+
+def section(weights: Weights, prefix: str) -> Weights:
+    return {key.removeprefix(f"{prefix}."): v for key, v in weights.items() if key.startswith(f"{prefix}.")}
+
+
+def _restore(stage: Stage, optimiser: AdamW, saved: Weights) -> int:
+    stage.load_state_dict(section(saved, "stage"))
+    weights, state = _trained(stage), optimiser.state_dict()
+    for index, moments in enumerate(saved["moments"].split([weight.numel() for weight in weights], dim=1)):
+        shaped = (moment.clone().view_as(weights[index]) for moment in moments)
+        state["state"][index] = {"step": saved["done"].float(), **dict(zip(_MOMENTS, shaped, strict=True))}
+    optimiser.load_state_dict(state)
+    return int(saved["done"])
+
+
+def _require_finite(loss: Tensor, stage: Stage, done: int) -> None:
+    if not loss.isfinite():
+        raise ConfigError(
+            f"the {stage.name} loss stopped being a number by step {done}",
+            f"lower {stage.name}.rate in --config, or run `kiteprior check` to look for wild readings",
+        )
+
+
+def optimise(stage: Stage, runtime: RuntimeConfig, seed: int, workplace: Workplace) -> None:
+    settings, device, checkpoints = stage.settings, workplace.device, workplace.checkpoints
+    optimiser = AdamW(_trained(stage), settings.rate, weight_decay=settings.weight_decay, fused=True)
+    saved = checkpoints.load(stage.name) if checkpoints else None
+    first = _restore(stage, optimiser, saved) if saved else 0
+    loss_of: Callable[..., Tensor] = stage
+    if distributed.world_size() > 1:
+        # The successor of `broadcast_buffers` is missing from the oldest torch that is accepted.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            loss_of = DistributedDataParallel(stage, broadcast_buffers=False, find_unused_parameters=True)
+    if runtime.compile:
+        loss_of = torch.compile(loss_of, mode="reduce-overhead" if device.type == "cuda" else None)
+    total = torch.zeros((), device=device)
+    with seeded(seed, stage.name, device):
+        for step in range(first, settings.steps):
+            # Each step has its own seed, so a resumed run draws what the interrupted one would have.
+            _reseed(seed, f"{stage.name} {step}", device)
+            batch = stage.draw(step)
+            with mixed_precision(device, runtime.mixed_precision):
+                loss = loss_of(*batch)
+            loss.backward()
+            optimiser.param_groups[0]["lr"] = settings.rate * _rate_factor(step, settings.steps)
+            optimiser.step()
+            optimiser.zero_grad()
+            total += loss.detach()
+            done = step + 1
+            stage.review(done)
+            saving = done % runtime.checkpoint_every == 0 or done == settings.steps
+            if saving or done % _REPORT_EVERY == 0:
+                _require_finite(total, stage, done)
+                if saving and checkpoints:
+                    checkpoints.save(stage.name, _snapshot(stage, optimiser, done))
+                workplace.progress(stage.name, done, settings.steps)

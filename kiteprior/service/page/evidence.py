@@ -1,0 +1,115 @@
+"""What the page shows of one alarm or one asset: its traces, suspects, forecasts and history."""
+
+from collections.abc import Sequence
+
+from kiteprior.errors import KitepriorError
+from kiteprior.monitoring.causes import duration_text
+from kiteprior.runs.run import Run
+from kiteprior.service.alarms import Alarm, Trace
+from kiteprior.service.page import marks
+from kiteprior.service.page.overview import Json, Names, alarm_row, asset_row
+from kiteprior.service.page.trends import timeline, trends
+from kiteprior.service.service import Service
+
+_MOST_RELATED = 6
+_MOST_HISTORY = 200
+_UNJUDGED = "This run is from before forecasts were judged. Train it again to get a verdict."
+
+
+def of_alarm(service: Service, number: int, everything: bool) -> Json:
+    """A monitor that is no longer served has no run, and its alarms are shown from the journal alone."""
+    journal = service.journal
+    alarm, trace = journal.alarm(number), journal.trace(number)
+    run, names = service.runs.get(alarm.monitor), Names(len(service.runs))
+    spec = run.spec if run and alarm.raised_time else None  # With no rows, it cannot go into a log.
+    return {
+        "alarm": {
+            **alarm_row(alarm, names),
+            "monitor": alarm.monitor,
+            "series": alarm.asset,
+            "cause": alarm.cause,
+            "detail": alarm.detail,
+            "raised_time": alarm.raised_time,
+            "cleared_time": alarm.cleared_time,
+            "outlasts_trace": bool(trace.times) and alarm.last_time not in trace.times,
+            "events": marks.choices(spec) if spec else [],
+            "event": marks.event_of(alarm, spec) if spec else None,
+        },
+        "timeline": timeline(trace, alarm),
+        **trends(trace, run, [*alarm.names, *alarm.suspects], everything),
+        "suspects": _suspects(alarm.suspects, run),
+        "forecasts": _forecasts(trace, run),
+        "related": [
+            alarm_row(other, names)
+            for other in _alarms_of(service, alarm.monitor, alarm.asset)
+            if other.id != number
+        ],
+        "history": [
+            {"at": entry.at, "action": entry.action, "by": entry.by, "text": entry.text}
+            for entry in reversed(journal.history(number, limit=_MOST_HISTORY))
+        ],
+    }
+
+
+def of_asset(service: Service, monitor: str, series: str, everything: bool) -> Json:
+    journal, run, names = service.journal, service.runs.get(monitor), Names(len(service.runs))
+    asset = next((each for each in journal.assets() if (each.monitor, each.name) == (monitor, series)), None)
+    if asset is None:
+        raise KitepriorError(f"no asset {names(monitor, series)} is being watched")
+    trace, alarms = journal.recent(monitor, series), _alarms_of(service, monitor, series)
+    involved = [name for alarm in alarms if alarm.is_active for name in (*alarm.names, *alarm.suspects)]
+    last_row = {"detail": asset.detail, "time": asset.time, "heard": asset.heard_at}
+    return {
+        "asset": asset_row(asset, names) | last_row,
+        "timeline": timeline(trace),
+        **trends(trace, run, involved, everything),
+        "forecasts": _forecasts(trace, run),
+        "related": [alarm_row(alarm, names) for alarm in alarms],
+    }
+
+
+def _alarms_of(service: Service, monitor: str, asset: str | None) -> list[Alarm]:
+    """The latest, and any older ones that are not closed."""
+    journal = service.journal
+    unclosed = [alarm for alarm in journal.alarms() if (alarm.monitor, alarm.asset) == (monitor, asset)]
+    past = journal.all_alarms(
+        monitor=monitor, asset=asset, closed=True, limit=max(_MOST_RELATED - len(unclosed), 0)
+    )
+    return unclosed + [alarm for alarm in past if alarm.asset == asset]
+
+
+def _suspects(suspects: Sequence[str], run: Run | None) -> list[Json]:
+    declared = (*run.spec.parts, *run.spec.variables) if run else ()
+    descriptions = {each.name: each.description for each in declared}
+    return [{"name": name, "description": descriptions.get(name, "")} for name in suspects]
+
+
+def _forecasts(trace: Trace, run: Run | None) -> list[Json]:
+    """The verdict is that of the run now served."""
+    if run is None:
+        return []
+    spec, details, found = run.spec, run.metrics.get("verdict_details", {}), []
+    # With no reading at all, a low chance would be false comfort.
+    unseen = [
+        all(each.values[row] is None for each in trace.readings.values()) for row in range(len(trace.times))
+    ]
+    for event in spec.events:
+        if event.name in trace.risk:
+            threshold, curve = run.monitor.thresholds.get(event.name), trace.forecast.get(event.name, [])
+            found.append(
+                {
+                    "event": event.name,
+                    "description": event.description,
+                    "verdict": run.metrics.get("verdicts", {}).get(event.name, "unproven"),
+                    "reason": details.get(event.name, {}).get("reason", _UNJUDGED),
+                    "within": duration_text(spec, spec.horizon),
+                    "threshold": threshold.probability if threshold and threshold.raises_alarm else None,
+                    "risk": [
+                        None if blank else risk
+                        for risk, blank in zip(trace.risk[event.name], unseen, strict=True)
+                    ],
+                    "curve": curve,
+                    "ahead": [duration_text(spec, steps + 1) for steps in range(len(curve))],
+                }
+            )
+    return found

@@ -1,0 +1,153 @@
+"""From the changes of one series' tags to a row for each step.
+
+A subscription reports only changes, so a value stands until the next one. The steps are counted on the clock
+that the tags' source times agree on, which runs on between changes.
+"""
+
+import math
+from bisect import insort
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import zip_longest
+from operator import attrgetter
+from statistics import median_low
+
+import numpy as np
+
+from kiteprior.compiler.wording import duration
+from kiteprior.data.clock import utc_offsets
+from kiteprior.data.limits import patience
+from kiteprior.data.readings.timing import zone_of
+from kiteprior.language.spec import Spec
+from kiteprior.streaming.sources.stamps import local_offset, stamp, stated_companions, time_cells
+
+Row = dict[str, object]
+
+_JITTER, _MOST_JITTER = 0.05, 5.0  # Of a step, and in seconds: a reading so little after a step is its own.
+_LAG = 5.0  # Seconds by which a clock may leap without having skipped anything.
+_TIME = attrgetter("time")
+
+
+@dataclass(eq=False)
+class Change:
+    column: str
+    cell: object
+    time: float  # The source's, as Unix time.
+    arrived: float  # On the monotonic clock.
+
+
+class Sampler:
+    def __init__(
+        self, spec: Spec, keys: Mapping[str, object], wait: float, warn: Callable[[str], None]
+    ) -> None:
+        """`keys` name the series. A step is left open for `wait` seconds, as its changes may still come."""
+        self._spec, self._keys, self._wait, self._warn = spec, keys, wait, warn
+        self._shared = {variable.column for variable in spec.variables if variable.shared}
+        self._allowance = 1e-3 if spec.average else min(_JITTER * spec.step, _MOST_JITTER)
+        self._tolerance = max(patience(spec.hold) * spec.step, 2 * _LAG)
+        self._cells: Row = dict.fromkeys(variable.column for variable in spec.variables)
+        self._first_times: dict[str, float] = {}  # Of the values that stood when the subscription began.
+        self._waiting: deque[Change] = deque()  # Those that do not yet move the clock.
+        self._due: deque[Change] = deque()  # In order of time.
+        # By tag, source time less time of arrival: of its last change, and of the last that has waited.
+        self._leads: dict[str, float] = {}
+        self._settled_leads: dict[str, float] = {}
+        self._strays: set[str] = set()
+        self._next: float | None = None  # The time of the next step.
+        self._last_sign_of_life = -math.inf
+        self.last_written = -math.inf  # The time of the last row. A new connection takes it over.
+
+    def hear(self, change: Change) -> None:
+        if change.column not in self._first_times:
+            self._first_times[change.column], self._cells[change.column] = change.time, change.cell
+            return
+        self._waiting.append(change)
+        insort(self._due, change, key=_TIME)
+        if change.column not in self._shared:
+            self._leads[change.column] = change.time - change.arrived
+
+    def rows(self, now: float, server_time: float, *, last: bool = False) -> Iterator[Row]:
+        """Those that are complete. `now` is on the monotonic clock. The `last` call waits for nothing."""
+        until = now if last else now - self._wait
+        self._settle(math.inf if last else until)
+        # The server's clock stands in only until a tag has changed, since the tags' may be far from it.
+        if not self._first_times or (self._leads and not self._settled_leads):
+            return
+        clock = until + (
+            median_low(self._settled_leads.values()) if self._settled_leads else server_time - now
+        )
+        if self._next is None or self._next > clock + self._tolerance + self._spec.step:
+            self._begin(clock)
+        while self._next is not None and self._next + (0 if last else self._allowance) <= clock:
+            yield from self._step(self._next, clock)
+
+    def _settle(self, until: float) -> None:
+        usual = median_low(self._leads.values()) if self._leads else None
+        while self._waiting and self._waiting[0].arrived <= until:
+            change = self._waiting.popleft()
+            lead = change.time - change.arrived
+            if change.column not in self._shared:
+                self._settled_leads[change.column] = lead
+            if usual is None or abs(self._leads.get(change.column, lead) - usual) <= self._tolerance:
+                continue
+            self._tell_of_stray(change.column, self._leads.get(change.column, lead) - usual)
+            if change in self._due:  # Or the value before it would stand until its time came.
+                self._due.remove(change)
+                change.time = change.arrived + usual
+                insort(self._due, change, key=_TIME)
+
+    def _tell_of_stray(self, column: str, error: float) -> None:
+        if column not in self._strays and column not in self._shared:
+            self._strays.add(column)
+            tag = " of ".join(map(repr, [column, *self._keys.values()]))
+            how = f"{duration(round(abs(error)))} {'ahead of' if error > 0 else 'behind'}"
+            self._warn(
+                f"the times of {tag} are {how} the other tags', so its values count from when they arrive"
+            )
+
+    def _begin(self, clock: float) -> None:
+        """At the newest of the standing values, if that was just now."""
+        if self._next is not None:  # The clock has gone back. What changed before that stands.
+            cut = self._next - self._spec.step
+            self._cells |= {change.column: change.cell for change in self._due if change.time > cut}
+            self._due = deque(change for change in self._due if change.time <= cut)
+        start = min(clock, self._due[0].time) if self._due else clock
+        newest = max(self._first_times.values())
+        start = newest if abs(newest - start) <= self._tolerance else start
+        if 0 <= self.last_written + self._allowance - start <= self._tolerance:
+            start = self.last_written + self._spec.step / 2
+        self._next = self._last_sign_of_life = self._step_from(start)
+
+    def _step(self, time: float, clock: float) -> Iterator[Row]:
+        readings: dict[str, list[object]] = defaultdict(list)
+        while self._due and self._due[0].time <= time + self._allowance:
+            change = self._due.popleft()
+            self._cells[change.column] = change.cell
+            readings[change.column].append(change.cell)
+        if readings.keys() - self._shared:
+            self._last_sign_of_life = time
+        # With no change at all, a server that has lost its controller looks like a plant at rest.
+        has_rested = time - self._last_sign_of_life > self._tolerance
+        was_skipped = time > self._last_sign_of_life and time + self._allowance < clock - _LAG
+        if has_rested or was_skipped:
+            resumed = min(clock - _LAG, self._due[0].time if self._due else math.inf)
+            self._next = self._step_from(max(resumed, time + self._spec.step / 2 + self._allowance))
+            return
+        self._next = self._step_from(time + self._spec.step / 2 + self._allowance)
+        self.last_written = time
+        columns = [readings.get(column) if self._spec.average else None for column in self._cells]
+        # For `average`, every change: the last row is at the step's own time, and so closes it.
+        rows = list(
+            zip_longest(*(own or [cell] for own, cell in zip(columns, self._cells.values(), strict=True)))
+        )
+        for left, cells in zip(range(len(rows) - 1, -1, -1), rows, strict=True):
+            when = stamp(self._spec, time - left * self._spec.step / (2 * len(rows)))
+            keys = stated_companions(self._spec, when) | time_cells(self._spec, when)
+            yield {**keys, **self._keys, **dict(zip(self._cells, cells, strict=True))}
+
+    def _step_from(self, time: float) -> float:
+        """The first round local time that takes a reading of this time."""
+        zone, step = zone_of(self._spec), self._spec.step
+        offset = float(utc_offsets(np.array([time]), zone)[0]) if zone else local_offset(time)
+        return math.ceil((time - self._allowance + offset) / step) * step - offset

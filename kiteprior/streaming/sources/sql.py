@@ -1,0 +1,149 @@
+"""A database as a feed: the user's query, asked again and again for the rows past a saved position."""
+
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from datetime import date
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from kiteprior.data.limits import MAX_LINE_LENGTH
+from kiteprior.data.names import match_names, name_key
+from kiteprior.data.notes import quoted
+from kiteprior.data.readings.declared import channels_of
+from kiteprior.data.sources.databases import Database
+from kiteprior.data.sources.sql import DatabaseError, Reader, sa
+from kiteprior.data.tables.records import record_line
+from kiteprior.errors import ConfigError
+from kiteprior.streaming.sources.bookmark import Bookmark
+from kiteprior.streaming.sources.feed import LONGEST_RETRY, MOST_LINES, PAUSE, Batch, Feed
+from kiteprior.streaming.sources.lines import with_pauses
+from kiteprior.streaming.sources.recent import Found, RecentRows
+
+_SORTS_AS_TEXT = re.compile(r"\d{4}[-/.]?\d\d[-/.]?\d\d(?:$|[T ]?\d\d)")
+_NAME_ONE = "name a column that rises with each row, such as an id, with --position or `position`"
+
+
+class SqlFeed(Feed):
+    def _prepare(self) -> None:
+        settings, time = self._settings, self._spec.time
+        if not (settings.position or (time and len(time.columns) == 1)):
+            raise ConfigError("the spec has no single `time` column by which to tell new rows", _NAME_ONE)
+        self._column = settings.position or (time.columns[0] if time else "")
+        self._reader = Reader(Database(settings.address, settings.query), settings.base)
+        self._bookmark = Bookmark(self._state, self.label, settings.query, self._column)
+        self._recent = RecentRows(settings.look_back)
+        self._rows: sa.Subquery | None = None
+        self._is_behind = False
+        self._channels = {name_key(channel.column) for channel in channels_of(self._spec)}
+
+    def _batches(self) -> Iterator[Batch]:
+        self._recent = RecentRows(self._settings.look_back, self._bookmark.load() or ())
+        # In a thread, so that a database that hangs is a silence.
+        return self._polls() if self._once else with_pauses(self._polls(), PAUSE)
+
+    def _release(self) -> None:
+        self._reader.close()
+
+    def _polls(self) -> Iterator[Batch]:
+        while not self._stopped.is_set():
+            try:
+                with self._reader.connected() as connection:
+                    lines = self._poll(connection)
+            except DatabaseError as error:
+                self._rows = None
+                yield from self._link(error.reason, lasting=error.lasting or self._once)
+                self._stopped.wait(min(self._settings.poll_seconds, LONGEST_RETRY))
+                continue
+            yield from self._link(None)
+            if lines:
+                yield lines
+                self._bookmark.save(self._recent.to_json())
+            if not self._is_behind:
+                if self._once:
+                    return
+                self._stopped.wait(self._settings.poll_seconds)
+
+    def _poll(self, connection: sa.Connection) -> list[str]:
+        rows = self._rows = self._described(connection) if self._rows is None else self._rows
+        recent, position = self._recent, rows.c[self._column]
+        bounds = {"first": recent.first, "last": recent.last}
+        if recent.last is not None and not self._is_behind:
+            glance = sa.select(sa.func.count(), sa.func.max(position)).where(
+                position >= sa.bindparam("first")
+            )
+            if recent.is_all(*connection.execute(glance, bounds).one()):
+                return []
+        most = 2 * recent.tied_for_last + MOST_LINES
+        page = self._page(connection, rows, recent.last, most)
+        # Counted after the page is read, so that none of its rows overtakes one that was inserted earlier.
+        earlier = (position >= sa.bindparam("first")) & (position < sa.bindparam("last"))
+        is_stale = recent.last is not None and (
+            not page or self._count(connection, rows, earlier, bounds) != len(recent) - recent.tied_for_last
+        )
+        if is_stale:
+            most = len(recent) + MOST_LINES
+            page = self._page(connection, rows, recent.first, most)
+            if not page:
+                self._warn(
+                    f"{self.label}: the rows that were read last are gone, so it is read from its start"
+                )
+        lines = [record_line(row.cells) for row in recent.news(page, from_first=is_stale)]
+        self.counts["received"] += len(lines)
+        self._is_behind = len(page) == most
+        return list(filter(self._fits, lines))
+
+    def _described(self, connection: sa.Connection) -> sa.Subquery:
+        statement = self._reader.statement(connection)
+        none = sa.select(sa.text("*")).select_from(statement.columns().subquery("readings")).where(sa.false())
+        names = list(connection.execute(none).keys())
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise DatabaseError(
+                self._reader.database, f"the query has two columns {twice[0]!r}", lasting=True
+            )
+        if not (found := match_names([self._column], names, self.label)):
+            reason = f"the query has no column {self._column!r}, only {quoted(names)}"
+            raise DatabaseError(self._reader.database, reason, lasting=True)
+        self._column = names[found[self._column]]
+        rows = statement.columns(*map(sa.column, names)).subquery("readings")
+        if blank := self._count(connection, rows, rows.c[self._column].is_(None), {}):
+            self._warn(f"{self.label}: {blank:,} row(s) have no {self._column!r}, and are not read")
+        return rows
+
+    def _count(self, connection: sa.Connection, rows: sa.Subquery, where: Any, bounds: dict[str, Any]) -> int:
+        return connection.execute(
+            sa.select(sa.func.count()).select_from(rows).where(where), bounds
+        ).scalar_one()
+
+    def _page(self, connection: sa.Connection, rows: sa.Subquery, start: Any, most: int) -> list[Found]:
+        position = rows.c[self._column]
+        where = position.is_not(None) if start is None else position >= sa.bindparam("start")
+        found = connection.execute(
+            sa.select(rows).where(where).order_by(position).limit(most), {"start": start}
+        )
+        keys = [name for name in found.keys() if name_key(name) not in self._channels]  # noqa: SIM118
+        page = [Found(row[self._column], _identity(row, keys), row) for row in map(dict, found.mappings())]
+        if start is None and page and not any(_can_be_position(row.position) for row in page):
+            example = quoted([page[0].position])
+            reason = f"{self._column!r} holds {example}, which does not sort by time; {_NAME_ONE}"
+            raise DatabaseError(self._reader.database, reason, lasting=True)
+        return page
+
+    def _fits(self, line: str) -> bool:
+        if len(line) > MAX_LINE_LENGTH:
+            self._reject("oversized", f"a row of {len(line):,} characters")
+        return len(line) <= MAX_LINE_LENGTH
+
+
+def _identity(row: dict[str, Any], keys: Sequence[str]) -> int:
+    """From its series and its tag, and not from its readings, which may be corrected later."""
+    return zlib.crc32(ascii([row[key] for key in keys if isinstance(row[key], str | int | UUID)]).encode())
+
+
+def _can_be_position(value: object) -> bool:
+    return (
+        bool(_SORTS_AS_TEXT.match(value))
+        if isinstance(value, str)
+        else isinstance(value, int | float | Decimal | date)
+    )

@@ -1,0 +1,263 @@
+"""The page in Chromium, as an operator uses it."""
+
+import json
+import re
+import threading
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from kiteprior.language import parse_spec
+from kiteprior.runs.training import train
+from kiteprior.service.page.server import serving
+from tests.servers import need_program
+
+PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
+MARKUP = """<img src=x onerror="document.title='run'"><b>&amp;#1 100%"""
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = need_program("chromium")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as opened:
+        yield opened
+
+
+@pytest.fixture
+def visit(browser):
+    """After the test, no script may have failed, and nothing been asked of another address."""
+    faults = []
+
+    def opened(address, **device):
+        page = stack.enter_context(
+            browser.new_context(**{"viewport": {"width": 1440, "height": 900}, **device})
+        ).new_page()
+        page.on("pageerror", faults.append)
+        page.on(
+            "console",
+            lambda said: re.search("Content.Security|Trusted", said.text) and faults.append(said.text),
+        )
+        page.on(
+            "request",
+            lambda asked: asked.url.removeprefix("blob:").startswith(address) or faults.append(asked.url),
+        )
+        page.goto(address)
+        return page
+
+    with ExitStack() as stack:
+        yield opened
+    assert not faults
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def test_an_alarm_is_understood_answered_and_exported(site, visit):
+    page, alarm = visit(site.address), site.alarm("law").id
+    expect(page.locator("#heading h2")).to_have_text("Hilltop: water broken")
+    expect(page.locator("#assets .name")).to_have_text(["Hilltop", "Riverside", "Harbour"])
+    expect(page.locator("#suspects li").first).to_contain_text("tank_leak")
+    expect(page.locator(".verdict")).to_have_text(
+        [verdict.capitalize() for verdict in site.service.runs["boosters"].metrics["verdicts"].values()]
+    )
+    law = page.get_by_role("img", name=re.compile("water.*measured and expected"))
+    assert all(
+        law.locator(f"path.{line}").get_attribute("d").count("L") > 50 for line in ("measured", "expected")
+    )
+
+    page.get_by_label("Your name").fill("day shift")
+    button(page, "Acknowledge").click()
+    expect(page.locator("#history")).to_contain_text("Acknowledged by day shift")
+    page.get_by_label("Note", exact=True).fill("Wet floor")
+    button(page, "Add note").dblclick()
+    expect(page.get_by_label("Note", exact=True)).to_be_empty()
+    button(page, "Real fault").click()
+    expect(page.locator("#notice")).to_contain_text("Choose which event")
+    page.get_by_label("Which event it was").select_option("leak")
+    button(page, "Real fault").click()
+    expect(button(page, "Real fault")).to_have_attribute("aria-pressed", "true")
+    button(page, "Shelve for").click()
+    expect(page.locator("[data-view=shelved]")).to_have_text("Shelved 1")
+    done = [(entry.action, entry.text) for entry in site.journal.history(alarm) if entry.by == "day shift"]
+    assert done == [("acknowledged", ""), ("noted", "Wet floor"), ("marked", "real: leak"), ("shelved", "")]
+    assert site.journal.alarm(alarm).shelved_until == pytest.approx(
+        site.journal.database.clock() + 3600, abs=300
+    )
+
+    page.get_by_text("Export marks").click()
+    with page.expect_download() as download:
+        button(page, "Real faults").click()
+    log = pd.read_csv(download.value.path())
+    assert log[["event", "series", "notes"]].values.tolist() == [["leak", "Hilltop", "day shift: Wet floor"]]
+
+
+def test_news_arrives_without_disturbing_a_note(open_site, rows, visit):
+    early = rows["time"] < "2024-05-06 09:59:45"
+    site = open_site().feed(rows[early])
+    page = visit(site.address)
+    expect(page.locator("#heading h2")).to_contain_text("Riverside")
+    note = page.get_by_label("Note", exact=True)
+    note.press_sequentially("Cable cut")
+    note.press("Home")
+    site.feed(rows[~early])
+    expect(page.locator("#alarms .name").first).to_have_text("Hilltop")
+    expect(page.locator("#heading h2")).to_contain_text("Riverside")
+    page.keyboard.type("1. ")
+    expect(note).to_have_value("1. Cable cut")
+    page.locator("#alarms a").first.click()
+    expect(note).to_be_empty()
+    page.go_back()
+    page.reload()
+    expect(note).to_have_value("1. Cable cut")
+
+
+def test_a_lost_service_is_loud_and_a_note_outlasts_it(site, visit, monkeypatch):
+    page = visit(site.address)
+    note = page.get_by_label("Note", exact=True)
+    note.fill("Valve shut")
+    expect(page.locator("#lost")).to_be_hidden()
+    site.page.close()
+    expect(page.locator("#lost")).to_contain_text("new alarms are not shown")
+    expect(page).to_have_title(re.compile("NOT CONNECTED"))
+    button(page, "Add note").click()
+    expect(page.locator("#notice")).to_contain_text("may not have been done")
+    config = site.service.config
+    monkeypatch.setattr(
+        site.service, "config", replace(config, page=replace(config.page, port=urlsplit(site.address).port))
+    )
+    with serving(site.service):
+        expect(page.locator("#lost")).to_be_hidden()
+        expect(note).to_have_value("Valve shut")
+        with site.journal.database.transaction():  # It takes requests, and answers none.
+            expect(page.locator("#lost")).to_be_visible()
+        expect(page.locator("#lost")).to_be_hidden()
+        site.service.stop()
+        expect(page.locator("#problems")).to_contain_text("the service is not running")
+
+
+def test_text_stays_text(open_site, rows, visit):
+    site = open_site().feed(rows[rows["station"] == "Hilltop"].tail(30).assign(station=MARKUP))
+    site.journal.note(site.alarm("law").id, MARKUP, by=MARKUP)
+    page = visit(site.address)
+    expect(page.locator("#notes li")).to_contain_text(f"by {MARKUP}{MARKUP}")
+    page.get_by_role("link", name="Latest rows").click()
+    expect(page.locator("#heading h2")).to_have_text(f"{MARKUP}: In alarm")
+    assert page.locator("img").count() == 0
+
+
+def test_another_site_cannot_drive_it_through_the_browser(site, browser, tmp_path):
+    alarm, target = site.alarm("law").id, f"{site.address}api/acknowledge"
+    (tmp_path / "index.html").write_text(f'<iframe src="{site.address}"></iframe>')
+    files = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), files) as other, browser.new_page() as page:
+        threading.Thread(target=other.serve_forever, daemon=True).start()
+        page.goto(f"http://127.0.0.1:{other.server_port}/")
+        other.shutdown()
+        assert page.frames[1].locator("#alarms").count() == 0
+        sending = """([url, body, mode]) => fetch(url, {method: "POST", body, mode,
+            headers: {"Content-Type": "application/json"}}).then(answer => answer.type, () => "refused")"""
+        body = json.dumps({"alarms": [alarm]})
+        for mode in ("cors", "no-cors"):
+            assert page.evaluate(sending, [target, body, mode]) == "refused"
+        assert site.journal.alarm(alarm).state == "raised"
+        page.goto(site.address)
+        assert page.evaluate(sending, [target, body, "cors"]) == "basic"
+    assert site.journal.alarm(alarm).state == "acknowledged"
+
+
+def test_the_keyboard_is_enough(site, visit):
+    page = visit(site.address)
+    expect(page.locator("#heading h2")).to_contain_text("Hilltop")
+
+    def tab_to(selector):
+        for _ in range(20):
+            page.keyboard.press("Tab")
+            if page.locator(f"{selector}:focus").count():
+                return
+        pytest.fail(f"Tab does not reach {selector}")
+
+    page.keyboard.press("/")
+    expect(page.get_by_role("searchbox")).to_be_focused()
+    tab_to("#alarms a")
+    page.keyboard.press("End")
+    page.keyboard.press("Enter")
+    last = site.journal.alarms()[-1]
+    expect(page.locator("#heading")).to_contain_text(f"Alarm {last.id},")
+    tab_to("#acknowledge")
+    page.keyboard.press("Enter")
+    expect(button(page, "Acknowledged")).to_be_focused()
+    tab_to("#note")
+    page.keyboard.type("1/2 done")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#notes")).to_contain_text("1/2 done")
+    assert [alarm.id for alarm in site.journal.alarms() if alarm.acknowledged_at] == [last.id]
+
+
+def test_a_phone_signs_in_and_acknowledges(open_judged, visit, monkeypatch):
+    monkeypatch.setenv("KITEPRIOR_PAGE_TOKEN", "a-token-for-this-test")
+    site = open_judged()
+    site.journal.note(site.alarm("law").id, "unbroken" * 30, by="name" * 20)
+    page = visit(site.address, **PHONE)
+    page.get_by_label("Access token").fill("wrong")
+    button(page, "Sign in").tap()
+    expect(page.get_by_text("That token was refused")).to_be_visible()
+    page.get_by_label("Access token").fill("a-token-for-this-test")
+    button(page, "Sign in").tap()
+    page.locator("#alarms a").first.tap()
+    button(page, "Acknowledge").tap()
+    expect(button(page, "Acknowledged")).to_be_visible()
+    assert page.evaluate("[document.documentElement, detail].map(each => each.scrollWidth)") == [360, 360]
+    page.get_by_text("Back to the list").tap()
+    button(page, "Assets").tap()
+    expect(page.locator("#assets .name").last).to_have_text("Harbour")
+    assert site.alarm("law").state == "acknowledged"
+
+
+def test_bounds_rules_and_large_numbers_read_plainly(open_site, visit, tmp_path):
+    spec = parse_spec(
+        "plant main\ntime time\nseries station\nstep 1\ncontext 8\nhorizon 2\n"
+        "var up : pressure [Pa]\nvar down : pressure [Pa]\n"
+        "law falls: down <= up\nrule under: down < 2001000 Pa"
+    )
+    noise = np.random.default_rng(0).normal(0, 50, (2, 500))
+    table = pd.DataFrame(
+        {"time": range(500), "station": "A", "up": 2e6 + noise[0], "down": 1.999e6 + noise[1]}
+    )
+    table.loc[480:, "down"] += 9000
+    run = train(spec, table[:400], tmp_path / "run", device="cpu")
+    page = visit(open_site(run).feed(table[400:]).address)
+    expect(page.locator("#heading")).to_contain_text("Since step 480")
+    legends = " ".join(page.locator("#traces .legend").all_inner_texts())
+    assert f"At most {table['up'].iloc[-1]:.0f} Pa" in legends and "Rule broken" in legends
+    expect(page.get_by_role("img", name="down, measured and expected")).to_contain_text("2M2.005M")
+
+
+def test_among_a_thousand_assets_the_troubled_come_first(open_site, laws_run, rows, visit):
+    calm = rows[rows["station"] == "Harbour"].tail(2)
+    fleet = calm.drop(columns="station").merge(
+        pd.DataFrame({"station": [f"Site {n}" for n in range(997)]}), "cross"
+    )
+    site = open_site(laws_run).feed(rows).feed(fleet[rows.columns])
+    page = visit(site.address)
+    names = page.locator("#assets .name")
+    expect(names).to_have_count(100)
+    assert names.all_inner_texts()[:6] == ["Hilltop", "Riverside", "Harbour", "Site 0", "Site 1", "Site 2"]
+    button(page, "Show more (900 left)").click()
+    expect(names).to_have_count(200)
+    button(page, "Acknowledge these 2").click()
+    assert not any(alarm.acknowledged_at for alarm in site.journal.alarms())
+    button(page, "Yes, acknowledge 2").click()
+    expect(page.locator("#summary")).not_to_contain_text("to acknowledge")
+    page.get_by_role("searchbox").fill("site 996")
+    expect(names).to_have_text(["Site 996"])
+    expect(page.locator("#summary")).to_contain_text("1 high")
