@@ -14,7 +14,7 @@ from kiteprior.checking.survey import Survey
 from kiteprior.checking.tally import report_broken, subject, tally
 from kiteprior.compiler.equation_fit import fit_equation
 from kiteprior.compiler.equation_rows import as_fitted
-from kiteprior.compiler.portraits import Portraits
+from kiteprior.compiler.fit_summaries import FitSummaries
 from kiteprior.compiler.regression import root_mean_square
 from kiteprior.compiler.residuals import FittedEquation
 from kiteprior.compiler.screening import blamed_zeros
@@ -65,7 +65,7 @@ def check_equation(survey: Survey, equation: Equation) -> ConstraintCheck:
     broken = np.abs(residual) > tolerances * (1 + 1e-6)  # A residual of exactly `within` is within it.
     if equation.lasts > 1:
         broken = (lasted(broken.astype(np.float64), equation.lasts) == 1) & survey.follows(equation.lasts - 1)
-    portraits = Portraits(equation, fit, survey.normal_sample)
+    summaries = FitSummaries(equation, fit, survey.normal_sample)
     result = replace(
         tally(survey, equation, residual, broken),
         unit=unit.text,
@@ -73,8 +73,8 @@ def check_equation(survey: Survey, equation: Equation) -> ConstraintCheck:
         bias=float(np.sum(residual[usable] / usable.sum())),
         rms=balance.rms / unit.scale,
         closure=balance.closure(balance.rms) if balance.equation.relation == "=" else None,
-        curves=portraits.curves(),
-        fleet=portraits.fleet(),
+        curves=summaries.curves(),
+        fleet=summaries.fleet(),
         coefficients=coefficients(equation, fit.coefficients),
     )
     if misfit:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from kiteprior.compiler.portraits import AssetGap, CurvePortrait
+from kiteprior.compiler.fit_summaries import AssetGap, CurveSummary
 from kiteprior.data.series import Account
 
 Severity = Literal["error", "warning"]
@@ -62,7 +62,7 @@ class ConstraintCheck:
     rms: float | None = None
     closure: float | None = None
     coefficients: tuple[Coefficient, ...] = ()  # The pooled ones, for a law with a `per`.
-    curves: tuple[CurvePortrait, ...] = ()
+    curves: tuple[CurveSummary, ...] = ()
     fleet: tuple[AssetGap, ...] = ()
 
 

@@ -22,7 +22,7 @@ def render(report: CheckReport, *, strict: bool = False) -> str:
         "\n".join([f"{heading}, {report.normal_rows:,} normal", *(f"note: {note}" for note in report.notes)]),
         _constraints(report),
         _coefficients(report),
-        *(curve_text(portrait) for each in report.constraints for portrait in each.curves),
+        *(curve_text(summary) for each in report.constraints for summary in each.curves),
         *(_fleet(each) for each in report.constraints if each.fleet),
         _supports(report.supports),
         *(_finding(finding, report) for finding in errors_last),

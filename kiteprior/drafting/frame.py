@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from kiteprior.data.clock import DAY
 from kiteprior.data.series import Note, Series
-from kiteprior.drafting.text import Names, Signal, with_remark
+from kiteprior.drafting.text import NamePool, Signal, with_remark
 from kiteprior.language.writing import duration
 
 _ROUND_LENGTHS = (
@@ -36,8 +36,8 @@ class Frame:
     longest: Series | None = None
     notes: tuple[Note, ...] = ()
 
-    def names(self) -> Names:
-        return Names(signal.name for signal in (*self.signals, *self.labels))
+    def names(self) -> NamePool:
+        return NamePool(signal.name for signal in (*self.signals, *self.labels))
 
 
 def round_step(spacing: float) -> float:
@@ -70,7 +70,7 @@ def _round_steps(frame: Frame, most: int) -> int:
     return max((count for count in round_counts if count <= most), default=1)
 
 
-def label_lines(frame: Frame, names: Names) -> list[str]:
+def label_lines(frame: Frame, names: NamePool) -> list[str]:
     """The first label gives the event. Any others are kept from the model, and offered."""
     lines: list[str] = []
     for label in frame.labels:

@@ -7,7 +7,7 @@ import numpy as np
 
 from kiteprior.data.clock import DAY
 from kiteprior.data.series import FloatArray, Series
-from kiteprior.drafting.text import Names, number
+from kiteprior.drafting.text import NamePool, number
 from kiteprior.language.writing import duration
 
 _CALENDAR = {"daily": DAY, "weekly": 7 * DAY, "yearly": 365.25 * DAY}
@@ -22,7 +22,9 @@ class _Peak(NamedTuple):
     signal: str
 
 
-def suggested_periods(series: Series, variables: Sequence[str], names: Names, *, counted: bool) -> list[str]:
+def suggested_periods(
+    series: Series, variables: Sequence[str], names: NamePool, *, counted: bool
+) -> list[str]:
     signals = {
         name: standard
         for name, values in zip(variables[:_MOST_SIGNALS], series.values[:_MOST_ROWS].T, strict=False)

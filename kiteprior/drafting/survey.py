@@ -36,7 +36,15 @@ from kiteprior.drafting.columns import (
 from kiteprior.drafting.frame import Frame, frame_lines, label_lines
 from kiteprior.drafting.headers import read_header, words_of
 from kiteprior.drafting.samples import Sample, sample_of, sampler
-from kiteprior.drafting.text import Names, Signal, column_name, declarations, document, with_remark, wrapped
+from kiteprior.drafting.text import (
+    NamePool,
+    Signal,
+    column_name,
+    declarations,
+    document,
+    with_remark,
+    wrapped,
+)
 from kiteprior.drafting.timing import Clock, cycle_clock, find_clock, find_series, find_step, names_series
 from kiteprior.drafting.zones import likely_zone
 from kiteprior.errors import DataError
@@ -63,7 +71,9 @@ def survey(
     frame = _from_cells(sample, time_format, decimal)
     frame = replace(frame, layout=(*([f"encoding {quote(encoding)}"] if encoding else ()), *frame.layout))
     if events is not None:
-        name = Names([*sample.header, *(one.name for one in (*frame.signals, *frame.labels))]).new("logged")
+        name = NamePool([*sample.header, *(one.name for one in (*frame.signals, *frame.labels))]).new(
+            "logged"
+        )
         logged = Signal(name=name, column=name, kind="== 1", remark="filled from the log given with --events")
         frame = replace(frame, labels=(logged, *frame.labels))
     period = data if isinstance(data, Selection) else Selection(())
@@ -193,7 +203,7 @@ def _declared(channels: Iterable[Channel], sample: Sample) -> tuple[list[Signal]
         str(at + 1) for at, name in enumerate(sample.header) if not name and 0 < at < len(sample.header) - 1
     ]:
         left_out.append(f"# Columns with no name are left out: {listing(unnamed)}.")
-    keys, names, channels = Counter(map(name_key, sample.header)), Names(), list(channels)
+    keys, names, channels = Counter(map(name_key, sample.header)), NamePool(), list(channels)
     answered = any(
         label_rank(column) == 0 and _is_label(column, cells, unit) for column, cells, unit in channels
     )

@@ -13,7 +13,7 @@ _WIDTH = 100
 _LONGEST_NAME = 60
 
 
-class Names:
+class NamePool:
     """Hands out valid names, no two of which differ only in letter case."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:

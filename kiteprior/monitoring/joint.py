@@ -21,7 +21,7 @@ _GAUSSIAN_SCORES = np.array([3.72, 2.52, 1.70, 1.14, 0.77])  # What a row must p
 
 
 @dataclass(frozen=True)
-class Group:
+class CorrelatedLaws:
     """Laws whose scaled residuals are correlated with one another, and with no others."""
 
     laws: tuple[str, ...]
@@ -33,13 +33,13 @@ class Group:
 class Joint:
     """Tables of residuals have a column for each of `laws`, and NaN where one is not checked."""
 
-    groups: tuple[Group, ...]
+    groups: tuple[CorrelatedLaws, ...]
     limits: tuple[float, ...] = ()  # Of `departure`, by window. Without them it raises no alarm.
     calm: float = 0.0
 
     @classmethod
     def independent(cls, laws: Sequence[str]) -> "Joint":
-        return cls(tuple(Group((law,), (0.0,), ((1.0,),)) for law in laws))
+        return cls(tuple(CorrelatedLaws((law,), (0.0,), ((1.0,),)) for law in laws))
 
     @classmethod
     def learn(cls, laws: Sequence[str], residuals: FloatArray, withins: FloatArray) -> "Joint":
@@ -60,13 +60,15 @@ class Joint:
             noise = np.maximum(np.maximum(1 - own.diagonal(), withins[members] ** 2 / 4), _LEAST_OWN_NOISE)
             rounded = (own + np.diag(noise)).round(4).tolist()
             names = tuple(laws[member] for member in members)
-            groups.append(Group(names, tuple(centres[members].round(4).tolist()), tuple(map(tuple, rounded))))
+            groups.append(
+                CorrelatedLaws(names, tuple(centres[members].round(4).tolist()), tuple(map(tuple, rounded)))
+            )
         return cls(tuple(groups))
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> "Joint":
         groups = (
-            Group(tuple(own["laws"]), tuple(own["centres"]), tuple(map(tuple, own["covariance"])))
+            CorrelatedLaws(tuple(own["laws"]), tuple(own["centres"]), tuple(map(tuple, own["covariance"])))
             for own in document["groups"]
         )
         return cls(tuple(groups), tuple(document["limits"]), float(document["calm"]))

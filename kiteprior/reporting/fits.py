@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kiteprior.compiler.portraits import AssetGap, CurvePortrait, Pairs, Portraits
+from kiteprior.compiler.fit_summaries import AssetGap, CurveSummary, FitSummaries, Pairs
 from kiteprior.compiler.sample import Sample
 from kiteprior.data.series import Dataset
 from kiteprior.language.spec import Equation
@@ -17,7 +17,7 @@ _SIZE = np.array([300, 200])
 
 @dataclass(frozen=True)
 class CurvePlot:
-    portrait: CurvePortrait
+    summary: CurveSummary
     points: str  # SVG paths, as are the `lines`.
     lines: dict[str, str]
 
@@ -40,21 +40,21 @@ def curves_and_fleets(
     plots: list[CurvePlot] = []
     fleets = {}
     for law in laws:
-        portraits = Portraits(law, run.state.equations[law.name], sample)
-        plots += map(_plot, portraits.curves())
-        if fleet := portraits.fleet():
+        summaries = FitSummaries(law, run.state.equations[law.name], sample)
+        plots += map(_plot, summaries.curves())
+        if fleet := summaries.fleet():
             fleets[law.name] = fleet
     return plots, fleets
 
 
-def _plot(portrait: CurvePortrait) -> CurvePlot:
-    low, high = portrait.bounds()
+def _plot(summary: CurveSummary) -> CurvePlot:
+    low, high = summary.bounds()
 
     def placed(pairs: Pairs) -> list[str]:
         return [f"{x:.1f},{_SIZE[1] - y:.1f}" for x, y in (np.array(pairs) - low) / (high - low) * _SIZE]
 
     return CurvePlot(
-        portrait,
-        "".join(f"M{point}h0" for point in placed(portrait.points)),
-        {name: "M" + " ".join(placed(line)) for name, line in portrait.lines.items()},
+        summary,
+        "".join(f"M{point}h0" for point in placed(summary.points)),
+        {name: "M" + " ".join(placed(line)) for name, line in summary.lines.items()},
     )

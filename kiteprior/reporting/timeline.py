@@ -27,7 +27,7 @@ class LawLane:
 
 
 @dataclass(frozen=True)
-class Timeline:
+class Lanes:
     name: str
     ticks: list[tuple[float, str]]  # Per cent across, and the label.
     events: str
@@ -39,7 +39,7 @@ class Timeline:
     laws_left_out: int
 
 
-def timeline(run: Run, judged: JudgedSpan) -> Timeline:
+def timeline(run: Run, judged: JudgedSpan) -> Lanes:
     priors = [prior for prior in watched_priors(run.spec) if prior.name in run.monitor.limits]
     broken = {
         each.prior.name: each.broken for each in run.monitor.breaches(run.spec, judged.observation.excused)
@@ -52,7 +52,7 @@ def timeline(run: Run, judged: JudgedSpan) -> Timeline:
     rows, surface = len(judged.span), judged.surface
     shown = len("2000-01-01") if judged.series.dated and rows * judged.series.step > 30 * DAY else None
     flags = ["alarm", "law_broken", "drifting", *(["event_likely"] if surface is not None else [])]
-    return Timeline(
+    return Lanes(
         name=judged.series.name,
         ticks=[(across, judged.when(row)[:shown]) for across, row in ticks(rows)],
         events=bands(judged.truth.during),

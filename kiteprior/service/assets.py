@@ -12,7 +12,7 @@ from kiteprior.runs.run import Run
 from kiteprior.service import traces
 from kiteprior.service.conditions import BLIND, Condition, Evaluator, is_quiet
 from kiteprior.service.config import DAY, MonitorConfig
-from kiteprior.service.grouping import Change, Group, Grouper, Timing
+from kiteprior.service.grouping import AlarmGroup, Change, Grouper, Timing
 from kiteprior.service.journal import Journal
 from kiteprior.service.recording import abandon, enter
 from kiteprior.service.repeats import Repeats
@@ -98,7 +98,7 @@ class Assets:
         """In one transaction. Gives those that were new."""
         now, new, rows = self._database.clock(), [], []
         changed: dict[str, _Asset] = {}
-        continued: dict[Group, tuple[Change, str, str]] = {}
+        continued: dict[AlarmGroup, tuple[Change, str, str]] = {}
         with self._database.transaction() as connection:
             for record in records:
                 asset = self._assets.get(record["asset"]) or self._welcome(record["asset"])

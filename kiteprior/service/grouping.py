@@ -33,7 +33,7 @@ class Description:
 
 
 @dataclass(eq=False)
-class Group:
+class AlarmGroup:
     """One alarm, from its raising until it has been clear for too long to count as coming back."""
 
     kind: Kind
@@ -52,7 +52,7 @@ class Group:
 @dataclass(frozen=True)
 class Change:
     action: Literal["raised", "returned", "escalated", "joined", "continued", "cleared"]
-    group: Group
+    group: AlarmGroup
     description: Description | None = None
 
 
@@ -61,7 +61,7 @@ class Grouper:
 
     def __init__(self, timing: Timing, saved: Mapping[str, Any] | None = None) -> None:
         self._timing, saved = timing, saved or {}
-        self._groups = [Group(**fields) for fields in saved.get("groups", ())]
+        self._groups = [AlarmGroup(**fields) for fields in saved.get("groups", ())]
         self._counts: dict[str, int] = saved.get("counts", {})
 
     def to_json(self) -> dict[str, Any]:
@@ -115,7 +115,7 @@ class Grouper:
         return delayed
 
     def _present(self, tick: float, conditions: Sequence[Condition]) -> list[Change]:
-        members: dict[Group, list[Condition]] = {}
+        members: dict[AlarmGroup, list[Condition]] = {}
         named = {group: len(group.names) for group in self._groups}
         for condition in conditions:
             if group := self._home(tick, condition):
@@ -125,17 +125,19 @@ class Grouper:
                 group.seen = tick
         return [self._change(group, own, named.get(group, 0)) for group, own in members.items()]
 
-    def _home(self, tick: float, condition: Condition) -> Group | None:
+    def _home(self, tick: float, condition: Condition) -> AlarmGroup | None:
         alike = [group for group in self._groups if group.kind == condition.kind]
         own = [group for group in alike if condition.name in group.names]
         if not condition.raises:
             return next((group for group in own if group.stands), None)
         if home := next(iter(own), None) or next(self._related(tick, condition, alike), None):
             return home
-        self._groups.append(Group(condition.kind, began=tick, seen=tick))
+        self._groups.append(AlarmGroup(condition.kind, began=tick, seen=tick))
         return self._groups[-1]
 
-    def _related(self, tick: float, condition: Condition, alike: Sequence[Group]) -> Iterator[Group]:
+    def _related(
+        self, tick: float, condition: Condition, alike: Sequence[AlarmGroup]
+    ) -> Iterator[AlarmGroup]:
         """Anything else gets its own alarm, so that it cannot hide behind one that was acknowledged."""
         for group in alike:
             if (group.stands or group.began == tick) and (
@@ -143,7 +145,7 @@ class Grouper:
             ):
                 yield group
 
-    def _change(self, group: Group, members: Sequence[Condition], named_before: int) -> Change:
+    def _change(self, group: AlarmGroup, members: Sequence[Condition], named_before: int) -> Change:
         stood, before = group.stands, group.priority
         group.stands, group.priority = True, max([before, *(each.priority for each in members)], key=rank)
         if members[0].strength >= group.strength:
@@ -159,7 +161,7 @@ class Grouper:
         return Change("joined" if len(group.names) > named_before else "continued", group, description)
 
 
-def _described(group: Group, members: Sequence[Condition]) -> Description:
+def _described(group: AlarmGroup, members: Sequence[Condition]) -> Description:
     causes = [each.cause for each in members]
     if len(causes) > MOST_NAMED:
         causes[MOST_NAMED:] = [f"{len(causes) - MOST_NAMED} more"]

@@ -24,8 +24,8 @@ from kiteprior.service.journal import Journal
 from kiteprior.service.outbox import Courier, Receiver
 from kiteprior.service.reading import load_service_config
 from kiteprior.service.runner import Runner, state_file
-from kiteprior.service.sentry import Sentry
 from kiteprior.service.suitability import require_suitable
+from kiteprior.service.watchdog import Watchdog
 from kiteprior.streaming.watcher import Record
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class Service:
         config = config if isinstance(config, ServiceConfig) else load_service_config(config)
         self.config, self._say = config, say
         self._stopping, self._threads = threading.Event(), list[threading.Thread]()
-        self._sentries: dict[str, Sentry] = {}
+        self._sentries: dict[str, Watchdog] = {}
         self._fault, self._next_prune = "", 0.0
         receivers, self._publisher = _outputs(config)
         receivers.append(Console(say))
@@ -66,7 +66,7 @@ class Service:
             self.journal = held.enter_context(Journal(config.journal_path, config.journal))
             names = [monitor.name for monitor in config.monitors]
             for name in ["", *names]:
-                self._sentries[name] = Sentry(self.journal.database, name)
+                self._sentries[name] = Watchdog(self.journal.database, name)
             self._runners = {
                 monitor.name: Runner(
                     monitor,
@@ -186,7 +186,7 @@ class Service:
 
     def _report(self, monitor: str, conditions: Iterable[Condition], unsettled: Sequence[Kind]) -> None:
         if monitor not in self._sentries:
-            self._sentries[monitor] = Sentry(self.journal.database, monitor)
+            self._sentries[monitor] = Watchdog(self.journal.database, monitor)
         self._sentries[monitor].report(list(conditions), unsettled)
 
 

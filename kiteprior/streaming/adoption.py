@@ -21,8 +21,8 @@ from kiteprior.language.writing import counted
 from kiteprior.runs.run import Run
 from kiteprior.streaming.blocks import with_rows
 from kiteprior.streaming.carrier import Carrier
+from kiteprior.streaming.clock_history import ClockHistory
 from kiteprior.streaming.snapshot import Arrays, Snapshot
-from kiteprior.streaming.timeline import Timeline
 from kiteprior.streaming.track import Needs
 
 
@@ -143,10 +143,12 @@ class _Handover:
 
     def _timeline(self, plain: dict[str, Any], cursor: LiveCursor) -> dict[str, Any]:
         """The earlier run's bookmarks go. Its checksums of rows are of use only with the same variables."""
-        timeline = Timeline.from_json(plain)
+        timeline = ClockHistory.from_json(plain)
         same = self._variables == list(range(len(self._old.variables)))
-        ledger = timeline.ledger if same else Timeline.without_history(self._new, cursor).ledger
-        return Timeline(timeline.first, timeline.taken, ledger, list(map(self._row, timeline.late))).to_json()
+        ledger = timeline.ledger if same else ClockHistory.without_history(self._new, cursor).ledger
+        return ClockHistory(
+            timeline.first, timeline.taken, ledger, list(map(self._row, timeline.late))
+        ).to_json()
 
     def _track(self, saved: Arrays, cursor: LiveCursor) -> Arrays:
         values, blank = _picked(saved["values"], self._variables), cursor.blank_series(self._new, 0, 0)

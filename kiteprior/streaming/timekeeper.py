@@ -13,8 +13,8 @@ from kiteprior.data.readings.timing import is_dated
 from kiteprior.data.series import Series
 from kiteprior.data.stream import Arrival, RowStream
 from kiteprior.language.spec import Spec
-from kiteprior.streaming.ledger import Entry, entry_of
-from kiteprior.streaming.timeline import MOST_LATE, Bookmark, Timeline
+from kiteprior.streaming.checksums import Entry, entry_of
+from kiteprior.streaming.clock_history import MOST_LATE, Bookmark, ClockHistory
 
 _GAP = 2  # Missed steps. A shorter jump leaves no room for rows to contradict it.
 _FALSE_START = 32  # A clock that lasted no more rows than this leaves nothing worth keeping.
@@ -50,8 +50,10 @@ class Timekeeper:
         clock: Callable[[], float],
     ) -> None:
         self._spec, self._stream, self._warn, self._clock = spec, stream, warn, clock
-        self._timelines = {key: Timeline.without_history(spec, one) for key, one in stream.cursors.items()}
-        self._timelines |= {key: Timeline.from_json(timeline) for key, timeline in (saved or {}).items()}
+        self._timelines = {
+            key: ClockHistory.without_history(spec, one) for key, one in stream.cursors.items()
+        }
+        self._timelines |= {key: ClockHistory.from_json(timeline) for key, timeline in (saved or {}).items()}
         self._number = max(self.bookmarks(), default=0)
         self._reach = trusted_jump(spec.step, spec.hold, dated=is_dated(spec))
         self._restarted = False
@@ -86,7 +88,9 @@ class Timekeeper:
             self._stream.adopt(arrival)
             yield from self._stream.take(key, arrival.row)
             return
-        timeline = self._timelines.get(key) or self._timelines.setdefault(key, Timeline(arrival.row.position))
+        timeline = self._timelines.get(key) or self._timelines.setdefault(
+            key, ClockHistory(arrival.row.position)
+        )
         row = self._likelier_pass(arrival, timeline)
         timeline.heard[row.tag] = row.position
         entry, missed = self._entry(row), self._missed(key, row)
@@ -126,7 +130,7 @@ class Timekeeper:
         # Labels are left out, because they are often filled in afterwards.
         return entry_of(row.position, row.tag, row.readings[: len(self._spec.variables)])
 
-    def _likelier_pass(self, arrival: Arrival, timeline: Timeline) -> Row:
+    def _likelier_pass(self, arrival: Arrival, timeline: ClockHistory) -> Row:
         """In the hour that occurs twice, a resent row of the first pass looks like one of the second."""
         key, row = arrival.key, arrival.row
         if arrival.first_pass == row.position:
@@ -140,7 +144,7 @@ class Timekeeper:
         return first if follows_on or (telling and self._entry(first) in timeline.ledger) else row
 
     def _take_news(
-        self, key: str, timeline: Timeline, row: Row, entry: Entry, missed: int
+        self, key: str, timeline: ClockHistory, row: Row, entry: Entry, missed: int
     ) -> Iterator[Event]:
         if missed <= self._reach:  # A row far ahead is no witness against the late ones.
             self._drop_late(timeline)
@@ -161,7 +165,7 @@ class Timekeeper:
             return 0
         return cursor.step_of(self._spec, row) - cursor.first_free_step(self._spec) - bool(cursor.open)
 
-    def _take(self, key: str, timeline: Timeline, row: Row, entry: Entry, missed: int) -> Iterator[Event]:
+    def _take(self, key: str, timeline: ClockHistory, row: Row, entry: Entry, missed: int) -> Iterator[Event]:
         before = deepcopy(self._stream.cursors[key]) if missed >= _GAP else None
         steps = self._stream.take(key, row)
         after = self._stream.cursors[key]
@@ -176,7 +180,7 @@ class Timekeeper:
         self.spoke.add(key)
         yield from steps
 
-    def _consider_late(self, key: str, timeline: Timeline, row: Row) -> Iterator[Event]:
+    def _consider_late(self, key: str, timeline: ClockHistory, row: Row) -> Iterator[Event]:
         spec, cursor = self._spec, self._stream.cursors[key]
         if timeline.late:
             advance = cursor.step_of(spec, row) - cursor.step_of(spec, timeline.late[-1])
@@ -193,7 +197,7 @@ class Timekeeper:
         if gap or timeline.is_set_back(spec, cursor, self._clock(), more_coming=timeline.resending):
             yield from self._change_clock(key, timeline, gap)
 
-    def _change_clock(self, key: str, timeline: Timeline, gap: Bookmark | None) -> Iterator[Event]:
+    def _change_clock(self, key: str, timeline: ClockHistory, gap: Bookmark | None) -> Iterator[Event]:
         spec, stream = self._spec, self._stream
         rows, timeline.late = timeline.late, []
         self.clock_changes += 1
@@ -225,14 +229,14 @@ class Timekeeper:
             else:
                 yield from self._take(key, timeline, row, self._entry(row), self._missed(key, row))
 
-    def _drop_late(self, timeline: Timeline) -> None:
+    def _drop_late(self, timeline: ClockHistory) -> None:
         rows, timeline.late = timeline.late, []
         if timeline.resending:
             self._pass_over(rows)
         elif rows:
             self._skip(timeline, rows)
 
-    def _skip(self, timeline: Timeline, rows: list[Row]) -> None:
+    def _skip(self, timeline: ClockHistory, rows: list[Row]) -> None:
         self.skipped += len(rows)
         self._warn(f"skipped {self._place(rows)}: it is late: its step has already passed")
         for row in rows:

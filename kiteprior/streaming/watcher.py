@@ -13,8 +13,8 @@ from kiteprior.data.stream import HeaderError, RowStream
 from kiteprior.errors import DataError
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.run import Run
+from kiteprior.streaming.alignment import PeerAlignment, Round
 from kiteprior.streaming.judge import Judge, Record
-from kiteprior.streaming.muster import Muster, Round
 from kiteprior.streaming.schedule import Schedule
 from kiteprior.streaming.silence import Silence, silence_limit
 from kiteprior.streaming.snapshot import Logged, Snapshot
@@ -102,7 +102,7 @@ class Watcher:
         self._log: Sequence[Logged] | None = saved.log  # None once it has been read again.
         self._stream = RowStream(spec, saved.stream, name=source)
         self._keeper = Timekeeper(spec, self._stream, saved.timelines, self._warn, clock)
-        self._muster = Muster(spec, self._stream.cursors, saved.muster, self._warn)
+        self._muster = PeerAlignment(spec, self._stream.cursors, saved.muster, self._warn)
         judge = Judge(needs := Needs.of(run), self._schedule, details=details, readings=readings)
         self._tracks = Tracks(needs, judge, saved)
         self._silence = Silence(

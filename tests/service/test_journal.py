@@ -17,8 +17,8 @@ from kiteprior.service.grouping import Grouper, Timing
 from kiteprior.service.journal import ActionError, Journal, UnknownAlarmError
 from kiteprior.service.pacing import Warnings
 from kiteprior.service.runner import Status
-from kiteprior.service.sentry import Sentry
 from kiteprior.service.troubles import blindness
+from kiteprior.service.watchdog import Watchdog
 
 DOWN = Condition("blind", "blind", "medium", "the source is down")
 
@@ -42,29 +42,29 @@ def journal(tmp_path, clock):
 
 
 @pytest.fixture
-def sentry(journal):
-    sentry = Sentry(journal.database, "pumps")
-    sentry.report([DOWN])
-    return sentry
+def watchdog(journal):
+    watchdog = Watchdog(journal.database, "pumps")
+    watchdog.report([DOWN])
+    return watchdog
 
 
-def test_an_alarm_is_closed_only_when_it_has_both_cleared_and_been_acknowledged(journal, sentry):
+def test_an_alarm_is_closed_only_when_it_has_both_cleared_and_been_acknowledged(journal, watchdog):
     assert journal.alarm(1).state == "raised"
     assert journal.acknowledge(1, "Ana").state == "acknowledged"
     assert journal.acknowledge(1, "Ben").acknowledged_by == "Ana"
-    sentry.report([])
+    watchdog.report([])
     assert (journal.alarm(1).state, journal.alarms()) == ("closed", [])
-    sentry.report([DOWN])
+    watchdog.report([DOWN])
     assert (journal.alarm(1).state, journal.alarm(1).returns) == ("raised", 1)
 
 
-def test_an_outage_that_comes_and_goes_stands_and_says_so(journal, sentry, clock):
+def test_an_outage_that_comes_and_goes_stands_and_says_so(journal, watchdog, clock):
     for conditions in ([], [DOWN], []):
-        sentry.report(conditions)
+        watchdog.report(conditions)
     assert journal.alarm(1).is_active
     assert journal.alarm(1).detail.startswith("not just now")
     clock.now += 600
-    sentry.report([])
+    watchdog.report([])
     assert not journal.alarm(1).is_active
 
 
@@ -82,7 +82,7 @@ def test_a_long_batch_is_not_silence_until_it_is_too_long(busy_since, now, cause
     assert getattr(blindness(status, AlarmRules(), now, patient=True), "cause", None) == cause
 
 
-def test_an_alarm_that_outlasts_its_shelf_must_be_acknowledged_again(journal, sentry, clock):
+def test_an_alarm_that_outlasts_its_shelf_must_be_acknowledged_again(journal, watchdog, clock):
     journal.acknowledge(1)
     journal.shelve(1, clock.now + 60, "Ana", "the fitter is on it")
     for seconds, state in ((59, "shelved"), (1, "raised")):
@@ -91,34 +91,34 @@ def test_an_alarm_that_outlasts_its_shelf_must_be_acknowledged_again(journal, se
         assert journal.alarm(1).state == state
 
 
-def test_a_higher_priority_comes_off_the_shelf(journal, sentry, clock):
+def test_a_higher_priority_comes_off_the_shelf(journal, watchdog, clock):
     journal.shelve(1, clock.now + 60)
-    sentry.report([DOWN, Condition("blind", "blind", "high", "the monitor has stopped")])
+    watchdog.report([DOWN, Condition("blind", "blind", "high", "the monitor has stopped")])
     assert (journal.alarm(1).state, journal.alarm(1).priority) == ("raised", "high")
 
 
 @pytest.mark.parametrize("ahead", [-1, 0, 32 * DAY, float("nan"), float("inf")])
-def test_a_shelf_must_end_soon(journal, sentry, clock, ahead):
+def test_a_shelf_must_end_soon(journal, watchdog, clock, ahead):
     with pytest.raises(ActionError, match="within 31 d"):
         journal.shelve(1, clock.now + ahead)
 
 
 @pytest.mark.parametrize("number", [0, 2, 2**70])
-def test_an_alarm_that_does_not_exist_is_named(journal, sentry, number):
+def test_an_alarm_that_does_not_exist_is_named(journal, watchdog, number):
     with pytest.raises(UnknownAlarmError, match=f"no alarm {number}"):
         journal.note(number, "text")
 
 
-def test_a_note_stays_text(journal, sentry):
+def test_a_note_stays_text(journal, watchdog):
     journal.note(1, note := "'); DROP TABLE alarms; -- <b>ü</b>", "O'Neil")
     assert (journal.history(1)[-1].text, journal.history(1)[-1].by) == (note, "O'Neil")
 
 
-def test_only_closed_and_unmarked_alarms_are_let_go(journal, sentry, clock):
+def test_only_closed_and_unmarked_alarms_are_let_go(journal, watchdog, clock):
     for _ in range(3):
-        sentry.report([])
+        watchdog.report([])
         clock.now += 3600
-        sentry.report([DOWN])
+        watchdog.report([DOWN])
     for number in (1, 2, 4):
         journal.acknowledge(number)
     journal.mark(2, "real")

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from kiteprior.streaming import ledger
+from kiteprior.streaming import checksums
 
 LONG = "stamp,tag,value"
 
@@ -14,7 +14,7 @@ def without_time(records):
 
 @pytest.fixture
 def short_memory(monkeypatch):
-    monkeypatch.setattr(ledger, "_SIZE", 16)
+    monkeypatch.setattr(checksums, "_SIZE", 16)
 
 
 @pytest.mark.parametrize(

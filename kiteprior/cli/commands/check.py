@@ -17,7 +17,7 @@ from kiteprior.cli.options import (
 )
 
 
-class Format(StrEnum):
+class CheckFormat(StrEnum):
     text = "text"
     json = "json"
 
@@ -25,7 +25,9 @@ class Format(StrEnum):
 def command(
     spec: Annotated[Path, typer.Argument(help="The .prior file.", show_default=False)],
     data: DataOption,
-    output: Annotated[Format, typer.Option("--format", help="How to print the report.")] = Format.text,
+    output: Annotated[
+        CheckFormat, typer.Option("--format", help="How to print the report.")
+    ] = CheckFormat.text,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     allow: Annotated[
         float,
@@ -53,7 +55,7 @@ def command(
         allow=allow,
     )
     passed = report.passed(strict=strict)
-    if output is Format.json:
+    if output is CheckFormat.json:
         say_json({"passed": passed, **report.to_json()})
     else:
         say(render(report, strict=strict))

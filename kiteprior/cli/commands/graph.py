@@ -9,7 +9,7 @@ from kiteprior.errors import ConfigError
 from kiteprior.storage import atomic_file
 
 
-class Format(StrEnum):
+class GraphFormat(StrEnum):
     svg = "svg"
     dot = "dot"
     mermaid = "mermaid"
@@ -24,7 +24,7 @@ def command(
         Path | None, typer.Option("--out", "-o", help="The file to write; by default standard output.")
     ] = None,
     format: Annotated[
-        Format | None, typer.Option(help="By default the one that the ending of -o names, or svg.")
+        GraphFormat | None, typer.Option(help="By default the one that the ending of -o names, or svg.")
     ] = None,
     laws: Annotated[bool, typer.Option(help="Draw the laws too, or only the causal graph.")] = True,
 ) -> None:

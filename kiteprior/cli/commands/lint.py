@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 
-class Format(StrEnum):
+class LintFormat(StrEnum):
     text = "text"
     json = "json"
     github = "github"
@@ -16,7 +16,9 @@ def command(
         list[str] | None,
         typer.Argument(help="Specs, folders or globs; the current folder if none.", metavar="PATH..."),
     ] = None,
-    output: Annotated[Format, typer.Option("--format", help="How to print the findings.")] = Format.text,
+    output: Annotated[
+        LintFormat, typer.Option("--format", help="How to print the findings.")
+    ] = LintFormat.text,
     strict: Annotated[
         bool, typer.Option("--strict", help="Fail on warnings too. Advice never fails.")
     ] = False,

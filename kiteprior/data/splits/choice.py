@@ -9,7 +9,7 @@ from kiteprior.data.clock import time_text
 from kiteprior.data.notes import listing
 from kiteprior.data.registry import PARTS
 from kiteprior.data.series import Dataset, Span, Split
-from kiteprior.data.splits.partitions import Parts, Timeline, by_series, onsets, whole
+from kiteprior.data.splits.partitions import Parts, TimeAxis, by_series, onsets, whole
 from kiteprior.data.splits.syntax import SplitRequest, parse_split
 from kiteprior.errors import DataError
 from kiteprior.language.expressions import LastRow, walk
@@ -92,7 +92,7 @@ def _divide(
     failures = _ends_in_failure(spec) and any(dataset.series[index].ran_to_failure for index in chosen)
     if request and (request.by_series or (failures and not request.dates)):
         return by_series(dataset, events, chosen, request.shares)
-    timeline = Timeline(dataset, chosen, spec.horizon, request.gap if request else None)
+    timeline = TimeAxis(dataset, chosen, spec.horizon, request.gap if request else None)
     if request:
         return timeline.cut(
             *(timeline.at_dates(request.dates) if request.dates else map(timeline.at_share, request.shares))

@@ -40,7 +40,7 @@ def by_series(
     return whole(dataset, parts[0]), whole(dataset, parts[1]), whole(dataset, parts[2])
 
 
-class Timeline:
+class TimeAxis:
     """The rows of several series on one axis: time if they have dates, else the share of each series.
 
     Assets that ran side by side are thus cut at the same moment, and none trains on another's test period.

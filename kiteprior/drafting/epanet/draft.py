@@ -10,7 +10,7 @@ from kiteprior.drafting.epanet.layout import Layout
 from kiteprior.drafting.epanet.network import Network
 from kiteprior.drafting.epanet.sensors import Sensors, measured_sensors, usual_sensors
 from kiteprior.drafting.frame import EVENT_ADVICE, Frame, frame_lines, label_lines
-from kiteprior.drafting.text import Names, declarations, document, section
+from kiteprior.drafting.text import NamePool, declarations, document, section
 from kiteprior.language.writing import identifier, quote
 
 
@@ -18,7 +18,7 @@ def draft_network(path: Path, network: Network, frame: Frame | None) -> str:
     """`frame` describes the plant's data. Without it, the usual sensors are assumed."""
     if frame is None:
         frame = Frame(("time time  # the name of your time column",), network.step)
-        names = Names(["time"])
+        names = NamePool(["time"])
         sensors = usual_sensors(network, names)
     else:
         names = frame.names()

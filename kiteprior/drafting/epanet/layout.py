@@ -8,7 +8,7 @@ import networkx as nx
 
 from kiteprior.drafting.epanet.network import Link, Network
 from kiteprior.drafting.epanet.sensors import Sensors, tag
-from kiteprior.drafting.text import Names
+from kiteprior.drafting.text import NamePool
 
 _STATION_METRES = 150.0  # Of pipe. Within this, pumps share a station and a gauge belongs to it.
 
@@ -25,7 +25,7 @@ class Station:
 class Layout:
     network: Network
     sensors: Sensors
-    names: Names
+    names: NamePool
     daily: str | None  # The name of the daily period, where the step can carry one.
     definitions: list[str] = field(default_factory=list)  # The `let` lines that `define` has made.
 

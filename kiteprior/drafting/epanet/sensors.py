@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from kiteprior.drafting.epanet.network import Network
-from kiteprior.drafting.text import Names, Signal, number
+from kiteprior.drafting.text import NamePool, Signal, number
 from kiteprior.errors import DataError
 from kiteprior.language.units import parse_unit
 
@@ -49,7 +49,7 @@ def tag(element: str, kind: str) -> str:
     return f"{_ELEMENT_WORDS[kind][0].upper()}{element}" if element[:1].isdigit() else element
 
 
-def usual_sensors(network: Network, names: Names) -> Sensors:
+def usual_sensors(network: Network, names: NamePool) -> Sensors:
     """What a utility's telemetry usually has: tank levels, and flow, status and pressure at what switches."""
     switched = [
         link for link in network.links.values() if link.kind == "pump" or link.name in network.controlled

@@ -19,7 +19,7 @@ from kiteprior.drafting.suggesting.spelling import quantity, rounded_up
 from kiteprior.drafting.suggesting.terms import Form
 from kiteprior.drafting.suggesting.tolerances import Tolerances
 from kiteprior.drafting.suggesting.trials import attempt, slopes
-from kiteprior.drafting.text import Names
+from kiteprior.drafting.text import NamePool
 from kiteprior.language.spec import Period, Unit, Variable
 from kiteprior.language.units import parse_unit
 
@@ -37,7 +37,7 @@ class StoreBalance(NamedTuple):
 
 class Balances:
     def __init__(
-        self, readings: Readings, tolerances: Tolerances, periods: Sequence[Period], names: Names
+        self, readings: Readings, tolerances: Tolerances, periods: Sequence[Period], names: NamePool
     ) -> None:
         self._readings, self._tolerances, self._names = readings, tolerances, names
         variables = [readings.variables[name] for name in readings.moving]

@@ -6,10 +6,10 @@ import numpy as np
 
 from kiteprior.compiler.stretches import runs
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
+from kiteprior.drafting.suggesting.normal_rows import NormalRows
 from kiteprior.drafting.suggesting.proposals import Proposal, Section
 from kiteprior.drafting.suggesting.readings import Readings
 from kiteprior.drafting.suggesting.spelling import plainest, quantity, rounded_up, unit_of_departures
-from kiteprior.drafting.suggesting.timeline import Timeline
 from kiteprior.drafting.suggesting.tolerances import Tolerances
 
 _FEWEST_SWITCHES = 6  # Each way.
@@ -46,7 +46,7 @@ class _Level:
 
 
 def find_control(
-    readings: Readings, timeline: Timeline, tolerances: Tolerances, status: str
+    readings: Readings, timeline: NormalRows, tolerances: Tolerances, status: str
 ) -> Proposal | None:
     state = timeline.column(status)
     starts, stops = _Switches.of(state, 0), _Switches.of(state, 1)

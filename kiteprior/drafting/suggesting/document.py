@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from kiteprior.drafting.suggesting.proposals import Proposal, paragraphs
-from kiteprior.drafting.text import Names
+from kiteprior.drafting.text import NamePool
 from kiteprior.language import Analysis, analyse, files
 from kiteprior.language.spec import Spec
 from kiteprior.language.syntax.tree import LINE_BREAK
@@ -21,10 +21,12 @@ class Document:
         self._newline = "\r\n" if "\r\n" in self._own else "\n"
         self._preface = "\n" * (not self._own.endswith(("\n", "\r"))) + _PREFACE.format(rows=rows)
 
-    def names(self) -> Names:
+    def names(self) -> NamePool:
         """None of which the spec uses."""
         symbols = self._analyse(self._own).symbols
-        return Names([*(symbol.name for symbol in symbols), *(each.name for each in self._spec.constraints)])
+        return NamePool(
+            [*(symbol.name for symbol in symbols), *(each.name for each in self._spec.constraints)]
+        )
 
     def text(self, proposals: Sequence[Proposal]) -> str:
         added = "".join([self._preface, *(text for text, _ in paragraphs(proposals))]) if proposals else ""

@@ -10,7 +10,7 @@ from kiteprior.drafting.suggesting.proposals import Proposal, Section
 from kiteprior.drafting.suggesting.readings import Readings
 from kiteprior.drafting.suggesting.resolution import resolution
 from kiteprior.drafting.suggesting.spelling import plainest, quantity
-from kiteprior.drafting.text import Names
+from kiteprior.drafting.text import NamePool
 from kiteprior.language.expressions import readings as sensors_in
 from kiteprior.language.spec import Variable
 
@@ -34,7 +34,7 @@ def pooled(readings: Readings) -> Grouping:
     return Grouping((np.arange(readings.rows),))
 
 
-def find_groupings(readings: Readings, names: Names) -> list[Grouping]:
+def find_groupings(readings: Readings, names: NamePool) -> list[Grouping]:
     declared = [
         Grouping(_members(readings.sample.value(modes.index)), modes.name, sensors_in(modes.index))
         for modes in readings.spec.modes
@@ -102,7 +102,7 @@ def _alike(first: tuple[IntArray, ...], second: tuple[IntArray, ...]) -> bool:
 
 
 def _modes(
-    readings: Readings, variable: Variable, cuts: list[float], members: tuple[IntArray, ...], names: Names
+    readings: Readings, variable: Variable, cuts: list[float], members: tuple[IntArray, ...], names: NamePool
 ) -> Grouping:
     sensor, name = variable.name, names.new(f"{variable.name}_mode")
     if variable.kind == "status":

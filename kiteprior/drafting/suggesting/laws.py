@@ -17,7 +17,7 @@ from kiteprior.drafting.suggesting.spelling import (
 from kiteprior.drafting.suggesting.terms import Form, Term, reading
 from kiteprior.drafting.suggesting.tolerances import Tolerances, wandering
 from kiteprior.drafting.suggesting.trials import Trial, contributions, slopes
-from kiteprior.drafting.text import Names
+from kiteprior.drafting.text import NamePool
 from kiteprior.language.spec import Unit, Variable
 
 _SIGMA_PER_MEAN_SIZE = 1.25
@@ -25,7 +25,7 @@ _DRIFT = 0.02  # Of a reading.
 
 
 class LawWriter:
-    def __init__(self, readings: Readings, tolerances: Tolerances, names: Names) -> None:
+    def __init__(self, readings: Readings, tolerances: Tolerances, names: NamePool) -> None:
         self._readings, self._tolerances, self._names = readings, tolerances, names
 
     def level(self, relation: Relation) -> Proposal:

@@ -10,7 +10,7 @@ from kiteprior.data.clock import DAY
 from kiteprior.data.series import FloatArray
 from kiteprior.drafting.suggesting.history import History
 from kiteprior.drafting.suggesting.proposals import Proposal, Section
-from kiteprior.drafting.text import Names
+from kiteprior.drafting.text import NamePool
 from kiteprior.language.spec import Period
 from kiteprior.language.writing import duration
 
@@ -25,7 +25,7 @@ _PEAK_SHARE = 0.2
 _SLIP = 0.02  # Of a cycle, between the two halves of the data.
 
 
-def find_periods(history: History, names: Names) -> Iterator[tuple[Period, Proposal]]:
+def find_periods(history: History, names: NamePool) -> Iterator[tuple[Period, Proposal]]:
     spec = history.spec
     dated = all(series.dated for series in history.dataset.series)
     timers = [("cycle", steps * spec.step) for steps in _timers(history)]

@@ -15,17 +15,17 @@ from kiteprior.drafting.suggesting.document import Document
 from kiteprior.drafting.suggesting.groupings import find_groupings
 from kiteprior.drafting.suggesting.history import History
 from kiteprior.drafting.suggesting.laws import LawWriter
+from kiteprior.drafting.suggesting.normal_rows import NormalRows
 from kiteprior.drafting.suggesting.periods import find_periods
 from kiteprior.drafting.suggesting.proposals import Proposal, with_declarations
 from kiteprior.drafting.suggesting.readings import Readings
 from kiteprior.drafting.suggesting.relations import Relations
 from kiteprior.drafting.suggesting.steps import Progress, Steps
 from kiteprior.drafting.suggesting.switching import StatusRules
-from kiteprior.drafting.suggesting.timeline import Timeline
 from kiteprior.drafting.suggesting.tolerances import Tolerances
 from kiteprior.drafting.suggesting.vetting import vet
 from kiteprior.drafting.suggesting.written import Written
-from kiteprior.drafting.text import Names
+from kiteprior.drafting.text import NamePool
 from kiteprior.errors import ConfigError
 from kiteprior.language import SpecError, analyse, files, load_spec
 from kiteprior.language.spec import Period, Spec
@@ -67,7 +67,7 @@ def suggest(
     document = Document(spec, own, len(history.fitted))
     steps = Steps(progress)
     readings, names, written = Readings(history), document.names(), Written(spec)
-    tolerances, timeline = Tolerances(readings), Timeline(history)
+    tolerances, timeline = Tolerances(readings), NormalRows(history)
     rules = StatusRules(readings, timeline, written, names)
     statuses = [each.name for each in spec.variables if each.kind == "status" and not each.known]
 
@@ -100,7 +100,7 @@ def _laws(
     tolerances: Tolerances,
     written: Written,
     periods: Sequence[Period],
-    names: Names,
+    names: NamePool,
     steps: Steps,
 ) -> Iterator[Proposal]:
     """Balances of stores come first, so that no other law says the same again."""

@@ -6,13 +6,13 @@ import numpy as np
 
 from kiteprior.compiler.stretches import runs
 from kiteprior.data.series import BoolArray
+from kiteprior.drafting.suggesting.normal_rows import NormalRows
 from kiteprior.drafting.suggesting.proposals import Proposal, Section
 from kiteprior.drafting.suggesting.readings import Readings
 from kiteprior.drafting.suggesting.spelling import plainest, quantity
 from kiteprior.drafting.suggesting.terms import span
-from kiteprior.drafting.suggesting.timeline import Timeline
 from kiteprior.drafting.suggesting.written import Written
-from kiteprior.drafting.text import Names
+from kiteprior.drafting.text import NamePool
 from kiteprior.language.writing import counted
 
 _FEWEST_ROWS = 10  # On, and off.
@@ -24,7 +24,7 @@ _PATIENCE = 3  # Times the longest that it has stayed on, or off.
 
 
 class StatusRules:
-    def __init__(self, readings: Readings, timeline: Timeline, written: Written, names: Names) -> None:
+    def __init__(self, readings: Readings, timeline: NormalRows, written: Written, names: NamePool) -> None:
         self._readings, self._timeline, self._written, self._names = readings, timeline, written, names
         self._sensors = [name for name in readings.moving if readings.variables[name].kind != "status"]
 

@@ -110,7 +110,7 @@ class Formulas:
                     return self._power(node)
                 case syntax.Call():
                     return self._call(node)
-                case syntax.Group():
+                case syntax.Parenthesised():
                     return self.value(node.inner)._replace(node=node)
                 case syntax.Comparison():
                     values.comparable(sides := self.each(node.sides), "compare")

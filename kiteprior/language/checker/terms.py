@@ -11,7 +11,7 @@ from kiteprior.language.faults import Fault, Place
 from kiteprior.language.rules.names import LabelLeak
 from kiteprior.language.rules.structure import InvalidValue
 from kiteprior.language.spec import Term
-from kiteprior.language.syntax.formulas import Call, Formula, Group, Product, Sign, Sum
+from kiteprior.language.syntax.formulas import Call, Formula, Parenthesised, Product, Sign, Sum
 from kiteprior.language.syntax.statement import When, Within
 
 Signed = tuple[int, Formula]
@@ -30,7 +30,7 @@ def _parts(node: Formula) -> list[Signed]:
             return list(zip(node.signs, node.terms, strict=True))
         case Sign():
             return [(node.sign, node.operand)]
-        case Group():
+        case Parenthesised():
             return [(1, node.inner)]
     return []
 

@@ -13,10 +13,10 @@ from kiteprior.language.statements.part import SymptomClause
 from kiteprior.language.statements.use import UseStatement
 from kiteprior.language.syntax.formulas import (
     Call,
-    Group,
     Last,
     List,
     Name,
+    Parenthesised,
     Pi,
     Power,
     Product,
@@ -166,12 +166,12 @@ class Expander:
 
 def _grouped(argument: Node) -> Node:
     """In parentheses, so that the text of the expression still reads as it is computed."""
-    atom = isinstance(argument, Name | Call | Group | List | Pi | Last | Quantity)
+    atom = isinstance(argument, Name | Call | Parenthesised | List | Pi | Last | Quantity)
     if atom and len(argument.children) != 2:  # A number with its unit has two.
         return argument
     first = argument.first
     left, right = (Token(f"'{sign}'", sign, first.source, first.start, first.start) for sign in "()")
-    return Group([left, argument, right], first, argument.last, argument.depth + 1)
+    return Parenthesised([left, argument, right], first, argument.last, argument.depth + 1)
 
 
 def names_table(token: Token, parent: Node) -> bool:

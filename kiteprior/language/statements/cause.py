@@ -15,10 +15,10 @@ from kiteprior.language.syntax.statement import Clause
 from kiteprior.language.syntax.tree import Node, each, optional
 
 
-class Names(Node):
+class NameList(Node):
     kind = "names"
     takes_lists = True
-    items = formulas()  # Names, unless a component was given something else for one.
+    items = formulas()  # NameList, unless a component was given something else for one.
 
 
 class After(Clause):
@@ -31,7 +31,7 @@ class CauseStatement(Checked):
     words = ("after",)
     declares_if_broken = False
 
-    stages = each(Names)
+    stages = each(NameList)
     after = optional(After)
 
     def check(self, draft: Draft) -> None:

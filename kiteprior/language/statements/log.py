@@ -8,7 +8,7 @@ from kiteprior.language.rules.dimensions import DimensionMismatch
 from kiteprior.language.rules.structure import RepeatedStatement
 from kiteprior.language.spec import LogLayout, Unit
 from kiteprior.language.statements.encoding import encoding_name
-from kiteprior.language.statements.time import Format, time_format
+from kiteprior.language.statements.time import TimeFormat, time_format
 from kiteprior.language.syntax.statement import ColumnName
 from kiteprior.language.syntax.tree import Node, each, one, optional, optional_token, token, tokens
 from kiteprior.language.units import parse_unit
@@ -38,11 +38,11 @@ class LogStatement(Setting):
 
     roles = each(LogColumn)
     filters = each(LogFilter)
-    format = optional(Format)
+    format = optional(TimeFormat)
     encoding = optional(LogEncoding)
 
     def check(self, draft: Draft) -> None:
-        draft.report.refuse_repeats(self.all(Format, LogEncoding))
+        draft.report.refuse_repeats(self.all(TimeFormat, LogEncoding))
         roles: dict[str, tuple[str, ...]] = {}
         for role in self.roles:
             if role.first.text in roles:

@@ -12,7 +12,7 @@ from kiteprior.language.syntax.statement import ColumnName
 from kiteprior.language.syntax.tree import Node, Token, each, optional, token
 
 
-class Format(Node):
+class TimeFormat(Node):
     kind = "format"
     string = token("STRING")
 
@@ -29,11 +29,11 @@ class TimeStatement(Setting):
     words = ("format", "zone")
 
     columns = each(ColumnName)
-    format = optional(Format)
+    format = optional(TimeFormat)
     zone = optional(Zone)
 
     def check(self, draft: Draft) -> None:
-        draft.report.refuse_repeats(self.all(Format, Zone))
+        draft.report.refuse_repeats(self.all(TimeFormat, Zone))
         layout = draft.report.attempt(time_format, self.format.string) if self.format else None
         zone = draft.report.attempt(_zone, self.zone.string) if self.zone else None
         draft.settings["time"] = TimeColumns(distinct_columns(self.columns), layout, zone)

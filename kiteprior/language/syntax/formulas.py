@@ -41,7 +41,7 @@ class Last(_Formula):
     kind = "last"
 
 
-class Group(_Formula):
+class Parenthesised(_Formula):
     kind = "group"
     inner = formula()
 
@@ -135,8 +135,8 @@ class Disjunction(_Formula):
 
 
 Formula = (
-    Name | Quantity | Pi | Last | Group | List | Call | Sign | Sum | Product | Power | Comparison | Negation
-    | Conjunction | Disjunction
+    Name | Quantity | Pi | Last | Parenthesised | List | Call | Sign | Sum | Product | Power | Comparison
+    | Negation | Conjunction | Disjunction
 )  # fmt: skip
 
 

@@ -68,17 +68,17 @@ def _signed(found: Standardised) -> list[Tensor]:
     return [(shape @ channels.signatures[sensors]).transpose(1, 2).flatten(0, 1)]
 
 
-class Group(NamedTuple):
+class FeatureSet(NamedTuple):
     size: int
     features: Callable[[Standardised], list[Tensor]]  # Each (feature, row).
 
 
 GROUPS = {
-    "laws": Group(34, _laws),
-    "margins": Group(22, _margins),
-    "movement": Group(32, _movement),
-    "levels": Group(18, _levels),
-    "signed": Group(SHAPE.stop * SIGNATURE_SIZE, _signed),
+    "laws": FeatureSet(34, _laws),
+    "margins": FeatureSet(22, _margins),
+    "movement": FeatureSet(32, _movement),
+    "levels": FeatureSet(18, _levels),
+    "signed": FeatureSet(SHAPE.stop * SIGNATURE_SIZE, _signed),
 }
 
 

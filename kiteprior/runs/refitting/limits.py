@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from kiteprior.data.series import FloatArray
-from kiteprior.monitoring.joint import Group, Joint
+from kiteprior.monitoring.joint import CorrelatedLaws, Joint
 from kiteprior.monitoring.monitor import Monitor
 
 
@@ -42,7 +42,7 @@ def _joined(old: Joint, new: Joint, laws: Collection[str]) -> Joint:
     covariance[np.ix_(renewed, renewed)] = slopes.T @ shared + unexplained
     covariance, centres = covariance.round(4), np.where(renewed, new.centres[order], old.centres)
     groups = [
-        Group(
+        CorrelatedLaws(
             tuple(old.laws[member] for member in members),
             tuple(centres[members].tolist()),
             tuple(map(tuple, covariance[np.ix_(members, members)].tolist())),

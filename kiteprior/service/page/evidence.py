@@ -7,7 +7,7 @@ from kiteprior.monitoring.causes import duration_text
 from kiteprior.runs.run import Run
 from kiteprior.service.alarms import Alarm, Trace
 from kiteprior.service.page import marks
-from kiteprior.service.page.overview import Json, Names, alarm_row, asset_row
+from kiteprior.service.page.overview import AssetTitles, Json, alarm_row, asset_row
 from kiteprior.service.page.trends import timeline, trends
 from kiteprior.service.service import Service
 
@@ -20,7 +20,7 @@ def of_alarm(service: Service, number: int, everything: bool) -> Json:
     """A monitor that is no longer served has no run, and its alarms are shown from the journal alone."""
     journal = service.journal
     alarm, trace = journal.alarm(number), journal.trace(number)
-    run, names = service.runs.get(alarm.monitor), Names(len(service.runs))
+    run, names = service.runs.get(alarm.monitor), AssetTitles(len(service.runs))
     spec = run.spec if run and alarm.raised_time else None  # With no rows, it cannot go into a log.
     return {
         "alarm": {
@@ -52,7 +52,7 @@ def of_alarm(service: Service, number: int, everything: bool) -> Json:
 
 
 def of_asset(service: Service, monitor: str, series: str, everything: bool) -> Json:
-    journal, run, names = service.journal, service.runs.get(monitor), Names(len(service.runs))
+    journal, run, names = service.journal, service.runs.get(monitor), AssetTitles(len(service.runs))
     asset = next((each for each in journal.assets() if (each.monitor, each.name) == (monitor, series)), None)
     if asset is None:
         raise KitepriorError(f"no asset {names(monitor, series)} is being watched")

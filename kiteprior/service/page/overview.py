@@ -18,7 +18,7 @@ _SEARCHED_PAST = 5000  # Alarms.
 def overview(service: Service, view: View, find: str, most_alarms: int, most_assets: int) -> Json:
     """The counts are of the whole plant, whatever `find` leaves in the lists."""
     journal, words = service.journal, name_key(find).split()
-    names, assets, unclosed = Names(len(service.runs)), journal.assets(), journal.alarms()
+    names, assets, unclosed = AssetTitles(len(service.runs)), journal.assets(), journal.alarms()
     views = {
         "open": [alarm for alarm in unclosed if alarm.state != "shelved"],
         "shelved": [alarm for alarm in unclosed if alarm.state == "shelved"],
@@ -51,7 +51,7 @@ def overview(service: Service, view: View, find: str, most_alarms: int, most_ass
     }
 
 
-class Names:
+class AssetTitles:
     """An asset's name has its monitor's before it only where there are several monitors."""
 
     def __init__(self, monitors: int) -> None:
@@ -63,7 +63,7 @@ class Names:
         return f"{monitor} · {asset}" if asset and self._several else asset or monitor
 
 
-def alarm_row(alarm: Alarm, names: Names) -> Json:
+def alarm_row(alarm: Alarm, names: AssetTitles) -> Json:
     return {
         "id": alarm.id,
         "name": names(alarm.monitor, alarm.asset),
@@ -87,7 +87,7 @@ def title(alarm: Alarm) -> str:
     return f"{_listed(alarm.names)} broken"
 
 
-def asset_row(asset: Asset, names: Names) -> Json:
+def asset_row(asset: Asset, names: AssetTitles) -> Json:
     symbol = asset.state if asset.state in ("blind", "partial", "ok") else asset.priority
     return {
         "monitor": asset.monitor,

@@ -15,7 +15,7 @@ from kiteprior.data.readings.grades import is_grade_name
 from kiteprior.data.readings.timing import format_of, is_dated
 from kiteprior.data.tables.records import cell_text
 from kiteprior.language.spec import Spec
-from kiteprior.streaming.sources.naming import Names
+from kiteprior.streaming.sources.naming import ColumnFinder
 from kiteprior.streaming.sources.stamps import stamp, stated_companions, time_cells
 
 Row = dict[str, object]
@@ -50,7 +50,7 @@ class Decoder:
     def __init__(self, spec: Spec, subscription: str, *, on_arrival: bool) -> None:
         """With `on_arrival`, the times in messages are not read."""
         self._spec, self._on_arrival = spec, on_arrival
-        self._tags = Names(channel.column for channel in channels_of(spec))
+        self._tags = ColumnFinder(channel.column for channel in channels_of(spec))
         self._series_level = subscription.split("/").index("+") if "+" in subscription.split("/") else None
         self._declared = set(map(name_key, declared_columns(spec)))
         self._stated = stated_companions(spec, None)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from kiteprior.data.names import name_key
 
 
-class Names:
+class ColumnFinder:
     def __init__(self, columns: Iterable[str]) -> None:
         self._columns = dict.fromkeys(columns)
         self._by_key = {_key(column): column for column in self._columns}

@@ -9,7 +9,7 @@ from kiteprior.data.names import nearest_names
 from kiteprior.data.notes import listing, quoted
 from kiteprior.errors import ConfigError
 from kiteprior.language.spec import Spec
-from kiteprior.streaming.sources.naming import Names
+from kiteprior.streaming.sources.naming import ColumnFinder
 from kiteprior.streaming.sources.opcua.library import Client, ua
 from kiteprior.streaming.sources.settings import SourceSettings
 
@@ -75,7 +75,7 @@ def _node_id(text: str, namespaces: list[str]) -> ua.NodeId:
 
 
 async def _by_name(client: Client, spec: Spec, wanted: list[str], top: ua.NodeId) -> dict[Tag, ua.NodeId]:
-    names, others = Names(wanted), []
+    names, others = ColumnFinder(wanted), []
     shared = {variable.column for variable in spec.variables if variable.shared}
     found: dict[Tag, dict[ua.NodeId, str]] = defaultdict(dict)
     async for path, node in _variables(client, top):

@@ -21,7 +21,7 @@ def entry_of(position: float, tag: int, readings: FloatArray) -> Entry:
     return _ENTRY.pack(position, zlib.crc32(plain.astype("<f8", copy=False).tobytes(), tag))
 
 
-class Ledger:
+class RowChecksums:
     """All recent rows, an even sample of the older ones, and those whose time is still to come.
 
     Entries lie end to end, oldest first. As objects they would take fifteen times the room.

@@ -24,7 +24,7 @@ class Round:
     previews: Mapping[str, Series]
 
 
-class Muster:
+class PeerAlignment:
     """Steps go by the numbers that all series share. For a spec without `peers`, nothing is held."""
 
     def __init__(

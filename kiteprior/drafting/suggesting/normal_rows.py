@@ -8,7 +8,7 @@ from kiteprior.data.series import FloatArray
 from kiteprior.drafting.suggesting.history import History
 
 
-class Timeline:
+class NormalRows:
     def __init__(self, history: History) -> None:
         self._sample = history.survey.normal_sample
         self._places = {variable.name: place for place, variable in enumerate(history.spec.variables)}

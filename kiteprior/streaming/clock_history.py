@@ -5,7 +5,7 @@ from typing import Any
 
 from kiteprior.data.grid.live import LiveCursor, Row, cursor_from_plain, row_from_plain, to_plain
 from kiteprior.language.spec import Spec
-from kiteprior.streaming.ledger import Ledger
+from kiteprior.streaming.checksums import RowChecksums
 
 MOST_LATE = 1000  # Rows kept while it is open whether they are old ones.
 _AGREEING = 3  # Steps of late rows that it takes to believe a clock set back.
@@ -32,10 +32,10 @@ class Bookmark:
 
 
 @dataclass
-class Timeline:
+class ClockHistory:
     first: float  # The earliest time that was taken.
     taken: int = 0
-    ledger: Ledger = field(default_factory=Ledger)
+    ledger: RowChecksums = field(default_factory=RowChecksums)
     late: list[Row] = field(default_factory=list)  # Rows on end that are behind, and not known as repeats.
     late_since: float | None = None  # By the wall clock, which a restart does not keep.
     gaps: list[Bookmark] = field(default_factory=list)  # Oldest first.
@@ -44,9 +44,9 @@ class Timeline:
     heard: dict[int, float] = field(default_factory=dict)  # The time of each tag's last row, late or not.
 
     @classmethod
-    def without_history(cls, spec: Spec, cursor: LiveCursor) -> "Timeline":
+    def without_history(cls, spec: Spec, cursor: LiveCursor) -> "ClockHistory":
         """For a series from a state of format 1, which remembers none of its rows."""
-        ledger = Ledger({"horizon": cursor.last_time(spec) + spec.step})
+        ledger = RowChecksums({"horizon": cursor.last_time(spec) + spec.step})
         return cls(cursor.start, cursor.next_step, ledger, resending=True)
 
     def to_json(self) -> dict[str, Any]:
@@ -62,11 +62,11 @@ class Timeline:
         }
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Timeline":
+    def from_json(cls, saved: dict[str, Any]) -> "ClockHistory":
         return cls(
             saved["first"],
             saved["taken"],
-            Ledger(saved["ledger"]),
+            RowChecksums(saved["ledger"]),
             [row_from_plain(**row) for row in saved["late"]],
             gaps=[Bookmark.from_json(gap) for gap in saved["gaps"]],
             left=saved["left"] and Bookmark.from_json(saved["left"]),

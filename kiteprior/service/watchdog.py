@@ -7,7 +7,7 @@ from dataclasses import replace
 from kiteprior.service.alarms import Kind
 from kiteprior.service.conditions import Condition
 from kiteprior.service.database import Database
-from kiteprior.service.grouping import Change, Description, Group, Grouper, Timing
+from kiteprior.service.grouping import AlarmGroup, Change, Description, Grouper, Timing
 from kiteprior.service.recording import enter
 
 _CHATTER_SECONDS = 600.0
@@ -16,13 +16,13 @@ _LULL = (
 )
 
 
-class Sentry:
+class Watchdog:
     """If a call fails, make a new one: the journal has then gone back, and this has not."""
 
     def __init__(self, database: Database, monitor: str) -> None:
         """`monitor` is empty for the service."""
         self._database, self._monitor = database, monitor
-        self._written: dict[Group, Description | None] = {}
+        self._written: dict[AlarmGroup, Description | None] = {}
         self._is_blind: bool | None = None
         database.query(
             "INSERT INTO monitors (name) VALUES (?) ON CONFLICT (name) DO UPDATE SET is_served = 1", [monitor]

@@ -19,7 +19,7 @@ Pairs = tuple[tuple[float, float], ...]
 
 
 @dataclass(frozen=True)
-class CurvePortrait:
+class CurveSummary:
     """The measured side against the curve's first input, with all other terms held at their average."""
 
     law: str
@@ -64,7 +64,7 @@ class AssetGap:
         return self.asset, f"{self.rows:,}", f"{self.gap:+.3g} {self.unit}".rstrip(), share
 
 
-class Portraits:
+class FitSummaries:
     def __init__(self, equation: Equation, fit: EquationFit, sample: Sample) -> None:
         self._equation, self._groups, self._sample = equation, fit.groups, sample
         if fit.groups is None:
@@ -103,7 +103,7 @@ class Portraits:
         ]
         return tuple(sorted(found, key=lambda each: -abs(each.gap))) if len(found) > 1 else ()
 
-    def curves(self) -> tuple[CurvePortrait, ...]:
+    def curves(self) -> tuple[CurveSummary, ...]:
         if not (self._groups and self._equation.curves):
             return ()
         modes = self._equation.per_modes
@@ -118,7 +118,7 @@ class Portraits:
             if rows.any()
         )
 
-    def _portrait(self, place: int, curve: Curve, mode: str, rows: BoolArray) -> CurvePortrait:
+    def _portrait(self, place: int, curve: Curve, mode: str, rows: BoolArray) -> CurveSummary:
         assert self._groups is not None
         spline = self._groups.splines[place]
         weights = self._groups.parted(self._groups.nearest(None, mode or None))[1][place]
@@ -142,7 +142,7 @@ class Portraits:
         points = _pairs(_shown(curve.inputs[0], inputs[0][some]), (level + own + self._above[rows])[some])
         side, first = self._equation.measured, curve.inputs[0]
         axes = _axis(first.text, first.unit.text), _axis(side.text, side.unit.text)
-        return CurvePortrait(self._equation.name, " ".join(curve.text.split()), mode, *axes, points, lines)
+        return CurveSummary(self._equation.name, " ".join(curve.text.split()), mode, *axes, points, lines)
 
 
 def _shown(own: CurveInput, values: FloatArray) -> FloatArray:
