@@ -17,9 +17,9 @@ import kiteprior
 ROOT = Path(__file__).parents[1]
 # A package may import only from those before it.
 LAYERS = [
-    "version", "errors", "resources", "storage", "language", "data", "compiler", "learning", "monitoring",
-    "checking", "drafting", "evaluation", "ablation", "runs", "streaming", "reporting", "deployment",
-    "service", "simulation", "cli", "__main__",
+    "version", "errors", "resources", "storage", "serialising", "language", "data", "compiler", "learning",
+    "monitoring", "checking", "drafting", "evaluation", "ablation", "runs", "streaming", "reporting",
+    "deployment", "service", "simulation", "cli", "__main__",
 ]  # fmt: skip
 
 
