@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -152,3 +153,8 @@ def test_mistakes_are_named(cli, folder, tmp_path):
     ]:
         outcome = cli(*arguments)
         assert (outcome.status, message in outcome.err) == (2, True), outcome.err
+
+
+def test_a_result_of_format_one_opens_whole():
+    path = Path(__file__).parents[1] / "fixtures" / "coverage-v1.json"
+    assert json.loads(json.dumps(load_coverage(path).to_json())) == json.loads(path.read_bytes())

@@ -91,9 +91,10 @@ def test_laws_of_an_earlier_release_are_exported_with_the_alarms_that_they_gave(
     assert served["alarm"].tolist() == pd.read_csv(folder / "forecasts.csv")["alarm"].tolist()
 
 
-def test_a_file_of_format_one_gives_the_forecasts_that_its_run_gave():
-    expected = pd.read_csv(FIXTURES / "run-v2" / "forecasts.csv", parse_dates=["time"], keep_default_na=False)
-    found = ExportedModel(FIXTURES / "model-v1.onnx").predict(FIXTURES / "run-v1" / "rows.csv")
+@pytest.mark.parametrize(("file", "run"), [("model-v1.onnx", "run-v2"), ("model-v2.onnx", "run-v3")])
+def test_a_file_of_each_format_gives_the_forecasts_that_its_run_gave(file, run):
+    expected = pd.read_csv(FIXTURES / run / "forecasts.csv", parse_dates=["time"], keep_default_na=False)
+    found = ExportedModel(FIXTURES / file).predict(FIXTURES / "run-v1" / "rows.csv")
     pd.testing.assert_frame_equal(found[list(expected)], expected, check_dtype=False, atol=1e-4)
 
 
