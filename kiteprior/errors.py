@@ -35,3 +35,7 @@ class MissingExtraError(KitepriorError):
             f"{feature} needs the '{extra}' extra",
             f"install it from the kiteprior folder with: pip install '.[{extra}]'",
         )
+
+
+class Skipped(str):
+    """A warning that a line, row or message was passed over, for callers that treat those apart."""

@@ -31,7 +31,7 @@ from kiteprior.data.readings.timing import is_dated
 from kiteprior.data.series import Series
 from kiteprior.data.spelling.marks import DECIMAL
 from kiteprior.data.tables.table import HeaderError
-from kiteprior.errors import DataError
+from kiteprior.errors import DataError, Skipped
 from kiteprior.language.spec import Spec
 
 __all__ = ["Arrival", "HeaderError", "LateRowError", "RowStream"]
@@ -148,7 +148,9 @@ class RowStream:
     def drop_doubted(self, key: str) -> None:
         cursor = self.cursors[key]
         if cursor.doubted:
-            self._warn(cursor.doubted.line, "skipped, because its time is far ahead of the rows around it")
+            self._warn(
+                cursor.doubted.line, "skipped, because its time is far ahead of the rows around it", Skipped
+            )
         cursor.doubted = None
 
     def return_to_top(self) -> None:
@@ -217,8 +219,8 @@ class RowStream:
         fresh.segment = cursor.segment + 1
         return chain(cursor.close(self._spec), fresh.place(self._spec, row))
 
-    def _warn(self, line: int, text: str) -> None:
-        self._lines.warnings.append(f"{self.origin.at(line)}: {text}")
+    def _warn(self, line: int, text: str, kind: type[str] = str) -> None:
+        self._lines.warnings.append(kind(f"{self.origin.at(line)}: {text}"))
 
 
 def _upgraded(spec: Spec, saved: Mapping[str, Any]) -> Mapping[str, Any]:

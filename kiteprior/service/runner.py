@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kiteprior.data.fleets import reads_peers
-from kiteprior.errors import KitepriorError
+from kiteprior.errors import KitepriorError, Skipped
 from kiteprior.runs.run import Run
 from kiteprior.service.assets import Assets
 from kiteprior.service.config import MonitorConfig
@@ -166,7 +166,7 @@ class Runner:
             self._runs.pass_trial()
 
     def _warn(self, text: str) -> None:
-        if "skipped " in text:
+        if isinstance(text, Skipped):
             self.status.last_skipped = text
         self._warnings.warn(text)
 

@@ -12,6 +12,7 @@ from kiteprior.data.limits import trusted_jump
 from kiteprior.data.readings.timing import is_dated
 from kiteprior.data.series import Series
 from kiteprior.data.stream import Arrival, RowStream
+from kiteprior.errors import Skipped
 from kiteprior.language.spec import Spec
 from kiteprior.streaming.checksums import Entry, entry_of
 from kiteprior.streaming.clock_history import MOST_LATE, Bookmark, ClockHistory
@@ -238,7 +239,7 @@ class Timekeeper:
 
     def _skip(self, timeline: ClockHistory, rows: list[Row]) -> None:
         self.skipped += len(rows)
-        self._warn(f"skipped {self._place(rows)}: it is late: its step has already passed")
+        self._warn(Skipped(f"skipped {self._place(rows)}: it is late: its step has already passed"))
         for row in rows:
             timeline.ledger.add(self._entry(row))
 

@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 
 from kiteprior.data.stream import HeaderError, RowStream
-from kiteprior.errors import DataError
+from kiteprior.errors import DataError, Skipped
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.run import Run
 from kiteprior.streaming.alignment import PeerAlignment, Round
@@ -160,7 +160,7 @@ class Watcher:
             yield from (record for record in self._judged(batch, fatal) if not batch.answered)
             self._replaying = False
             for error in fatal:  # An adopted state's lines may lack what the new run reads.
-                self._warn(f"skipped lines from before the restart: {_with_hint(error)}")
+                self._warn(Skipped(f"skipped lines from before the restart: {_with_hint(error)}"))
         self._stream.restart_numbering()
         self._keeper.restart()
         if log:
@@ -233,7 +233,7 @@ class Watcher:
         """A file that is rewritten at every step brings its bad lines again each time."""
         if hash(line) not in self._complaints:
             self._unreadable += not self._replaying
-            self._warn(f"skipped {_with_hint(error)}")
+            self._warn(Skipped(f"skipped {_with_hint(error)}"))
         if self._in_file:
             self._complaints[hash(line)] = None
             if len(self._complaints) > _REMEMBERED_COMPLAINTS:

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 from kiteprior.data.clock import positions, wall_clock
 from kiteprior.data.stream import HeaderError, LateRowError, RowStream
-from kiteprior.errors import DataError
+from kiteprior.errors import DataError, Skipped
 
 
 def streamed(spec, text, restart_every=None):
@@ -119,7 +119,8 @@ def test_a_mistyped_future_date_does_not_make_later_rows_late(plant):
     stream = RowStream(plant())
     lines = ["t,x", "2024-03-04 04:00,1", "2025-03-04 05:00,9", "2024-03-04 05:00,2"]
     assert [rows.values.item() for line in lines for rows in stream.push(line)] == [1, 2]
-    assert "line 3: skipped" in stream.take_warnings()[0]
+    (warning,) = stream.take_warnings()
+    assert "line 3: skipped" in warning and isinstance(warning, Skipped)
 
 
 @pytest.mark.parametrize("year", [2025, 2060])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from kiteprior.errors import ConfigError
+from kiteprior.errors import ConfigError, Skipped
 from kiteprior.language.spec import Spec
 from kiteprior.streaming.sources.lines import LinkDown
 from kiteprior.streaming.sources.settings import SourceSettings
@@ -96,4 +96,4 @@ class Feed(ABC):
         self.counts[kind] += 1
         count = self.counts[kind]
         if count <= _ALL_TOLD or count.bit_count() == 1:
-            self._warn(f"{self.label}: skipped {what} ({count:,} {kind} so far)")
+            self._warn(Skipped(f"{self.label}: skipped {what} ({count:,} {kind} so far)"))
