@@ -5,7 +5,7 @@ Usage: python serve_onnx.py model.onnx readings.csv
 
 import sys
 
-from kiteprior.deployment.serving import ExportedModel
+from kiteprior import ExportedModel
 
 
 def main(model_path: str, data_path: str) -> None:

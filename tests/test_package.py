@@ -3,16 +3,19 @@
 import ast
 import inspect
 import os
+import pkgutil
 import re
 import shutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import networkx
 import pytest
 
 import kiteprior
+from kiteprior.cli import commands
 
 ROOT = Path(__file__).parents[1]
 # A package may import only from those before it.
@@ -21,6 +24,26 @@ LAYERS = [
     "monitoring", "checking", "drafting", "evaluation", "ablation", "runs", "streaming", "reporting",
     "deployment", "service", "simulation", "cli", "__main__",
 ]  # fmt: skip
+
+# Users' programs were written from the manual of version 0.3, which showed these paths.
+DEFINED_IN = {
+    "ablation.folder": ["load_ablation"],
+    "ablation.study": ["ablate"],
+    "checking.agreement": ["check"],
+    "compiler.compiling": ["compile_spec"],
+    "compiler.folder": ["load_compiled"],
+    "data.loading": ["Selection", "load_dataset"],
+    "deployment.serving": ["ExportedModel"],
+    "evaluation.baselines": ["score_baselines", "score_surfaces"],
+    "learning.problem": ["prepare"],
+    "reporting.page": ["report"],
+    "runs.prediction": ["predict_blocks"],
+    "simulation.balance": ["mass_balance_plant"],
+    "simulation.network": ["pumped_network"],
+    "simulation.structure": ["descriptor_plant", "graph_overlap", "graph_plant"],
+    "streaming.watcher": ["watch"],
+}
+GATHERED_IN = {"language": ["lint_text", "load_spec"], "language.drawing": ["to_dot", "to_mermaid", "to_svg"]}
 
 
 def imported_names(path):
@@ -72,6 +95,43 @@ def test_every_public_name_is_in_the_manual_with_its_arguments():
         if arguments:
             shown = [word for word in arguments.split(", ") if word != "…"]
             assert list(inspect.signature(public).parameters)[: len(shown)] == shown, name
+
+
+@pytest.mark.parametrize("path", [*DEFINED_IN, *GATHERED_IN])
+def test_a_path_that_users_were_shown_is_still_the_home_of_its_names(path):
+    module = import_module(f"kiteprior.{path}")
+    for name in (DEFINED_IN | GATHERED_IN)[path]:
+        found = getattr(module, name)
+        assert found is getattr(kiteprior, name)
+        home = found.__module__
+        assert home == module.__name__ if path in DEFINED_IN else home.startswith(f"{module.__name__}.")
+
+
+def test_an_unknown_name_is_an_attribute_error():
+    with pytest.raises(AttributeError, match="no attribute 'trian'"):
+        _ = kiteprior.trian
+
+
+def help_groups(cli):
+    """The commands in each panel of `--help`, after that of the options."""
+    shown = re.sub(r"\x1b\[[\d;]*m", "", cli("--help").out)
+    panels = re.findall(r"^[╭┌]─ (.*?) ─.*\n((?:│.*\n)+)", shown, re.MULTILINE)
+    return {title: re.findall(r"^│ (\w+)", body, re.MULTILINE) for title, body in panels[1:]}
+
+
+def test_each_command_is_in_one_group_of_the_help(cli):
+    groups = help_groups(cli)
+    assert "Commands" not in groups
+    listed = [name for names in groups.values() for name in names]
+    assert sorted(listed) == sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+
+def test_a_command_loads_no_other():
+    program = (
+        "import sys; from kiteprior.cli.app import run; run(['explain', 'W202']);"
+        "print(*(name for name in sys.modules if name.startswith('kiteprior.cli.commands.')))"
+    )
+    assert call(sys.executable, "-c", program, cwd=ROOT).splitlines()[-1] == "kiteprior.cli.commands.explain"
 
 
 def test_links_between_the_docs_lead_somewhere():
