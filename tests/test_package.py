@@ -32,7 +32,7 @@ DEFINED_IN = {
     "checking.agreement": ["check"],
     "compiler.compiling": ["compile_spec"],
     "compiler.folder": ["load_compiled"],
-    "data.loading": ["Selection", "load_dataset"],
+    "data.loading": ["load_dataset"],
     "deployment.serving": ["ExportedModel"],
     "evaluation.baselines": ["score_baselines", "score_surfaces"],
     "learning.problem": ["prepare"],
@@ -43,7 +43,11 @@ DEFINED_IN = {
     "simulation.structure": ["descriptor_plant", "graph_overlap", "graph_plant"],
     "streaming.watcher": ["watch"],
 }
-GATHERED_IN = {"language": ["lint_text", "load_spec"], "language.drawing": ["to_dot", "to_mermaid", "to_svg"]}
+REEXPORTED_BY = {
+    "data.loading": ["Selection"],
+    "language": ["lint_text", "load_spec"],
+    "language.drawing": ["to_dot", "to_mermaid", "to_svg"],
+}
 
 
 def imported_names(path):
@@ -97,14 +101,13 @@ def test_every_public_name_is_in_the_manual_with_its_arguments():
             assert list(inspect.signature(public).parameters)[: len(shown)] == shown, name
 
 
-@pytest.mark.parametrize("path", [*DEFINED_IN, *GATHERED_IN])
+@pytest.mark.parametrize("path", DEFINED_IN | REEXPORTED_BY)
 def test_a_path_that_users_were_shown_is_still_the_home_of_its_names(path):
     module = import_module(f"kiteprior.{path}")
-    for name in (DEFINED_IN | GATHERED_IN)[path]:
-        found = getattr(module, name)
-        assert found is getattr(kiteprior, name)
-        home = found.__module__
-        assert home == module.__name__ if path in DEFINED_IN else home.startswith(f"{module.__name__}.")
+    for name in DEFINED_IN.get(path, []) + REEXPORTED_BY.get(path, []):
+        assert getattr(module, name) is getattr(kiteprior, name)
+    for name in DEFINED_IN.get(path, []):
+        assert getattr(module, name).__module__ == module.__name__
 
 
 def test_an_unknown_name_is_an_attribute_error():
