@@ -20,9 +20,9 @@ from kiteprior.cli import commands
 ROOT = Path(__file__).parents[1]
 # A package may import only from those before it.
 LAYERS = [
-    "version", "errors", "resources", "storage", "serialising", "language", "data", "compiler", "learning",
-    "monitoring", "checking", "drafting", "evaluation", "ablation", "runs", "streaming", "reporting",
-    "deployment", "service", "simulation", "cli", "__main__",
+    "version", "errors", "resources", "storage", "serialising", "settings", "language", "data", "compiler",
+    "learning", "monitoring", "checking", "drafting", "evaluation", "ablation", "runs", "streaming",
+    "reporting", "deployment", "service", "simulation", "cli", "__main__",
 ]  # fmt: skip
 
 # Users' programs were written from the manual of version 0.3, which showed these paths.

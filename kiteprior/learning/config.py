@@ -1,19 +1,61 @@
-"""Training settings: their defaults, the presets, and the schema that checks a YAML file."""
+"""Training settings: their defaults, the presets, and what a user sets over those."""
 
-import dataclasses
-import difflib
-import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import jsonschema
-import yaml
+from typing import Any, Literal
 
 from kiteprior.errors import ConfigError
-from kiteprior.learning.architecture import ModelConfig, setting
+from kiteprior.serialising import to_plain
+from kiteprior.settings import Document, Mistakes, Schema, file_schema, setting, settings_of
+
+
+@dataclass(frozen=True)
+class ModelConfig:
+    backbone: Literal["graph", "kite", "joint", "hepa"] = setting(
+        "graph",
+        "`graph` encodes each channel with its neighbours. The others attend: `kite` over time and "
+        "variables in turn, `joint` over both at once, and `hepa` over fused channels.",
+    )
+    width: int = setting(32, "Size of a channel's latent, or of a token.", minimum=4, maximum=2048)
+    layers: int = setting(1, "Encoder layers.", minimum=1, maximum=24)
+    heads: int = setting(1, "Attention heads.", minimum=1, maximum=64)
+    feed_forward: int = setting(64, "Hidden size inside an encoder layer.", minimum=1, maximum=8192)
+    patch: int = setting(
+        16, "Steps in a patch; a short context takes a shorter one.", minimum=1, maximum=1024
+    )
+    dropout: float = setting(0.0, "Dropout inside the encoder.", minimum=0, exclusiveMaximum=1)
+    signatures: bool = setting(True, "Tell sensors apart by a fixed vector derived from each name.")
+    graph_strength: float = setting(2.0, "β, the weight of the causal graph on the attention logits.")
+    learn_graph_strength: bool = setting(True, "Learn β, starting from `graph_strength`.")
+    clock: Literal["predictor", "encoder"] = setting(
+        "predictor",
+        "Where periods and calendars enter: the predictor at t+Δt, or the encoder as channels.",
+    )
+    direct_path: bool = setting(True, "Give the heads pooled trailing statistics beside h.")
+    hidden: int = setting(32, "Hidden size of a head.", minimum=1, maximum=8192)
+    hazard_bins: int = setting(
+        16, "The most stretches of the horizon that get a hazard of their own.", minimum=1, maximum=100_000
+    )
+    readout: Literal["predictor", "probe"] = setting(
+        "predictor", "Train hazard heads, or fit a linear probe."
+    )
+    copies: int = setting(1, "Hazard heads trained for each view of the inputs.", minimum=1, maximum=32)
+    monotone: bool = setting(True, "The `priors` head's risk never falls as one of its summaries grows.")
+    direct_limit: float = setting(
+        3.0, "Cut the direct path's features off at this many standard deviations; 0 does not.", minimum=0
+    )
+    blend: Literal["probabilities", "hazards", "logits"] = setting(
+        "probabilities", "What is averaged over the heads."
+    )
+
+    @property
+    def attends(self) -> bool:
+        return self.backbone != "graph"
+
+    def mistakes(self, given: Mapping[str, Any]) -> Mistakes:
+        if self.attends and self.width % (2 * self.heads):
+            yield ("width",), "must be a multiple of twice model.heads"
 
 
 @dataclass(frozen=True)
@@ -25,7 +67,7 @@ class PretrainConfig:
     channels: int = setting(12, "The most channels drawn for one step.", minimum=1)
     rate: float = setting(1e-2, "Peak learning rate.", exclusiveMinimum=0)
     weight_decay: float = setting(0.0, "AdamW weight decay.", minimum=0)
-    collapse: str = setting("vicreg", "The term that prevents collapse.", enum=["vicreg", "sigreg"])
+    collapse: Literal["vicreg", "sigreg"] = setting("vicreg", "The term that prevents collapse.")
     collapse_weight: float = setting(0.1, "Its share of the loss.", minimum=0, maximum=1)
 
 
@@ -56,16 +98,17 @@ class RuntimeConfig:
 
 @dataclass(frozen=True)
 class Config:
-    model: ModelConfig = dataclasses.field(default_factory=ModelConfig)
-    pretrain: PretrainConfig = dataclasses.field(default_factory=PretrainConfig)
-    finetune: FinetuneConfig = dataclasses.field(default_factory=FinetuneConfig)
-    runtime: RuntimeConfig = dataclasses.field(default_factory=RuntimeConfig)
+    model: ModelConfig = setting(ModelConfig())
+    pretrain: PretrainConfig = setting(PretrainConfig())
+    finetune: FinetuneConfig = setting(FinetuneConfig())
+    runtime: RuntimeConfig = setting(RuntimeConfig())
 
     def to_json(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        return to_plain(self)
 
 
 ConfigSource = Config | Mapping[str, Any] | str | Path | None
+_HINT = "docs/training.md lists the settings"
 
 # What an encoder that attends is trained with, unless it is told otherwise.
 _DEFAULTS_WITH_ATTENTION: dict[str, dict[str, Any]] = {
@@ -115,61 +158,19 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     },
 }
 
-_JSON_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
+
+def config_schema() -> Schema:
+    return file_schema(Config, "kiteprior training settings")
 
 
-def config_schema() -> dict[str, Any]:
-    def closed(properties: dict[str, Any]) -> dict[str, Any]:
-        return {"type": "object", "additionalProperties": False, "properties": properties}
-
-    def section(settings: Any) -> dict[str, Any]:
-        return closed(
-            {
-                field.name: {
-                    "type": _JSON_TYPES[type(field.default)],
-                    "default": field.default,
-                    **field.metadata,
-                }
-                for field in dataclasses.fields(settings)
-            }
-        )
-
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": "kiteprior training settings",
-        **closed({name: section(settings) for name, settings in vars(Config()).items()}),
-    }
-
-
-class _Loader(yaml.SafeLoader):
-    """YAML 1.1 reads `1e-3` as text."""
-
-
-_Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"^[-+]?[\d.]*\d[eE][-+]?\d+$"), None)
-
-
-def _read(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            return yaml.load(file, _Loader) or {}
-    except (yaml.YAMLError, ValueError) as error:
-        raise ConfigError(f"{path} is not valid YAML: {error}") from None
-
-
-def _explain(error: jsonschema.ValidationError) -> str:
-    where = "".join(f"{part}." for part in error.path)
-    if error.validator != "additionalProperties":
-        return f"{where[:-1] or 'the file'}: {error.message}"
-    known = [f"{name}.{key}" for name, section in Config().to_json().items() for key in section]
-    schema: Any = error.schema
-    given: Any = error.instance
-    problems = []
-    for unknown in (f"{where}{key}" for key in given if key not in schema["properties"]):
-        nearest = difflib.get_close_matches(unknown, [*known, *Config().to_json()], n=2, cutoff=0.5)
-        problems.append(
-            f"{unknown} is not a setting" + (f" (nearest: {', '.join(nearest)})" if nearest else "")
-        )
-    return "; ".join(problems)
+def _document(source: ConfigSource) -> Document:
+    if isinstance(source, str | Path):
+        return Document(Path(source), config_schema(), _HINT)
+    sections = source.to_json() if isinstance(source, Config) else source or {}
+    # YAML makes None of a section whose lines are all commented out.
+    return Document(
+        {name: {} if own is None else own for name, own in sections.items()}, config_schema(), _HINT
+    )
 
 
 def _asks_for_attention(chosen: dict[str, dict[str, Any]]) -> bool:
@@ -187,31 +188,12 @@ def load_config(
     """
     if preset is not None and preset not in PRESETS:
         raise ConfigError(f"there is no preset {preset!r}", f"choose from {', '.join(PRESETS)}")
-    if isinstance(source, Config):
-        source = source.to_json()
-    document = _read(Path(source)) if isinstance(source, str | Path) else dict(source or {})
-    if isinstance(document, dict):  # A section whose lines are all commented out reads as null.
-        document = {name: {} if section is None else section for name, section in document.items()}
-    problems = sorted(map(_explain, jsonschema.Draft202012Validator(config_schema()).iter_errors(document)))
-    if problems:
-        raise ConfigError(
-            "the settings are not valid:\n  " + "\n  ".join(problems), "docs/training.md lists them"
-        )
+    document = _document(source)
     chosen = {
-        name: PRESETS[preset or "default"].get(name, {}) | document.get(name, {}) for name in vars(Config())
+        name: PRESETS[preset or "default"].get(name, {}) | document.values.get(name, {})
+        for name in settings_of(Config)
     }
     if backbone:
         chosen["model"].setdefault("backbone", backbone)
-    attends = _asks_for_attention(chosen)
-    sections = {}
-    for name, defaults in vars(Config()).items():
-        given = (_DEFAULTS_WITH_ATTENTION.get(name, {}) if attends else {}) | chosen[name]
-        typed = {key: type(getattr(defaults, key))(value) for key, value in given.items()}
-        for key, value in typed.items():
-            if isinstance(value, float) and not math.isfinite(value):
-                raise ConfigError(f"{name}.{key} must be a finite number")
-        sections[name] = dataclasses.replace(defaults, **typed)
-    config = Config(**sections)
-    if attends and config.model.width % (2 * config.model.heads):
-        raise ConfigError("model.width must be a multiple of twice model.heads")
-    return config
+    defaults = _DEFAULTS_WITH_ATTENTION if _asks_for_attention(chosen) else {}
+    return document.build(Config, {name: defaults.get(name, {}) | own for name, own in chosen.items()})

@@ -1,24 +1,56 @@
-"""What a service's file says, as plain data. Lengths of time are in seconds."""
+"""What a service's file says. Lengths of time are in seconds.
 
+`python -m kiteprior.service.config` prints docs/serve.schema.json.
+"""
+
+import json
 import zlib
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import MISSING, dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Any
 
 from kiteprior.language.spec import Priority
 from kiteprior.service.alarms import KINDS, Kind
-from kiteprior.streaming.sources.settings import SourceSettings
+from kiteprior.settings import Document, Mistakes, Schema, file_schema, inline, setting
+from kiteprior.streaming.silence import seconds_in
+from kiteprior.streaming.sources.settings import SourceSettings, as_table
 
 DAY = 86_400.0
+_NAME = {"pattern": r"^\w([\w .-]{0,62}\w)?$", "title": "a name of letters, digits, spaces, _, . and -"}
+
+
+def _count(default: int, description: str, least: int, most: int = 10**6) -> Any:
+    return setting(default, description, minimum=least, maximum=most)
+
+
+def _length(default: float | None, description: str, *, zero: bool = False) -> Any:
+    def parse(length: str | float) -> float:
+        seconds = seconds_in(length) if isinstance(length, str) else length
+        if seconds == 0 and not zero:
+            raise ValueError
+        return seconds
+
+    title = "a length of time, as in 90 s, 10 min or 2 h"
+    least: Schema = {"minimum" if zero else "exclusiveMinimum": 0}
+    return setting(default, description, parse=parse, type=["number", "string"], title=title, **least)
 
 
 @dataclass(frozen=True)
 class AssetChoice:
-    """Which series of the source this service watches. A name may hold `*`."""
+    """Which series of the source this service watches."""
 
-    only: tuple[str, ...] = ()
-    leave_out: tuple[str, ...] = ()
-    share: tuple[int, int] = (1, 1)  # As in "2 of 3".
+    only: tuple[str, ...] = setting((), "The series to watch. A name may hold *.")
+    leave_out: tuple[str, ...] = setting((), "Series not to watch.")
+    share: tuple[int, int] = setting(
+        (1, 1),
+        "This machine's share of the series.",
+        parse=lambda text: map(int, text.split(" of ")),
+        type="string",
+        pattern=r"^[1-9]\d{0,5} of [1-9]\d{0,5}$",
+        title="such as `2 of 3`",
+    )
 
     def takes(self, asset: str) -> bool:
         part, parts = self.share
@@ -33,6 +65,11 @@ class AssetChoice:
         """An asset that is named in full is missed even if it has never sent a row."""
         return [name for name in self.only if "*" not in name and self.takes(name)]
 
+    def mistakes(self, given: Mapping[str, Any]) -> Mistakes:
+        part, parts = self.share
+        if part > parts:
+            yield ("share",), f"must be from 1 to {parts} of {parts}"
+
 
 def _matches(asset: str, patterns: tuple[str, ...]) -> bool:
     # Brackets and question marks are parts of names, as in `Pump [2]`.
@@ -41,73 +78,83 @@ def _matches(asset: str, patterns: tuple[str, ...]) -> bool:
 
 @dataclass(frozen=True)
 class AlarmRules:
-    """The first four are counts of rows."""
-
-    raise_after: int = 3  # For blindness, sensors and drift. A law has windows of its own.
-    clear_after: int = 1
-    chatter_within: int = 30
-    group_within: int = 3
-    outage_after: float = 10.0
-    blind_priority: Priority = "high"
-    sensor_priority: Priority = "medium"
-    drift_priority: Priority = "low"
+    raise_after: int = _count(3, "Rows of blindness, a sensor fault or drift before an alarm.", 1)
+    clear_after: int = _count(1, "Good rows before an alarm clears.", 1)
+    chatter_within: int = _count(30, "An alarm that is back within so many rows is the same alarm.", 0)
+    group_within: int = _count(3, "Faults of one kind that start within so many rows are one alarm.", 0)
+    outage_after: float = _length(10.0, "How long the source may be down before an alarm.", zero=True)
+    blind_priority: Priority = setting("high", "Of an asset or a monitor that cannot see.")
+    sensor_priority: Priority = setting("medium", "Of a sensor that is missing, stuck or impossible.")
+    drift_priority: Priority = setting("low", "Of a law that drifts.")
 
 
 @dataclass(frozen=True)
 class MonitorConfig:
     name: str
-    run: Path
-    source: SourceSettings
-    silence: float | None = None  # None for the three steps of `watch`.
-    schedule: Path | None = None
-    assets: AssetChoice = AssetChoice()
-    alarms: AlarmRules = AlarmRules()
+    run: Path = setting(MISSING, "The run folder. When another run is put there, it is swapped in.")
+    source: SourceSettings = setting(
+        MISSING,
+        "Where its rows come from: a URL, a file, or settings.",
+        parse=as_table,
+        type=["string", "object"],
+        minLength=1,
+    )
+    silence: float | None = _length(None, "How long an asset may send no row. The default is three steps.")
+    schedule: Path | None = setting(None, "A table of the future of the `known` variables.")
+    assets: AssetChoice = setting(AssetChoice())
+    alarms: AlarmRules = setting(AlarmRules())
 
 
 @dataclass(frozen=True)
 class JournalConfig:
-    rows_before: int = 120
-    rows_after: int = 120
-    traces: int = 1000  # So many of the newest alarms keep theirs.
-    keep: float = 730 * DAY
-    longest_shelf: float = 31 * DAY
+    rows_before: int = _count(
+        120, "Rows kept from before an alarm, and of each asset's recent past.", 1, 10_000
+    )
+    rows_after: int = _count(120, "Rows kept from after an alarm.", 0, 10_000)
+    traces: int = _count(1000, "So many of the newest alarms keep their rows.", 0)
+    keep: float = _length(730 * DAY, "How long a closed alarm is kept.")
+    longest_shelf: float = _length(31 * DAY, "The longest that an alarm may be shelved for.")
 
 
 @dataclass(frozen=True)
 class ReceiverConfig:
     name: str
-    url: str = field(default="", repr=False)
-    url_env: str = ""
-    priority: Priority = "low"  # The lowest that it is told of.
-    kinds: tuple[Kind, ...] = KINDS
-    monitors: tuple[str, ...] = ()  # Empty for all.
-    cleared: bool = True
-    group_wait: float = 10.0
+    url: str = setting("", "An Apprise address that holds no secret.", either=True, secret=True)
+    url_env: str = setting("", "The environment variable that holds the Apprise address.", either=True)
+    priority: Priority = setting("low", "The lowest that it is told of.")
+    kinds: tuple[Kind, ...] = setting(KINDS, "The kinds of alarm that it is told of.", minItems=1)
+    monitors: tuple[str, ...] = setting((), "The monitors that it is told of. The default is all.")
+    cleared: bool = setting(True, "Tell it when an alarm clears, too.")
+    group_wait: float = _length(10.0, "How long a message waits for others to go with it.", zero=True)
 
 
 @dataclass(frozen=True)
 class MqttConfig:
-    broker: SourceSettings
-    residuals: bool = False
+    broker: SourceSettings = inline("mqtt")
+    residuals: bool = setting(False, "Publish every row's residuals too.")
 
 
 @dataclass(frozen=True)
 class PageConfig:
-    host: str = "127.0.0.1"
-    port: int = 8765  # 0 for any that is free.
-    token_env: str = "KITEPRIOR_PAGE_TOKEN"
-    certificate: Path | None = None
-    key: Path | None = None
+    host: str = setting("127.0.0.1", "The address to listen on. Any but loopback needs a token.")
+    port: int = _count(8765, "0 for any that is free.", 0, 65_535)
+    token_env: str = setting("KITEPRIOR_PAGE_TOKEN", "The environment variable that holds the token.")
+    certificate: Path | None = setting(None, "For HTTPS.")
+    key: Path | None = setting(None, "The certificate's private key, unless that file holds it.")
 
 
 @dataclass(frozen=True)
 class ServiceConfig:
-    folder: Path  # All that the service writes.
-    monitors: tuple[MonitorConfig, ...]
-    journal: JournalConfig = JournalConfig()
-    notify: tuple[ReceiverConfig, ...] = ()
-    mqtt: MqttConfig | None = None
-    page: PageConfig = PageConfig()
+    folder: Path = setting(
+        MISSING, "All that the service writes. The default is NAME.state, beside NAME.yaml."
+    )
+    monitors: tuple[MonitorConfig, ...] = setting(
+        MISSING, "The monitors, by name.", propertyNames=_NAME, minProperties=1
+    )
+    journal: JournalConfig = setting(JournalConfig())
+    notify: tuple[ReceiverConfig, ...] = setting((), "Who is told of alarms, by name.", propertyNames=_NAME)
+    mqtt: MqttConfig | None = setting(None)
+    page: PageConfig = setting(PageConfig())
 
     def folder_of(self, monitor: MonitorConfig) -> Path:
         return self.folder / "monitors" / monitor.name
@@ -115,3 +162,29 @@ class ServiceConfig:
     @property
     def journal_path(self) -> Path:
         return self.folder / "journal.sqlite"
+
+    def mistakes(self, given: Mapping[str, Any]) -> Mistakes:
+        names = [monitor.name for monitor in self.monitors]
+        folders: dict[str, str] = {}
+        for name in names:
+            if (other := folders.setdefault(name.casefold(), name)) != name:
+                yield ("monitors", name), f"differs from {other} only by capitals"
+        for receiver in self.notify:
+            for at, name in enumerate(receiver.monitors):
+                if name not in names:
+                    place = ("notify", receiver.name, "monitors", at)
+                    yield place, f"names {name}, and the monitors are {', '.join(names)}"
+
+
+def service_schema() -> Schema:
+    return file_schema(ServiceConfig, "kiteprior serve") | {"required": ["monitors"]}
+
+
+def load_service_config(path: str | Path) -> ServiceConfig:
+    """Paths in the file are relative to it."""
+    document = Document(Path(path), service_schema(), "docs/serving.md lists the settings")
+    return document.build(ServiceConfig, document.values, folder=Path(path).with_suffix(".state"))
+
+
+if __name__ == "__main__":
+    print(json.dumps(service_schema(), indent=1))

@@ -17,12 +17,11 @@ from kiteprior.runs.run import Run
 from kiteprior.service import troubles, upkeep
 from kiteprior.service.alarms import Kind
 from kiteprior.service.conditions import BLIND, Condition
-from kiteprior.service.config import ServiceConfig
+from kiteprior.service.config import ServiceConfig, load_service_config
 from kiteprior.service.console import Console
 from kiteprior.service.failures import explained
 from kiteprior.service.journal import Journal
 from kiteprior.service.outbox import Courier, Receiver
-from kiteprior.service.reading import load_service_config
 from kiteprior.service.runner import Runner, state_file
 from kiteprior.service.suitability import require_suitable
 from kiteprior.service.watchdog import Watchdog

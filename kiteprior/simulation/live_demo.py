@@ -14,8 +14,8 @@ from kiteprior.learning.config import ConfigSource, load_config
 from kiteprior.learning.progress import Progress, no_progress
 from kiteprior.learning.training.devices import choose_device
 from kiteprior.runs.training import train
+from kiteprior.service.config import load_service_config
 from kiteprior.service.page.server import require_extra, serving
-from kiteprior.service.reading import load_service_config
 from kiteprior.service.service import Service
 from kiteprior.simulation.demo import write_plant
 from kiteprior.simulation.stations import STEP, live_stations, station_history

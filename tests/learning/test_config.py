@@ -30,13 +30,13 @@ def test_a_file_with_nothing_set_gives_the_defaults(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("model: {widht: 8}", "model.widht is not a setting (nearest: model.width"),
+        ("model: {widht: 8}", "model.widht is not a setting; did you mean width?"),
         ("steps: 5", "steps is not a setting"),
-        ("finetune: {steps: many}", "finetune.steps: 'many' is not of type 'integer'"),
-        ("finetune: {rate: -1}", "finetune.rate: -1 is less than"),
+        ("finetune: {steps: many}", "finetune.steps must be a whole number"),
+        ("finetune: {rate: -1}", "finetune.rate must be above 0"),
         ("finetune: {rate: .nan}", "finetune.rate must be a finite number"),
         ("model: {width: 10, heads: 4}", "multiple of twice model.heads"),
-        ("- 1", "is not of type 'object'"),
+        ("- 1", "the file must be settings"),
         ("model: [", "not valid YAML"),
         ("model: !!python/object:os.system {}", "not valid YAML"),
     ],

@@ -11,7 +11,7 @@ import pandas as pd
 import yaml
 
 from kiteprior.runs.prediction import predict
-from kiteprior.service.reading import load_service_config
+from kiteprior.service.config import load_service_config
 from kiteprior.service.service import Service
 
 SPEC = """plant station

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from kiteprior.errors import ConfigError
-from kiteprior.service.reading import load_service_config
-from kiteprior.service.schema import service_schema
+from kiteprior.service.config import load_service_config, service_schema
 
 DOCS = Path(__file__).parents[2] / "docs"
 LEAST = "monitors:\n  pumps:\n    run: run\n    source: rows.csv\n"
@@ -76,8 +75,11 @@ def test_monitors_can_share_settings(load):
             "names fans, and the monitors are pumps",
         ),
         (LEAST + "mqtt: {residuals: true}\n", "serve.yaml:5: mqtt needs either `url` or `url_env`"),
-        (LEAST.replace("rows.csv", "{url: 'mqtt://127.0.0.1/a', query: q}"), "source: 'query' cannot be set"),
-        (LEAST.replace("rows.csv", "{url_env: NOT_THERE}"), "serve.yaml:4: monitors.pumps.source: the envir"),
+        (LEAST.replace("rows.csv", "{url: 'mqtt://127.0.0.1/a', query: q}"), "source.query cannot be set"),
+        (
+            LEAST.replace("rows.csv", "{url_env: NOT_THERE}"),
+            "serve.yaml:4: monitors.pumps.source.url_env: the",
+        ),
     ],
 )
 def test_a_mistake_is_named_with_its_line(load, text, message):

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from kiteprior.learning.architecture import ModelConfig
+from kiteprior.learning.config import ModelConfig
 from kiteprior.learning.model.channels import Channels
 from kiteprior.learning.model.encoder import Encoder, GraphBias, LatentPairs, SetPool, VariateTokens
 from kiteprior.learning.model.layers import Block, forbid

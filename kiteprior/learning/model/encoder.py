@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from kiteprior.learning.architecture import ModelConfig
+from kiteprior.learning.config import ModelConfig
 from kiteprior.learning.model.channels import Channels
 from kiteprior.learning.model.layers import Block
 from kiteprior.learning.model.trailing import Moments, squash

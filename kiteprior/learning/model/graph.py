@@ -6,7 +6,7 @@ Stage 1 teaches each latent to foretell its own channel, so it cannot drop a res
 import torch
 from torch import Tensor, nn
 
-from kiteprior.learning.architecture import ModelConfig
+from kiteprior.learning.config import ModelConfig
 from kiteprior.learning.model.channels import ROLES, Channels
 from kiteprior.learning.model.statistics import LEVEL, SHAPE, Standardised
 from kiteprior.learning.model.summaries import largest, mean

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from kiteprior.learning.architecture import ModelConfig
+from kiteprior.learning.config import ModelConfig
 from kiteprior.learning.model.graph import summary_size
 from kiteprior.learning.model.hazards import FreeHazard, MonotoneHazard
 from kiteprior.learning.model.horizons import HorizonBins

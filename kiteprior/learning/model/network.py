@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from kiteprior.learning.architecture import ModelConfig
+from kiteprior.learning.config import ModelConfig
 from kiteprior.learning.model.banded import BandedEncoder
 from kiteprior.learning.model.channels import Channels, static_size
 from kiteprior.learning.model.encoder import Encoder

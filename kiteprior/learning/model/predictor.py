@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from kiteprior.learning.architecture import ModelConfig
+from kiteprior.learning.config import ModelConfig
 from kiteprior.learning.model.channels import SIGNATURE_SIZE
 from kiteprior.learning.model.horizons import HORIZON_CODE_SIZE
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from kiteprior.learning.architecture import ModelConfig
+from kiteprior.learning.config import ModelConfig
 from kiteprior.learning.model.channels import Channels
 from kiteprior.learning.model.encoder import Encoder, GraphBias, LatentPairs, SetPool, VariateTokens
 from kiteprior.learning.model.layers import forbid, sinusoids

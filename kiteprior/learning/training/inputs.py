@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from kiteprior.data.series import Span
-from kiteprior.learning.architecture import ModelConfig
+from kiteprior.learning.config import ModelConfig
 from kiteprior.learning.model.channels import ROLES, Channels, signatures
 from kiteprior.learning.model.statistics import Statistics, level_quantiles, usual_and_spread
 from kiteprior.learning.problem import Problem

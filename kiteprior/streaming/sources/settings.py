@@ -2,91 +2,52 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-import jsonschema
-import yaml
-
-from kiteprior.data.names import nearest_names
-from kiteprior.data.notes import quoted
-from kiteprior.data.sources.addresses import PASSWORD_VARIABLE, Address, parse_address
+from kiteprior.data.sources.addresses import Address, parse_address
 from kiteprior.data.sources.text import require_encoding
 from kiteprior.errors import ConfigError
+from kiteprior.settings import Document, Mistakes, schema_of, setting, settings_of
 
 Kind = Literal["file", "mqtt", "opcua", "sql"]
 
 _SCHEMES: dict[str, Kind] = {"mqtt": "mqtt", "mqtts": "mqtt", "opc.tcp": "opcua"}
 _NOUNS = {"file": "a file", "mqtt": "a broker", "opcua": "an OPC UA server", "sql": "a database"}
-_PATHS = ("file", "ca_file", "certificate", "key", "server_certificate")
-_TEXT = {"type": "string", "minLength": 1}
-_VARIABLE = {"type": "string", "pattern": "^[A-Za-z_][A-Za-z0-9_]*$"}
-_NODES = {"type": "object", "additionalProperties": _TEXT}
-_SERVER = {"url": _TEXT, "url_env": _VARIABLE, "username": _TEXT, "password_env": _VARIABLE}
-_IDENTITY = {"certificate": _TEXT, "key": _TEXT}
-_KEYS: dict[Kind, dict[str, Any]] = {
-    "file": {"file": _TEXT, "encoding": _TEXT},
-    "mqtt": {
-        **_SERVER,
-        **_IDENTITY,
-        "ca_file": _TEXT,
-        "client_id": _TEXT,
-        "mqtt_version": {"enum": [5, "5", "3.1.1"]},
-        "clock": {"enum": ["message", "arrival"]},
-    },
-    "opcua": {
-        **_SERVER,
-        **_IDENTITY,
-        "server_certificate": _TEXT,
-        "under": _TEXT,
-        "nodes": {"type": "object", "additionalProperties": {"anyOf": [_TEXT, _NODES]}},
-        "wait_seconds": {"type": "number", "minimum": 0},
-    },
-    "sql": {
-        **_SERVER,
-        "query": _TEXT,
-        "position": _TEXT,
-        "poll_seconds": {"type": "number", "exclusiveMinimum": 0},
-        "look_back": {"type": "integer", "minimum": 1},
-    },
+_SERVERS = ("mqtt", "opcua", "sql")
+_VARIABLE: dict[str, Any] = {
+    "pattern": "^[A-Za-z_][A-Za-z0-9_]*$",
+    "title": "the name of an environment variable",
 }
-
-
-def _schema(*kinds: Kind) -> dict[str, Any]:
-    """A bare text is the URL, or a file's path."""
-    keys = {key: rule for kind in kinds for key, rule in _KEYS[kind].items()}
-    return {"type": ["string", "object"], "properties": keys, "additionalProperties": False}
-
-
-SOURCE_SCHEMA = _schema(*_KEYS)
-BROKER_SCHEMA = _schema("mqtt")
+_HINT = "docs/sources.md lists the settings"
 
 
 @dataclass(frozen=True)
 class SourceSettings:
     """docs/sources.md explains each."""
 
-    url: str = field(default="", repr=False)
-    file: Path | None = None
-    encoding: str | None = None
-    username: str | None = None
-    password_env: str | None = None
-    ca_file: Path | None = None
-    certificate: Path | None = None
-    key: Path | None = None
-    server_certificate: Path | None = None
-    client_id: str | None = None
-    mqtt_version: int | str = 5
-    clock: str = "message"
-    under: str | None = None
-    nodes: Mapping[str, str | Mapping[str, str]] = field(default_factory=dict)
-    query: str | None = None
-    position: str | None = None
-    poll_seconds: float = 2.0
-    wait_seconds: float = 2.0
-    look_back: int = 10_000
+    url: str = setting("", used_by=_SERVERS, either=True, secret=True)
+    url_env: str | None = setting(None, used_by=_SERVERS, either=True, **_VARIABLE)
+    file: Path | None = setting(None, used_by=("file",), either=True)
+    encoding: str | None = setting(None, used_by=("file",))
+    username: str | None = setting(None, used_by=_SERVERS)
+    password_env: str | None = setting(None, used_by=_SERVERS, **_VARIABLE)
+    certificate: Path | None = setting(None, used_by=("mqtt", "opcua"))
+    key: Path | None = setting(None, used_by=("mqtt", "opcua"))
+    ca_file: Path | None = setting(None, used_by=("mqtt",))
+    client_id: str | None = setting(None, used_by=("mqtt",))
+    mqtt_version: Literal[5, "5", "3.1.1"] = setting(5, used_by=("mqtt",))
+    clock: Literal["message", "arrival"] = setting("message", used_by=("mqtt",))
+    server_certificate: Path | None = setting(None, used_by=("opcua",))
+    under: str | None = setting(None, used_by=("opcua",))
+    nodes: Mapping[str, str | Mapping[str, str]] = setting({}, used_by=("opcua",))
+    wait_seconds: float = setting(2.0, used_by=("opcua",), minimum=0)
+    query: str | None = setting(None, used_by=("sql",))
+    position: str | None = setting(None, used_by=("sql",))
+    poll_seconds: float = setting(2.0, used_by=("sql",), exclusiveMinimum=0)
+    look_back: int = setting(10_000, used_by=("sql",), minimum=1)
     base: Path = Path()  # What the path of an SQLite database is relative to.
 
     @property
@@ -96,7 +57,7 @@ class SourceSettings:
     @property
     def address(self) -> Address:
         """With the login."""
-        if address := parse_address(self.url):
+        if address := parse_address(_from_environment(self.url_env) if self.url_env else self.url):
             return address.logged_in(
                 self.username, self.password_env and _from_environment(self.password_env)
             )
@@ -122,29 +83,37 @@ class SourceSettings:
             f"write it as in {self.address.scheme}://host:{usual_port}",
         )
 
+    def mistakes(self, given: Mapping[str, Any]) -> Mistakes:
+        checks = {
+            "encoding": require_encoding,
+            "url_env": _from_environment,
+            "password_env": _from_environment,
+        }
+        try:
+            for name, check in checks.items():
+                if name in given:
+                    check(given[name])
+            name = "url_env" if self.url_env else "url"
+            own = settings_of(self, self.kind)
+        except ConfigError as error:
+            yield (name,), f": {error.message} ({error.hint})"
+            return
+        for name in given.keys() & settings_of(self).keys():
+            if name not in own:
+                yield (name,), f"cannot be set for {_NOUNS[self.kind]}; its settings are {', '.join(own)}"
+            elif name != "file" and isinstance(path := getattr(self, name), Path) and not path.is_file():
+                yield (name,), f"is not a file: {path}"
 
-def source_settings(said: str | Mapping[str, Any], base: Path = Path()) -> SourceSettings:
+
+def as_table(source: str | Mapping[str, Any]) -> Mapping[str, Any]:
+    """A bare text is the URL, or a file's path."""
+    return {"url" if parse_address(source) else "file": source} if isinstance(source, str) else source
+
+
+def source_settings(source: str | Mapping[str, Any], base: Path = Path()) -> SourceSettings:
     """From a URL, a file's path, or a table of keys. Paths are relative to `base`."""
-    if isinstance(said, str):
-        said = {"url" if parse_address(said) else "file": said}
-    _check_keys(said)
-    values: dict[str, Any] = {
-        **said,
-        **{key: base / Path(said[key]).expanduser() for key in _PATHS if key in said},
-    }
-    if variable := values.pop("url_env", None):
-        values["url"] = _from_environment(variable)
-    settings = SourceSettings(**values, base=base)
-    if foreign := [key for key in said if key not in _KEYS[settings.kind]]:
-        raise ConfigError(
-            f"{quoted(foreign)} cannot be set for {_NOUNS[settings.kind]}",
-            f"its settings are {', '.join(_KEYS[settings.kind])}",
-        )
-    for key in _PATHS[1:]:
-        if key in values and not values[key].is_file():
-            raise ConfigError(f"the source's `{key}` is not a file: {values[key]}")
-    require_encoding(settings.encoding)
-    return settings
+    document = Document(as_table(source), schema_of(SourceSettings), _HINT, base)
+    return document.build(SourceSettings, document.values)
 
 
 def read_source(source: str, **options: Any) -> SourceSettings:
@@ -159,51 +128,8 @@ def read_source(source: str, **options: Any) -> SourceSettings:
             "as in mqtt://host:1883/topic, opc.tcp://host:4840 or sqlite:///plant.db; "
             "for a growing file, use --follow",
         )
-    try:
-        said = yaml.safe_load(path.read_bytes())
-    except yaml.YAMLError as error:  # Its own text quotes the line, which may hold a password.
-        mark = getattr(error, "problem_mark", None)
-        raise ConfigError(
-            f"{path}{f' line {mark.line + 1}' if mark else ''} is not valid YAML in UTF-8",
-            "put single quotes around a value that holds a colon, a # or a backslash",
-        ) from None
-    if not isinstance(said, dict):
-        raise ConfigError(
-            f"{path} holds no settings", "start it with a line such as `url: mqtt://host/topic`"
-        )
-    return source_settings(said | given, path.parent)
-
-
-def _check_keys(said: Mapping[str, Any]) -> None:
-    known = SOURCE_SCHEMA["properties"]
-    for key, value in said.items():
-        if key == "password":
-            raise ConfigError(
-                "a password does not belong in a file of settings",
-                f"put it in {PASSWORD_VARIABLE}, or name another variable with `password_env`",
-            )
-        if key not in known:
-            near = nearest_names(str(key), list(known))
-            raise ConfigError(
-                f"a source has no setting {key!r}", (near and f"did you mean {quoted(near)}?") or ""
-            )
-        if not jsonschema.Draft202012Validator(known[key]).is_valid(value):
-            raise ConfigError(f"the source's `{key}` must be {_described(known[key])}")
-    if sum(key in said for key in ("url", "url_env", "file")) != 1:
-        raise ConfigError("a source needs just one of `url`, `url_env` and `file`")
-
-
-def _described(rule: Mapping[str, Any]) -> str:
-    if "enum" in rule:
-        return " or ".join(dict.fromkeys(map(str, rule["enum"])))
-    if rule is _VARIABLE:
-        return "the name of an environment variable"
-    return {
-        "string": "a text",
-        "object": "a table of names and nodes",
-        "integer": "a whole number above zero",
-        "number": "a number of seconds, such as 2",
-    }[rule["type"]]
+    document = Document(path, schema_of(SourceSettings), _HINT, **given)
+    return document.build(SourceSettings, document.values)
 
 
 def _from_environment(variable: str) -> str:

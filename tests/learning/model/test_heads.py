@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 import torch
 
-from kiteprior.learning.architecture import ModelConfig
+from kiteprior.learning.config import ModelConfig
 from kiteprior.learning.model.channels import signatures
 from kiteprior.learning.model.heads import VIEWS, HazardHeads
 from kiteprior.learning.model.horizons import HorizonBins

@@ -3,7 +3,7 @@ import dataclasses
 import pytest
 import torch
 
-from kiteprior.learning.architecture import ModelConfig
+from kiteprior.learning.config import ModelConfig
 from kiteprior.learning.model.channels import ROLES, Channels, signatures
 from kiteprior.learning.model.graph import channel_inputs
 from kiteprior.learning.model.network import Network, Shape

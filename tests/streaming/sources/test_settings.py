@@ -43,11 +43,11 @@ def aimed():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("url: mqtt://HOST:PORT/a\npassword: s3cret", "a password does not belong"),
+        ("url: mqtt://HOST:PORT/a\npassword: s3cret", "source.yaml:2: password: a password does not belong"),
         ("url: mqtt://HOST:PORT/a\npassword_env: s3cret", "variable that the source names is not set"),
-        ("url: mqtt://HOST:PORT/a\ncafile: x", "did you mean 'ca_file'"),
-        ("url: mqtt://HOST:PORT/a\nquery: x", "cannot be set for a broker"),
-        ("url: mqtt://me:s3cret@HOST:PORT/a\n\tx: [", "is not valid YAML"),
+        ("url: mqtt://HOST:PORT/a\ncafile: x", "yaml:2: cafile is not a setting; did you mean ca_file?"),
+        ("url: mqtt://HOST:PORT/a\nquery: x", "source.yaml:2: query cannot be set for a broker"),
+        ("url: mqtt://me:s3cret@HOST:PORT/a\n\tx: [", "source.yaml:2: not valid YAML"),
         ("url: mqtt://me:s3cret@HOST:PORT", "names no topic"),
         ("url: mqtt://HOST:PORT/a#", "names no topic"),
         ("url: mqtt://me:s3cret@HOST:port/a", "its port is not a number"),
