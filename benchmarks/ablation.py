@@ -1,4 +1,4 @@
-"""How long a whole ablation takes: rewrites the table of docs/ablation.md."""
+"""How long a whole ablation takes: rewrites the table of docs/benchmarks.md."""
 
 import argparse
 import os
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.jobs import ROOT, publish
+from benchmarks.jobs import publish
 from benchmarks.timing import command_cost
 from kiteprior.ablation.folder import load_ablation
 from kiteprior.simulation.plant import SimulatedPlant, drift, generator, leaks, timed_table
@@ -75,12 +75,7 @@ def main() -> None:
         f"{cost.seconds:.0f} s",
         helping,
     ]
-    publish(
-        "time",
-        ["Rows", "Seeds", "Trainings", "Cores", "Time", "Found to help"],
-        [row],
-        ROOT / "docs" / "ablation.md",
-    )
+    publish("time", ["Rows", "Seeds", "Trainings", "Cores", "Time", "Found to help"], [row])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Is the first suspect right? Rebuilds the tables of docs/diagnosis.md."""
+"""Is the first suspect right? Rebuilds the tables of docs/benchmarks.md."""
 
 import re
 from collections import Counter
@@ -11,7 +11,7 @@ import pandas as pd
 
 from benchmarks import air_handlers, cranfield
 from benchmarks.drift import parted
-from benchmarks.jobs import ROOT, Job, publish, results, run_jobs
+from benchmarks.jobs import Job, publish, results, run_jobs
 from benchmarks.monitors import spec_in, unlabelled, without
 from benchmarks.suggesting import bare_spec, suggested_spec
 from kiteprior.data.loading import load_dataset
@@ -25,7 +25,6 @@ from kiteprior.runs.prediction import predict
 from kiteprior.runs.run import Run
 from kiteprior.runs.training import train
 
-PAGE = ROOT / "docs" / "diagnosis.md"
 SIZES = (1, 3)  # Standard deviations.
 OFFSET_DATA = {"batadal": "BATADAL file 03, from row 6,001", "tep": "TEP `d00`"}
 REAL_FAULTS = {
@@ -121,7 +120,7 @@ def tables() -> None:
         for name, title in OFFSET_DATA.items()
         for places in results(f"offsets-{name}")
     ]
-    publish("offsets", ["", "Trials", *(f"{size} σ" for size in SIZES)], rows, PAGE)
+    publish("offsets", ["", "Trials", *(f"{size} σ" for size in SIZES)], rows)
     rows = [
         [
             title,
@@ -132,7 +131,7 @@ def tables() -> None:
         for name, title in REAL_FAULTS.items()
         for found in results(f"suspects-{name}")
     ]
-    publish("faults", ["", "Faults", "Alarmed", "First suspect right"], rows, PAGE)
+    publish("faults", ["", "Faults", "Alarmed", "First suspect right"], rows)
 
 
 if __name__ == "__main__":

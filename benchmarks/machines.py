@@ -1,4 +1,4 @@
-"""Curves, modes and fleets beside specs that do without them: rebuilds the tables of docs/machines.md."""
+"""Curves, modes and fleets beside specs that do without them: rebuilds the tables of docs/benchmarks.md."""
 
 import statistics
 from collections.abc import Sequence
@@ -6,10 +6,9 @@ from functools import partial
 from typing import Any
 
 from benchmarks import air_handlers, cranfield, engines, wind_farm
-from benchmarks.jobs import ROOT, SEEDS, Job, cell, h_auroc, publish, results, run_jobs
+from benchmarks.jobs import SEEDS, Job, cell, h_auroc, publish, results, run_jobs
 from benchmarks.monitors import LANGUAGES
 
-PAGE = ROOT / "docs" / "machines.md"
 ALARMS = {"squares": "sum of squares", "whitened": "whitened", "alarm": "`alarm` column"}
 FAULTS = ("Air line", "Water line", "Separator inlet", "Bypass", "Slugging", "2-inch line")
 # The file that is scored, and the one whose normal days are fitted on.
@@ -42,7 +41,7 @@ def cranfield_table() -> None:
                     for fault in range(1, len(FAULTS) + 1)
                 ]
                 rows.append([f"{title}, {alarm}", cell(list(detected.values())), f"{false:.1%}", *by_fault])
-    publish("cranfield", ["", "Detection", "False rows", *FAULTS], rows, PAGE)
+    publish("cranfield", ["", "Detection", "False rows", *FAULTS], rows)
 
 
 def _span(counts: Sequence[int]) -> str:
@@ -65,7 +64,7 @@ def handlers_table() -> None:
         for cells in (_handler_cells(each["fits"]) for each in results(f"ahu-{unit}-{teacher}-{language}"))
     ]
     header = ["File", "", "Fault days alarmed", "Normal days alarmed", "Most time in alarm on a normal day"]
-    publish("handlers", header, rows, PAGE)
+    publish("handlers", header, rows)
 
 
 def engines_table() -> None:
@@ -79,7 +78,7 @@ def engines_table() -> None:
         ]
         for language, title in ENGINE_SPECS.items()
     ]
-    publish("engines", ["", *(f"{fleet.upper()}, {models[model]}" for fleet, model in columns)], rows, PAGE)
+    publish("engines", ["", *(f"{fleet.upper()}, {models[model]}" for fleet, model in columns)], rows)
 
 
 def farm_table() -> None:
@@ -93,7 +92,7 @@ def farm_table() -> None:
         others = (f"{farm['others_alarmed']} of {farm['others']}" for farm in farms)
         rows.append([title, *map(", ".join, (delays, shares, others))])
     header = ["", "First alarm on the ailing turbine", "Its time in alarm", "Other turbines alarmed"]
-    publish("farm", header, rows, PAGE)
+    publish("farm", header, rows)
 
 
 def fitting_table() -> None:
@@ -102,7 +101,7 @@ def fitting_table() -> None:
         for timed in results("fitting")
         for title, (few, many) in timed.items()
     ]
-    publish("fitting", ["", *(f"{size:,} turbines" for size in wind_farm.FLEET_SIZES), "Ratio"], rows, PAGE)
+    publish("fitting", ["", *(f"{size:,} turbines" for size in wind_farm.FLEET_SIZES), "Ratio"], rows)
 
 
 if __name__ == "__main__":

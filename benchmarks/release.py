@@ -1,4 +1,4 @@
-"""This tree's speed beside the first release's, at 100 sensors and 50 laws: rebuilds that table of the docs.
+"""This tree's speed beside the first release's, at 100 sensors and 50 laws. The docs get this tree's alone.
 
 Run it on a machine that is doing nothing else.
 """
@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from benchmarks.jobs import publish
+from benchmarks.jobs import publish, say
 from benchmarks.works import LAWS_A_STATION, SENSORS_A_STATION, Works
 
 FIRST_RELEASE = "226ec38"
@@ -99,7 +99,8 @@ def main() -> None:
                 [title, f"{before:.2f} ms a row", f"{now:.2f} ms a row", f"{before / now:.1f}× as fast"]
             )
     size = f"{works.stations * SENSORS_A_STATION} sensors, {works.stations * LAWS_A_STATION} laws"
-    publish("release", [size, FIRST_RELEASE, "Now", "Ratio"], table)
+    say("\n".join(f"{title}: {before} at {FIRST_RELEASE}, {ratio}" for title, before, _, ratio in table))
+    publish("release", [size, "Measured"], [[title, now] for title, _, now, _ in table])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The speed and the memory of `kiteprior serve` on a fleet: rebuilds the table of docs/serving.md.
+"""The speed and the memory of `kiteprior serve` on a fleet: rebuilds the table of docs/benchmarks.md.
 
 It needs Linux and mosquitto, and a machine that is doing nothing else.
 """
@@ -27,7 +27,6 @@ from kiteprior.streaming.sources.broker import Broker
 from kiteprior.streaming.sources.settings import source_settings
 from tests.servers import HOST, free_port, need_program, wait_until
 
-_PAGE = Path(__file__).parents[1] / "docs" / "serving.md"
 _WORKS = Works(stations=2)
 _HEADER = [
     "Run", "Assets", "Rows", "Rows a second", "Times one row a minute", "Slowest minute",
@@ -138,7 +137,7 @@ def main() -> None:
             _train(Path(folder), forecasts)
             minutes = max(4, ((forecasts and options.forecast_rows) or options.rows) // options.assets)
             rows.append([title, *_served(Path(folder), options.assets, minutes)])
-            publish("serving", _HEADER, rows, _PAGE)
+            publish("serving", _HEADER, rows)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Monitors with suggested laws only, beside PCA and CVA: rebuilds the tables of docs/suggesting.md."""
+"""Monitors with suggested laws only, beside PCA and CVA: rebuilds the tables of docs/benchmarks.md."""
 
 import os
 import statistics
@@ -12,10 +12,9 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from benchmarks import unlabelled
-from benchmarks.jobs import ROOT, Job, cell, publish, results, run_jobs
+from benchmarks.jobs import Job, cell, publish, results, run_jobs
 from benchmarks.timing import command_cost
 
-PAGE = ROOT / "docs" / "suggesting.md"
 MONITORS = {
     "alarm": "Suggested laws, `alarm` column",
     "whitened": "Suggested laws, whitened",
@@ -84,7 +83,7 @@ def detection_table() -> None:
         ]
         for monitor, title in MONITORS.items()
     ]
-    publish("detection", ["", *columns], rows, PAGE)
+    publish("detection", ["", *columns], rows)
 
 
 def cost_table() -> None:
@@ -93,7 +92,7 @@ def cost_table() -> None:
         for sensors, length in SIZES
         for each in results(f"suggested-cost-{sensors}")
     ]
-    publish("cost", ["Sensors × rows", "CPU time", "Peak memory"], rows, PAGE)
+    publish("cost", ["Sensors × rows", "CPU time", "Peak memory"], rows)
 
 
 if __name__ == "__main__":

@@ -16,8 +16,11 @@ import pytest
 
 import kiteprior
 from kiteprior.cli import commands
+from kiteprior.errors import MissingExtraError
 
 ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLES = [path for path in (ROOT / "examples").rglob("*") if path.suffix in (".py", ".prior", ".yml")]
 # A package may import only from those before it.
 LAYERS = [
     "version", "errors", "resources", "storage", "serialising", "settings", "language", "data", "compiler",
@@ -92,13 +95,53 @@ def test_diagnostics_and_the_types_of_a_spec_are_leaves(imports):
 
 def test_every_public_name_is_in_the_manual_with_its_arguments():
     manual = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
-    listed = dict(re.findall(r"^\| `(\w+)(?:\((.*?)\))?` \|", manual, re.MULTILINE))
+    tables = "\n".join(block for block in manual.split("\n\n") if block.startswith("| Name |"))
+    listed = dict(re.findall(r"^\| `(\w+)(?:\((.*?)\))?` \|", tables, re.MULTILINE))
     assert set(listed) == set(dir(kiteprior)) - {"__version__"}
     for name, arguments in listed.items():
         public = getattr(kiteprior, name)
         if arguments:
             shown = [word for word in arguments.split(", ") if word != "…"]
             assert list(inspect.signature(public).parameters)[: len(shown)] == shown, name
+
+
+def test_the_manual_and_the_examples_show_only_names_at_the_top():
+    # The changelog has to name the modules that are gone.
+    for path in {*PAGES, *EXAMPLES} - {ROOT / "CHANGELOG.md", ROOT / "docs" / "development.md"}:
+        shown = re.sub(r"<!--.*?-->", "", path.read_text(encoding="utf-8"))
+        assert not set(re.findall(r"(?<![\w./])kiteprior\.(\w+)", shown)) & set(LAYERS), path
+        for names in re.findall(r"from kiteprior import (.*)", shown):
+            assert set(names.split(", ")) <= set(dir(kiteprior)), path
+
+
+def installs_by_name(text):
+    """Whether the text has an installer ask an index for kiteprior, where anyone could publish that name."""
+    installer = r"\b(?:pip[3x]? install|pipx run|uvx|uv (?:add|tool \w+)|additional_dependencies:)"
+    requirement = r"[ '\"\[]kiteprior(?:\[[^\]]*\])?+(?![\w/.-]| @)"
+    return bool(re.search(rf"{installer}[^\n#`]*?{requirement}", text))
+
+
+@pytest.mark.parametrize(
+    ("advice", "by_name"),
+    [
+        ("pip install kiteprior", True),
+        ("python -m pip install --upgrade 'kiteprior[onnx]>=0.4'", True),
+        ("uvx kiteprior lint", True),
+        ("additional_dependencies: [kiteprior]", True),
+        ("pip install '.[onnx]'  # in the kiteprior folder", False),
+        ("pip install kiteprior-0.4.0-py3-none-any.whl", False),
+        ("pip install 'kiteprior[onnx] @ git+https://example.invalid/kiteprior.git'", False),
+    ],
+)
+def test_an_install_by_name_is_told_from_the_others(advice, by_name):
+    assert installs_by_name(advice) == by_name
+
+
+def test_nothing_advises_an_install_by_name():
+    sources = [*(ROOT / "kiteprior").rglob("*.py"), *(ROOT / "benchmarks").glob("*.py")]
+    for path in [*PAGES, *EXAMPLES, *sources, ROOT / ".pre-commit-hooks.yaml"]:
+        assert not installs_by_name(path.read_text(encoding="utf-8")), path
+    assert "pip install '.[onnx]'" in MissingExtraError("export", "onnx").hint
 
 
 @pytest.mark.parametrize("path", DEFINED_IN | REEXPORTED_BY)
@@ -129,6 +172,12 @@ def test_each_command_is_in_one_group_of_the_help(cli):
     assert sorted(listed) == sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
 
 
+def test_the_readme_lists_every_page_under_the_groups_of_the_help(cli):
+    table = (ROOT / "README.md").read_text(encoding="utf-8").partition("| Step | Read |")[2].split("\n\n")[0]
+    assert re.findall(r"^\| (.*?) \|", table, re.MULTILINE) == list(help_groups(cli))
+    assert sorted(re.findall(r"\(docs/(.*?)\)", table)) == [page.name for page in PAGES[2:]]
+
+
 def test_a_command_loads_no_other():
     program = (
         "import sys; from kiteprior.cli.app import run; run(['explain', 'W202']);"
@@ -138,7 +187,7 @@ def test_a_command_loads_no_other():
 
 
 def test_links_between_the_docs_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in PAGES:
         for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):
             linked = page.parent / target if target else page
             assert linked.exists(), (page.name, target)

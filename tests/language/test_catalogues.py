@@ -15,10 +15,7 @@ from kiteprior.language.syntax.tree import NODE_CLASSES
 from kiteprior.language.units import UNIT_NAMES
 from kiteprior.resources import GRAMMAR_DIR
 
-DOCS = Path(__file__).parents[2] / "docs"
-MANUAL = "".join(
-    page.read_text(encoding="utf-8") for page in (DOCS / "language.md", *DOCS.glob("functions.md"))
-)
+MANUAL = (Path(__file__).parents[2] / "docs" / "language.md").read_text(encoding="utf-8")
 
 
 @pytest.fixture(scope="module")
@@ -64,5 +61,4 @@ def test_no_keyword_hides_a_unit():
 
 
 def test_every_function_is_in_the_manual():
-    reference = (Path(__file__).parents[2] / "docs" / "functions.md").read_text(encoding="utf-8")
-    assert [name for name in FUNCTIONS if f"`{name}(" not in reference] == []
+    assert [name for name in FUNCTIONS if f"`{name}(" not in MANUAL] == []

@@ -195,7 +195,7 @@ def test_the_workflow_needs_only_what_it_installs(write):
         "steps"
     ]
     first_line = install["run"].splitlines()[0]
-    assert first_line in (ROOT / "docs" / "ci.md").read_text(encoding="utf-8")
+    assert first_line in (ROOT / "docs" / "checking.md").read_text(encoding="utf-8")
     allowed = with_requirements(first_line.split()[2:]) | {"kiteprior"}
     hidden = [
         module

@@ -56,7 +56,7 @@ def suggest(
 ) -> Suggestion:
     """Propose laws from the normal training rows, and write the whole spec to `out` if one is given.
 
-    The rows are split as `train` splits them, and the test part is not read. docs/suggesting.md has the rest.
+    The rows are split as `train` splits them, and the test part is not read. docs/drafting.md has the rest.
     """
     spec, own = _with_text(spec)
     if out is not None:

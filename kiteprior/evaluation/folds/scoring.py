@@ -40,7 +40,7 @@ def cross_validate(
     baselines: bool = True,
     workplace: Workplace = DEFAULT_WORKPLACE,
 ) -> dict[str, Any]:
-    """Laws, scalers and both stages are fitted afresh for each split. docs/folds.md has the keys."""
+    """Laws, scalers and both stages are fitted afresh for each split. docs/scores.md has the keys."""
     events, stride = whole.spec.events, scoring_stride(splits, whole.spec.horizon)
     pools = [Pool(index, stride) for index in range(len(events))]
     quiet = dataclasses.replace(workplace, progress=no_progress, checkpoints=None)

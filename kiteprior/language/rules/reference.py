@@ -12,8 +12,8 @@ _INTRODUCTION = """\
 
 An **E** code is an error: the spec does not compile. A **W** code is a warning: it compiles, but probably
 not to what was meant. An **A** code is advice on what to expect, and never changes the exit status.
-`kiteprior explain CODE` prints one entry, and [ci.md](ci.md) shows how to select, ignore and suppress.
-The examples leave out the settings that they do not concern.
+`kiteprior explain CODE` prints one entry, and [Choosing rules](checking.md#choosing-rules) shows how to
+select, ignore and suppress. The examples leave out the settings that they do not concern.
 
 | Code | Name | Finding | `--fix` |
 |---|---|---|---|"""

@@ -73,7 +73,7 @@ def refit(
 ) -> Refit:
     """Take `data` as the new normal of these laws and assets, and write the new run to `out` if given.
 
-    `run` itself is never changed. docs/refitting.md describes each option.
+    `run` itself is never changed. docs/maintaining.md describes each option.
     """
     laws, assets = ([names] if isinstance(names, str) else list(map(str, names)) for names in (laws, assets))
     require_valid_budget(false_alarms_per_day)
