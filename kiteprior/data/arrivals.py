@@ -1,4 +1,4 @@
-"""The lines of a live feed as timed rows. However many come together, each is read as it would be alone."""
+"""A live feed's lines and messages as timed rows. However many come together, each is read as if alone."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,6 +6,7 @@ from contextlib import suppress
 from copy import copy
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from kiteprior.data.series import Note
 from kiteprior.data.sources.text import too_long, undecodable
 from kiteprior.data.spelling.dates import ORDERS
 from kiteprior.data.tables.delimited import Splitter
+from kiteprior.data.tables.message import Line, Message, message_table
 from kiteprior.data.tables.table import HeaderError, Layout, Table, UnrelatedTableError
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
@@ -77,7 +79,7 @@ class LineReader:
         spelling = {"learned": self.reader.learned, "orders": list(self.orders)}
         return {"layout": layout and asdict(layout), "head": head and list(head)} | spelling
 
-    def read(self, lines: Sequence[str | bytes]) -> Iterator[list[Arrival] | DataError]:
+    def read(self, lines: Sequence[Line]) -> Iterator[list[Arrival] | DataError]:
         """For each line, its rows or why it has none. Deal with those before asking for the next line's.
 
         A block costs little more than a line, so blocks grow for as long as they hold nothing unusual.
@@ -91,32 +93,27 @@ class LineReader:
             done, self._at_once = done + len(block), min(max(self._at_once, 2 * len(block)), _MOST_AT_ONCE)
             yield from [rows] if isinstance(rows, DataError) else self._by_line(rows, len(block))
 
-    def _alone(self, line: str | bytes) -> list[_Rows] | DataError:
+    def _alone(self, line: Line) -> list[_Rows] | DataError:
         self._notebook.clear()
+        splitter, number = self.splitter, self.splitter.count + 1
         try:
-            text = self._decoded(line)
+            rows = [own for table in self._tables([line], splitter) for own in self._rows(table, splitter)]
         except DataError as error:
-            self.splitter.count += 1
-            return error
-        try:
-            rows = [
-                own for table in list(self.splitter.feed([text])) for own in self._rows(table, self.splitter)
-            ]
-        except DataError as error:
+            splitter.count = number
             return error
         for note in self._news():
             self._warned.add((note.code, note.column))
             self.warnings.append(note.message)
         return rows
 
-    def _together(self, lines: Sequence[str | bytes]) -> list[_Rows] | None:
+    def _together(self, lines: Sequence[Line]) -> list[_Rows] | None:
         """None, with nothing changed, if any line is no plain row, or bears on how the others are read."""
         before, splitter, reader = self.splitter, copy(self.splitter), self.reader
         splitter.head = copy(before.head)
         self._notebook.clear()
         undo, conclusions = reader.bookmark(), reader.conclusions()
         with suppress(DataError):
-            tables = list(splitter.feed([self._decoded(line) for line in lines]))
+            tables = self._tables(lines, splitter)
             plain = sum(map(len, tables)) == len(lines) and all(map(reader.is_bound, tables))
             if plain and (splitter.layout, splitter.head) == (before.layout, before.head):
                 rows = [own for table in tables for own in self._rows(table, splitter)]
@@ -125,6 +122,17 @@ class LineReader:
                     return rows
         undo()
         return None
+
+    def _tables(self, lines: Sequence[Line], splitter: Splitter) -> list[Table]:
+        tables: list[Table] = []
+        for names, alike in groupby(lines, lambda line: line.names if isinstance(line, Message) else None):
+            own: list[Any] = list(alike)
+            if names is None:
+                tables += splitter.feed(list(map(self._decoded, own)))
+            else:
+                tables.append(message_table(own, splitter.count + 1, self._origin))
+                splitter.count += len(own)
+        return tables
 
     def _news(self) -> list[Note]:
         news: dict[tuple[str, str], Note] = {}

@@ -1,17 +1,6 @@
-"""Lines of a table in, grid rows out, in constant memory and through the stages that `load_dataset` uses.
+"""Lines and messages in, grid rows out, in constant memory and through the stages that `load_dataset` uses.
 
-stream = RowStream(spec)
-for line in lines:
-    try:
-        for rows in stream.push(line):  # Each is a short Series that follows on from the last of its name.
-            ...
-    except HeaderError:
-        raise
-    except DataError as skipped:
-        ...
-    report(stream.take_warnings())
-for rows in stream.finish():
-    ...
+`read_all` gives the rows. Of each, its caller asks if it `is_late`, and decides whether to `take` it.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -30,17 +19,14 @@ from kiteprior.data.readings.declared import channels_of
 from kiteprior.data.readings.timing import is_dated
 from kiteprior.data.series import Series
 from kiteprior.data.spelling.marks import DECIMAL
+from kiteprior.data.tables.message import Line
 from kiteprior.data.tables.table import HeaderError
 from kiteprior.errors import DataError, Skipped
 from kiteprior.language.spec import Spec
 
-__all__ = ["Arrival", "HeaderError", "LateRowError", "RowStream"]
+__all__ = ["Arrival", "HeaderError", "RowStream"]
 
 FORMAT_VERSION = 3
-
-
-class LateRowError(DataError):
-    """The row's step has already been given out."""
 
 
 class RowStream:
@@ -81,23 +67,8 @@ class RowStream:
         warnings, self._lines.warnings = self._lines.warnings, []
         return warnings
 
-    def push(self, text: str | bytes) -> Iterator[Series]:
-        """The steps that this line completes. A line that raises a DataError changes no step."""
-        done = []
-        for arrival in self.read(text):
-            done.append(self.take(arrival.key, arrival.row))
-            self.adopt(arrival)
-        return chain(*done)
-
-    def read(self, text: str | bytes) -> list[Arrival]:
-        """The first part of `push`, for a caller that decides whether to `take` and `adopt` each row."""
-        (arrivals,) = self.read_all([text])
-        if isinstance(arrivals, DataError):
-            raise arrivals
-        return arrivals
-
-    def read_all(self, lines: Sequence[str | bytes]) -> Iterator[list[Arrival] | DataError]:
-        """What `read` gives or raises for each line, and much faster."""
+    def read_all(self, lines: Sequence[Line]) -> Iterator[list[Arrival] | DataError]:
+        """For each line, its rows or why it has none. After a `HeaderError`, no line can be read."""
         for arrivals in self._lines.read(lines):
             try:
                 yield (
@@ -109,8 +80,7 @@ class RowStream:
                 yield error
 
     def take(self, key: str, row: Row) -> Iterator[Series]:
-        if reason := self.lateness(key, row):
-            raise LateRowError(f"{self.origin.at(row.line)}: {reason}")
+        """The steps that a row completes, if it is not late. Each follows on from the last of its name."""
         if key not in self.cursors:
             self.cursors[key] = self.resumed(LiveCursor.at(self._spec, key or self.origin.name, row))
         if not self.cursors[key].waits and self.cursors[key].adds(self._spec, row):
@@ -125,17 +95,15 @@ class RowStream:
         """Learn the order of day and month from a row that has proved good."""
         self._lines.orders = arrival.orders
 
-    def lateness(self, key: str, row: Row) -> str:
-        """Why `take` would refuse the row, if it would."""
+    def is_late(self, key: str, row: Row) -> bool:
+        """Whether its step has passed, or already has a row."""
         spec, cursor = self._spec, self.cursors.get(key)
         if cursor is None:
-            return ""
-        step = cursor.step_of(spec, row)
-        if cursor.is_late(spec, row):
-            return "it is late: its step has already passed"
-        if cursor.doubted and not (row.long or spec.average) and step == cursor.step_of(spec, cursor.doubted):
-            return "its step already has a row"
-        return ""
+            return False
+        rival = None if row.long or spec.average else cursor.doubted
+        return cursor.is_late(spec, row) or bool(
+            rival and cursor.step_of(spec, row) == cursor.step_of(spec, rival)
+        )
 
     def set_clock(self, key: str, row: Row) -> Iterator[Series]:
         """Move the grid so that `row` falls in its next step. The step that was open is given out."""

@@ -2,23 +2,30 @@
 
 import json
 import os
-from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from kiteprior.data.tables.message import Line, Message
 from kiteprior.streaming.snapshot import Logged
 
 _ANSWERED = "answered"
 
 
-def to_plain(lines: Sequence[str | bytes]) -> list[Any]:
-    """Latin-1 spells any bytes, and the list tells them from text."""
-    return [line if isinstance(line, str) else [line.decode("latin-1")] for line in lines]
+def to_plain(line: Line) -> object:
+    """A list stands for what JSON lacks: bytes, which Latin-1 spells, or a cell that is an instant."""
+    if isinstance(line, Message):
+        cells = ([cell.isoformat()] if isinstance(cell, datetime) else cell for cell in line.cells)
+        return dict(zip(line.names, cells, strict=True))
+    return line if isinstance(line, str) else [line.decode("latin-1")]
 
 
-def from_plain(plain: list[Any]) -> list[str | bytes]:
-    return [line if isinstance(line, str) else line[0].encode("latin-1") for line in plain]
+def from_plain(plain: Any) -> Line:
+    if isinstance(plain, dict):
+        cells = (datetime.fromisoformat(*cell) if isinstance(cell, list) else cell for cell in plain.values())
+        return Message(tuple(plain), tuple(cells))
+    return plain if isinstance(plain, str) else plain[0].encode("latin-1")
 
 
 class Log:
@@ -38,11 +45,11 @@ class Log:
             if entry == _ANSWERED:
                 batches[-1] = replace(batches[-1], answered=True)
             else:
-                batches.append(Logged(from_plain(entry["lines"]), entry["from_top"]))
+                batches.append(Logged(list(map(from_plain, entry["lines"])), entry["from_top"]))
         return batches
 
     def add(self, stamp: str, batch: Logged) -> None:
-        entry = {"lines": to_plain(batch.lines), "from_top": batch.from_top}
+        entry = {"lines": list(map(to_plain, batch.lines)), "from_top": batch.from_top}
         self._append([entry] if self.size else [stamp, entry], sync=True)
 
     def mark_answered(self) -> None:

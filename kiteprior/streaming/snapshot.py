@@ -6,6 +6,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from kiteprior.data.tables.message import Line
+
 Arrays = dict[str, NDArray]
 
 
@@ -13,7 +15,7 @@ Arrays = dict[str, NDArray]
 class Logged:
     """A batch of lines that came after a snapshot."""
 
-    lines: Sequence[str | bytes]
+    lines: Sequence[Line]
     from_top: bool = False  # It starts at a file's first line.
     answered: bool = False  # All its records have been taken.
 

@@ -9,11 +9,13 @@ import json
 import uuid
 import zipfile
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from kiteprior.data.tables.message import Line
 from kiteprior.errors import FolderError
 from kiteprior.runs.migration import lasting_settings
 from kiteprior.runs.run import Run
@@ -22,7 +24,7 @@ from kiteprior.streaming.adoption import adopted, legacy_of
 from kiteprior.streaming.log import Log, from_plain
 from kiteprior.streaming.snapshot import Logged, Snapshot
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _AFRESH = "give --state another file to start afresh"
 _LOG_SHARE = 1 / 16  # Of the archive's size. It bounds both the cost of saving and the time of a restart.
 _SMALLEST_LOG = 1 << 16
@@ -96,9 +98,12 @@ class StateFile:
         return saved if index["run"] == self._mark else adopted(saved, index["legacy"], self._run, warn)
 
     def _logged(self, index: dict[str, Any]) -> list[Logged]:
+        log = self._log.read(index["stamp"]) if "stamp" in index else []
         if lines := index.get("unanswered"):  # Formats 2 and 3 had no log.
-            return [Logged(from_plain(lines))]
-        return self._log.read(index["stamp"]) if "stamp" in index else []
+            log = [Logged(list(map(from_plain, lines)))]
+        if index["format_version"] < 5:
+            log = [replace(batch, lines=list(map(_unmarked, batch.lines))) for batch in log]
+        return log
 
     def _check(self, index: dict[str, Any], adopt: bool) -> None:
         if index["format_version"] > FORMAT_VERSION:
@@ -113,3 +118,8 @@ class StateFile:
                 f"{another}, by a release that did not record its variables",
                 f"start `watch` once more with that run, or {_AFRESH}",
             )
+
+
+def _unmarked(line: Line) -> Line:
+    """Up to format 4 a message was a line: a mark, and then its cells as text, in JSON."""
+    return from_plain(json.loads(line[1:])) if isinstance(line, str) and line.startswith("\x1e{") else line

@@ -100,7 +100,7 @@ class Timekeeper:
             timeline.resending = True
             self._pass_over([*timeline.late, row])
             timeline.late = []
-        elif self._stream.lateness(key, row):
+        elif self._stream.is_late(key, row):
             yield from self._consider_late(key, timeline, row)
         else:
             yield from self._take_news(key, timeline, row, entry, missed)
@@ -225,7 +225,7 @@ class Timekeeper:
             f"to {now}" + ("; the lines written since the jump ahead are void" if gap else "")
         )
         for row in rows:
-            if stream.lateness(key, row):
+            if stream.is_late(key, row):
                 self._skip(timeline, [row])
             else:
                 yield from self._take(key, timeline, row, self._entry(row), self._missed(key, row))

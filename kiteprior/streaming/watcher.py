@@ -10,6 +10,7 @@ from itertools import chain
 from pathlib import Path
 
 from kiteprior.data.stream import HeaderError, RowStream
+from kiteprior.data.tables.message import Line
 from kiteprior.errors import DataError, Skipped
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.run import Run
@@ -117,7 +118,7 @@ class Watcher:
         """The lines that were unreadable or late, since the start."""
         return self._unreadable + self._keeper.skipped
 
-    def records(self, batches: Iterable[Iterable[str | bytes]]) -> Iterator[Record]:
+    def records(self, batches: Iterable[Iterable[Line]]) -> Iterator[Record]:
         """Each batch is the lines that arrived together. An empty one says that none has come."""
         yield from self._recovered()
         # Only waiting is silence: while a backlog is worked off, a series' next row may be in it.
@@ -142,7 +143,7 @@ class Watcher:
             asked = self._clock()
         yield from self._finish()
 
-    def _next(self, batches: Iterator[Iterable[str | bytes]]) -> Iterable[str | bytes] | None:
+    def _next(self, batches: Iterator[Iterable[Line]]) -> Iterable[Line] | None:
         try:
             return next(batches, None)
         except BaseException:
@@ -214,7 +215,7 @@ class Watcher:
         """The state is left as it is, so a restart judges these steps again with the peers that come then."""
         return self._tracks.judged(self._muster.flush())
 
-    def _events(self, lines: Sequence[str | bytes], fatal: list[HeaderError]) -> Iterator[Event | Round]:
+    def _events(self, lines: Sequence[Line], fatal: list[HeaderError]) -> Iterator[Event | Round]:
         for line, arrivals in zip(lines, self._stream.read_all(lines), strict=True):
             if isinstance(arrivals, HeaderError):
                 fatal.append(arrivals)
@@ -229,7 +230,7 @@ class Watcher:
             for text in self._stream.take_warnings():
                 self._warn(text)
 
-    def _complain(self, line: str | bytes, error: DataError) -> None:
+    def _complain(self, line: Line, error: DataError) -> None:
         """A file that is rewritten at every step brings its bad lines again each time."""
         if hash(line) not in self._complaints:
             self._unreadable += not self._replaying

@@ -1,12 +1,14 @@
 """However many lines come together, each is read as it would be alone."""
 
+from datetime import datetime
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from kiteprior.data.readings.reader import Reader
 from kiteprior.data.stream import RowStream
-from kiteprior.data.tables.records import record_line
+from kiteprior.data.tables.message import Message
 from kiteprior.errors import DataError
 from kiteprior.language import parse_spec
 
@@ -24,6 +26,10 @@ ODD_CELLS = ["", "Bad", "1.234", "1,5", "1,234", "7 m3/h"]
 ODD_LINES = ["", "# a remark", "x;y", "Total;a;1;2;0", b"\xff"]
 
 
+def typed(cell):
+    return int(cell) if cell.isdigit() else datetime.fromisoformat(cell) if cell.startswith("2024-") else cell
+
+
 def feed(spelling, shape, seed):
     random, rows = np.random.default_rng(seed), []
     for stamp in pd.date_range("2024-10-26 14:00", periods=40, freq="30min", tz="Europe/Berlin"):
@@ -35,8 +41,8 @@ def feed(spelling, shape, seed):
             quality = {"quality": "0" if random.random() < 0.9 else random.choice(["1", "192"])}
             long = [{"tag": "x", "value": x}, {"tag": "z", "value": "1"}, {"tag": "y", "value": y}]
             rows += [place | cells | quality for cells in (long if shape == "long" else [{"x": x, "y": y}])]
-    if shape == "records":
-        return [record_line(row) for row in rows]
+    if shape == "messages":
+        return [Message.of({name: typed(cell) for name, cell in row.items()}) for row in rows]
     lines = [";".join(rows[0]), *(";".join(row.values()) for row in rows)]
     for odd in (*ODD_LINES, lines[0]):
         lines.insert(random.integers(1, len(lines)), odd)
@@ -49,14 +55,14 @@ def transcript(spec, batches):
         for arrivals in stream.read_all(batch):
             said.append(repr(arrivals))
             for arrival in () if isinstance(arrivals, DataError) else arrivals:
-                if not stream.lateness(arrival.key, arrival.row):
+                if not stream.is_late(arrival.key, arrival.row):
                     stream.take(arrival.key, arrival.row)
                     stream.adopt(arrival)
             said += stream.take_warnings()
     return said, stream.to_json()
 
 
-@pytest.mark.parametrize("shape", ["wide", "long", "records"])
+@pytest.mark.parametrize("shape", ["wide", "long", "messages"])
 @pytest.mark.parametrize(("seed", "spelling"), list(enumerate(SPELLINGS)))
 def test_a_dirty_feed_gives_the_same_rows_errors_and_warnings(shape, seed, spelling):
     spec = parse_spec(SPEC.format(zone='zone "Europe/Berlin"' if spelling == "iso" else ""))

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from kiteprior.data.loading import load_dataset
-from kiteprior.data.stream import RowStream
 from kiteprior.language import parse_spec
+from tests.live import LiveGrid
 
 NAN = np.nan
 
@@ -20,8 +20,8 @@ def read(tmp_path):
         spec = replace(spec, variables=(replace(spec.variables[0], **calibration),))
         lines = ["t,x", *(f"{row},{cell}" for row, cell in enumerate(cells))]
         (tmp_path / "rows.csv").write_text("\n".join(lines))
-        dataset, stream = load_dataset(spec, tmp_path / "rows.csv"), RowStream(spec)
-        streamed = np.concatenate([rows.values for line in lines for rows in stream.push(line)])
+        dataset = load_dataset(spec, tmp_path / "rows.csv")
+        streamed = np.concatenate([rows.values for rows in LiveGrid(spec).send(*lines)])
         assert_allclose(streamed, dataset.series[0].values, rtol=0)
         return streamed[:, 0], {note.code: note.count for note in dataset.notes}
 

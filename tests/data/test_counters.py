@@ -1,12 +1,10 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from kiteprior.data.grid.counters import Counter
-from kiteprior.data.stream import RowStream
+from tests.live import streamed
 
 NAN = np.nan
 
@@ -108,10 +106,7 @@ def test_files_prefixes_and_restarted_streams_agree(plant, load, seed):
         totals[at : at + 2] = random.choice([0, 0, -999, 65535, 17, "", None], 2)
     text = table(totals)
     whole = load(spec, text).series[0].values
-    stream, blocks = RowStream(spec), []
-    for line in text.splitlines():
-        blocks += stream.push(line)
-        stream = RowStream(spec, json.loads(json.dumps(stream.to_json(), allow_nan=False)))
+    blocks = streamed(spec, text.splitlines(), restart_every=1)
     assert_array_equal(np.concatenate([block.values for block in blocks]), whole)
     prefix = load(spec, table(totals[:40])).series[0].values
     assert_array_equal(prefix, whole[: len(prefix)])

@@ -1,7 +1,5 @@
 """Averaging, joining, sharing and leaving out. A live feed must give the same."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,10 +10,10 @@ from kiteprior.data import limits
 from kiteprior.data.clock import times
 from kiteprior.data.loading import Selection, load_dataset
 from kiteprior.data.splits.choice import choose_split
-from kiteprior.data.stream import RowStream
 from kiteprior.drafting.draft import draft_spec
 from kiteprior.errors import ConfigError, DataError
 from kiteprior.language import parse_spec
+from tests.live import streamed
 
 NAN = np.nan
 Y = "var y : flow [L/s]"
@@ -32,12 +30,7 @@ def columns(dataset):
 
 
 def assert_streams_alike(spec, text, dataset, restart_every=3):
-    stream, blocks = RowStream(spec, name="data"), []
-    for number, line in enumerate(text.splitlines(), 1):
-        blocks += stream.push(line)
-        if number % restart_every == 0:
-            stream = RowStream(spec, json.loads(json.dumps(stream.to_json(), allow_nan=False)), name="data")
-    blocks += stream.finish()
+    blocks = streamed(spec, text.splitlines(), restart_every)
     assert {block.name for block in blocks} == {series.name for series in dataset.series}
     for series in dataset.series:
         own = [block for block in blocks if block.name == series.name]

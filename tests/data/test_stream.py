@@ -1,22 +1,12 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
 from kiteprior.data.clock import positions, wall_clock
-from kiteprior.data.stream import HeaderError, LateRowError, RowStream
+from kiteprior.data.stream import HeaderError
 from kiteprior.errors import DataError, Skipped
-
-
-def streamed(spec, text, restart_every=None):
-    stream, blocks = RowStream(spec, name="data"), []
-    for number, line in enumerate(text.splitlines(), 1):
-        blocks += stream.push(line)
-        if restart_every and number % restart_every == 0:
-            stream = RowStream(spec, json.loads(json.dumps(stream.to_json(), allow_nan=False)), name="data")
-    return blocks + list(stream.finish())
+from tests.live import LiveGrid, streamed
 
 
 def assert_same(dataset, blocks):
@@ -63,7 +53,7 @@ def test_the_stream_gives_the_rows_of_the_whole_file_across_restarts(
         tagged = [f"{start}{tag},{cell}" for tag, cell in zip("xny", cells, strict=True)]
         lines += [start + ",".join(cells)] if shape == "wide" else tagged
     text = "\n".join(lines)
-    assert_same(load(spec, text), streamed(spec, text, restart_every=7))
+    assert_same(load(spec, text), streamed(spec, lines, restart_every=7))
 
 
 @pytest.mark.parametrize(
@@ -78,7 +68,7 @@ def test_the_stream_gives_the_rows_of_the_whole_file_across_restarts(
     ],
 )
 def test_layouts(plant, load, text):
-    blocks = streamed(plant(), text)
+    blocks = streamed(plant(), text.splitlines())
     assert_array_equal(np.concatenate([block.values[:, 0] for block in blocks]), [1.5, np.nan, 2.5])
     assert_same(load(plant(), text), blocks)
 
@@ -86,47 +76,52 @@ def test_layouts(plant, load, text):
 def test_headerless_counted_and_untimed_tables(plant, load):
     counted = plant("columns unit, t, x", "series unit", step="step 1")
     text = "1 1 0.5  \n1 2 0.75  \n2 1 3  \n1 4 1  \n"
-    assert_same(load(counted, text), streamed(counted, text))
+    assert_same(load(counted, text), streamed(counted, text.splitlines()))
     assert_same(
-        load(plant(time=""), "x\n1\n2\n3\n"), streamed(plant(time=""), "x\n1\n2\n3\n", restart_every=2)
+        load(plant(time=""), "x\n1\n2\n3\n"), streamed(plant(time=""), ["x", "1", "2", "3"], restart_every=2)
     )
 
 
 @pytest.mark.parametrize(
-    ("line", "error", "cause"),
+    ("line", "cause"),
     [
-        ("2024-03-04 03:00,9", LateRowError, "late"),
-        ("2024-03-04 04:00,9", LateRowError, "late"),
-        ("1970-01-01 00:00,9", LateRowError, "late"),
-        ("2024-03-04 05:00", DataError, "1 fields, not 2"),
-        ("2024-03-04 05:00,1,5", DataError, "more than the 2 fields"),
-        ("soon,9", DataError, "'soon' is not a date"),
-        (b"2024-03-04 05:00,\xff", DataError, "UTF-8"),
+        ("2024-03-04 05:00", "1 fields, not 2"),
+        ("2024-03-04 05:00,1,5", "more than the 2 fields"),
+        ("soon,9", "'soon' is not a date"),
+        (b"2024-03-04 05:00,\xff", "UTF-8"),
     ],
 )
-def test_a_bad_line_is_named_and_changes_nothing(plant, line, error, cause):
-    stream = RowStream(plant())
-    stream.push("t,x")
-    stream.push("2024-03-04 04:00,1")
-    before = stream.to_json()
-    with pytest.raises(error, match=f"line 3.*{cause}"):
-        stream.push(line)
-    assert stream.to_json() == before
-    assert [rows.values.tolist() for rows in stream.push("2024-03-04 05:00,2")] == [[[2.0]]]
+def test_a_bad_line_is_named_and_changes_nothing(plant, line, cause):
+    grid = LiveGrid(plant())
+    grid.send("t,x", "2024-03-04 04:00,1")
+    before = grid.stream.to_json()
+    with pytest.raises(DataError, match=f"line 3.*{cause}"):
+        grid.send(line)
+    assert grid.stream.to_json() == before
+    assert [rows.values.tolist() for rows in grid.send("2024-03-04 05:00,2")] == [[[2.0]]]
 
 
-def test_a_mistyped_future_date_does_not_make_later_rows_late(plant):
-    stream = RowStream(plant())
-    lines = ["t,x", "2024-03-04 04:00,1", "2025-03-04 05:00,9", "2024-03-04 05:00,2"]
-    assert [rows.values.item() for line in lines for rows in stream.push(line)] == [1, 2]
-    (warning,) = stream.take_warnings()
-    assert "line 3: skipped" in warning and isinstance(warning, Skipped)
+@pytest.mark.parametrize(
+    ("stamp", "warning"),
+    [
+        ("2024-03-04 03:00", "skipped data line 3: it is late"),
+        ("2024-03-04 04:00", "skipped data line 3: it is late"),
+        ("1970-01-01 00:00", "skipped data line 3: it is late"),
+        ("2025-03-04 05:00", "data line 3: skipped, because its time is far ahead"),
+    ],
+)
+def test_a_misdated_row_is_skipped_and_does_not_make_later_rows_late(plant, stamp, warning):
+    grid = LiveGrid(plant())
+    blocks = grid.send("t,x", "2024-03-04 04:00,1", f"{stamp},9", "2024-03-04 05:00,2")
+    assert [rows.values.item() for rows in blocks] == [1, 2]
+    (said,) = grid.said
+    assert said.startswith(warning) and isinstance(said, Skipped)
 
 
 @pytest.mark.parametrize("year", [2025, 2060])
 def test_a_long_outage_comes_in_small_pieces_or_starts_a_new_series(plant, load, year):
     text = f"t,x\n2024-03-04 04:00,1\n2024-03-04 05:00,2\n{year}-03-04 05:00,3\n{year}-03-04 06:00,4\n"
-    blocks = streamed(plant(), text, restart_every=1)
+    blocks = streamed(plant(), text.splitlines(), restart_every=1)
     assert max(map(len, blocks)) <= 512
     assert_same(load(plant(), text), blocks)
 
@@ -140,4 +135,4 @@ def test_a_long_outage_comes_in_small_pieces_or_starts_a_new_series(plant, load,
 )
 def test_a_header_that_cannot_serve_is_fatal(tank, line, cause):
     with pytest.raises(HeaderError, match=cause):
-        RowStream(tank).push(line)
+        LiveGrid(tank).send(line)

@@ -1,5 +1,6 @@
 """No line is lost, whenever `watch` is stopped and however its file is written."""
 
+import math
 import os
 import shutil
 import threading
@@ -7,6 +8,7 @@ from itertools import islice
 
 import pytest
 
+from kiteprior.data.tables.message import Message
 from kiteprior.errors import DataError
 from kiteprior.streaming.sources.lines import followed_lines, with_pauses
 from kiteprior.streaming.watcher import watch
@@ -58,6 +60,19 @@ def test_after_a_kill_the_log_is_read_again_in_silence(pipe, state, torn):
     after, said = pipe.watch(rows[20:], copy)
     assert (before + after, said) == (pipe.watch(rows)[0], ["passed over 3 row(s) from before the restart"])
     assert not state.with_suffix(".log").exists()
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+def test_messages_are_read_again_from_the_log_as_they_came(pipe, state, zone):
+    frame = pipe.frame(30)
+    rows = frame.assign(stamp=frame["stamp"].dt.tz_localize(zone).dt.to_pydatetime()).to_dict("records")
+    for at, odd in enumerate([math.nan, math.inf, None, "Bad", 25], 17):
+        rows[at]["inlet"] = odd
+    messages = list(map(Message.of, rows))
+    before, copy = killed(pipe, [messages[:2], messages[2:23]], state)
+    after = list(pipe.watcher([], copy).records([messages[20:]]))
+    assert len(after) == 7
+    assert before + after == list(pipe.watcher([], None).records([messages]))
 
 
 def test_a_log_stays_short_and_is_void_beside_another_state(pipe, state, monkeypatch):

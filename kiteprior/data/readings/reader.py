@@ -22,11 +22,11 @@ from kiteprior.data.spelling.cells import CellReader
 from kiteprior.data.spelling.marks import Marks
 from kiteprior.data.spelling.numbers import as_column, matching, texts
 from kiteprior.data.spelling.times import joined
+from kiteprior.data.spelling.typed import as_strings, is_typed
 from kiteprior.data.tables.table import Layout, Table
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
 
-_TEXT = pa.string()
 _GRADE_NOTES = {
     "bad": (
         "reading(s) of bad quality, read as missing",
@@ -158,8 +158,7 @@ class Reader:
         values = np.empty((len(columns), len(table)))
         by_type = defaultdict(list)
         for place, column in enumerate(columns):
-            kind = table.columns[column].type
-            by_type[None if kind == _TEXT else kind].append(place)  # A type is slow to hash.
+            by_type[_kind(table.columns[column])].append(place)
         for places in by_type.values():
             cells = pa.concat_arrays([table.columns[columns[place]] for place in places])
             read = self._numbers(table, cells, np.array(channels)[places][:, None], bad[places])
@@ -199,10 +198,8 @@ class Reader:
         if not clock:
             return table, pd.Series(np.nan, table.lines)
         stamps = time_cells(table, clock)
-        if pa.types.is_string(table.columns[clock[0]].type):
-            timed = np.any(
-                [matching(table.columns[at].cast(pa.string()), "[0-9０-９]") for at in clock], axis=0
-            )
+        if _may_be_words(table.columns[clock[0]]):
+            timed = np.any([matching(as_strings(table.columns[at]), "[0-9０-９]") for at in clock], axis=0)
             if not timed.all():
                 self.untimed.append(stamps[~timed])
                 return table.take(np.flatnonzero(timed)), stamps[timed]
@@ -242,7 +239,7 @@ class Reader:
             self.doubt = _two_ways(
                 table.origin.at(table.lines[at % len(table)]),
                 self._channels[owners[at]].column,
-                cells[at].as_py().strip(),
+                texts(cells[at : at + 1])[0].as_py(),
             )
         lacking = ~np.isfinite(read.values) & sound
         for code, where in (
@@ -280,7 +277,17 @@ class Reader:
 
 
 def time_cells(table: Table, clock: Clock) -> pd.Series:
-    return joined([pd.Series(as_column(table.columns[at]), table.lines, copy=False) for at in clock])
+    columns = (as_column(table.columns[at]) for at in clock)
+    return joined([pd.Series(cells, table.lines, cells.dtype, copy=False) for cells in columns])
+
+
+def _kind(cells: pa.Array) -> object:
+    """Arrays of one kind can be joined. A type is slow to hash."""
+    return type(cells) if isinstance(cells, (pa.StringArray, pa.StructArray)) else cells.type
+
+
+def _may_be_words(cells: pa.Array) -> bool:
+    return bool(cells.field("local").null_count) if is_typed(cells) else pa.types.is_string(cells.type)
 
 
 def _two_ways(place: str, column: str, cell: str) -> DataError:

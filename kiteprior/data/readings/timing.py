@@ -71,7 +71,8 @@ def place_stamps(
                 'add the plant\'s time zone to the `time` line, as in `zone "Europe/Berlin"`',
             )
         return Moments(positions, stamps.offsets, stamps.orders)
-    positions[naive] = to_utc(stamps.local[naive], zone, spec.step, groups[naive], previous)
+    if naive.any():
+        positions[naive] = to_utc(stamps.local[naive], zone, spec.step, groups[naive], previous)
     if (skipped := naive & np.isnan(positions)).any():
         raise DataError(
             f"{_quote(cells, skipped, origin)} does not exist in {zone}: the clocks went forward",

@@ -13,7 +13,7 @@ from kiteprior.data import limits
 from kiteprior.data.names import match_names
 from kiteprior.data.notes import quoted
 from kiteprior.data.sources.databases import Database
-from kiteprior.data.tables.records import cell_text
+from kiteprior.data.spelling.typed import as_cell
 from kiteprior.errors import ConfigError, DataError, MissingExtraError
 
 try:
@@ -133,6 +133,6 @@ def read_frame(database: Database) -> pd.DataFrame:
 
 
 def _column(parts: list["pd.Series[Any]"]) -> "pd.Series[Any]":
-    """Where numbers and words are mixed, each is spelled as `watch` is given it."""
+    """Where numbers and words are mixed, each stays what it is, as for `watch`."""
     cells = pd.concat(parts, ignore_index=True).infer_objects()
-    return cells.map(cell_text, na_action="ignore") if cells.dtype == object else cells
+    return cells.map(as_cell, na_action="ignore") if cells.dtype == object else cells

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from kiteprior.data.series import VOID, BoolArray, FloatArray, IntArray
 from kiteprior.data.spelling.marks import EITHER_WAY, Marks
 from kiteprior.data.spelling.numbers import PLAIN, TRUTH_WORDS, as_array, matching, texts, to_number, typed
+from kiteprior.data.spelling.typed import is_typed
 from kiteprior.data.spelling.units import converted, is_same, known_unit
 from kiteprior.language.spec import Column, Unit, Variable
 
@@ -49,6 +50,14 @@ class CellReader:
         if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
             numbers = _floats(cells)
             values = self._screened(numbers, owners)
+        elif is_typed(cells):
+            numbers, words, instants, _ = cells.flatten()
+            values = self._screened(_floats(numbers), owners)
+            values[_filled(instants)] = _UNREADABLE
+            if len(worded := _filled(words)):
+                doubts = doubtful[worded]
+                values[worded] = self._read_text(words.drop_null(), owners[worded], separator, doubts)
+                doubtful[worded] = doubts
         else:
             values = self._read_text(cells.cast(pa.string()), owners, separator, doubtful)
         unreadable = values == _UNREADABLE
@@ -157,6 +166,10 @@ def _words_of(column: Column) -> dict[str, float]:
 
 def _floats(cells: pa.Array) -> FloatArray:
     return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False, writable=True)
+
+
+def _filled(cells: pa.Array) -> IntArray:
+    return np.flatnonzero(cells.is_valid().to_numpy(zero_copy_only=False))
 
 
 def _without_words(cells: pa.Array) -> pa.Array:

@@ -7,7 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kiteprior.data.series import BoolArray, FloatArray
+from kiteprior.data.series import BoolArray
+from kiteprior.data.spelling.typed import as_cell, as_strings, instants_in, is_typed, typed_array
 
 TEXT = pd.StringDtype("pyarrow")
 TRUTH_WORDS = {"true": 1.0, "false": 0.0, "on": 1.0, "off": 0.0, "yes": 1.0, "no": 0.0}
@@ -45,7 +46,7 @@ def to_number(text: str) -> float | None:
 
 
 def as_array(cells: pd.Series) -> pa.Array:
-    """Numbers, stamps, durations or text, with null for a blank."""
+    """Numbers, stamps, durations, text, or numbers among text, with null for a blank."""
     if cells.dtype == np.float64:
         return pa.array(cells.to_numpy(), from_pandas=True)
     if cells.dtype.kind in "fiub" and not isinstance(cells.dtype, pd.SparseDtype):
@@ -53,6 +54,8 @@ def as_array(cells: pd.Series) -> pa.Array:
         return _whole(array if cells.dtype.kind in "iu" else array.cast(pa.float64()))
     if cells.dtype.kind in "Mm":
         return _whole(pa.array(cells))
+    if cells.dtype == object and not {int, float}.isdisjoint(map(type, cells.dropna())):
+        return typed_array(list(map(as_cell, cells.where(cells.notna(), None))))
     return _whole(pa.array(cells.astype(TEXT)).cast(pa.string()))
 
 
@@ -62,11 +65,15 @@ def _whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 def texts(cells: pa.Array) -> pa.Array:
     """Stripped text, with "" for a blank and no ".0" after a whole number."""
-    return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
+    return pc.utf8_trim_whitespace(as_strings(cells)).fill_null("")
 
 
-def as_column(cells: pa.Array) -> "pd.api.extensions.ExtensionArray | FloatArray":
+def as_column(cells: pa.Array) -> "pd.api.extensions.ExtensionArray | np.ndarray":
     """For a pandas Series or DataFrame."""
+    if is_typed(cells):
+        if not cells.field("local").null_count:  # As objects, since their offsets from UTC may differ.
+            return np.array(instants_in(cells), dtype=object)
+        cells = as_strings(cells)
     if pa.types.is_floating(cells.type):
         return cells.to_numpy(zero_copy_only=False)
     return pd.array(cells, dtype=TEXT) if pa.types.is_string(cells.type) else cells.to_pandas().array

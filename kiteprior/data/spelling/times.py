@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ from kiteprior.data.spelling.numbers import TEXT, as_text
 from kiteprior.errors import DataError
 
 SPREADSHEET_EPOCH = -25_569 * DAY  # 1899-12-30
+_EPOCH = datetime(1970, 1, 1)
 _JITTER = 30.0  # Seconds.
 _LATEST = 253_370_764_800.0  # The year 9999.
 
@@ -65,6 +67,8 @@ def read_stamps(
         return Stamps(local, np.round(local - utc))
     if cells.dtype.kind == "m":
         return _naive(cells.dt.total_seconds().to_numpy())
+    if cells.dtype == object and all(type(cell) is datetime for cell in cells):
+        return _of_instants(cells.tolist())
     if not pattern and cells.dtype == TEXT and (plain := _as_iso(cells)):
         return plain
     codes, distinct = pd.factorize(as_text(cells))
@@ -78,6 +82,12 @@ def read_stamps(
 
 def _naive(local: FloatArray) -> Stamps:
     return Stamps(local, np.full(len(local), np.nan))
+
+
+def _of_instants(instants: Sequence[datetime]) -> Stamps:
+    local = [(one.replace(tzinfo=None) - _EPOCH).total_seconds() for one in instants]
+    offsets = [np.nan if (offset := one.utcoffset()) is None else offset.total_seconds() for one in instants]
+    return Stamps(np.array(local), np.array(offsets))
 
 
 def _as_iso(texts: pd.Series) -> Stamps | None:

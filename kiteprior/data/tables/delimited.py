@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, zip_longest
+from itertools import zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +24,6 @@ from kiteprior.data.tables.layout import (
     named_header,
     split_line,
 )
-from kiteprior.data.tables.records import RECORD_MARK, record_tables
 from kiteprior.data.tables.table import HEAD_LINES, HeaderError, Layout, Table
 from kiteprior.errors import DataError
 
@@ -42,17 +41,11 @@ class Splitter:
 
     def feed(self, lines: Sequence[str]) -> Iterator[Table]:
         first, self.count = self.count + 1, self.count + len(lines)
-        return self._live_tables(lines, first) if self._live else self._tables(lines, first)
+        return self._tables(lines, first)
 
     def finish(self) -> Iterator[Table]:
         while self.head is not None and (self.head or not self.layout):
             yield from self._settled(self.count + 1, ended=True)
-
-    def _live_tables(self, lines: Sequence[str], first: int) -> Iterator[Table]:
-        for are_records, alike in groupby(lines, lambda line: line.startswith(RECORD_MARK)):
-            own = list(alike)
-            yield from record_tables(own, first, self.origin) if are_records else self._tables(own, first)
-            first += len(own)
 
     def _tables(self, lines: Sequence[str], first: int) -> Iterator[Table]:
         at, survey = 0, None

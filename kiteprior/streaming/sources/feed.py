@@ -1,4 +1,4 @@
-"""What all sources have in common: batches of lines for a `Watcher`, outages, and a count of what was bad."""
+"""What all sources have in common: batches for a `Watcher`, outages, and a count of what was bad."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from kiteprior.data.tables.message import Line
 from kiteprior.errors import ConfigError, Skipped
 from kiteprior.language.spec import Spec
 from kiteprior.streaming.sources.lines import LinkDown
 from kiteprior.streaming.sources.settings import SourceSettings
 
-Batch = Sequence[str | bytes]
+Batch = Sequence[Line]
 
 PAUSE = 0.2  # Seconds without a line, after which an empty batch is given.
 LONGEST_RETRY = 5  # Seconds between attempts to connect.

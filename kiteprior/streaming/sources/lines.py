@@ -21,7 +21,7 @@ _READ_SIZE = 1 << 15
 _POLL_SECONDS = 0.2
 _SETTLING_POLLS = 10
 
-Text = TypeVar("Text", bound=str | bytes)
+Item = TypeVar("Item")
 
 
 class TopOfFile(list[bytes]):
@@ -62,8 +62,8 @@ def followed_lines(
 
 
 def with_pauses(
-    batches: Iterable[Sequence[Text]], seconds: float = _POLL_SECONDS
-) -> Iterator[Sequence[Text]]:
+    batches: Iterable[Sequence[Item]], seconds: float = _POLL_SECONDS
+) -> Iterator[Sequence[Item]]:
     """The same batches, and an empty one whenever none has come for `seconds`.
 
     A thread does the waiting, since Windows cannot poll a pipe. It reads only when asked, so that it
@@ -71,7 +71,7 @@ def with_pauses(
     """
     source = iter(batches)
     asked: SimpleQueue[bool] = SimpleQueue()
-    answers: SimpleQueue[Sequence[Text] | BaseException | None] = SimpleQueue()
+    answers: SimpleQueue[Sequence[Item] | BaseException | None] = SimpleQueue()
 
     def read() -> None:
         try:

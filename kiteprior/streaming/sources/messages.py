@@ -1,4 +1,4 @@
-"""What an MQTT message says, as rows under the spec's names."""
+"""What an MQTT message says, as readings under the spec's names."""
 
 import json
 import re
@@ -13,7 +13,9 @@ from kiteprior.data.notes import quoted
 from kiteprior.data.readings.declared import channels_of, declared_columns
 from kiteprior.data.readings.grades import is_grade_name
 from kiteprior.data.readings.timing import format_of, is_dated
-from kiteprior.data.tables.records import cell_text
+from kiteprior.data.spelling.dates import is_stamp
+from kiteprior.data.spelling.typed import as_cell, cell_text
+from kiteprior.data.tables.message import Message
 from kiteprior.language.spec import Spec
 from kiteprior.streaming.sources.naming import ColumnFinder
 from kiteprior.streaming.sources.stamps import stamp, stated_companions, time_cells
@@ -25,7 +27,7 @@ _TIMES = ("time", "timestamp", "ts", "t", "datetime", "sourcetimestamp")
 _TAGS = ("tag", "tagname", "tag name", "name", "sensor", "id")
 _VALUES = ("value", "val", "v")
 _GRADES = ("quality", "q", "statuscode", "status")
-_UNIX_TIME = re.compile(r"(\d{10})(\d{3})?(\.\d+)?")
+_UNIX_TIME = re.compile(r"([1-9]\d{9})(\d{3})?(\.\d+)?")
 _DEEPEST = 8
 _LONGEST_CELL = 1000
 
@@ -58,7 +60,7 @@ class Decoder:
         self._timed: set[str] = set()  # Topics.
         self.row_count, self.unheard = 0, dict.fromkeys(variable.column for variable in spec.variables)
 
-    def rows(self, topic: str, payload: bytes, arrived: float | None) -> list[Row]:
+    def messages(self, topic: str, payload: bytes, arrived: float | None) -> list[Message]:
         """`arrived` is None for a message that was not sent just now."""
         levels = topic.split("/")
         context = _Context(topic, arrived, None if self._series_level is None else levels[self._series_level])
@@ -72,12 +74,12 @@ class Decoder:
             raise Unusable(f"none of its keys ({quoted(said)}) is a variable of the spec", "ignored")
         raise Unusable("it names no variable of the spec", "ignored")
 
-    def _readings(self, said: Any, tag: str, context: _Context) -> Iterator[Row]:
+    def _readings(self, said: Any, tag: str, context: _Context) -> Iterator[Message]:
         """On a tag's own topic."""
         for one in said if isinstance(said, list) else [said]:
             yield self._reading(tag, one if isinstance(one, dict) else {"value": one}, context)
 
-    def _rows_in(self, said: Any, context: _Context, depth: int) -> Iterator[Row]:
+    def _rows_in(self, said: Any, context: _Context, depth: int) -> Iterator[Message]:
         if isinstance(said, list) and depth < _DEEPEST:
             for one in said:
                 yield from self._rows_in(one, context, depth + 1)
@@ -111,7 +113,7 @@ class Decoder:
             elif is_grade_name(key) and name_key(key) not in self._declared and not isinstance(value, list):
                 yield key[:100], _graded(value) if _is_plain_grade(key) else value
 
-    def _row(self, cells: Row, context: _Context) -> Row:
+    def _row(self, cells: Row, context: _Context) -> Message:
         spec = self._spec
         if spec.time and context.when is None and not self._on_arrival:
             advice = "; set `clock: arrival` to time messages as they come" if is_dated(spec) else ""
@@ -126,7 +128,7 @@ class Decoder:
                 self._grades[key] = None
         return _checked({key: cells.get(key, usual) for key, usual in (row | self._grades).items()})
 
-    def _reading(self, tag: str, said: Mapping[str, Any], context: _Context) -> Row:
+    def _reading(self, tag: str, said: Mapping[str, Any], context: _Context) -> Message:
         spec, layout = self._spec, self._spec.layout
         if not spec.time:
             raise Unusable("it holds one reading, and the spec has no `time` by which to gather a row")
@@ -154,17 +156,18 @@ class Decoder:
         if context.when is not None and not self._on_arrival:
             if len(self._timed) < 10 * MAX_COLUMNS:
                 self._timed.add(context.topic)
-            return self._respelled(context.when)
+            return self._instant(context.when)
         if context.topic in self._timed or not is_dated(self._spec):
             raise Unusable("it has no time")
         if context.arrived is None:
             raise Unusable("it has no time, and had been waiting at the broker", "ignored")
         return stamp(self._spec, context.arrived)
 
-    def _respelled(self, when: object) -> object:
-        """The `format` of the spec's files would refuse a Unix time."""
-        found = _UNIX_TIME.fullmatch(cell_text(when) or "") if isinstance(when, float | int | str) else None
-        if not found or format_of(self._spec) in (None, "%s") or "%Y%m" in str(format_of(self._spec)):
+    def _instant(self, when: object) -> object:
+        """A Unix time is one, whatever the `format` of the spec's files. 2025060214 may be a date."""
+        found = _UNIX_TIME.fullmatch(cell_text(as_cell(when)) or "")
+        pattern = format_of(self._spec)
+        if not (found and is_dated(self._spec)) or ("%Y%m" in pattern if pattern else is_stamp(found[0])):
             return when
         return datetime.fromtimestamp(float(found[0]) / (1000 if found[2] else 1), UTC)
 
@@ -217,10 +220,11 @@ def _graded(grade: object) -> object:
     return ("Good" if grade else "Bad") if isinstance(grade, bool) else grade
 
 
-def _checked(row: Row) -> Row:
+def _checked(row: Row) -> Message:
     for name, cell in row.items():
-        if isinstance(cell, dict | list) or len(text := str(cell)) > _LONGEST_CELL:
+        text = "" if isinstance(cell, float | datetime) else str(cell)
+        if isinstance(cell, dict | list) or len(text) > _LONGEST_CELL:
             raise Unusable(f"its {name!r} is not a single value")
         if not (name + text).isascii() and re.search("[\ud800-\udfff]", name + text):
             raise Unusable(f"its {name!r} is not text in UTF-8")
-    return row
+    return Message.of(row)

@@ -9,7 +9,7 @@ from typing import Any
 
 from kiteprior.data.limits import MAX_LINE_LENGTH
 from kiteprior.data.notes import quoted
-from kiteprior.data.tables.records import record_line
+from kiteprior.data.tables.message import Message
 from kiteprior.errors import ConfigError
 from kiteprior.streaming.sources.bookmark import Bookmark
 from kiteprior.streaming.sources.broker import Broker, new_client_id, paho
@@ -25,7 +25,7 @@ _ROWS_TO_HEAR_ALL = 10
 
 
 @dataclass(frozen=True, slots=True)
-class _Message:
+class _Delivery:
     topic: str
     payload: bytes
     size: int
@@ -45,7 +45,7 @@ class MqttFeed(Feed):
                 "write it as in mqtt://host/plant/rows; + stands for a level, and a last # for the rest",
             )
         self._decoder = Decoder(self._spec, self._topic, on_arrival=self._settings.clock == "arrival")
-        self._inbox: deque[_Message] = deque()
+        self._inbox: deque[_Delivery] = deque()
         self._bytes_in = self._bytes_out = 0  # Each has one writer.
         self._is_subscribed = self._had_session = self._lost_session = self._told_of_unheard = False
         self._refusal: Fault | None = None
@@ -64,11 +64,11 @@ class MqttFeed(Feed):
                 self._warn(
                     f"{self.label}: the broker kept no messages for us, so any sent meanwhile are lost"
                 )
-            taken, lines = self._gathered()
+            taken, said = self._gathered()
             if fault and not taken:  # Only now, as the rows that came before it would end the outage.
                 yield from self._link(fault.reason, lasting=fault.lasting)
             self._tell_of_unheard()
-            yield lines
+            yield said
             self._acknowledge(taken)
 
     def _release(self) -> None:
@@ -84,18 +84,18 @@ class MqttFeed(Feed):
         seconds = _KEPT_SESSION if self._state or settings.client_id else passing
         return Broker(settings, client_id=client_id, session_seconds=seconds, on_connect=self._connected)
 
-    def _gathered(self) -> tuple[list[_Message], list[str]]:
+    def _gathered(self) -> tuple[list[_Delivery], list[Message]]:
         for _ in range(round(PAUSE / _GATHERING)):
             if self._inbox or self._stopped.wait(_GATHERING):
                 break
-        taken, lines = list[_Message](), list[str]()
-        while self._inbox and max(len(taken), len(lines)) < MOST_LINES:
+        taken, said = list[_Delivery](), list[Message]()
+        while self._inbox and max(len(taken), len(said)) < MOST_LINES:
             taken.append(message := self._inbox.popleft())
             self._bytes_out += len(message.payload) + _OVERHEAD
-            lines += self._lines(message)
-        return taken, lines
+            said += self._decoded(message)
+        return taken, said
 
-    def _lines(self, message: _Message) -> list[str]:
+    def _decoded(self, message: _Delivery) -> list[Message]:
         self.counts["received"] += 1
         try:
             if message.size > LARGEST_MESSAGE:
@@ -104,7 +104,7 @@ class MqttFeed(Feed):
                 )
             if not paho.topic_matches_sub(self._topic, message.topic):
                 raise Unusable("an earlier session subscribed to that", "ignored")
-            return list(map(record_line, self._decoder.rows(message.topic, message.payload, message.arrived)))
+            return self._decoder.messages(message.topic, message.payload, message.arrived)
         except Unusable as error:
             self._reject(error.kind, f"a message on {quoted([message.topic])}: {error}")
             return []
@@ -115,7 +115,7 @@ class MqttFeed(Feed):
             if unheard := quoted(self._decoder.unheard):
                 self._warn(f"{self.label}: so far, no message has had {unheard}")
 
-    def _acknowledge(self, taken: list[_Message]) -> None:
+    def _acknowledge(self, taken: list[_Delivery]) -> None:
         """On another connection its number may be another message's."""
         for message in taken:
             if message.connection == self._broker.connections and self._broker.is_connected:
@@ -140,7 +140,7 @@ class MqttFeed(Feed):
         arrived = time.time() if self._is_subscribed and not message.retain else None
         connection = self._broker.connections
         self._inbox.append(
-            _Message(message.topic, payload, size, arrived, message.mid, message.qos, connection)
+            _Delivery(message.topic, payload, size, arrived, message.mid, message.qos, connection)
         )
         self._bytes_in += len(payload) + _OVERHEAD
         while self._bytes_in - self._bytes_out > _MOST_WAITING and not self._stopped.wait(_GATHERING):

@@ -20,7 +20,7 @@ def open_feed(
     once: bool = False,
     patient: bool = False,
 ) -> Feed:
-    """Batches of UTF-8 lines for `Watcher.records`. Use it in a `with` block; it connects when first read.
+    """Messages, or UTF-8 lines, for `Watcher.records`. Use it in `with`; it connects when first read.
 
     `state` is the watcher's file, beside which the feed keeps its place. `once` ends with the rows that a
     database holds. A refused login or a wrong query at the start is an error, or if `patient`, an outage.

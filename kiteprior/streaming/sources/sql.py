@@ -14,7 +14,7 @@ from kiteprior.data.notes import quoted
 from kiteprior.data.readings.declared import channels_of
 from kiteprior.data.sources.databases import Database
 from kiteprior.data.sources.sql import DatabaseError, Reader, sa
-from kiteprior.data.tables.records import record_line
+from kiteprior.data.tables.message import Message
 from kiteprior.errors import ConfigError
 from kiteprior.streaming.sources.bookmark import Bookmark
 from kiteprior.streaming.sources.feed import LONGEST_RETRY, MOST_LINES, PAUSE, Batch, Feed
@@ -50,22 +50,22 @@ class SqlFeed(Feed):
         while not self._stopped.is_set():
             try:
                 with self._reader.connected() as connection:
-                    lines = self._poll(connection)
+                    messages = self._poll(connection)
             except DatabaseError as error:
                 self._rows = None
                 yield from self._link(error.reason, lasting=error.lasting or self._once)
                 self._stopped.wait(min(self._settings.poll_seconds, LONGEST_RETRY))
                 continue
             yield from self._link(None)
-            if lines:
-                yield lines
+            if messages:
+                yield messages
                 self._bookmark.save(self._recent.to_json())
             if not self._is_behind:
                 if self._once:
                     return
                 self._stopped.wait(self._settings.poll_seconds)
 
-    def _poll(self, connection: sa.Connection) -> list[str]:
+    def _poll(self, connection: sa.Connection) -> list[Message]:
         rows = self._rows = self._described(connection) if self._rows is None else self._rows
         recent, position = self._recent, rows.c[self._column]
         bounds = {"first": recent.first, "last": recent.last}
@@ -89,10 +89,10 @@ class SqlFeed(Feed):
                 self._warn(
                     f"{self.label}: the rows that were read last are gone, so it is read from its start"
                 )
-        lines = [record_line(row.cells) for row in recent.news(page, from_first=is_stale)]
-        self.counts["received"] += len(lines)
+        messages = [Message.of(row.cells) for row in recent.news(page, from_first=is_stale)]
+        self.counts["received"] += len(messages)
         self._is_behind = len(page) == most
-        return list(filter(self._fits, lines))
+        return list(filter(self._fits, messages))
 
     def _described(self, connection: sa.Connection) -> sa.Subquery:
         statement = self._reader.statement(connection)
@@ -130,10 +130,11 @@ class SqlFeed(Feed):
             raise DatabaseError(self._reader.database, reason, lasting=True)
         return page
 
-    def _fits(self, line: str) -> bool:
-        if len(line) > MAX_LINE_LENGTH:
-            self._reject("oversized", f"a row of {len(line):,} characters")
-        return len(line) <= MAX_LINE_LENGTH
+    def _fits(self, message: Message) -> bool:
+        length = sum(len(cell) for cell in message.cells if isinstance(cell, str))
+        if length > MAX_LINE_LENGTH:
+            self._reject("oversized", f"a row of {length:,} characters")
+        return length <= MAX_LINE_LENGTH
 
 
 def _identity(row: dict[str, Any], keys: Sequence[str]) -> int:

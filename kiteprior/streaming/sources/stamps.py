@@ -1,4 +1,4 @@
-"""Writing a moment as the plant's own tables would have it."""
+"""A moment as the plant's own tables would have it."""
 
 import time
 from datetime import UTC, datetime
@@ -7,9 +7,9 @@ from kiteprior.data.readings.timing import zone_of
 from kiteprior.language.spec import Spec
 
 
-def stamp(spec: Spec, unix_time: float) -> str:
+def stamp(spec: Spec, unix_time: float) -> datetime:
     """With no `zone` the spec knows only a wall clock, and this computer's stands for it."""
-    return datetime.fromtimestamp(unix_time, UTC if zone_of(spec) else None).isoformat()
+    return datetime.fromtimestamp(unix_time, UTC if zone_of(spec) else None)
 
 
 def local_offset(unix_time: float) -> float:

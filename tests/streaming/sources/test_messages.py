@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kiteprior.data.stream import HeaderError, RowStream
-from kiteprior.data.tables.records import record_line
-from kiteprior.errors import DataError
 from kiteprior.language import parse_spec
 from kiteprior.streaming.sources.messages import Decoder, Unusable
+from tests.live import streamed
 
 SPEC = """plant p
 time stamp format "%d/%m/%Y %H:%M" zone "Europe/Berlin"
@@ -27,13 +26,13 @@ MISSING = np.nan
 
 def read(messages, text=SPEC, subscription="plant/#", **options):
     spec = parse_spec(text)
-    decoder, stream = Decoder(spec, subscription, **{"on_arrival": False} | options), RowStream(spec)
-    lines = [
-        record_line(row)
-        for topic, said in messages
-        for row in decoder.rows(topic, said if isinstance(said, bytes) else json.dumps(said).encode(), UNIX)
-    ]
-    return [*(rows for line in lines for rows in stream.push(line)), *stream.finish()]
+    decoder = Decoder(spec, subscription, **{"on_arrival": False} | options)
+    payloads = (
+        (topic, said if isinstance(said, bytes) else json.dumps(said).encode()) for topic, said in messages
+    )
+    return streamed(
+        spec, [one for topic, payload in payloads for one in decoder.messages(topic, payload, UNIX)]
+    )
 
 
 def row(**cells):
@@ -133,10 +132,9 @@ def test_no_message_stops_the_stream(messages):
     decoder, stream = Decoder(spec, "plant/#", on_arrival=False), RowStream(spec)
     for topic, said in messages:
         with suppress(Unusable):
-            for cells in decoder.rows(topic, json.dumps({"stamp": WHEN, "pump": 1} | said).encode(), UNIX):
-                try:
-                    stream.read(record_line(cells))
-                except DataError as error:
-                    assert not isinstance(error, HeaderError)
-    (cells,) = decoder.rows("plant/rows", json.dumps({"stamp": WHEN, "pump": 1, "FT.101": 2}).encode(), UNIX)
-    assert stream.read(record_line(cells))[0].row.readings.tolist() == [2, 1]
+            payload = json.dumps({"stamp": WHEN, "pump": 1} | said).encode()
+            for arrivals in stream.read_all(decoder.messages(topic, payload, UNIX)):
+                assert not isinstance(arrivals, HeaderError)
+    payload = json.dumps({"stamp": WHEN, "pump": 1, "FT.101": 2}).encode()
+    ((arrival,),) = stream.read_all(decoder.messages("plant/rows", payload, UNIX))
+    assert arrival.row.readings.tolist() == [2, 1]

@@ -1,7 +1,6 @@
 import json
 import time
 
-import pandas as pd
 import pytest
 
 from tests.servers import HOST, PASSWORD, USER, wait_until
@@ -135,10 +134,10 @@ def test_a_bare_value_is_timed_on_arrival_unless_it_was_retained(feed_of, pipe, 
         wait_until(lambda: next(batches) or feed.counts["ignored"])
         before = time.time()
         mosquitto.publish([("plant/inlet", "2")])
-        (line,) = next(batch for batch in batches if any(batch))
-    row = json.loads(line[1:])
-    assert row["value"] == "2"
-    assert before <= pd.Timestamp(row["stamp"]).timestamp() <= time.time()
+        (message,) = next(batch for batch in batches if any(batch))
+    row = dict(zip(message.names, message.cells, strict=True))
+    assert row["value"] == 2
+    assert before <= row["stamp"].timestamp() <= time.time()
 
 
 def test_tls_and_a_login(subscribed, watching, pipe, mosquitto, stranger, monkeypatch):

@@ -28,9 +28,7 @@ def sampled(changes, seconds, text=SPEC, server_lead=0):
         for _, tag, value, *error in (one for one in changes if one[0] == now):
             sampler.hear(Change(tag, value, NOON + now + sum(error), now))
         rows += sampler.rows(now, NOON + now + server_lead)
-    return [
-        (pd.Timestamp(row["stamp"]).timestamp() - NOON, row["a"], row["b"], row["c"]) for row in rows
-    ], said
+    return [(row["stamp"].timestamp() - NOON, row["a"], row["b"], row["c"]) for row in rows], said
 
 
 def ticking(tags, seconds, error=0):

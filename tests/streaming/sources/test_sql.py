@@ -1,3 +1,4 @@
+import io
 import json
 import sqlite3
 from contextlib import closing
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 
 from kiteprior.errors import FolderError
+from kiteprior.runs.prediction import predict
 from kiteprior.streaming.sources import sql
 from tests.servers import HOST, PASSWORD, USER
 
@@ -72,6 +74,20 @@ def test_the_layout_of_the_specs_files_does_not_bear_on_a_database(cli, plant_of
     german = plant_of('layout separator ";" decimal "," header 24\n')
     sqlite.add(german.rows(30))
     german.assert_predicted(once(cli, german, sqlite.url)[1], german.frame(30))
+
+
+def test_numbers_among_words_are_not_read_by_the_specs_decimal_mark(cli, plant_of, sqlite):
+    german = plant_of('layout decimal ","\n')
+    sqlite.execute("CREATE TABLE readings (stamp, inlet, outlet)")
+    rows, frame = german.rows(30), german.frame(30)
+    rows[3]["inlet"], frame.loc[3, "inlet"] = "Bad", None
+    sqlite.add(rows)
+    german.assert_predicted(once(cli, german, sqlite.url)[1], frame)
+    outcome = cli("predict", german.folder, "--data", sqlite.url, "--details")
+    assert (
+        pd.read_csv(io.StringIO(outcome.out))["alarm"].tolist()
+        == predict(german.run, frame)["alarm"].tolist()
+    )
 
 
 def test_a_restart_carries_on_from_the_saved_position(cli, pipes, sqlite, tmp_path):
@@ -247,7 +263,7 @@ def test_a_place_of_format_1_is_read_and_a_newer_one_refused(feed_of, pipe, tmp_
     state.touch()
     place.write_text(saved)
     with feed_of(pipe, "sqlite:///plant.db", state) as feed:
-        assert [json.loads(line[1:])["stamp"][11:16] for line in next(filter(None, feed))] == [
+        assert [one.cells[one.names.index("stamp")][11:16] for one in next(filter(None, feed))] == [
             "00:45",
             "01:00",
         ]

@@ -16,7 +16,7 @@ import numpy as np
 
 from kiteprior.data.notes import listing
 from kiteprior.data.readings.timing import is_dated
-from kiteprior.data.tables.records import record_line
+from kiteprior.data.tables.message import Message
 from kiteprior.errors import ConfigError
 from kiteprior.streaming.sources.feed import LONGEST_RETRY, MOST_LINES, PAUSE, Batch, Fault, Feed
 from kiteprior.streaming.sources.opcua.library import Client, ua
@@ -42,7 +42,7 @@ class OpcUaFeed(Feed):
             )
         check_login(self._settings)
         stated_nodes(self._spec, self._settings)
-        self._news: Queue[str | Fault | BaseException] = Queue(_MOST_WAITING)
+        self._news: Queue[Message | Fault | BaseException] = Queue(_MOST_WAITING)
         self._samplers: dict[str | None, Sampler] = {}
         self._thread = threading.Thread(target=self._work, daemon=True)
 
@@ -51,14 +51,14 @@ class OpcUaFeed(Feed):
             self._warn(f"{self.label}: the connection is not encrypted, so the password may be overheard")
         self._thread.start()
         while not self._stopped.is_set():
-            lines, news = list[str](), None
+            messages, news = list[Message](), None
             with suppress(Empty):
-                while len(lines) < MOST_LINES and not news:
-                    if isinstance(one := self._news.get(timeout=0 if lines else PAUSE), str):
-                        lines.append(one)
+                while len(messages) < MOST_LINES and not news:
+                    if isinstance(one := self._news.get(timeout=0 if messages else PAUSE), Message):
+                        messages.append(one)
                     else:
                         news = one
-            yield lines
+            yield messages
             if isinstance(news, BaseException):
                 raise news
             if news:
@@ -122,8 +122,8 @@ class OpcUaFeed(Feed):
     def _give(self, heard: tuple[float, float], *, last: bool = False) -> None:
         rows = [row for sampler in self._samplers.values() for row in sampler.rows(*heard, last=last)]
         clock = self._spec.time.columns[0] if self._spec.time else ""
-        for row in sorted(rows, key=lambda row: str(row[clock])):  # `peers` needs the series in step.
-            self._news.put(record_line(row))
+        for row in sorted(rows, key=lambda row: row[clock]):  # `peers` needs the series in step.
+            self._news.put(Message.of(row))
 
     async def _subscribe(self, client: Client, handler: "_Handler", nodes: dict[Tag, ua.NodeId]) -> None:
         subscription = await client.create_subscription(1000 * _TICK, handler)

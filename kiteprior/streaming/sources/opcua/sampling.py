@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from operator import attrgetter
 from statistics import median_low
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from kiteprior.data.readings.timing import zone_of
 from kiteprior.language.spec import Spec
 from kiteprior.streaming.sources.stamps import local_offset, stamp, stated_companions, time_cells
 
-Row = dict[str, object]
+Row = dict[str, Any]
 
 _JITTER, _MOST_JITTER = 0.05, 5.0  # Of a step, and in seconds: a reading so little after a step is its own.
 _LAG = 5.0  # Seconds by which a clock may leap without having skipped anything.
