@@ -304,7 +304,9 @@ def _explained(error: jsonschema.ValidationError, whole: Schema) -> Mistakes:
     elif place and "title" in schema:
         yield place, f"must be {schema['title']}"
     else:
-        yield place, f"must be {' or '.join(_TYPE_WORDS[kind] for kind in _types(schema))}"
+        quoted = isinstance(given, str) and re.fullmatch(r"[-+]?[\d.]+|true|false", given)
+        kinds = " or ".join(_TYPE_WORDS[kind] for kind in _types(schema))
+        yield place, f"must be {kinds}{', without quotes' if quoted else ''}"
 
 
 def _unknown(name: str, known: Mapping[str, Schema], whole: Schema) -> str:
