@@ -11,7 +11,6 @@ from kiteprior.storage import atomic_file
 
 FORMAT_VERSION = 1
 RESULT = "ablation.json"
-ROWS_SET_ASIDE = "choice of rows set aside"  # An input that follows from the others.
 _STUDY = "study.json"
 _ELSEWHERE = "choose another folder with -o"
 
@@ -75,12 +74,6 @@ def load_ablation(path: str | Path) -> dict[str, Any]:
     return _read(path, "kiteprior-ablation", hint)
 
 
-def begun_with(path: Path) -> dict[str, str]:
-    """The inputs of the study in this folder; none if there is no study."""
-    study = path / _STUDY
-    return _read(study, "kiteprior-ablation-study", _ELSEWHERE)["inputs"] if study.is_file() else {}
-
-
 class AblationFolder:
     """Every file is written whole or not at all, so an interruption loses only the training under way."""
 
@@ -88,14 +81,28 @@ class AblationFolder:
         self.path, self._inputs = path, inputs
         if path.exists() and not path.is_dir():
             raise FolderError(f"{path} is a file", _ELSEWHERE)
-        if earlier := begun_with(path):
-            if changed := [name for name in inputs if earlier.get(name) != inputs[name]]:
-                causes = [name for name in changed if name != ROWS_SET_ASIDE] or changed
-                raise FolderError(
-                    f"{path} holds an ablation with a different {' and '.join(causes)}", _ELSEWHERE
-                )
+        if (path / _STUDY).is_file():
+            self._require_same(_read(path / _STUDY, "kiteprior-ablation-study", _ELSEWHERE)["inputs"])
         elif path.exists() and any(not entry.name.startswith(".") for entry in path.iterdir()):
             raise FolderError(f"{path} holds something other than an ablation", _ELSEWHERE)
+
+    def _require_same(self, earlier: dict[str, str]) -> None:
+        changed = [name for name in self._inputs if earlier.get(name) != self._inputs[name]]
+        # Another release may score an arm otherwise, and its digests say nothing.
+        if "release" in changed and (self.path / RESULT).is_file():
+            raise FolderError(
+                f"{self.path} holds a finished ablation of another release, which this one cannot add to",
+                f"`kiteprior report --ablation` still shows it; to start again, {_ELSEWHERE}",
+            )
+        if "release" in changed:
+            raise FolderError(
+                f"{self.path} holds an unfinished ablation of another release, which this one cannot finish",
+                f"to start again, remove that folder or {_ELSEWHERE}",
+            )
+        if changed:
+            raise FolderError(
+                f"{self.path} holds an ablation with a different {' and '.join(changed)}", _ELSEWHERE
+            )
 
     def begin(self) -> None:
         _write(self.path / _STUDY, "kiteprior-ablation-study", {"inputs": self._inputs})

@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from kiteprior.ablation.fingerprint import digest, fingerprint
-from kiteprior.ablation.folder import AblationFolder, begun_with
+from kiteprior.ablation.folder import AblationFolder
 from kiteprior.ablation.plan import Plan, Training, make_plan
 from kiteprior.ablation.ranks import Team, join_team
 from kiteprior.ablation.scoring import Examiner
@@ -146,14 +146,6 @@ def _run(study: _Study, workplace: Workplace, team: Team, jobs: int | None, repo
     team.wait("trained")
 
 
-def _place(
-    problem: Problem, config: Config, part: str, out: str | Path | None
-) -> tuple[Path, dict[str, str]]:
-    """The study's folder, and the inputs that it is known by."""
-    inputs = fingerprint(problem, config, part)
-    return Path(out or f"ablations/{problem.spec.name}-{digest(list(inputs.values()))[:8]}"), inputs
-
-
 def ablate(
     spec: Spec | str | Path,
     data: DataSource,
@@ -190,13 +182,8 @@ def ablate(
     settings = load_config(config, preset)
     plan = make_plan(spec, settings, seeds=seeds, priors=priors, arms=arms, label_fractions=label_fractions)
     problem = prepare(spec, load_dataset(spec, data, events=events, normal=normal, unfailed=unfailed), split)
-    # A study that was begun when this backbone was the default is finished with it.
-    earlier = load_config(config, preset, backbone="kite")
-    path, inputs = _place(problem, earlier, score_on, out)
-    if begun_with(path).get("configuration") == inputs["configuration"]:
-        settings = earlier
-    else:
-        path, inputs = _place(problem, settings, score_on, out)
+    inputs = fingerprint(problem, settings, score_on)
+    path = Path(out or f"ablations/{spec.name}-{digest(list(inputs.values()))[:8]}")
     study = _Study(problem, settings, plan, Examiner(problem, score_on), AblationFolder(path, inputs))
     for note in problem.notes:
         if note.warning:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import Any, Literal, TypeVar
+from typing import Literal
 
 from kiteprior.language.expressions import Constant, Expression
 
@@ -13,17 +13,8 @@ Dimension = tuple[float, ...]  # One exponent for each of BASE_DIMENSIONS.
 DIMENSIONLESS: Dimension = (0.0,) * len(BASE_DIMENSIONS)
 UNBOUNDED = (-math.inf, math.inf)
 Priority = Literal["low", "medium", "high"]
-ADDED_LATER = "added later"
 # Of the language. The first read a unit letter by letter, so that `bar g` was a pressure times a gram.
 EDITION = 2
-
-_Value = TypeVar("_Value")
-
-
-def _later(default: _Value) -> _Value:
-    """A field that released specs lack. At its default it stays out of their digests."""
-    made: Any = field(default=default, metadata={ADDED_LATER: True})
-    return made
 
 
 @dataclass(frozen=True)
@@ -79,17 +70,17 @@ class Variable(Column):
     averaged: bool = False
     counter: bool = False
     wraps: float | None = None
-    scale: float = _later(1.0)  # The reading is cell · scale + offset, in `unit`.
-    offset: float = _later(0.0)
-    shared: bool = _later(False)  # One sensor serves every series.
-    time_columns: tuple[str, ...] = _later(())  # Where it has a clock of its own.
-    quality_column: str | None = _later(None)
+    scale: float = 1.0  # The reading is cell · scale + offset, in `unit`.
+    offset: float = 0.0
+    shared: bool = False  # One sensor serves every series.
+    time_columns: tuple[str, ...] = ()  # Where it has a clock of its own.
+    quality_column: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Event(Declaration):
     condition: Expression  # A `for` is already written out in it.
-    priority: Priority = _later("medium")
+    priority: Priority = "medium"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,16 +166,16 @@ class Equation(Declaration):
     guard: Expression | None = None
     unit: Unit = Unit()  # Of the residual. It is a difference, so the offset is zero.
     within: float = 0.0  # In `unit`.
-    curves: tuple[Curve, ...] = _later(())  # With any, `regressors` starts with the constant.
-    relation: Literal["=", ">=", "<="] = _later("=")  # Between the residual and zero.
+    curves: tuple[Curve, ...] = ()  # With any, `regressors` starts with the constant.
+    relation: Literal["=", ">=", "<="] = "="  # Between the residual and zero.
     # In a one-sided law, the constant factor of the fit. It is left out of `regressors` and `curves`, and
     # applied after fitting, or the coefficients would undo it.
-    margin: float = _later(1.0)
-    tolerance: Expression | None = _later(None)  # SI: `within 5 % of …`, row by row.
-    lasts: int = _later(0)  # `for`: the rows on end that it must be broken.
-    per_series: bool = _later(False)
-    per_modes: Modes | None = _later(None)  # The guard already leaves out rows with no mode or unsettled.
-    priority: Priority = _later("medium")
+    margin: float = 1.0
+    tolerance: Expression | None = None  # SI: `within 5 % of …`, row by row.
+    lasts: int = 0  # `for`: the rows on end that it must be broken.
+    per_series: bool = False
+    per_modes: Modes | None = None  # The guard already leaves out rows with no mode or unsettled.
+    priority: Priority = "medium"
     measured: Measured = field(default=Measured("", Constant(0.0)), compare=False)
 
 
@@ -195,8 +186,8 @@ class Rule(Declaration):
     kind: Literal["rule", "control"]
     holds: Expression  # A `for` is already written out in it.
     guard: Expression | None = None
-    priority: Priority = _later("medium")
-    lasts: int = _later(0)  # The rows of that `for`.
+    priority: Priority = "medium"
+    lasts: int = 0  # The rows of that `for`.
 
 
 Constraint = Equation | Rule
@@ -282,12 +273,12 @@ class Spec:
     calendars: tuple[Calendar, ...] = ()
     constraints: tuple[Constraint, ...] = ()  # In declaration order: one residual channel each.
     edges: tuple[Edge, ...] = ()  # Those of `control` included.
-    modes: tuple[Modes, ...] = _later(())
-    average: bool = _later(False)  # Each step combines the readings since the step before.
-    encoding: str | None = _later(None)
-    layout: FileLayout = _later(FileLayout())
-    log: LogLayout = _later(LogLayout())
-    exclusions: tuple[Exclusion, ...] = _later(())
+    modes: tuple[Modes, ...] = ()
+    average: bool = False  # Each step combines the readings since the step before.
+    encoding: str | None = None
+    layout: FileLayout = FileLayout()
+    log: LogLayout = LogLayout()
+    exclusions: tuple[Exclusion, ...] = ()
     edition: int = field(default=EDITION, compare=False, repr=False)
     parts: tuple[Part, ...] = field(default=(), compare=False)  # They change nothing that is learned.
     path: str = field(default="", compare=False)

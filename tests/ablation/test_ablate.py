@@ -15,17 +15,16 @@ from kiteprior.ablation.plan import make_plan
 from kiteprior.ablation.study import ablate
 from kiteprior.ablation.workers import in_workers
 from kiteprior.errors import FolderError, KitepriorError
-from kiteprior.language import parse_spec
 from kiteprior.learning.config import Config
 from kiteprior.simulation.balance import mass_balance_plant
 from kiteprior.simulation.network import pumped_network
-from tests import plants
 
 TINY = {
-    "model": {"width": 8, "feed_forward": 8, "hidden": 8, "copies": 1},
+    "model": {"backbone": "kite", "width": 8, "feed_forward": 8, "hidden": 8, "copies": 1},
     "pretrain": {"steps": 2},
     "finetune": {"steps": 4, "batch": 16, "max_rows": 200, "max_validation_rows": 100},
 }
+EARLIER = Path(__file__).parents[1] / "fixtures" / "ablation-v1"
 CLOCK = ("--prior", "hourly", "--arm", "absent", "--seeds", 2)
 
 
@@ -115,25 +114,34 @@ def test_an_interrupted_ablation_resumes_to_the_same_result(files, cli, monkeypa
     assert "3 already in" in resumed.err and "Verdicts" in resumed.out
 
 
-def test_a_study_of_an_earlier_release_goes_on_with_the_network_that_it_had(tmp_path, monkeypatch):
-    folder = shutil.copytree(Path(__file__).parents[1] / "fixtures" / "ablation-v1", tmp_path / "study")
-    (before,), real, backbones = load_ablation(folder)["priors"], study.fit_forecaster, []
+@pytest.mark.parametrize(
+    ("finished", "message"),
+    [(True, "a finished ablation of another release"), (False, "to start again, remove that folder")],
+)
+def test_a_study_of_an_earlier_release_is_left_as_it_is(files, cli, tmp_path, finished, message):
+    folder = shutil.copytree(EARLIER, tmp_path / "study")
+    if not finished:
+        (folder / "ablation.json").unlink()
 
-    def noted(problem, config, **options):
-        backbones.append(config.model.backbone)
-        return real(problem, config, **options)
+    def content():
+        return {path: path.read_bytes() for path in folder.rglob("*.json")}
 
-    monkeypatch.setattr(study, "fit_forecaster", noted)
-    table = plants.table().round({"level": 2, "supply": 2, "draw": 2})
-    options = {
-        "priors": ["water"],
-        "arms": ["absent"],
-        "config": {"pretrain": {"steps": 2}, "finetune": {"steps": 4}},
-    }
-    spec = parse_spec(plants.SPEC.replace("outflow draw", "outflow draw\n  within 2 L/s"))
-    (after,) = ablate(spec, table, folder, seeds=2, **options).document["priors"]
-    assert backbones == ["kite", "kite"]
-    assert after["comparisons"][0]["by_seed"][:1] == before["comparisons"][0]["by_seed"]
+    before, outcome = content(), cli(*files, *CLOCK, "-o", folder)
+    assert (outcome.status, content()) == (2, before)
+    assert message in outcome.err and "another folder with -o" in outcome.err
+
+
+def test_a_finished_study_of_an_earlier_release_opens_whole(cli, tmp_path):
+    assert load_ablation(EARLIER) == json.loads((EARLIER / "ablation.json").read_bytes())
+    data = ("--data", EARLIER.parent / "run-v1" / "rows.csv")
+    run = EARLIER.parent / "run-v2" / "run"
+    pages = []
+    for options in ((), ("--ablation", EARLIER)):
+        page = tmp_path / f"report{len(options)}.html"
+        assert cli("report", run, *data, *options, "-o", page).status == 0
+        pages.append(page.read_text("utf-8"))
+    (prior,) = load_ablation(EARLIER)["priors"]
+    assert pages[1].count(prior["verdict"]) > pages[0].count(prior["verdict"])
 
 
 def test_two_processes_give_the_result_of_one(files, cli, monkeypatch):
