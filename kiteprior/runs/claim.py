@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,12 +14,11 @@ import filelock
 from kiteprior.errors import ConfigError, DataError, FolderError
 from kiteprior.learning.training import distributed
 from kiteprior.learning.training.checkpoints import Checkpoints
-from kiteprior.runs.archive import Archive, write_json
+from kiteprior.runs.archive import Archive, read_json, write_json
 from kiteprior.storage import atomic_file
 
 _CHECKPOINT_VERSION = 3
-_VERSION_BEFORE_GRAPH = 2  # The same files, from when settings that named no backbone meant `kite`.
-_START_AGAIN = "repeat the first command exactly, or replace --resume with --force to start again"
+_START_AGAIN = "start again with --force and without --resume, or remove that folder"
 
 
 def unfinished(target: Path) -> Path:
@@ -45,12 +43,6 @@ class Destination:
 
     def require_free(self) -> None:
         self.archive.require_free(self.path, force=self.force)
-
-    def resumed_backbone(self) -> str | None:
-        """The default backbone of the release that began the training, if that is not today's."""
-        record = unfinished(self.path) / "job.json"
-        earlier = _earlier_job(record) if self.resume and record.exists() else {}
-        return "kite" if earlier.get("format_version") == _VERSION_BEFORE_GRAPH else None
 
     @contextmanager
     def claimed(self, job: dict[str, Any]) -> Iterator[Checkpoints]:
@@ -104,31 +96,31 @@ class Destination:
     def _begin(self, work: Path, job: dict[str, str]) -> None:
         record, checkpoints = work / "job.json", sorted(work.glob("[!.]*.safetensors"))
         document = {"format_version": _CHECKPOINT_VERSION, **job}
-        if checkpoints and self.resume:
-            _require_same_job(record, document)
+        if checkpoints and (self.resume or not self.force):
+            self._require_resumable(record, document)
             return
-        if checkpoints and not self.force:
-            raise FolderError(
-                f"{work} holds an unfinished training", "add --resume to finish it, or --force to start again"
-            )
         for checkpoint in checkpoints:
             checkpoint.unlink()
         with atomic_file(record) as draft:
             write_json(document, draft)
 
-
-def _earlier_job(record: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(record.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        raise FolderError(f"{record} is missing or damaged", _START_AGAIN) from None
-
-
-def _require_same_job(record: Path, document: dict[str, Any]) -> None:
-    earlier = _earlier_job(record)
-    if earlier.get("format_version") == _VERSION_BEFORE_GRAPH:
-        earlier["format_version"] = _CHECKPOINT_VERSION
-    if changed := [key for key in document if earlier.get(key) != document[key]]:
-        raise FolderError(
-            f"the unfinished training in {record.parent} differs in: {', '.join(changed)}", _START_AGAIN
-        )
+    def _require_resumable(self, record: Path, job: dict[str, Any]) -> None:
+        work = record.parent
+        try:
+            earlier = dict(read_json(record))
+        except (OSError, ValueError, TypeError):
+            raise FolderError(f"{record} is missing or damaged", _START_AGAIN) from None
+        if earlier.get("format_version") != _CHECKPOINT_VERSION:
+            raise FolderError(
+                f"{work} holds an unfinished training of another release, which this one cannot resume",
+                _START_AGAIN,
+            )
+        if not self.resume:
+            raise FolderError(
+                f"{work} holds an unfinished training", "add --resume to finish it, or --force to start again"
+            )
+        if changed := [key for key in job if earlier.get(key) != job[key]]:
+            raise FolderError(
+                f"the unfinished training in {work} differs in: {', '.join(changed)}",
+                "repeat the first command exactly, or replace --resume with --force to start again",
+            )

@@ -76,7 +76,7 @@ def train(
     require_valid_budget(false_alarms_per_day)
     require_valid_count(folds)
     destination = None if out is None else Destination(RUN, Path(out), resume, force)
-    settings, pretrained = starting_point(config, preset, encoder, destination)
+    settings, pretrained = starting_point(config, preset, encoder)
     workplace, arm = Workplace(choose_device(device), progress), Arm(absent=without)
     if destination:
         destination.require_free()

@@ -43,11 +43,11 @@ def job_of(problems: Sequence[Problem], config: Config, seed: int) -> dict[str, 
 
 
 def starting_point(
-    config: ConfigSource, preset: str | None, encoder: str | Path | None, destination: Destination | None
+    config: ConfigSource, preset: str | None, encoder: str | Path | None
 ) -> tuple[Config, Pretrained | None]:
     """The settings, and the pretrained encoder if one is given. It brings the settings that fix its shape."""
     if encoder is None:
-        return load_config(config, preset, destination.resumed_backbone() if destination else None), None
+        return load_config(config, preset), None
     pretrained, trained_with = load_encoder(encoder)
     settings = load_config(config, preset, trained_with.model.backbone)
     shape = {name: getattr(trained_with.model, name) for name in _ENCODER_SHAPE}
@@ -75,7 +75,7 @@ def pretrain(
     if not plants:
         raise ConfigError("there is no plant to pretrain on", "give at least one spec with its data")
     destination = Destination(ENCODER, Path(out), resume, force)
-    settings, target = load_config(config, preset, destination.resumed_backbone()), choose_device(device)
+    settings, target = load_config(config, preset), choose_device(device)
     destination.require_free()
     problems = []
     for source, data in plants:

@@ -16,7 +16,6 @@ import torch
 
 from kiteprior import load_run, predict, train
 from kiteprior.errors import FolderError
-from kiteprior.learning.training.checkpoints import load_weights
 from kiteprior.learning.training.loop import section
 from kiteprior.runs.encoders import load_encoder
 from kiteprior.runs.folder import save_run
@@ -141,26 +140,19 @@ def test_ctrl_c_and_a_full_disk_keep_the_progress(plant, run, tmp_path, error, r
     assert weights(tmp_path / "run") == weights(run.path)
 
 
-def test_a_training_begun_by_the_release_before_is_finished_with_its_model(tmp_path):
-    folder = shutil.copytree(FIXTURES / "checkpoints-v2", tmp_path / "earlier")
-    files, reported = [folder / name for name in ("plant.prior", "plant.csv", "run")], []
-    run = train(
-        *files,
-        config=folder / "settings.yaml",
-        device="cpu",
-        baselines=False,
-        resume=True,
-        progress=lambda task, done, total: reported.append((task, done)),
-    )
-    assert next(entry for entry in reported if entry[0] != "encode") == ("finetune", 20)
-    expected = pd.read_csv(folder / "forecasts.csv")
-    found = predict(run, files[1])[list(expected)].iloc[::6].reset_index(drop=True)
-    # That release scaled this law's residual otherwise, so the last steps cannot be the very same.
-    assert found.corrwith(expected).min() > 0.9
-    stored = load_weights(FIXTURES / "checkpoints-v2" / "run.partial" / "pretrain.safetensors")
-    assert run.forecaster.network.encoder.tokens.embed.weight.equal(
-        stored["stage.encoder.tokens.embed.weight"]
-    )
+def test_checkpoints_of_an_earlier_release_are_kept_until_the_user_starts_again(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FIXTURES / "checkpoints-v2", tmp_path / "earlier"))
+    command = ["train", "plant.prior", "--data", "plant.csv", "--config", "settings.yaml", "-o", "run"]
+    before = {path: path.read_bytes() for path in Path("run.partial").iterdir()}
+    for options in ([], ["--resume"], ["--resume", "--force"]):
+        outcome = cli(*command, *options)
+        assert outcome.status == 2
+        assert "unfinished training of another release" in outcome.err
+        assert "start again with --force" in outcome.err
+        assert {path: path.read_bytes() for path in before} == before
+    assert cli(*command, "--force", "--no-baselines").status == 0
+    assert load_run("run").config.model.backbone == "graph"
+    assert not Path("run.partial").exists()
 
 
 def test_a_full_disk_while_saving_keeps_the_run_that_was_there(cli, training, run, tmp_path, monkeypatch):
