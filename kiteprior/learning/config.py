@@ -1,13 +1,16 @@
 """Training settings: their defaults, the presets, and what a user sets over those."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import Field, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from kiteprior.errors import ConfigError
 from kiteprior.serialising import to_plain
-from kiteprior.settings import Document, Mistakes, Schema, file_schema, setting, settings_of
+from kiteprior.settings import Document, Mistakes, Schema, file_schema, one_of, setting, settings_of
+
+_ATTENDING = ("kite", "joint", "hepa")
+_BY_CHANNEL = ("kite", "joint")  # `hepa` fuses the channels, so it has no graph and draws them all.
 
 
 @dataclass(frozen=True)
@@ -18,16 +21,26 @@ class ModelConfig:
         "variables in turn, `joint` over both at once, and `hepa` over fused channels.",
     )
     width: int = setting(32, "Size of a channel's latent, or of a token.", minimum=4, maximum=2048)
-    layers: int = setting(1, "Encoder layers.", minimum=1, maximum=24)
-    heads: int = setting(1, "Attention heads.", minimum=1, maximum=64)
-    feed_forward: int = setting(64, "Hidden size inside an encoder layer.", minimum=1, maximum=8192)
+    layers: int = setting(1, "Encoder layers.", used_by=_ATTENDING, minimum=1, maximum=24)
+    heads: int = setting(1, "Attention heads.", used_by=_ATTENDING, minimum=1, maximum=64)
+    feed_forward: int = setting(
+        64, "Hidden size inside an encoder layer.", used_by=_ATTENDING, minimum=1, maximum=8192
+    )
     patch: int = setting(
-        16, "Steps in a patch; a short context takes a shorter one.", minimum=1, maximum=1024
+        16,
+        "Steps in a patch; a short context takes a shorter one.",
+        used_by=_ATTENDING,
+        minimum=1,
+        maximum=1024,
     )
     dropout: float = setting(0.0, "Dropout inside the encoder.", minimum=0, exclusiveMaximum=1)
     signatures: bool = setting(True, "Tell sensors apart by a fixed vector derived from each name.")
-    graph_strength: float = setting(2.0, "β, the weight of the causal graph on the attention logits.")
-    learn_graph_strength: bool = setting(True, "Learn β, starting from `graph_strength`.")
+    graph_strength: float = setting(
+        2.0, "β, the weight of the causal graph on the attention logits.", used_by=_BY_CHANNEL
+    )
+    learn_graph_strength: bool = setting(
+        True, "Learn β, starting from `graph_strength`.", used_by=_BY_CHANNEL
+    )
     clock: Literal["predictor", "encoder"] = setting(
         "predictor",
         "Where periods and calendars enter: the predictor at t+Δt, or the encoder as channels.",
@@ -51,7 +64,7 @@ class ModelConfig:
 
     @property
     def attends(self) -> bool:
-        return self.backbone != "graph"
+        return self.backbone in _ATTENDING
 
     def mistakes(self, given: Mapping[str, Any]) -> Mistakes:
         if self.attends and self.width % (2 * self.heads):
@@ -64,11 +77,13 @@ class PretrainConfig:
     batch: int = setting(
         8, "Stretches of data in a step; `graph` draws 128 readings for each.", minimum=2, maximum=65536
     )
-    channels: int = setting(12, "The most channels drawn for one step.", minimum=1)
+    channels: int = setting(12, "The most channels drawn for one step.", used_by=_BY_CHANNEL, minimum=1)
     rate: float = setting(1e-2, "Peak learning rate.", exclusiveMinimum=0)
     weight_decay: float = setting(0.0, "AdamW weight decay.", minimum=0)
-    collapse: Literal["vicreg", "sigreg"] = setting("vicreg", "The term that prevents collapse.")
-    collapse_weight: float = setting(0.1, "Its share of the loss.", minimum=0, maximum=1)
+    collapse: Literal["vicreg", "sigreg"] = setting(
+        "vicreg", "The term that prevents collapse.", used_by=_ATTENDING
+    )
+    collapse_weight: float = setting(0.1, "Its share of the loss.", used_by=_ATTENDING, minimum=0, maximum=1)
 
 
 @dataclass(frozen=True)
@@ -107,12 +122,12 @@ class Config:
         return to_plain(self)
 
 
+_Sections = Mapping[str, Mapping[str, Any]]
 ConfigSource = Config | Mapping[str, Any] | str | Path | None
 _HINT = "docs/training.md lists the settings"
 
 # What an encoder that attends is trained with, unless it is told otherwise.
 _DEFAULTS_WITH_ATTENTION: dict[str, dict[str, Any]] = {
-    "model": {"backbone": "kite"},
     "pretrain": {"steps": 60, "batch": 6, "rate": 3e-3, "weight_decay": 0.01},
     "finetune": {
         "steps": 300,
@@ -125,11 +140,6 @@ _DEFAULTS_WITH_ATTENTION: dict[str, dict[str, Any]] = {
         "average": True,
     },
 }
-# `graph` has no use for these, so settings that name one and no backbone ask for attention.
-_ONLY_WITH_ATTENTION = {
-    "layers", "heads", "feed_forward", "patch", "graph_strength", "learn_graph_strength",
-    "channels", "collapse", "collapse_weight",
-}  # fmt: skip
 _PUBLISHED_SHAPE = {
     "width": 256, "layers": 2, "heads": 4, "feed_forward": 256, "dropout": 0.1, "hidden": 256,
     "signatures": False, "direct_path": False, "hazard_bins": 100_000,
@@ -173,27 +183,69 @@ def _document(source: ConfigSource) -> Document:
     )
 
 
-def _asks_for_attention(chosen: dict[str, dict[str, Any]]) -> bool:
-    if "backbone" in chosen["model"]:
-        return bool(chosen["model"]["backbone"] != "graph")
-    return any(_ONLY_WITH_ATTENTION & section.keys() for section in chosen.values())
+def _unused(sections: _Sections, backbone: str) -> Iterator[tuple[str, Field]]:
+    """The settings among these that the backbone would ignore, each with its section."""
+    for name, section in settings_of(Config).items():
+        used = settings_of(section.type, backbone)
+        for key, field in settings_of(section.type).items():
+            if key in sections.get(name, ()) and key not in used:
+                yield name, field
 
 
-def load_config(
-    source: ConfigSource = None, preset: str | None = None, backbone: str | None = None
-) -> Config:
+def _object_to_unused(document: Document, backbone: str, may_change: bool) -> None:
+    given = document.values
+    # A copy of a run's settings names them all, so there only a value that was changed is a choice.
+    is_copy = all(
+        settings_of(each.type).keys() == given.get(name, {}).keys()
+        for name, each in settings_of(Config).items()
+    )
+    for name, field in _unused(given, backbone):
+        usual = (field.default, PRESETS.get(backbone, {}).get(name, {}).get(field.name))
+        if not (is_copy and given[name][field.name] in usual):
+            users = field.metadata["used_by"]
+            fix = f"set `model: {{backbone: {users[0]}}}`, or remove it" if may_change else "remove it"
+            document.object_to(
+                (name, field.name), f"is for the {one_of(users)} backbone, not `{backbone}`: {fix}"
+            )
+
+
+def _require_fitting_preset(preset: str, backbone: str) -> None:
+    own = PRESETS[preset].get("model", {}).get("backbone", backbone)
+    anyway = list(_unused(PRESETS[preset], own))
+    if lost := [
+        f"{name}.{field.name}"
+        for name, field in _unused(PRESETS[preset], backbone)
+        if (name, field) not in anyway
+    ]:
+        raise ConfigError(
+            f"the preset `{preset}` sets {', '.join(lost)}, which the `{backbone}` backbone does not use",
+            "leave out --preset, or remove `model.backbone` from the settings",
+        )
+
+
+def load_config(source: ConfigSource = None, preset: str | None = None, encoder: str | None = None) -> Config:
     """The preset's settings, overridden by those of a YAML file or a mapping.
 
-    `backbone` is taken if neither names one.
+    `encoder` is the backbone of a pretrained encoder, which neither may contradict.
     """
     if preset is not None and preset not in PRESETS:
         raise ConfigError(f"there is no preset {preset!r}", f"choose from {', '.join(PRESETS)}")
-    document = _document(source)
+    document, preset = _document(source), preset or "default"
     chosen = {
-        name: PRESETS[preset or "default"].get(name, {}) | document.values.get(name, {})
-        for name in settings_of(Config)
+        name: PRESETS[preset].get(name, {}) | document.values.get(name, {}) for name in settings_of(Config)
     }
-    if backbone:
-        chosen["model"].setdefault("backbone", backbone)
-    defaults = _DEFAULTS_WITH_ATTENTION if _asks_for_attention(chosen) else {}
+    backbone = chosen["model"].setdefault("backbone", encoder or ModelConfig.backbone)
+    if encoder and backbone != encoder:
+        origin = (
+            "`model.backbone`" if "backbone" in document.values.get("model", ()) else f"--preset {preset}"
+        )
+        raise ConfigError(
+            f"the pretrained encoder has the `{encoder}` backbone, and {origin} asks for `{backbone}`",
+            f"leave out {origin}, or pretrain an encoder with it",
+        )
+    # A `Config` is the outcome of an earlier choice, such as that of a stored run.
+    if not isinstance(source, Config):
+        _require_fitting_preset(preset, backbone)
+        _object_to_unused(document, backbone, may_change=not encoder)
+    defaults = _DEFAULTS_WITH_ATTENTION if backbone in _ATTENDING else {}
     return document.build(Config, {name: defaults.get(name, {}) | own for name, own in chosen.items()})

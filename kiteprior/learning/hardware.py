@@ -21,6 +21,7 @@ def memory_advice() -> Iterator[None]:
             raise
         raise KitepriorError(
             "the device ran out of memory",
-            "lower pretrain.batch, pretrain.channels, finetune.batch or finetune.max_rows in --config, "
+            "lower pretrain.batch, finetune.batch or finetune.max_rows in --config "
+            "(with `kite` or `joint`, also pretrain.channels), "
             "shorten `context` in the spec, or use --device cpu",
         ) from None

@@ -3,6 +3,7 @@
 from typing import Any
 
 from kiteprior.learning.config import Config, load_config
+from kiteprior.serialising import from_plain
 
 # Version 1 did not record these settings, and behaved as these values do.
 _IMPLIED_IN_VERSION_1: dict[str, dict[str, Any]] = {
@@ -12,8 +13,10 @@ _IMPLIED_IN_VERSION_1: dict[str, dict[str, Any]] = {
 
 
 def stored_config(index: dict[str, Any]) -> Config:
+    """A folder records every setting, also those that its backbone does not use."""
     implied = _IMPLIED_IN_VERSION_1 if index["format_version"] == 1 else {}
-    return load_config({name: implied.get(name, {}) | given for name, given in index["config"].items()})
+    recorded = {name: implied.get(name, {}) | given for name, given in index["config"].items()}
+    return load_config(from_plain(Config, recorded))
 
 
 def lasting_settings(config: Config) -> dict[str, Any]:

@@ -1,49 +1,167 @@
+"""Training settings, as people give them. tests/test_settings.py has what holds for every YAML file."""
+
+import dataclasses
 import json
-import re
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from kiteprior import load_run, train
+from kiteprior.data.loading import load_dataset
 from kiteprior.errors import ConfigError
+from kiteprior.language import parse_spec
 from kiteprior.learning.config import Config, config_schema, load_config
+from kiteprior.learning.problem import prepare
+from kiteprior.learning.training.fit import fit_forecaster
+from tests import plants
 
 DOCS = Path(__file__).parents[2] / "docs"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+BRIEF = plants.quick(
+    pretrain={"steps": 2}, finetune={"steps": 2, "max_rows": 100, "max_validation_rows": 100}
+)
 
 
-def from_text(tmp_path, text, preset=None):
-    path = tmp_path / "settings.yaml"
-    path.write_text(text, encoding="utf-8")
-    return load_config(path, preset)
+@pytest.fixture
+def refusal(cli, tmp_path, monkeypatch):
+    """What `train` says of these settings. It reads no data before it has checked them."""
+    monkeypatch.chdir(tmp_path)
+
+    def refusal(text, *options):
+        Path("plant.prior").write_text(plants.SPEC)
+        Path("plant.csv").touch()
+        Path("my.yaml").write_text(text)
+        outcome = cli("train", "plant.prior", "--data", "plant.csv", "--config", "my.yaml", *options)
+        assert (outcome.status, Path("runs").exists()) == (2, False)
+        return outcome.err
+
+    return refusal
 
 
-def test_a_file_overrides_the_preset_and_keeps_the_rest(tmp_path):
-    config = from_text(tmp_path, "\ufeffmodel:\r\n  layers: 3\r\nfinetune:\r\n  rate: 1e-4\r\n", "paper")
-    assert (config.model.layers, config.model.width, config.finetune.rate) == (3, 256, 1e-4)
-    assert (config.model.backbone, config.model.direct_path) == ("joint", False)
-
-
-@pytest.mark.parametrize("text", ["", "# nothing yet\n", "model:\n#  width: 64\n"])
-def test_a_file_with_nothing_set_gives_the_defaults(tmp_path, text):
-    assert from_text(tmp_path, text) == Config()
+def trained(config, **options):
+    return train(
+        parse_spec(plants.SPEC), plants.table(), config=config, baselines=False, device="cpu", **options
+    )
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("model: {widht: 8}", "model.widht is not a setting; did you mean width?"),
-        ("steps: 5", "steps is not a setting"),
+        ("model:\n  widht: 8", "my.yaml:2: model.widht is not a setting; did you mean width?"),
+        ("steps: 5", "`steps` is one under `pretrain` or `finetune`"),
+        ("model.width: 8", "`width` is one under `model`"),
         ("finetune: {steps: many}", "finetune.steps must be a whole number"),
-        ("finetune: {rate: -1}", "finetune.rate must be above 0"),
-        ("finetune: {rate: .nan}", "finetune.rate must be a finite number"),
-        ("model: {width: 10, heads: 4}", "multiple of twice model.heads"),
+        ("finetune: {steps: '5'}", "finetune.steps must be a whole number, without quotes"),
+        ("model: {backbone: Kite}", "model.backbone must be one of graph, kite, joint, hepa"),
+        ("model: {backbone: kite, width: 10, heads: 4}", "multiple of twice model.heads"),
         ("- 1", "the file must be settings"),
-        ("model: [", "not valid YAML"),
-        ("model: !!python/object:os.system {}", "not valid YAML"),
+        (
+            "model:\n  layers: 1",
+            "my.yaml:2: model.layers is for the `kite`, `joint` or `hepa` backbone, not `graph`: "
+            "set `model: {backbone: kite}`, or remove it",
+        ),
+        (
+            "model: {backbone: hepa}\npretrain: {channels: 4}",
+            "my.yaml:2: pretrain.channels is for the `kite` or",
+        ),
     ],
 )
-def test_a_bad_file_names_its_fault(tmp_path, text, message):
-    with pytest.raises(ConfigError, match=re.escape(message)):
-        from_text(tmp_path, text)
+def test_a_mistake_in_a_file_names_its_fix(refusal, text, message):
+    assert message in refusal(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("model: {backbone: graph}", ["--preset", "paper"], "the preset `paper` sets model.layers"),
+        ("model: {graph_strength: 1}", ["--preset", "hepa"], "not `hepa`"),
+        ("model: {layers: 2}", ["--encoder", FIXTURES / "encoder-v3"], "not `graph`: remove it"),
+        ("model: {backbone: kite}", ["--encoder", FIXTURES / "encoder-v3"], "leave out `model.backbone`"),
+        ("", ["--encoder", FIXTURES / "encoder-v2", "--preset", "paper"], "leave out --preset paper"),
+    ],
+)
+def test_a_preset_or_an_encoder_never_changes_the_model_in_silence(refusal, text, options, message):
+    assert message in refusal(text, *options)
+
+
+def test_a_mapping_is_checked_like_a_file():
+    with pytest.raises(ConfigError, match=r"(?s)2 mistakes.*finetune.rate must be above 0.*model.1 is not a"):
+        trained({"model": {1: 2}, "finetune": {"rate": 0}, "runtime": None})
+
+
+@pytest.fixture(scope="module")
+def problem():
+    spec = parse_spec(plants.SPEC)
+    return prepare(spec, load_dataset(spec, plants.table()))
+
+
+@pytest.mark.parametrize("backbone", ["graph", "kite", "joint", "hepa"])
+def test_a_setting_is_refused_just_where_it_would_change_no_forecast(problem, backbone):
+    def forecasts(config):
+        return fit_forecaster(problem, config).surface(problem.tensors[0], slice(40, 50))
+
+    changes = {
+        "model": {
+            "layers": 2, "heads": 2, "feed_forward": 5, "patch": 3, "graph_strength": 9.0,
+            "learn_graph_strength": False, "dropout": 0.5, "signatures": False,
+        },
+        "pretrain": {"channels": 2, "collapse": "sigreg", "collapse_weight": 0.9},
+    }  # fmt: skip
+    usual = load_config(BRIEF | {"model": BRIEF["model"] | {"backbone": backbone}})
+    before = forecasts(usual)
+    for section, settings in changes.items():
+        for name, value in settings.items():
+            changed = dataclasses.replace(getattr(usual, section), **{name: value})
+            config = dataclasses.replace(usual, **{section: changed})
+            if np.array_equal(forecasts(config), before):
+                with pytest.raises(ConfigError, match=f"{section}.{name} is for the"):
+                    load_config(config.to_json())
+            else:
+                assert load_config(config.to_json()) == config
+
+
+def test_a_file_overrides_the_preset_and_keeps_the_rest(tmp_path):
+    (tmp_path / "my.yaml").write_text("model:\n  layers: 3\n")
+    preset = load_config(None, "paper").to_json()
+    assert preset != Config().to_json()
+    assert load_config(tmp_path / "my.yaml", "paper").to_json() == preset | {
+        "model": preset["model"] | {"layers": 3}
+    }
+
+
+@pytest.mark.parametrize("text", ["", "---\n# nothing yet\n", "model:\n#  width: 64\n"])
+def test_a_file_with_nothing_set_gives_the_defaults(tmp_path, text):
+    (tmp_path / "my.yaml").write_text(text)
+    assert load_config(tmp_path / "my.yaml") == Config()
+
+
+def test_a_backbone_that_attends_is_trained_alike_however_it_was_chosen():
+    named = load_config({"model": {"backbone": "kite"}})
+    assert named.finetune != Config().finetune
+    assert trained(
+        {"finetune": {"steps": 2}}, encoder=FIXTURES / "encoder-v2"
+    ).config.finetune == dataclasses.replace(named.finetune, steps=2)
+
+
+@pytest.mark.parametrize("version", [1, 2, 3, "3-graph"])
+def test_the_settings_of_a_stored_run_train_again(version):
+    config = load_run(FIXTURES / f"run-v{version}" / "run").config
+    assert trained(config).config == load_config(config.to_json()) == config
+
+
+@pytest.mark.parametrize("preset", ["default", "paper", "hepa"])
+def test_a_copy_of_all_settings_is_accepted(preset):
+    config = load_config(None, preset)
+    assert load_config(config.to_json()) == config
+
+
+def test_a_run_that_recorded_a_setting_without_using_it_opens_and_trains_again(tmp_path):
+    index = shutil.copytree(FIXTURES / "run-v3-graph" / "run", tmp_path / "run") / "run.json"
+    index.write_text(index.read_text().replace('"layers": 1', '"layers": 2'))
+    model = trained(load_run(index.parent).config).config.model
+    assert (model.backbone, model.layers) == ("graph", 2)
 
 
 def test_the_published_schema_is_current():
@@ -51,22 +169,7 @@ def test_the_published_schema_is_current():
 
 
 def test_the_manual_lists_every_setting_with_its_default():
-    manual = (DOCS / "training.md").read_text(encoding="utf-8")
+    manual = "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md"))
     for section, settings in Config().to_json().items():
         for name, default in settings.items():
             assert f"| `{section}.{name}` | {json.dumps(default).strip(chr(34))} |" in manual
-
-
-def test_settings_that_only_attention_uses_still_get_the_attention_encoder_and_its_training():
-    config = load_config({"model": {"layers": 2}})
-    assert (config.model.backbone, config.pretrain.steps, config.finetune.noise) == ("kite", 60, 0.7)
-    assert (config.pretrain.weight_decay, config.finetune.weight_decay) == (0.01, 0.05)
-    assert config.finetune.dropout == 0.15
-    assert load_config({"model": {"width": 64}}).model.backbone == "graph"
-    assert load_config({"model": {"layers": 2, "backbone": "graph"}}).finetune == Config().finetune
-
-
-@pytest.mark.parametrize("preset", ["paper", "hepa"])
-def test_the_published_presets_keep_their_steps(preset):
-    config = load_config(None, preset)
-    assert (config.pretrain.steps, config.finetune.steps, config.finetune.validate_every) == (60, 300, 20)

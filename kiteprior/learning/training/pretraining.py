@@ -29,7 +29,8 @@ class Pretrained:
             return []
         return [
             f"the encoder collapsed: its summaries hardly vary (spread {self.spread:.3f}). "
-            "Check that the sensors move, lower pretrain.rate, or raise pretrain.collapse_weight"
+            "Check that the sensors move, lower pretrain.rate, "
+            "or with a backbone that attends raise pretrain.collapse_weight"
         ]
 
 

@@ -78,7 +78,10 @@ def test_the_published_stage_one_learns_which_future_follows_which_past(problem,
     """Its loss would fall from the collapse term alone, so the pairs are compared with mismatched ones."""
 
     def error_over_mismatched(steps):
-        settings = {"pretrain": {"steps": steps, "collapse": collapse, "rate": 0.01}, "model": {"width": 16}}
+        settings = {
+            "pretrain": {"steps": steps, "collapse": collapse, "rate": 0.01},
+            "model": {"backbone": "kite", "width": 16},
+        }
         stage = pretrained_stage(LatentPrediction, problem, load_config(settings))
         segments, ahead, channels, _ = stage.draw(0)
         present, future = stage.encoder.latent_pairs(segments, ahead, channels)
@@ -91,7 +94,8 @@ def test_the_published_stage_one_learns_which_future_follows_which_past(problem,
 
 def test_collapse_gives_a_warning(problem):
     assert pretrain_encoder([problem], QUICK).warnings == []
-    unguarded = load_config(plants.quick(pretrain={"steps": 60, "collapse_weight": 0, "rate": 0.03}))
+    pretrain = {"steps": 60, "collapse_weight": 0, "rate": 0.03}
+    unguarded = load_config(plants.quick(model={"backbone": "kite"}, pretrain=pretrain))
     assert "collapsed" in pretrain_encoder([problem], unguarded).warnings[0]
 
 
