@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.io import savemat
 
-from kiteprior.data.builtin.recordings import block_means, days, matrices
+from kiteprior.data.builtin.protocols import block_means, days, matrices
 from kiteprior.data.tables.opening import table_from_frame
 from kiteprior.errors import DataError
 

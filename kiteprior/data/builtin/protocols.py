@@ -1,8 +1,10 @@
 """Applying what the registry declares about a data set: its tables, its labels and its split."""
 
+import gzip
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from fnmatch import fnmatch
+from fnmatch import fnmatch, fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +12,6 @@ import numpy as np
 import pandas as pd
 
 from kiteprior.data.builtin.download import fetch, is_intact
-from kiteprior.data.builtin.recordings import block_means, days, matrices
 from kiteprior.data.clock import FIRST_MONDAY, wall_clock
 from kiteprior.data.grid.period import cropped
 from kiteprior.data.names import natural_order
@@ -21,7 +22,7 @@ from kiteprior.data.series import Dataset, FloatArray, Series, Span, Split
 from kiteprior.data.sources.files import without_suffix
 from kiteprior.data.spelling.times import read_stamps
 from kiteprior.data.tables.layout import Hints
-from kiteprior.data.tables.opening import read_table
+from kiteprior.data.tables.opening import read_table, table_from_frame
 from kiteprior.data.tables.table import RawTable
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
@@ -144,3 +145,31 @@ def only_part(dataset: Dataset, part: str) -> Dataset:
     return replace(
         dataset, series=tuple(cropped(dataset.series[span.series], span.rows) for span in spans), split=None
     )
+
+
+def matrices(path: Path, pattern: str, columns: Sequence[str]) -> Iterator[tuple[str, RawTable]]:
+    """Those whose names match, with a header that the file lacks."""
+    from scipy.io.matlab import MatReadError, loadmat
+
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as content:
+            found = loadmat(content)
+        frames = {
+            name: pd.DataFrame(found[name], columns=columns) for name in found if fnmatchcase(name, pattern)
+        }
+    except (MatReadError, OSError, EOFError, ValueError, IndexError, TypeError, zlib.error) as error:
+        raise DataError(f"cannot read {path}: {error}", "delete it to have it fetched again") from None
+    for name in sorted(frames, key=natural_order):
+        yield name, table_from_frame(frames[name], name)
+
+
+def days(table: RawTable, time: str, time_format: str) -> Iterator[tuple[str, RawTable]]:
+    dates = pd.to_datetime(read_stamps(table.frame[time], time_format).local, unit="s").date
+    for date, frame in table.frame.groupby(dates):
+        yield str(date), replace(table, frame=frame)
+
+
+def block_means(table: RawTable, rows: int) -> RawTable:
+    """A last block that is not full is left out."""
+    whole = table.frame.iloc[: len(table.frame) // rows * rows]
+    return replace(table, frame=whole.groupby(np.arange(len(whole)) // rows + 1).mean())

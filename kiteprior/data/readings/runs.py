@@ -9,14 +9,14 @@ import pandas as pd
 import pyarrow as pa
 
 from kiteprior.data.clock import to_stamps, utc_offsets
-from kiteprior.data.notes import Notebook, Origin
-from kiteprior.data.readings.account import facts
+from kiteprior.data.notes import Notebook, Origin, listing, quoted
+from kiteprior.data.readings.binding import Binding
 from kiteprior.data.readings.declared import Contents, channels_of
 from kiteprior.data.readings.reader import Batch, Reader
 from kiteprior.data.readings.timing import Moments, is_dated, read_moments, unreadable_time, zone_of
 from kiteprior.data.series import Account, BoolArray, FloatArray, IntArray
 from kiteprior.data.spelling.numbers import as_text
-from kiteprior.data.tables.table import Table, UnrelatedTableError
+from kiteprior.data.tables.table import Layout, Table, UnrelatedTableError
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
 from kiteprior.language.writing import counted
@@ -109,7 +109,7 @@ def read_runs(
         _note_blank_lines(whole, own)
     notebook.absorb(own)
     return runs, Account(
-        source, tuple(dict.fromkeys(facts(spec, reader, _times(spec, whole, rows.stamps, usable))))
+        source, tuple(dict.fromkeys(_facts(spec, reader, _times(spec, whole, rows.stamps, usable))))
     )
 
 
@@ -236,3 +236,51 @@ def _times(spec: Spec, run: Run, stamps: pd.Series, usable: IntArray) -> str:
     clock = zone_of(spec) or ("with their UTC offsets" if np.isfinite(written).any() else "as written")
     cell = as_text(stamps.iloc[ends[:1]]).iloc[0][:40]
     return f"{text}, from {cell!r}, read as {first:%d %B %Y %H:%M:%S}, to {last:%d %B %Y %H:%M:%S} ({clock})"
+
+
+def _facts(spec: Spec, reader: Reader, times: str) -> Iterator[str]:
+    """How the table was understood, so that a wrong guess can be seen."""
+    layouts = list(reader.bindings.items())
+    for layout, binding in layouts[:3]:
+        yield from filter(None, [layout.described])
+        yield from _columns(spec, reader, layout, binding)
+    if layouts[3:]:
+        yield f"{len(layouts) - 3:,} more headers follow, each read by its own names"
+    if marks := reader.cells.marks.meanings():
+        yield f"numbers: {' and '.join(marks)}"
+    channels = channels_of(spec)
+    if converted := [f"{channels[at].name} from {unit}" for at, unit in reader.cells.conversions]:
+        yield f"cells converted to the spec's unit: {listing(converted, 10)}"
+    yield times
+    if not reader.census.is_empty and (unread := reader.contents().unread):
+        yield f"tags not read: {_names(unread)}"
+
+
+def _columns(spec: Spec, reader: Reader, layout: Layout, binding: Binding) -> Iterator[str]:
+    names, channels = layout.names, channels_of(spec)
+    yield (
+        f"time: {quoted(names[at] for at in binding.time)}"
+        if binding.time
+        else "time: none, so each row is one step"
+    )
+    if own := [
+        f"{channels[at].name} from {quoted(names[one] for one in clock)} (column {clock[0] + 1})"
+        for at, clock in binding.clocks.items()
+    ]:
+        yield f"times of their own: {listing(own, 10)}"
+    if binding.series is not None:
+        yield f"series: {names[binding.series]!r}"
+    if binding.tag is not None:
+        units = "".join(f", units in {names[at]!r}" for at in binding.units.values())
+        yield f"one reading a row: tags in {names[binding.tag]!r}, values in {names[binding.value]!r}{units}"
+    else:
+        yield f"read: {_names([names[at] for at in binding.columns.values()])}"
+    if graders := [f"{one.name!r} for {quoted(names[at] for at in one.graded)}" for one in binding.graders]:
+        good = dict.fromkeys(grade for one in binding.graders for grade in reader.grades.good_ones(one))
+        yield f"quality: {listing(graders, 3)}; taken as good: {quoted(good) or 'none'}"
+    if binding.unread:
+        yield f"not read: {_names(binding.unread)}"
+
+
+def _names(names: Sequence[str]) -> str:
+    return listing([repr(name[:60]) for name in names], 12) or "nothing"

@@ -1,6 +1,9 @@
 """Choosing the parts that train, validate and test, and saying what they hold."""
 
+import math
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,15 +12,33 @@ from kiteprior.data.clock import time_text
 from kiteprior.data.notes import listing
 from kiteprior.data.registry import PARTS
 from kiteprior.data.series import Dataset, Span, Split
+from kiteprior.data.spelling.times import read_stamps
 from kiteprior.data.splits.partitions import Parts, TimeAxis, by_series, onsets, whole
-from kiteprior.data.splits.syntax import SplitRequest, parse_split
-from kiteprior.errors import DataError
+from kiteprior.errors import ConfigError, DataError
 from kiteprior.language.expressions import LastRow, walk
 from kiteprior.language.spec import Spec
 from kiteprior.language.writing import counted
 
+_HINT = (
+    "give the shares of training, validation and test (60/20/20), the dates at which validation and test "
+    "start (2024-06-01,2024-09-01), or whole series ('series 60/20/20'); 'gap N' at the end sets the gap"
+)
+_REQUEST = re.compile(
+    r"(?P<series>series[\s:]*)?(?P<cuts>.*?)(?:[\s,]+gap[\s=]*(?P<gap>\d{1,9}))?", re.DOTALL
+)
+_SHARE = re.compile(r"(\d+\.?\d*|\.\d+)%?")
 _SHARES = (0.6, 0.8)  # Where validation and test start.
 _HARMLESS_STEPS = 4096
+
+
+@dataclass(frozen=True)
+class _Request:
+    """Where validation and test start: as shares of the data, or as local seconds since 1970."""
+
+    shares: tuple[float, ...] = ()
+    dates: tuple[float, ...] = ()
+    by_series: bool = False
+    gap: int | None = None
 
 
 def choose_split(
@@ -31,7 +52,7 @@ def choose_split(
         split = dataset.split
     else:
         train, validation, test = _parts(
-            spec, dataset, events, None if override is None else parse_split(override)
+            spec, dataset, events, None if override is None else _requested(override)
         )
         split = Split(train, train, validation, test)
     if not split.train or not split.validation:
@@ -56,14 +77,14 @@ def require_fitting_windows(spec: Spec, dataset: Dataset) -> None:
             )
 
 
-def _parts(spec: Spec, dataset: Dataset, events: Sequence[np.ndarray], request: SplitRequest | None) -> Parts:
+def _parts(spec: Spec, dataset: Dataset, events: Sequence[np.ndarray], request: _Request | None) -> Parts:
     normal = [index for index, series in enumerate(dataset.series) if series.normal]
     others = [index for index, series in enumerate(dataset.series) if not series.normal]
     if not normal or not others:
         return _divide(spec, dataset, events, normal or others, request)
     if request is None and all(np.isnan(events[index]).all() for index in others):
         # Only the normal series are known to be fit to learn limits from.
-        train, validation, _ = _divide(spec, dataset, events, normal, SplitRequest(shares=(0.75, 1.0)))
+        train, validation, _ = _divide(spec, dataset, events, normal, _Request(shares=(0.75, 1.0)))
         return train, validation, whole(dataset, others)
     if request is None and _ends_in_failure(spec) and len(others) == 1:
         raise _too_few_failures()
@@ -87,7 +108,7 @@ def _divide(
     dataset: Dataset,
     events: Sequence[np.ndarray],
     chosen: list[int],
-    request: SplitRequest | None,
+    request: _Request | None,
 ) -> Parts:
     failures = _ends_in_failure(spec) and any(dataset.series[index].ran_to_failure for index in chosen)
     if request and (request.by_series or (failures and not request.dates)):
@@ -151,3 +172,32 @@ def describe_split(dataset: Dataset, split: Split, events: Sequence[np.ndarray])
             }
         )
     return pd.DataFrame(rows)
+
+
+def _requested(text: str) -> _Request:
+    """From the text of `--split`."""
+    found = _REQUEST.fullmatch(text.strip().lower())
+    assert found  # Every part of the pattern is optional.
+    gap = int(found["gap"]) if found["gap"] else None
+    numbers = re.split(r"\s*[/,:\s]\s*", found["cuts"])
+    if all(map(_SHARE.fullmatch, numbers)) and len(numbers) in (2, 3):
+        shares = _shares([float(number.rstrip("%")) for number in numbers], text)
+        return _Request(shares=shares, by_series=bool(found["series"]), gap=gap)
+    stamps = [stamp.strip() for stamp in found["cuts"].split(",")]
+    if found["series"] or len(stamps) > 2 or not all(re.match(r"\d{4}-", stamp) for stamp in stamps):
+        raise ConfigError(f"cannot read the split {text!r}", _HINT)
+    dates = [*read_stamps(pd.Series(stamps)).local.tolist(), math.inf][:2]
+    if not dates[0] < dates[1]:
+        raise ConfigError(f"the split {text!r} needs real dates, the earlier first", _HINT)
+    return _Request(dates=tuple(dates), gap=gap)
+
+
+def _shares(numbers: list[float], text: str) -> tuple[float, float]:
+    whole = 100.0 if max(numbers) > 1 else 1.0
+    total = sum(numbers) / whole
+    if total > 1.011 or (len(numbers) == 3 and total < 0.989) or not all(numbers[:2]):
+        raise ConfigError(
+            f"the shares {text!r} must add up to 100%, with some for training and validation", _HINT
+        )
+    whole = sum(numbers) if len(numbers) == 3 else whole
+    return numbers[0] / whole, min(round((numbers[0] + numbers[1]) / whole, 9), 1.0)

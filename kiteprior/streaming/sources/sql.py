@@ -2,10 +2,11 @@
 
 import re
 import zlib
-from collections.abc import Iterator, Sequence
-from datetime import date
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, date, datetime
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from kiteprior.data.limits import MAX_LINE_LENGTH
@@ -19,10 +20,92 @@ from kiteprior.errors import ConfigError
 from kiteprior.streaming.sources.bookmark import Bookmark
 from kiteprior.streaming.sources.feed import LONGEST_RETRY, MOST_LINES, PAUSE, Batch, Feed
 from kiteprior.streaming.sources.lines import with_pauses
-from kiteprior.streaming.sources.recent import Found, RecentRows
+
+_SPELLED: dict[str, Any] = {
+    "datetime": datetime.fromisoformat,
+    "date": date.fromisoformat,
+    "Decimal": Decimal,
+}
 
 _SORTS_AS_TEXT = re.compile(r"\d{4}[-/.]?\d\d[-/.]?\d\d(?:$|[T ]?\d\d)")
 _NAME_ONE = "name a column that rises with each row, such as an id, with --position or `position`"
+
+
+class _Found(NamedTuple):
+    position: Any
+    identity: int  # What tells it from the others of its position.
+    cells: Mapping[str, Any]
+
+
+class _RecentRows:
+    """The last rows that the query gave, by position, so that one inserted among them is still noticed."""
+
+    def __init__(self, size: int, saved: Iterable[Sequence[Any]] = ()) -> None:
+        self._size = size
+        # Identities of rows, in the database's own order of positions.
+        self._groups: dict[Any, list[int]] = {
+            _SPELLED[kind](position) if kind else position: list(sums) for kind, position, sums in saved
+        }
+
+    def to_json(self) -> list[Sequence[Any]]:
+        return [
+            (kind, str(position), sums)
+            if (kind := type(position).__name__) in _SPELLED
+            else ("", position, sums)
+            for position, sums in self._groups.items()
+        ]
+
+    def __len__(self) -> int:
+        return sum(map(len, self._groups.values()))
+
+    @property
+    def first(self) -> Any:
+        return next(iter(self._groups), None)
+
+    @property
+    def last(self) -> Any:
+        return next(reversed(self._groups), None)
+
+    @property
+    def tied_for_last(self) -> int:
+        return len(self._groups.get(self.last, ()))
+
+    def is_all(self, count: int, last: Any) -> bool:
+        """Whether there is nothing new, if the database has so many rows from `first` on."""
+        return (count, _comparable(last)) == (len(self), self.last)
+
+    def news(self, rows: Sequence[_Found], *, from_first: bool) -> list[_Found]:
+        """Of the rows that were read from `last` on, or from `first`, those that are new.
+
+        A row that was only corrected is not: its step has been judged.
+        """
+        groups: dict[Any, list[_Found]] = {}
+        for row in rows:
+            groups.setdefault(_comparable(row.position), []).append(row)
+        fresh = []
+        for position, group in groups.items():
+            known = Counter(self._groups.get(position, ()))
+            for row in group if len(group) > known.total() else ():
+                known[row.identity] -= 1
+                if known[row.identity] < 0:
+                    fresh.append(row)
+        if from_first:
+            self._groups = {}
+        self._groups |= {position: [row.identity for row in group] for position, group in groups.items()}
+        self._forget_oldest()
+        return fresh
+
+    def _forget_oldest(self) -> None:
+        spare = len(self) - self._size
+        for position in list(self._groups):
+            if (spare := spare - len(self._groups[position])) < 0:
+                return
+            del self._groups[position]
+
+
+def _comparable(position: Any) -> Any:
+    """Python takes both passes of the hour that occurs twice as equal, within one zone."""
+    return position.astimezone(UTC) if isinstance(position, datetime) and position.tzinfo else position
 
 
 class SqlFeed(Feed):
@@ -33,13 +116,13 @@ class SqlFeed(Feed):
         self._column = settings.position or (time.columns[0] if time else "")
         self._reader = Reader(Database(settings.address, settings.query), settings.base)
         self._bookmark = Bookmark(self._state, self.label, settings.query, self._column)
-        self._recent = RecentRows(settings.look_back)
+        self._recent = _RecentRows(settings.look_back)
         self._rows: sa.Subquery | None = None
         self._is_behind = False
         self._channels = {name_key(channel.column) for channel in channels_of(self._spec)}
 
     def _batches(self) -> Iterator[Batch]:
-        self._recent = RecentRows(self._settings.look_back, self._bookmark.load() or ())
+        self._recent = _RecentRows(self._settings.look_back, self._bookmark.load() or ())
         # In a thread, so that a database that hangs is a silence.
         return self._polls() if self._once else with_pauses(self._polls(), PAUSE)
 
@@ -116,14 +199,14 @@ class SqlFeed(Feed):
             sa.select(sa.func.count()).select_from(rows).where(where), bounds
         ).scalar_one()
 
-    def _page(self, connection: sa.Connection, rows: sa.Subquery, start: Any, most: int) -> list[Found]:
+    def _page(self, connection: sa.Connection, rows: sa.Subquery, start: Any, most: int) -> list[_Found]:
         position = rows.c[self._column]
         where = position.is_not(None) if start is None else position >= sa.bindparam("start")
         found = connection.execute(
             sa.select(rows).where(where).order_by(position).limit(most), {"start": start}
         )
         keys = [name for name in found.keys() if name_key(name) not in self._channels]  # noqa: SIM118
-        page = [Found(row[self._column], _identity(row, keys), row) for row in map(dict, found.mappings())]
+        page = [_Found(row[self._column], _identity(row, keys), row) for row in map(dict, found.mappings())]
         if start is None and page and not any(_can_be_position(row.position) for row in page):
             example = quoted([page[0].position])
             reason = f"{self._column!r} holds {example}, which does not sort by time; {_NAME_ONE}"
