@@ -1,14 +1,18 @@
 """Compares the arms of each prior, and says whether it helps."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
-from kiteprior.ablation.inference import ERROR_RATE, paired_test, q_values
 from kiteprior.ablation.plan import Plan, Subject
+from kiteprior.data.series import FloatArray
 from kiteprior.evaluation.resampling import MOST_BLOCKS
+
+ERROR_RATE = 0.05
 
 # Event → stratum → {"h_auroc", "events", "resampled"}, for one training.
 Scores = dict[str, dict[str, dict[str, Any]]]
@@ -17,6 +21,43 @@ Comparison = dict[str, Any]
 # A smaller difference in h-AUROC is not worth a verdict, however steady it is.
 SMALLEST_EFFECT = 0.005
 _CONTROLS = ("zeroed", "shuffled")
+
+
+@dataclass(frozen=True)
+class PairedTest:
+    difference: float
+    interval: tuple[float, float] | None
+    p: float | None
+
+
+def paired_test(by_seed: FloatArray, resampled: FloatArray, events: int) -> PairedTest:
+    """Test the mean of one difference a seed. `resampled` is seeds × resamples of the events.
+
+    The variances that resampling seeds and resampling events give are added. Both rest on few units, where
+    percentiles come out too narrow, so each is corrected by n/(n−1) and the interval is Student's, with
+    Satterthwaite's degrees of freedom. One event shows nothing about other events: there is no test then.
+    """
+    difference = float(by_seed.mean())
+    means = resampled.mean(axis=0)
+    means = means[~np.isnan(means)]
+    if events < 2 or len(means) < 2:
+        return PairedTest(difference, None, None)
+    freedoms = np.array([events - 1, max(len(by_seed) - 1, 1)])
+    variances = np.array([means.var() * events, by_seed.var()]) / freedoms
+    if variances.sum() < 1e-24:
+        return PairedTest(difference, (difference, difference), float(abs(difference) < 1e-12))
+    student = stats.t(variances.sum() ** 2 / (variances**2 / freedoms).sum())
+    error = np.sqrt(variances.sum())
+    reach = float(student.isf(ERROR_RATE / 2) * error)
+    interval = (max(difference - reach, -1.0), min(difference + reach, 1.0))
+    return PairedTest(difference, interval, float(2 * student.sf(abs(difference) / error)))
+
+
+def q_values(p_values: Sequence[float | None]) -> list[float | None]:
+    """Benjamini–Hochberg adjusted p-values. A test that could not be made is not counted."""
+    made = [p for p in p_values if p is not None]
+    adjusted = iter(stats.false_discovery_control(made) if made else ())
+    return [None if p is None else float(next(adjusted)) for p in p_values]
 
 
 def _compare(full: list[dict[str, Any]], other: list[dict[str, Any]]) -> Comparison:

@@ -14,8 +14,6 @@ from kiteprior.evaluation.scores import ScoredSpan, score_forecasts
 from kiteprior.evaluation.trees import Inputs, fit_trees
 from kiteprior.learning.problem import Problem
 
-__all__ = ["BASELINES", "base_rate", "baseline_surfaces", "score_baselines", "score_surfaces"]
-
 # Whether each one sees the sensors, and whether it sees the priors.
 _INPUTS = {
     "base_rate": (False, False),

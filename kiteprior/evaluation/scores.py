@@ -9,10 +9,8 @@ import numpy as np
 from kiteprior.data.series import Span
 from kiteprior.errors import KitepriorError
 from kiteprior.evaluation.calibration import brier, calibration
-from kiteprior.evaluation.ranking import Values, auroc, average_precision, by_horizon, defined_mean, h_auroc
+from kiteprior.evaluation.ranking import Values, auroc, average_precision, by_horizon, defined_mean
 from kiteprior.evaluation.strata import OVERALL, STRATA, Outcomes, outcomes
-
-__all__ = ["ScoredSpan", "h_auroc", "score_forecasts"]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,10 @@
 """A spec and its data, split and compiled: all that training and scoring start from."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+
+import numpy as np
 
 from kiteprior.compiler.events import event_matrix, span_masks
 from kiteprior.compiler.fitting import FittedState, fit_state
@@ -11,6 +14,8 @@ from kiteprior.compiler.transform import sound_transform
 from kiteprior.data.series import Dataset, Note, Span, Split
 from kiteprior.data.splits.choice import choose_split
 from kiteprior.language.spec import Spec
+
+_BLOCKS = 40  # Stretches of the training rows, among which labels are thinned.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,3 +41,26 @@ def prepare(spec: Spec, dataset: Dataset, split_override: str | None = None) -> 
     screened = screen(spec, dataset, span_masks(dataset, (*split.fit, *split.train, *split.validation)))
     tensors = tuple(sound_transform(spec, state, screened.extents, each) for each in screened.dataset.series)
     return Problem(spec, dataset, split, state, tensors, screened.by_sensor(spec))
+
+
+def thin_labels(problem: Problem, fraction: float, seed: int) -> Problem:
+    """Forget the training labels outside a random share of stretches, of which one at least has an event.
+
+    Whole stretches are dropped because neighbouring rows tell almost the same story.
+    """
+    if fraction >= 1:
+        return problem
+    size = max(2 * problem.spec.horizon, sum(map(len, problem.split.train)) // _BLOCKS)
+    blocks = [
+        Span(span.series, start, min(start + size, span.stop))
+        for span in problem.split.train
+        for start in range(span.start, span.stop, size)
+    ]
+    events = [tensors.events.copy() for tensors in problem.tensors]
+    eventful = np.array([(events[block.series][block.rows][1:] == 1).any() for block in blocks])
+    generator = np.random.default_rng(seed)
+    for group in (np.flatnonzero(eventful), np.flatnonzero(~eventful)):
+        for index in generator.permutation(group)[max(1, round(fraction * len(group))) :]:
+            events[blocks[index].series][blocks[index].rows] = np.nan
+    tensors = tuple(dataclasses.replace(t, events=e) for t, e in zip(problem.tensors, events, strict=True))
+    return dataclasses.replace(problem, tensors=tensors)

@@ -18,9 +18,8 @@ from kiteprior.language.spec import Spec
 from kiteprior.learning.config import Config, ConfigSource
 from kiteprior.learning.hardware import memory_advice
 from kiteprior.learning.priors import Arm, select_priors
-from kiteprior.learning.problem import Problem, prepare
+from kiteprior.learning.problem import Problem, prepare, thin_labels
 from kiteprior.learning.progress import Progress, no_progress
-from kiteprior.learning.thinning import thin_labels
 from kiteprior.learning.training import distributed
 from kiteprior.learning.training.devices import choose_device
 from kiteprior.learning.training.fit import fit_forecaster

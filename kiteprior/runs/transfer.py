@@ -1,4 +1,4 @@
-"""Pretraining an encoder on some plants, to finetune it on another."""
+"""Pretraining an encoder on some plants, and the folder that carries it to another."""
 
 import dataclasses
 import hashlib
@@ -16,14 +16,35 @@ from kiteprior.learning.hardware import memory_advice
 from kiteprior.learning.problem import Problem, prepare
 from kiteprior.learning.progress import Progress, no_progress
 from kiteprior.learning.training import distributed
+from kiteprior.learning.training.checkpoints import load_weights, save_weights
 from kiteprior.learning.training.devices import choose_device
 from kiteprior.learning.training.loop import Workplace
 from kiteprior.learning.training.pretraining import Pretrained, pretrain_encoder
+from kiteprior.runs.archive import Archive
 from kiteprior.runs.claim import Destination
-from kiteprior.runs.encoders import ENCODER, load_encoder, save_encoder
+from kiteprior.runs.folder import WEIGHTS
+from kiteprior.runs.migration import stored_config
 from kiteprior.runs.provenance import fingerprint
+from kiteprior.storage import atomic_folder
+
+ENCODER = Archive("encoder", version=3)
 
 _ENCODER_SHAPE = ("backbone", "width", "layers", "heads", "feed_forward", "patch", "hidden")
+
+
+def save_encoder(
+    encoder: Pretrained, config: Config, plants: list[str], path: Path, *, replace: bool
+) -> None:
+    with atomic_folder(path, replace=replace) as folder:
+        save_weights(encoder.weights, folder / WEIGHTS)
+        ENCODER.seal(folder, {"plants": plants, "spread": encoder.spread, "config": config.to_json()})
+
+
+def load_encoder(path: str | Path) -> tuple[Pretrained, Config]:
+    """The weights that `pretrain` wrote, and the settings they were trained with."""
+    folder = Path(path)
+    with ENCODER.opened(folder) as index:
+        return Pretrained(load_weights(folder / WEIGHTS), float(index["spread"])), stored_config(index)
 
 
 def job_of(problems: Sequence[Problem], config: Config, seed: int) -> dict[str, Any]:

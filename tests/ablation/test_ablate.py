@@ -11,9 +11,9 @@ import yaml
 
 from kiteprior.ablation import study
 from kiteprior.ablation.folder import load_ablation
+from kiteprior.ablation.parallel import in_workers
 from kiteprior.ablation.plan import make_plan
 from kiteprior.ablation.study import ablate
-from kiteprior.ablation.workers import in_workers
 from kiteprior.errors import FolderError, KitepriorError
 from kiteprior.learning.config import Config
 from kiteprior.simulation.balance import mass_balance_plant

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from kiteprior.ablation.inference import paired_test, q_values
-from kiteprior.ablation.verdicts import judge
+from kiteprior.ablation.verdicts import judge, paired_test, q_values
 from kiteprior.data.series import Span
 from kiteprior.evaluation.ranking import h_auroc
 from kiteprior.evaluation.resampling import block_weights, resampled_h_auroc

@@ -8,8 +8,9 @@ from kiteprior.data.loading import load_dataset
 from kiteprior.data.series import Span
 from kiteprior.errors import ConfigError
 from kiteprior.evaluation import cells
-from kiteprior.evaluation.baselines import base_rate, baseline_surfaces, score_baselines
-from kiteprior.evaluation.features import past_features
+from kiteprior.evaluation.baselines import baseline_surfaces, score_baselines
+from kiteprior.evaluation.cells import base_rate
+from kiteprior.evaluation.trees import past_features
 from kiteprior.language import parse_spec
 from kiteprior.learning.problem import prepare
 from kiteprior.learning.targets import targets

@@ -11,7 +11,7 @@ import torch
 from kiteprior import load_run, predict, pretrain, train
 from kiteprior.learning.config import load_config
 from kiteprior.learning.training.loop import Stage
-from kiteprior.runs.encoders import load_encoder
+from kiteprior.runs.transfer import load_encoder
 from tests import plants
 
 TWO_TRAININGS = """

@@ -17,8 +17,8 @@ import torch
 from kiteprior import load_run, predict, train
 from kiteprior.errors import FolderError
 from kiteprior.learning.training.loop import section
-from kiteprior.runs.encoders import load_encoder
 from kiteprior.runs.folder import save_run
+from kiteprior.runs.transfer import load_encoder
 from tests import plants
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

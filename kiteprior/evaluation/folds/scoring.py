@@ -10,9 +10,8 @@ from kiteprior.evaluation.folds.pooling import INTERVAL, KITE, Pool
 from kiteprior.evaluation.folds.rivals import rivals
 from kiteprior.learning.config import Config
 from kiteprior.learning.priors import ALL_PRIORS, Arm
-from kiteprior.learning.problem import Problem
+from kiteprior.learning.problem import Problem, thin_labels
 from kiteprior.learning.progress import no_progress
-from kiteprior.learning.thinning import thin_labels
 from kiteprior.learning.training import distributed
 from kiteprior.learning.training.examples import example_stride
 from kiteprior.learning.training.fit import fit_forecaster

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,9 +13,24 @@ from kiteprior.learning.model.channels import Channels
 from kiteprior.learning.model.network import Network
 from kiteprior.learning.problem import Problem
 from kiteprior.learning.routing import Routing
+from kiteprior.learning.targets import time_to_event
 from kiteprior.learning.training.inputs import Packed, pack
-from kiteprior.learning.training.labels import outcomes
 from kiteprior.learning.training.loop import Workplace
+
+
+def _outcomes(problem: Problem, spans: Sequence[Span], stride: int) -> tuple[Tensor, Tensor]:
+    """`time_to_event` for every `stride`-th row of each span, as event × row."""
+    by_event = [
+        [
+            np.stack(
+                time_to_event(problem.tensors[span.series].events[span.rows, event], problem.spec.horizon)
+            )
+            for span in spans
+        ]
+        for event in range(len(problem.spec.events))
+    ]
+    both = np.stack([np.concatenate([part[:, ::stride] for part in parts], axis=1) for parts in by_event])
+    return torch.from_numpy(both[:, 0]), torch.from_numpy(both[:, 1] == 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +74,7 @@ def gather_examples(
         problem, routing, spans, device, before=spec.context - 1, after=spec.horizon, look_back=not training
     )
     stride = example_stride(spans, most_rows, spec.horizon)
-    quiet, seen = outcomes(problem, spans, stride)
+    quiet, seen = _outcomes(problem, spans, stride)
     if training and not seen.any():
         raise DataError(
             "no training row is followed by an event",

@@ -4,6 +4,7 @@ import copy
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from kiteprior.learning.config import FinetuneConfig
 from kiteprior.learning.model.channels import Channels
@@ -13,12 +14,53 @@ from kiteprior.learning.model.predictor import Future
 from kiteprior.learning.training import distributed
 from kiteprior.learning.training.examples import Examples
 from kiteprior.learning.training.loop import Stage, Workplace
-from kiteprior.learning.training.selection import blend_weights, step_merit, validation_error
+
+# A head that errs this much more than the best one gets 1/e of its weight.
+_TOLERATED_EXCESS = 0.3
+_LEAST_WEIGHT = 0.01  # Of the best head's. A head with less is left out, and costs no time.
+# Among one head's weights at different steps, an error 7% higher halves the share.
+_STEP_SHARPNESS = 10
 
 _EVENT_SHARE = 0.25  # The least share of a batch that is followed by an event.
 # Rows trained without their `known` variables' future, which may be missing later.
 _UNKNOWN_FUTURE_SHARE = 0.1
 _VALIDATION_CHUNK = 512
+
+
+def validation_error(logits: Tensor, edges: Tensor, quiet: Tensor, seen: Tensor) -> Tensor:
+    """(..., row, bin) logits to the geometric mean of the Brier score and of one minus the h-AUROC.
+
+    The likelihood would serve badly here: with few events, a handful of confident misses decide it.
+    """
+    widths = edges.diff()
+    # The cumulative hazard ranks rows as the probability does, and does not saturate at 1.
+    cumulative = (functional.softplus(logits) * widths).cumsum(-1).mT.contiguous()
+    negative = (quiet[..., None] >= edges[1:]).mT.expand_as(cumulative)
+    positive = seen[..., None, :] & ~negative
+    errors = (-torch.expm1(-cumulative) - positive.float()).square() * (positive | negative)
+    brier = (errors.sum(-1) * widths).sum(-1) / ((positive | negative).sum(-1) * widths).sum(-1).clamp(min=1)
+    negatives = cumulative.masked_fill(~negative, torch.inf).sort().values
+    below = (
+        torch.searchsorted(negatives, cumulative) + torch.searchsorted(negatives, cumulative, right=True)
+    ) / 2
+    pairs = positive.sum(-1) * negative.sum(-1)
+    misranked = 1 - (below * positive).sum(-1) / pairs.clamp(min=1)
+    weights = widths * (pairs > 0)
+    # The floor lets the Brier score decide among heads that rank all but perfectly.
+    return (brier * (0.005 + (misranked * weights).sum(-1) / weights.sum(-1).clamp(min=1))).sqrt()
+
+
+def _step_merit(errors: Tensor) -> Tensor:
+    """The logarithm of what a head's weights at one step count for in their average."""
+    return -_STEP_SHARPNESS * errors.clamp(min=1e-9).log()
+
+
+def blend_weights(errors: Tensor) -> Tensor:
+    """(event, head) errors to weights that sum to one for each event."""
+    excess = errors / errors.amin(-1, keepdim=True).clamp(min=1e-9) - 1
+    weights = torch.exp(-excess / _TOLERATED_EXCESS)
+    weights = weights * (weights >= _LEAST_WEIGHT)
+    return weights / weights.sum(-1, keepdim=True)
 
 
 def _sampling_chances(examples: Examples) -> Tensor:
@@ -155,7 +197,7 @@ class HazardFitting(Stage):
         self.best_error.copy_(torch.where(better, error, self.best_error))
         if not self._settings.average:
             return better.float()
-        merit = step_merit(judged)
+        merit = _step_merit(judged)
         self.merit.copy_(torch.logaddexp(self.merit, merit))
         return (merit - self.merit).exp()
 

@@ -9,9 +9,8 @@ from kiteprior.learning.model.channels import Channels
 from kiteprior.learning.model.network import Network, Shape
 from kiteprior.learning.model.predictor import HazardPredictor
 from kiteprior.learning.priors import ALL_PRIORS, Arm
-from kiteprior.learning.problem import Problem
+from kiteprior.learning.problem import Problem, thin_labels
 from kiteprior.learning.routing import Routing
-from kiteprior.learning.thinning import thin_labels
 from kiteprior.learning.training.examples import gather_examples
 from kiteprior.learning.training.finetuning import HazardFitting
 from kiteprior.learning.training.forecaster import Forecaster

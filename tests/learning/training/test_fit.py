@@ -13,9 +13,8 @@ from kiteprior.learning.hardware import memory_advice
 from kiteprior.learning.model.horizons import horizon_code
 from kiteprior.learning.model.trailing import squash
 from kiteprior.learning.priors import Arm
-from kiteprior.learning.problem import prepare
+from kiteprior.learning.problem import prepare, thin_labels
 from kiteprior.learning.routing import Routing
-from kiteprior.learning.thinning import thin_labels
 from kiteprior.learning.training.channel_prediction import ChannelPrediction, _extremes_ahead
 from kiteprior.learning.training.devices import CPU, choose_device
 from kiteprior.learning.training.fit import finetuning_stage, fit_forecaster

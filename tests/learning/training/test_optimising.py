@@ -2,7 +2,7 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from kiteprior.learning.training.selection import blend_weights, validation_error
+from kiteprior.learning.training.finetuning import blend_weights, validation_error
 
 
 def test_validation_error_joins_brier_and_auroc_over_the_uncensored_cells():
