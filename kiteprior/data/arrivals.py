@@ -173,7 +173,8 @@ class LineReader:
         if reader.doubt:
             raise reader.doubt
         if reader.untimed:
-            raise unreadable_time(spec, reader.untimed[0], np.array([True]), self._origin)
+            cells = reader.untimed[0]
+            raise unreadable_time(spec, cells, np.ones(len(cells), dtype=bool), self._origin)
         return [_Rows(batch, self._width, own_clock=bool(binding.clocks)) for batch in batches]
 
     def _by_line(self, batches: list[_Rows], count: int) -> Iterator[list[Arrival] | DataError]:

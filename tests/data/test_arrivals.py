@@ -76,3 +76,10 @@ def test_plain_lines_are_read_in_a_few_blocks(monkeypatch):
     lines = ["stamp,site,x,y", *(f"2025-01-01 00:00,s{number},1.5,2.5" for number in range(1000))]
     assert len(list(RowStream(parse_spec(SPEC.format(zone=""))).read_all(lines))) == 1001
     assert len(sizes) < 20
+
+
+def test_lines_without_a_time_that_come_together_are_each_named():
+    lines = ["stamp,site,x,y", *["2025-01-01 00:00,a,1.5,2.5"] * 20, "soon,a,1,2", ",b,1,2"]
+    *_, first, second = RowStream(parse_spec(SPEC.format(zone=""))).read_all(lines)
+    assert first.message == "input line 22: 'soon' is not a date and time"
+    assert second.message == "input line 23: '' is not a date and time"
