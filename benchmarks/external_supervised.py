@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from benchmarks.external_rows import evenly, places, score_test_rows, windows
 from kiteprior.data.series import IntArray
 from kiteprior.evaluation.cells import span_outcomes
-from kiteprior.evaluation.ranking import Values, h_auroc
+from kiteprior.evaluation.ranking import Values, auroc, by_horizon, defined_mean
 from kiteprior.learning.model.horizons import HorizonBins
 from kiteprior.learning.model.losses import survival_nll
 from kiteprior.learning.problem import Problem
@@ -110,7 +110,8 @@ def _fit(model: _HazardModel, problem: Problem, steps: int, validation_rows: int
             nn.utils.clip_grad_norm_(model.parameters(), 1.0)
             optimiser.step()
             schedule.step()
-        score = h_auroc(model.surface(validation_places[checked]), answers) or 0.0
+        columns = by_horizon(model.surface(validation_places[checked]), answers)
+        score = defined_mean(np.array([auroc(*column) for column in columns])) or 0.0
         if score >= best_score:
             best, best_score = copy.deepcopy(model.state_dict()), score
     model.load_state_dict(best)

@@ -50,8 +50,3 @@ def average_precision(forecast: Values, target: Values) -> float:
 def defined_mean(values: FloatArray) -> float | None:
     defined = values[~np.isnan(values)]
     return float(defined.mean()) if len(defined) else None
-
-
-def h_auroc(surface: Values, targets: Values) -> float | None:
-    """The mean AUROC over the horizons that have both classes, or None if none has."""
-    return defined_mean(np.array([auroc(*column) for column in by_horizon(surface, targets)]))

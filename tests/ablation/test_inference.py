@@ -4,7 +4,7 @@ from scipy import stats
 
 from kiteprior.ablation.verdicts import judge, paired_test, q_values
 from kiteprior.data.series import Span
-from kiteprior.evaluation.ranking import h_auroc
+from kiteprior.evaluation.ranking import auroc
 from kiteprior.evaluation.resampling import block_weights, resampled_h_auroc
 from kiteprior.evaluation.strata import outcomes
 
@@ -12,6 +12,10 @@ from kiteprior.evaluation.strata import outcomes
 def episodes(count, length=20):
     events = np.concatenate([np.tile([0] * (length - 3) + [1] * 3, count), np.zeros(10)]).astype(np.float32)
     return outcomes([(events, Span(0, 0, len(events)))], 3, 5)
+
+
+def h_auroc(surface, cells):
+    return np.nanmean([auroc(*column) for column in zip(surface.T, cells.T, strict=True)])
 
 
 @pytest.mark.parametrize("stratum", ["overall", "onset", "ongoing"])

@@ -6,7 +6,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 from kiteprior.data.series import Span
 from kiteprior.errors import KitepriorError
-from kiteprior.evaluation.ranking import average_precision, h_auroc
+from kiteprior.evaluation.ranking import auroc
 from kiteprior.evaluation.scores import ScoredSpan, score_forecasts
 from kiteprior.evaluation.strata import episode_starts
 from kiteprior.learning.targets import targets
@@ -23,23 +23,23 @@ def score(events, surface, context=3, span=None, **options):
 @pytest.mark.parametrize("decimals", [1, 6])
 def test_rank_scores_equal_scikit_learn_with_ties_and_censoring(decimals):
     rng = np.random.default_rng(0)
-    truth = rng.choice([0, 1, NAN], (400, 37), p=[0.7, 0.2, 0.1]).astype(np.float32)
+    events = rng.choice([0, 1, NAN], 800, p=[0.96, 0.03, 0.01]).astype(np.float32)
+    truth = targets(events, 37)
     surface = (rng.random(truth.shape) + 0.3 * np.nan_to_num(truth)).round(decimals).astype(np.float32)
     columns = [(y[~np.isnan(y)], p[~np.isnan(y)]) for y, p in zip(truth.T, surface.T, strict=True)]
-    assert h_auroc(surface, truth) == pytest.approx(np.mean([roc_auc_score(*pair) for pair in columns]))
-    assert average_precision(surface[:, 0], truth[:, 0]) == pytest.approx(
-        average_precision_score(*columns[0])
-    )
+    scores = score(events, surface)
+    assert scores["h_auroc"] == pytest.approx(np.mean([roc_auc_score(*pair) for pair in columns]))
+    assert scores["auprc"] == pytest.approx(np.mean([average_precision_score(*pair) for pair in columns]))
 
 
 def test_a_horizon_with_one_class_is_left_out():
-    surface = np.array([[0.1, 0.9], [0.9, 0.1]])
-    assert h_auroc(surface, np.array([[0, 1], [1, 1.0]])) == 1
-    assert h_auroc(surface, np.array([[0, 1], [NAN, 1]])) is None
+    surface = [[0.1, 0.9], [0.9, 0.1], [0.5, 0.5]]
+    assert score([0, 0, 1], surface)["h_auroc"] == 1
+    assert score([0, 1, 1], surface)["h_auroc"] is None
 
 
 def test_a_forecast_that_is_not_a_number_is_never_ranked():
-    assert h_auroc(np.array([[0.1], [NAN]]), np.array([[0.0], [1.0]])) is None
+    assert np.isnan(auroc(np.array([0.1, NAN]), np.array([0.0, 1.0])))
     with pytest.raises(KitepriorError, match="not finite"):
         score([0, 1, 0], [0.1, NAN, 0.2])
 

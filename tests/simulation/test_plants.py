@@ -4,7 +4,7 @@ import pytest
 from kiteprior.compiler.static import static_tensors
 from kiteprior.data.loading import load_dataset
 from kiteprior.errors import ConfigError
-from kiteprior.evaluation.ranking import auroc, h_auroc
+from kiteprior.evaluation.ranking import auroc
 from kiteprior.evaluation.strata import episode_starts
 from kiteprior.language import lint_text
 from kiteprior.learning.problem import prepare
@@ -59,7 +59,7 @@ def raised_and_targets(plant):
 
 def onset_score(forecast, truth, plant):
     quiet = plant.table["tripped"].to_numpy() == 0
-    return h_auroc(np.tile(forecast[quiet, None].astype(float), 8), truth[quiet])
+    return np.nanmean([auroc(forecast[quiet].astype(float), column) for column in truth[quiet].T])
 
 
 def test_only_the_kind_tells_which_high_reading_matters():
