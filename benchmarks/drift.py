@@ -12,7 +12,7 @@ from kiteprior.data.series import Dataset, Series, Span, Split
 from kiteprior.language.spec import Spec
 from kiteprior.monitoring.diagnosis.signatures import excerpt
 from kiteprior.monitoring.drift import FOUND_WITHIN
-from kiteprior.monitoring.lookout import Lookout
+from kiteprior.monitoring.engine import Lookout
 from kiteprior.monitoring.observation import Observation
 from kiteprior.runs.run import Run
 

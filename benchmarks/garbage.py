@@ -11,7 +11,7 @@ from kiteprior import load_dataset, load_spec, predict, train
 from kiteprior.data.registry import spec_path
 from kiteprior.data.series import Dataset
 from kiteprior.language.spec import Spec
-from kiteprior.monitoring.seen import seen_spans
+from kiteprior.monitoring.thresholds.seen import seen_spans
 
 PLANTS = ("walk-through", "batadal", "tep")
 HEADER = ("data", "alarm rows", "mean F1", "lowest F1")

@@ -11,7 +11,7 @@ from kiteprior.evaluation.calibration import wasted_share
 from kiteprior.evaluation.ranking import Values, by_horizon
 from kiteprior.evaluation.strata import Outcomes
 from kiteprior.language.writing import counted
-from kiteprior.monitoring.risk import usual_threshold
+from kiteprior.monitoring.thresholds.forecasts import usual_threshold
 
 Word = Literal["useful", "unproven", "useless"]
 

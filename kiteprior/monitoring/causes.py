@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from kiteprior.data.series import BoolArray
 from kiteprior.language.expressions import readings
 from kiteprior.language.spec import Event, Spec
-from kiteprior.monitoring.evidence import Watched, citation, urgency
+from kiteprior.monitoring.priors import Watched, citation, urgency
 
 MOST_NAMED = 3
 SEPARATOR = "; "

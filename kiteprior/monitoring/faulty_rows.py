@@ -9,8 +9,8 @@ from kiteprior.compiler.screening import blamed_zeros
 from kiteprior.compiler.stretches import runs
 from kiteprior.data.series import BoolArray, FloatArray
 from kiteprior.language.spec import Equation, Rule
-from kiteprior.monitoring.evidence import Watched
-from kiteprior.monitoring.limits import lowest_limit
+from kiteprior.monitoring.priors import Watched
+from kiteprior.monitoring.thresholds.tails import lowest_limit
 
 _FEW = 3
 _FAR_OFF = 5.0  # Divisors.

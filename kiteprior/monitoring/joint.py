@@ -9,8 +9,8 @@ import networkx as nx
 import numpy as np
 
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
-from kiteprior.monitoring.evidence import typical_departures
-from kiteprior.monitoring.limits import CALM_QUANTILE, QUANTILE
+from kiteprior.monitoring.priors import typical_departures
+from kiteprior.monitoring.thresholds.tails import CALM_QUANTILE, QUANTILE
 
 LOWEST_LIMIT = 3.0
 _WILDEST = 5.0  # Spreads. Beyond this a law has an alarm of its own, or heavy tails.

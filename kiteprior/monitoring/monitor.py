@@ -14,14 +14,14 @@ from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.data.series import BoolArray, FloatArray, Note
 from kiteprior.errors import FolderError
 from kiteprior.language.spec import Spec
+from kiteprior.monitoring.alarms import Breach, Panel
 from kiteprior.monitoring.causes import describe_causes
 from kiteprior.monitoring.clearing import rows_recalled
 from kiteprior.monitoring.diagnosis.signatures import Effect, Signatures
-from kiteprior.monitoring.evidence import Watched, watched_priors
 from kiteprior.monitoring.joint import Joint
-from kiteprior.monitoring.limits import Usual
-from kiteprior.monitoring.panel import Breach, Panel
+from kiteprior.monitoring.priors import Watched, watched_priors
 from kiteprior.monitoring.sensors import Habit
+from kiteprior.monitoring.thresholds.tails import Usual
 from kiteprior.monitoring.trail import Trail
 
 FORMAT_VERSION = 2

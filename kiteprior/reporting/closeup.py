@@ -6,7 +6,7 @@ import numpy as np
 
 from kiteprior.data.series import FloatArray
 from kiteprior.language.expressions import readings
-from kiteprior.monitoring.evidence import Watched
+from kiteprior.monitoring.priors import Watched
 from kiteprior.reporting.judged import JudgedSpan
 from kiteprior.reporting.shapes import bands, line, ticks
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from kiteprior.compiler.tensors import Float32Array, SeriesTensors
 from kiteprior.data.clock import times
 from kiteprior.data.series import Series, Span
+from kiteprior.monitoring.engine import Lookout
 from kiteprior.monitoring.episodes import Truth
-from kiteprior.monitoring.lookout import Lookout
 from kiteprior.monitoring.observation import Observation
 from kiteprior.runs.run import Run
 

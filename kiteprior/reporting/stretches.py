@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kiteprior.compiler.stretches import runs
 from kiteprior.monitoring.causes import duration_text, leading_cause
 from kiteprior.monitoring.episodes import touching
-from kiteprior.monitoring.evidence import watched_priors
+from kiteprior.monitoring.priors import watched_priors
 from kiteprior.reporting.closeup import Closeup, closeup
 from kiteprior.reporting.judged import JudgedSpan
 

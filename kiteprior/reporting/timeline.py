@@ -8,7 +8,7 @@ from kiteprior.data.clock import DAY
 from kiteprior.data.series import BoolArray
 from kiteprior.language.spec import Equation
 from kiteprior.language.written_units import shown
-from kiteprior.monitoring.evidence import Watched, watched_priors
+from kiteprior.monitoring.priors import Watched, watched_priors
 from kiteprior.reporting.judged import JudgedSpan
 from kiteprior.reporting.shapes import bands, envelope, surface_image, ticks
 from kiteprior.runs.run import Run

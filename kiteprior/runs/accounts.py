@@ -9,7 +9,7 @@ from kiteprior.language.writing import counted
 from kiteprior.learning.problem import Problem
 from kiteprior.monitoring.episodes import Truth, touching
 from kiteprior.monitoring.observation import Observation
-from kiteprior.monitoring.seen import seen_spans
+from kiteprior.monitoring.thresholds.seen import seen_spans
 from kiteprior.runs.run import Run
 from kiteprior.runs.scoring import span_alarm
 

@@ -11,7 +11,7 @@ from kiteprior.compiler.tensors import Float32Array, SeriesTensors
 from kiteprior.data.clock import times
 from kiteprior.data.series import Dataset, Series
 from kiteprior.language.spec import Spec
-from kiteprior.monitoring.lookout import Lookout
+from kiteprior.monitoring.engine import Lookout
 from kiteprior.monitoring.monitor import Monitor
 from kiteprior.monitoring.observation import Observation
 

@@ -26,9 +26,9 @@ from kiteprior.learning.training.fit import fit_forecaster
 from kiteprior.learning.training.forecaster import Forecaster
 from kiteprior.learning.training.loop import Workplace
 from kiteprior.monitoring.diagnosis.signatures import learn_signatures
-from kiteprior.monitoring.fitting import fit_monitor, require_valid_budget
 from kiteprior.monitoring.observation import Observation
 from kiteprior.monitoring.sensitivity import sensitivities
+from kiteprior.monitoring.thresholds.fitting import fit_monitor, require_valid_budget
 from kiteprior.runs.accounts import seen_alarms_text, set_aside_table
 from kiteprior.runs.claim import Destination
 from kiteprior.runs.folder import RUN, save_run

@@ -11,8 +11,8 @@ from kiteprior.data.series import Span
 from kiteprior.evaluation.scores import stack_surfaces
 from kiteprior.evaluation.strata import outcomes
 from kiteprior.evaluation.verdicts import Verdict, judge_forecast, reconcile
-from kiteprior.monitoring.fitting import silence
 from kiteprior.monitoring.observation import Observation
+from kiteprior.monitoring.thresholds.fitting import silence
 from kiteprior.runs.run import Run
 
 Judged = Mapping[str, tuple[Verdict, str]]  # By event: its verdict, and the rows that this rests on.

@@ -7,8 +7,8 @@ from typing import Final
 from kiteprior.language.spec import Equation, Priority, Variable
 from kiteprior.language.writing import counted
 from kiteprior.monitoring.causes import SEPARATOR, duration_text
-from kiteprior.monitoring.details import with_unit
-from kiteprior.monitoring.evidence import Watched
+from kiteprior.monitoring.priors import Watched
+from kiteprior.monitoring.wording import with_unit
 from kiteprior.runs.run import Run
 from kiteprior.service.alarms import PRIORITIES, Kind
 from kiteprior.service.config import AlarmRules

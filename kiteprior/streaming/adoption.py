@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from kiteprior.data.blocks import with_rows
 from kiteprior.data.fleets import as_peer
 from kiteprior.data.grid.live import LiveCursor, Row, array_from_plain, cursor_from_plain, to_plain
 from kiteprior.data.readings.declared import channels_of
@@ -18,12 +19,11 @@ from kiteprior.language.expressions import Operation, readings
 from kiteprior.language.functions import carried_calls
 from kiteprior.language.spec import Column, Spec, Variable
 from kiteprior.language.writing import counted
+from kiteprior.monitoring.state import Needs
 from kiteprior.runs.run import Run
-from kiteprior.streaming.blocks import with_rows
 from kiteprior.streaming.carrier import Carrier
 from kiteprior.streaming.clock_history import ClockHistory
 from kiteprior.streaming.snapshot import Arrays, Snapshot
-from kiteprior.streaming.track import Needs
 
 
 def legacy_of(run: Run) -> dict[str, Any]:

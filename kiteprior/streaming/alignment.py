@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import chain, takewhile
 from typing import Any
 
+from kiteprior.data.blocks import BLOCK_ROWS, cut, follows, from_plain, joined, to_plain
 from kiteprior.data.fleets import first_step, reads_peers, step_number
 from kiteprior.data.grid.live import LiveCursor
 from kiteprior.data.limits import patience
 from kiteprior.data.series import Series
 from kiteprior.language.spec import Spec
-from kiteprior.streaming.blocks import BLOCK_ROWS, cut, follows, from_plain, joined, to_plain
 from kiteprior.streaming.timekeeper import Event, Keep, Resume
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from kiteprior.compiler.stack import stacked
 from kiteprior.compiler.tensors import Float32Array, SeriesTensors
 from kiteprior.compiler.transform import foreseen
+from kiteprior.data.blocks import with_rows
 from kiteprior.data.series import Series
+from kiteprior.monitoring.state import Track
 from kiteprior.runs.run import Run
-from kiteprior.streaming.blocks import with_rows
 from kiteprior.streaming.schedule import Schedule
-from kiteprior.streaming.track import Track
 
 if TYPE_CHECKING:
     from kiteprior.learning.training.forecaster import Forecaster

@@ -11,12 +11,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from kiteprior.compiler.stack import stacked
+from kiteprior.data.blocks import BLOCK_ROWS, follows, joined
 from kiteprior.data.clock import times
 from kiteprior.data.series import Series
-from kiteprior.streaming.blocks import BLOCK_ROWS, follows, joined
+from kiteprior.monitoring.state import Needs, Track
 from kiteprior.streaming.forecasts import Forecasts
 from kiteprior.streaming.schedule import Schedule
-from kiteprior.streaming.track import Needs, Track
 
 Record = dict[str, Any]
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from kiteprior.compiler.wording import duration
+from kiteprior.data.blocks import blank_rows
 from kiteprior.data.grid.live import LiveCursor
 from kiteprior.data.limits import patience
 from kiteprior.data.readings.timing import is_dated, zone_of
@@ -16,9 +17,8 @@ from kiteprior.errors import ConfigError
 from kiteprior.language.spec import Spec
 from kiteprior.language.units import UnitError, parse_unit
 from kiteprior.monitoring.causes import SEPARATOR
-from kiteprior.streaming.blocks import blank_rows
+from kiteprior.monitoring.state import Track
 from kiteprior.streaming.judge import Judge, Record
-from kiteprior.streaming.track import Track
 from kiteprior.streaming.tracks import Tracks
 
 _SHORTEST_DEFAULT = 5.0

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import cast
 
+from kiteprior.data.blocks import joined
 from kiteprior.data.fleets import in_fleet, step_numbers
 from kiteprior.data.series import Fleet, Series
+from kiteprior.monitoring.state import Needs, Track
 from kiteprior.streaming.alignment import Round
-from kiteprior.streaming.blocks import joined
 from kiteprior.streaming.judge import Judge, Record
 from kiteprior.streaming.snapshot import Arrays, Snapshot
 from kiteprior.streaming.timekeeper import Event, Keep, Resume
-from kiteprior.streaming.track import Needs, Track
 
 
 class Tracks:

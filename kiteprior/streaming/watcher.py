@@ -12,6 +12,7 @@ from pathlib import Path
 from kiteprior.data.stream import HeaderError, RowStream
 from kiteprior.data.tables.message import Line
 from kiteprior.errors import DataError, Skipped
+from kiteprior.monitoring.state import Needs
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.run import Run
 from kiteprior.streaming.alignment import PeerAlignment, Round
@@ -22,7 +23,6 @@ from kiteprior.streaming.snapshot import Logged, Snapshot
 from kiteprior.streaming.sources.lines import LinkDown, TopOfFile, standard_input, with_pauses
 from kiteprior.streaming.state import StateFile
 from kiteprior.streaming.timekeeper import Event, Timekeeper
-from kiteprior.streaming.track import Needs
 from kiteprior.streaming.tracks import Tracks
 
 __all__ = ["Record", "Watcher", "watch"]

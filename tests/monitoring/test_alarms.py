@@ -10,8 +10,8 @@ from kiteprior.compiler.transform import transform
 from kiteprior.data.series import Dataset, Series, Span, Split
 from kiteprior.errors import ConfigError, FolderError
 from kiteprior.language import parse_spec
-from kiteprior.monitoring.fitting import fit_monitor
 from kiteprior.monitoring.monitor import Monitor
+from kiteprior.monitoring.thresholds.fitting import fit_monitor
 
 SPEC = parse_spec(
     """plant line

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from kiteprior import evaluate, load_dataset, parse_spec, predict, train
 from kiteprior.compiler.stretches import runs
-from kiteprior.monitoring.lookout import Lookout
+from kiteprior.monitoring.engine import Lookout
 
 COIL = """plant coil
 step 1 h

@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 
 from kiteprior import predict
 from kiteprior.compiler.stretches import runs
-from kiteprior.monitoring.panel import Breach, Panel
+from kiteprior.monitoring.alarms import Breach, Panel
 
 
 def smallest(run, law):

@@ -10,7 +10,7 @@ import numpy as np
 from kiteprior.data.series import BoolArray
 from kiteprior.language.expressions import readings
 from kiteprior.language.spec import Equation, Spec
-from kiteprior.monitoring.evidence import Watched
+from kiteprior.monitoring.priors import Watched
 
 
 @dataclass(frozen=True, eq=False)

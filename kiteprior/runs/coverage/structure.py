@@ -10,7 +10,7 @@ import networkx as nx
 from kiteprior.language.expressions import readings
 from kiteprior.language.spec import UNBOUNDED, Constraint, Equation, Spec
 from kiteprior.monitoring.diagnosis.suspects import Suspect, suspects_of
-from kiteprior.monitoring.evidence import watched_priors
+from kiteprior.monitoring.priors import watched_priors
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from kiteprior.compiler.transform import lookback
 from kiteprior.data.series import BoolArray, Dataset, IntArray, Series, Span
 from kiteprior.monitoring.causes import SEPARATOR
 from kiteprior.monitoring.diagnosis.signatures import excerpt
+from kiteprior.monitoring.engine import Lookout
 from kiteprior.monitoring.episodes import any_event
-from kiteprior.monitoring.lookout import Lookout
 from kiteprior.monitoring.observation import Observation
 from kiteprior.monitoring.sensors import MISSING, SensorWatch
 from kiteprior.runs.coverage.faults import FaultKind

@@ -18,9 +18,9 @@ from kiteprior.errors import DataError, FolderError
 from kiteprior.learning.hardware import memory_advice
 from kiteprior.learning.priors import select_priors
 from kiteprior.monitoring.diagnosis.signatures import learn_signatures
-from kiteprior.monitoring.fitting import fit_monitor, require_valid_budget
 from kiteprior.monitoring.monitor import Monitor
 from kiteprior.monitoring.sensitivity import sensitivities
+from kiteprior.monitoring.thresholds.fitting import fit_monitor, require_valid_budget
 from kiteprior.runs.folder import RUN, as_run, save_run
 from kiteprior.runs.refitting.changes import Change, change_of
 from kiteprior.runs.refitting.choice import choose

@@ -11,7 +11,7 @@ from kiteprior.compiler.sample import Sample
 from kiteprior.data.series import BoolArray, Dataset, FloatArray, IntArray
 from kiteprior.language.expressions import Expression
 from kiteprior.language.spec import Constraint, Equation
-from kiteprior.monitoring.lookout import Lookout
+from kiteprior.monitoring.engine import Lookout
 from kiteprior.monitoring.observation import Observation
 from kiteprior.runs.run import Run
 

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from kiteprior.compiler.tensors import Float32Array
 from kiteprior.compiler.transform import lookback
+from kiteprior.data.blocks import blank_rows, with_rows
 from kiteprior.data.fleets import as_peer, reads_peers
 from kiteprior.data.series import Series
 from kiteprior.language.expressions import Operation
 from kiteprior.language.functions import carried_calls
 from kiteprior.language.spec import Spec
-from kiteprior.monitoring.lookout import Lookout
+from kiteprior.monitoring.engine import Lookout
 from kiteprior.runs.run import Run
-from kiteprior.streaming.blocks import blank_rows, with_rows
 from kiteprior.streaming.carrier import Carrier
 
 _PEER_ROWS = 256  # A series that comes back within so many steps still finds its peers of the gap.

@@ -7,12 +7,12 @@ import numpy as np
 
 from kiteprior.compiler.transform import variables_of
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
-from kiteprior.monitoring.details import with_unit
 from kiteprior.monitoring.diagnosis.likelihood import FAINTEST
 from kiteprior.monitoring.diagnosis.ranking import MOST_NAMED, Verdict
 from kiteprior.monitoring.diagnosis.suspects import Suspect
 from kiteprior.monitoring.diagnosis.symptoms import Symptoms
 from kiteprior.monitoring.observation import Observation
+from kiteprior.monitoring.wording import with_unit
 
 _LEAST_EXPLAINED = 0.6  # Of what the row's residuals hold beyond noise.
 _CLEAR = 3.0  # Standard errors.

@@ -16,14 +16,14 @@ from kiteprior.language.writing import counted
 from kiteprior.monitoring.causes import duration_text
 from kiteprior.monitoring.clearing import CALM_ROWS, LONGEST_HOLD
 from kiteprior.monitoring.episodes import Truth, steps_per_day
-from kiteprior.monitoring.evidence import watched_priors, window_lengths
-from kiteprior.monitoring.law_limits import LawLearner, LawLimits
-from kiteprior.monitoring.limits import MOST_WINDOWS
 from kiteprior.monitoring.monitor import Monitor
-from kiteprior.monitoring.risk import Trial, choose_threshold
-from kiteprior.monitoring.seen import SeenRows
+from kiteprior.monitoring.priors import watched_priors, window_lengths
 from kiteprior.monitoring.sensors import Habit
-from kiteprior.monitoring.tuning import SAFETY_FACTOR
+from kiteprior.monitoring.thresholds.budget import SAFETY_FACTOR
+from kiteprior.monitoring.thresholds.forecasts import Trial, choose_threshold
+from kiteprior.monitoring.thresholds.laws import LawLearner, LawLimits
+from kiteprior.monitoring.thresholds.seen import SeenRows
+from kiteprior.monitoring.thresholds.tails import MOST_WINDOWS
 
 DEFAULT_FALSE_ALARMS_PER_DAY = 1 / 30
 _LIKELY = "The event {} counts as likely"

@@ -10,7 +10,7 @@ import numpy as np
 from kiteprior.data.series import BoolArray, FloatArray
 from kiteprior.monitoring.clearing import LONGEST_HOLD, standing
 from kiteprior.monitoring.episodes import Truth
-from kiteprior.monitoring.evidence import excess
+from kiteprior.monitoring.priors import excess
 
 SAFETY_FACTOR = 1.25  # Unless a budget asks for keener limits, they stay this far above normal.
 # Multiples of the normal limits, from keen to deaf, 4% apart in the range that matters.

@@ -12,9 +12,9 @@ from kiteprior.data.impossible import is_outside
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
 from kiteprior.language.spec import Spec, Variable
 from kiteprior.monitoring.clearing import latest, standing
-from kiteprior.monitoring.evidence import Watched, excess
 from kiteprior.monitoring.joint import Joint
-from kiteprior.monitoring.limits import Usual
+from kiteprior.monitoring.priors import Watched, excess
+from kiteprior.monitoring.thresholds.tails import Usual
 from kiteprior.monitoring.trail import Trail
 
 _PRIORITY_WEIGHT = 1 << 16  # More than any evidence.

@@ -11,9 +11,9 @@ from kiteprior.language.spec import Declaration, Equation, Variable
 from kiteprior.language.writing import counted
 from kiteprior.language.written_units import shown
 from kiteprior.monitoring.causes import SEPARATOR
-from kiteprior.monitoring.evidence import Watched
 from kiteprior.monitoring.extrapolation import inputs_by_column
 from kiteprior.monitoring.observation import Observation
+from kiteprior.monitoring.priors import Watched
 
 _MOST_SENSORS = 6
 _STRANGER = "this series was not seen in training, so it has the pooled fit of "

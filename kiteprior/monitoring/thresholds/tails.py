@@ -10,8 +10,8 @@ from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.data.series import FloatArray
 from kiteprior.language.spec import Equation
 from kiteprior.monitoring.drift import DriftLimit
-from kiteprior.monitoring.evidence import Watched, typical_departures, window_lengths
 from kiteprior.monitoring.extrapolation import LearnedRange
+from kiteprior.monitoring.priors import Watched, typical_departures, window_lengths
 
 QUANTILE = 0.9999
 CALM_QUANTILE = 0.95

@@ -11,17 +11,17 @@ from numpy.typing import NDArray
 from kiteprior.compiler.stretches import held
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
 from kiteprior.language.spec import Spec
-from kiteprior.monitoring import details
+from kiteprior.monitoring import wording as details
+from kiteprior.monitoring.alarms import Breach
 from kiteprior.monitoring.causes import SEPARATOR
 from kiteprior.monitoring.clearing import latest
-from kiteprior.monitoring.diagnosis import wording
+from kiteprior.monitoring.diagnosis import remarks as wording
 from kiteprior.monitoring.diagnosis.ranking import Diagnosis
 from kiteprior.monitoring.diagnosis.symptoms import DRIFT_ROWS, symptoms_of
 from kiteprior.monitoring.drift import DriftWatch
 from kiteprior.monitoring.health import health_columns
 from kiteprior.monitoring.monitor import Monitor
 from kiteprior.monitoring.observation import Observation
-from kiteprior.monitoring.panel import Breach
 from kiteprior.monitoring.sensors import MISSING, SensorWatch
 from kiteprior.monitoring.trail import Trail
 

@@ -12,14 +12,14 @@ from kiteprior.data.series import BoolArray, FloatArray
 from kiteprior.language.expressions import Expression
 from kiteprior.language.spec import CurveInput, Equation, Spec
 from kiteprior.monitoring.drift import DriftLimit
-from kiteprior.monitoring.evidence import Watched
 from kiteprior.monitoring.extrapolation import LearnedRange, fitted_inputs, mode_of
 from kiteprior.monitoring.faulty_rows import glitches, lasting_faults
 from kiteprior.monitoring.joint import LOWEST_LIMIT, Joint
-from kiteprior.monitoring.limits import Usual, lowest_limit, normal_limits
-from kiteprior.monitoring.seen import SeenRows
+from kiteprior.monitoring.priors import Watched
 from kiteprior.monitoring.switching import switching_factor
-from kiteprior.monitoring.tuning import History, choose_factors, further_factor
+from kiteprior.monitoring.thresholds.budget import History, choose_factors, further_factor
+from kiteprior.monitoring.thresholds.seen import SeenRows
+from kiteprior.monitoring.thresholds.tails import Usual, lowest_limit, normal_limits
 
 _THIN_END = 5  # Rows. A curve has not learned its shape where it has only so few.
 _MOST_THIN = 0.01
