@@ -12,7 +12,6 @@ import numpy as np
 from benchmarks import drift, garbage
 from kiteprior.cli.output import format_table
 from kiteprior.data.registry import entry, locate, spec_path
-from kiteprior.monitoring.causes import leading_cause
 from kiteprior.monitoring.scores import score_alarms
 from kiteprior.runs.folder import load_run
 from kiteprior.runs.prediction import predict
@@ -58,7 +57,7 @@ def print_scores(run: Run) -> None:
             if not during.any():
                 continue
             attacked[during] = 1
-            leading = [leading_cause(cause) for cause in rows["cause"][during] if cause] or [""]
+            leading = [cause.split("; ")[0] for cause in rows["cause"][during] if cause] or [""]
             usual = Counter(leading).most_common(1)[0][0]
             targets = {attack["tank"], *attack["actuators"]} - {None}
             delay = int(rows["alarm"][during].argmax()) if usual else None

@@ -24,13 +24,16 @@ def before_first_fault(series: Series) -> Series:
 
 def squares(run: Run, series: Series) -> FloatArray:
     """The sum of the squared scaled residuals. A law that does not apply adds nothing."""
-    return np.nansum(run.observe(series).tensors.scaled_residuals.astype(np.float64) ** 2, axis=1)
+    return np.nansum(run.engine.observe(series).tensors.scaled_residuals.astype(np.float64) ** 2, axis=1)
 
 
 def whitened(run: Run, series: Series) -> FloatArray:
     """The same, allowing for their covariance."""
-    residuals = run.monitor.joint_residuals(run.spec, run.observe(series).tensors)
-    return np.nansum(residuals * run.monitor.jointly(run.spec).whitened(residuals), axis=1)
+    seen = run.engine.observe(series).residuals
+    residuals = run.engine.alarms.joint_residuals(
+        seen._replace(excused=seen.unexcused), np.arange(len(series))
+    )
+    return np.nansum(residuals * run.monitor.joint.whitened(residuals), axis=1)
 
 
 STATISTICS = {"squares": squares, "whitened": whitened}

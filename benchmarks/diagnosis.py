@@ -18,9 +18,9 @@ from kiteprior.data.loading import load_dataset
 from kiteprior.data.registry import entry, spec_path
 from kiteprior.data.series import Dataset, Series, Span, Split
 from kiteprior.language import parse_spec
-from kiteprior.monitoring.causes import SEPARATOR
+from kiteprior.monitoring.wording import SEPARATOR
 from kiteprior.runs.coverage.faults import OFFSET
-from kiteprior.runs.coverage.trials import choose_bouts
+from kiteprior.runs.coverage.trials import choose_excerpts
 from kiteprior.runs.prediction import predict
 from kiteprior.runs.run import Run
 from kiteprior.runs.training import train
@@ -47,13 +47,16 @@ def offsets(name: str) -> dict[str, Any]:
     whole, held_out = (Span(0, 0, len(learned)),), (Span(1, 0, len(tried)),)
     dataset = Dataset((learned, tried), split=Split(whole, whole, whole, held_out))
     run = train(suggested_spec(bare, [learned]), dataset)
-    bouts, spreads = choose_bouts(run, dataset, held_out, _OFFSET_ROWS), np.nanstd(learned.values, axis=0)
+    excerpts, spreads = (
+        choose_excerpts(run, dataset, held_out, _OFFSET_ROWS),
+        np.nanstd(learned.values, axis=0),
+    )
     places: dict[str, list[int | None]] = {str(size): [] for size in SIZES}
     for column, sensor in enumerate(run.spec.variables):
         if sensor.kind == "status" or not spreads[column]:
             continue
-        for size, bout in ((size, bout) for size in SIZES for bout in bouts):
-            for outcome in bout.outcomes(bout.spoiled(column, OFFSET, size * spreads[column]), column):
+        for size, excerpt in ((size, excerpt) for size in SIZES for excerpt in excerpts):
+            for outcome in excerpt.outcomes(excerpt.spoiled(column, OFFSET, size * spreads[column]), column):
                 named = outcome.suspects if outcome else ()
                 places[str(size)].append(
                     named.index(sensor.name) if sensor.name in named else -1 if outcome else None

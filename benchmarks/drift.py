@@ -8,11 +8,12 @@ from scipy.signal import lfilter
 
 from benchmarks.garbage import plant
 from kiteprior import parse_spec, train
+from kiteprior.data.blocks import cut
 from kiteprior.data.series import Dataset, Series, Span, Split
 from kiteprior.language.spec import Spec
-from kiteprior.monitoring.diagnosis.signatures import excerpt
 from kiteprior.monitoring.drift import FOUND_WITHIN
-from kiteprior.monitoring.engine import Lookout
+from kiteprior.monitoring.engine import Engine
+from kiteprior.monitoring.joint import Joint
 from kiteprior.monitoring.observation import Observation
 from kiteprior.runs.run import Run
 
@@ -40,7 +41,7 @@ def simulated(autocorrelation: float) -> tuple[Spec, Series, Series]:
 
 
 def parted(series: Series, row: int) -> tuple[Series, Series]:
-    return excerpt(series, 0, row), excerpt(series, row, len(series))
+    return cut(series, 0, row), cut(series, row, len(series))
 
 
 def cases() -> Iterator[tuple[str, Spec, Series, Series]]:
@@ -62,18 +63,18 @@ def delays(run: Run, healthy: Observation, column: int, shift: float) -> Iterato
         scaled = healthy.tensors.scaled_residuals.copy()
         scaled[start:, column] += (-1) ** trial * shift * fit.spread / fit.divisor
         own = {field: {law.name: getattr(run.monitor, field)[law.name]} for field in ("limits", "usual")}
-        monitor = dataclasses.replace(run.monitor, **own, joint=None)
+        monitor = dataclasses.replace(run.monitor, **own, joint=Joint.independent([law.name]))
         tensors = dataclasses.replace(healthy.tensors, scaled_residuals=scaled)
-        shifted = Observation(run.spec, run.state, monitor, healthy.series, tensors)
-        drifting = Lookout(run.spec, monitor).judge(shifted, None, slice(0, start + FOUND_WITHIN))["drifting"]
+        result = Engine(run.spec, run.state, monitor).judge(healthy.series, tensors=tensors)
+        drifting = result.drifting[: start + FOUND_WITHIN]
         yield float(drifting[start:].argmax() + 1) if drifting[start:].any() else np.inf
 
 
 def figures(title: str, spec: Spec, learned: Series, tried: Series) -> list[object]:
     whole = (Span(0, 0, len(learned)),)
     run = train(spec, Dataset((learned, tried), split=Split(whole, whole, whole, (Span(1, 0, len(tried)),))))
-    healthy = run.observe(tried)
-    flagged = Lookout(spec, run.monitor).judge(healthy, None, slice(None))["drifting"].mean()
+    healthy = run.engine.observe(tried)
+    flagged = run.engine.judge(tried).drifting.mean()
     columns = [column for column, law in enumerate(spec.constraints) if law.name in run.state.equations]
     half, one = (
         np.array([delay for column in columns for delay in delays(run, healthy, column, shift)])

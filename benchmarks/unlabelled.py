@@ -38,7 +38,7 @@ def monitors(bare: Spec, normal: Sequence[Series], cuts: Sequence[int]) -> Monit
 
     def residuals(series: Series) -> FloatArray:
         """A rule that does not apply is not broken."""
-        table = run.observe(series).tensors.scaled_residuals
+        table = run.engine.observe(series).tensors.scaled_residuals
         return np.where([isinstance(each, Rule) for each in spec.constraints], np.nan_to_num(table), table)
 
     def fitted(method: Callable, table_of: Callable[[Series], FloatArray]) -> Callable[[Series], BoolArray]:

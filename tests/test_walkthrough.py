@@ -10,7 +10,6 @@ from pathlib import Path
 import pandas as pd
 
 from kiteprior import load_spec, watch
-from kiteprior.monitoring.causes import leading_cause
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = ROOT / "examples" / "walkthrough"
@@ -51,7 +50,7 @@ def test_from_the_export_to_alarms_that_name_their_cause(cli, tmp_path, monkeypa
     local = pd.to_datetime(rows["time"].str[:19])
     for fault in pd.read_csv("maintenance.csv", parse_dates=["start", "end"]).itertuples():
         causes = rows["cause"][local.between(fault.start, fault.end) & (rows["alarm"] == 1)]
-        assert causes.map(leading_cause).mode()[0].split()[0] == LAW_BEHIND[fault.note]
+        assert causes.str.split().str[0].mode()[0] == LAW_BEHIND[fault.note]
 
     live = pd.DataFrame(watch("run", Path("export.csv").read_bytes().splitlines(keepends=True)[:480]))
     assert live["alarm"].sum() > 0

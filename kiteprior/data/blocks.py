@@ -1,4 +1,4 @@
-"""Neighbouring rows of one series, as `watch` joins, cuts and stores them. It has no use for labels."""
+"""Blocks of neighbouring rows of one series: cutting and joining them."""
 
 from dataclasses import replace
 from typing import Any
@@ -30,9 +30,9 @@ def joined(*blocks: Series) -> Series:
     return with_rows(blocks[-1], blocks[0].start, values, np.concatenate([rows.observed for rows in blocks]))
 
 
-def cut(block: Series, start: int, stop: int) -> Series:
-    rows = slice(start, stop)
-    return with_rows(block, block.start + start * block.step, block.values[rows], block.observed[rows])
+def cut(series: Series, start: int, stop: int) -> Series:
+    tables = {name: getattr(series, name)[start:stop] for name in ("values", "labels", "observed")}
+    return replace(series, start=series.start + start * series.step, logged_events=None, **tables)
 
 
 def blank_rows(spec: Spec, name: str, start: float, count: int = 0) -> Series:

@@ -1,236 +1,487 @@
-"""Every column that a monitor writes. However a series is cut into blocks, each row gets the same values."""
+"""The engine: from each series' state and its next block of rows, to a result and the next states.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
-from itertools import chain
+Every command drives it. However a series is cut into blocks, each row gets the same result.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from enum import IntEnum
+from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kiteprior.compiler.evaluator import Evaluator
+from kiteprior.compiler.screening import Sieve
+from kiteprior.compiler.stack import stacked
+from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.stretches import held
-from kiteprior.data.series import BoolArray, FloatArray, IntArray
-from kiteprior.language.spec import Spec
-from kiteprior.monitoring import wording as details
-from kiteprior.monitoring.alarms import Breach
-from kiteprior.monitoring.causes import SEPARATOR
-from kiteprior.monitoring.clearing import latest
-from kiteprior.monitoring.diagnosis import remarks as wording
-from kiteprior.monitoring.diagnosis.ranking import Diagnosis
-from kiteprior.monitoring.diagnosis.symptoms import DRIFT_ROWS, symptoms_of
+from kiteprior.compiler.tensors import Float32Array, SeriesTensors
+from kiteprior.compiler.transform import foreseen, lookback
+from kiteprior.data.blocks import blank_rows, cut, with_rows
+from kiteprior.data.fleets import as_peer, reads_peers
+from kiteprior.data.series import BoolArray, FloatArray, IntArray, Series
+from kiteprior.language.functions import carried_calls
+from kiteprior.language.spec import Equation, Spec
+from kiteprior.learning.routing import Routing
+from kiteprior.monitoring.alarms import AlarmMemory, Alarms, Breaches
+from kiteprior.monitoring.diagnosis.ranking import Diagnosis, Ranker
+from kiteprior.monitoring.diagnosis.symptoms import symptoms_of
 from kiteprior.monitoring.drift import DriftWatch
-from kiteprior.monitoring.health import health_columns
-from kiteprior.monitoring.monitor import Monitor
+from kiteprior.monitoring.monitor import Monitor, RiskThreshold
 from kiteprior.monitoring.observation import Observation
-from kiteprior.monitoring.sensors import MISSING, SensorWatch
-from kiteprior.monitoring.trail import Trail
+from kiteprior.monitoring.sensors import SensorFault, SensorWatch
+from kiteprior.monitoring.state import State, Tables, carrying
+
+FORECAST_HOLD = 8  # Rows, since a probability near its threshold would chatter.
+_PEER_ROWS = 256  # A series that comes back within so many steps still finds its peers of the gap.
+_BLOCK_CELLS = 2**21
 
 
-@dataclass
-class Memory:
-    """All that a lookout remembers of one series."""
+class Forecaster(Protocol):
+    """The trained network, in torch or as ONNX."""
 
-    sensor_counts: FloatArray
-    drift_sums: FloatArray
-    evidence: FloatArray
-    trail: Trail | None = None  # Without one, it is worked out from the observation's earlier rows.
+    @property
+    def routing(self) -> Routing: ...
 
-    def arrays(self) -> dict[str, NDArray]:
-        return {"sensor_counts": self.sensor_counts, "drift_sums": self.drift_sums, "evidence": self.evidence}
+    def surfaces(self, past: Float32Array, future: Float32Array) -> Float32Array:
+        """Series × rows × events × horizons, for the rows that have a whole context in `past`."""
 
 
-class Lookout:
-    """Give it each row of a series once, in order."""
+class Schedule(Protocol):
+    """The future of the `known` variables."""
 
-    def __init__(self, spec: Spec, monitor: Monitor) -> None:
-        self._spec, self._monitor, self._panel = spec, monitor, monitor.panel(spec)
-        laws, self._columns = self._panel.laws, self._panel.columns
-        self.depth = max(monitor.memory, DRIFT_ROWS)  # The earlier rows that a row's columns depend on.
+    def rows(self, name: str, start: float, count: int) -> FloatArray:
+        """`count` rows × all variables, from the time `start`; NaN where nothing is known."""
+
+
+class Health(IntEnum):
+    OK = 0
+    PARTIAL = 1
+    BLIND = 2
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+def history_rows(spec: Spec) -> int:
+    """Rows kept for a peer that is late, and for a run that takes over with a longer context."""
+    return max(_PEER_ROWS, 2 * spec.context)
+
+
+class Engine:
+    """What follows from a run alone. It remembers no row, so any number of series can share it."""
+
+    def __init__(
+        self, spec: Spec, fits: FittedState, monitor: Monitor, forecaster: Forecaster | None = None
+    ) -> None:
+        self.spec, self.fits, self.monitor, self.forecaster = spec, fits, monitor, forecaster
+        self.sieve = Sieve(spec.variables, monitor.extents(spec))
+        self.alarms = alarms = Alarms(spec, monitor)
+        self.priors, self.laws = alarms.priors, alarms.laws
+        self.sensors = SensorWatch(spec.variables, monitor.profiles(spec))
+        drifts = {place: own for place, law in enumerate(self.laws) if (own := monitor.usual[law.name].drift)}
+        self.drift, self.drift_places = DriftWatch(list(drifts.values())), np.array(list(drifts), np.int64)
+        self.ranker = Ranker(spec, fits, monitor, self.priors)
         # A rule that was always broken in training has limits that nothing can pass.
-        self._deaf = np.array([not law.graded and min(monitor.limits[law.name]) >= 1 for law in laws], bool)
-        self._sensors = SensorWatch(spec.variables, monitor.habits_of(spec))
-        drifts = {place: drift for place, law in enumerate(laws) if (drift := monitor.usual_of(law).drift)}
-        self._drifting = np.array(list(drifts), dtype=np.int64)  # Places among the priors.
-        self._drift = DriftWatch(list(drifts.values()))
-        self._diagnosis = Diagnosis(spec, monitor)
-        self._memory = self.memory({})
+        self.deaf = np.array(
+            [not law.graded and min(monitor.limits[law.name]) >= 1 for law in self.laws], bool
+        )
+        self.fitted_assets = {  # By law that has a fit for each series.
+            law.name: groups.assets
+            for law in spec.constraints
+            if isinstance(law, Equation)
+            and law.per_series
+            and (groups := fits.equations[law.name].groups)
+            and groups.assets
+        }
+        thresholds = [monitor.thresholds.get(event.name, RiskThreshold(np.inf)) for event in spec.events]
+        self.likely_from = np.array([own.probability for own in thresholds], np.float32)
+        self.raises_alarm = np.array([own.raises_alarm for own in thresholds], bool)
 
-    def memory(self, saved: Mapping[str, NDArray]) -> Memory:
-        """From its `arrays`. A new series has none."""
-        return Memory(
-            saved.get("sensor_counts", self._sensors.fresh),
-            saved.get("drift_sums", self._drift.fresh),
-            saved.get("evidence", self._diagnosis.fresh),
+        self.calls, self.reads_peers, self.lookback = carried_calls(spec), reads_peers(spec), lookback(spec)
+        self.kept = self.lookback + max(alarms.depth, history_rows(spec))
+        self.block_rows = max(1024, _BLOCK_CELLS // max(len(spec.events) * spec.horizon, 64))
+        self.fresh = State(
+            end=-np.inf,
+            values=np.empty((0, len(spec.variables))),
+            observed=np.empty(0, dtype=bool),
+            risk=np.empty((0, len(spec.events)), dtype=np.float32),
+            own={},
+            shown={},
+            window=np.full(
+                (spec.context, len(forecaster.routing.past) if forecaster else 0), np.nan, np.float32
+            ),
+            alarms=alarms.fresh,
+            sensor_counts=self.sensors.fresh,
+            drift_sums=self.drift.fresh,
+            evidence=self.ranker.fresh,
         )
 
+    def step(
+        self, states: Sequence[State], blocks: Sequence[Series], schedule: Schedule | None = None
+    ) -> "Result":
+        """The next rows of some series, in blocks of one length. The result has their next `states`."""
+        return Result(
+            self, [self._recalled(*pair) for pair in zip(states, blocks, strict=True)], blocks, schedule
+        )
+
+    def blocks(self, series: Series) -> Iterator["Result"]:
+        """A whole series, a bounded number of rows at a time."""
+        result = None
+        for start in range(0, len(series), self.block_rows):
+            block = cut(series, start, start + self.block_rows)
+            yield (result := self.step(result.states if result else [self.fresh], [block], _Recorded(series)))
+
     def judge(
-        self, observation: Observation, risk: NDArray | None, rows: slice, *, trends: bool = False
-    ) -> dict[str, NDArray]:
-        """The columns of the next `rows` of one series. `risk` is p(t, K), by observed row and event."""
-        numbers = np.arange(*rows.indices(len(observation.series)))
-        return self.judge_each([self._memory], observation, risk, numbers[None], trends=trends)
+        self, series: Series, forecast: Sequence[slice] | None = None, tensors: SeriesTensors | None = None
+    ) -> "Result":
+        """A whole series at once. Only the rows in `forecast` get one, if those are given."""
+        return Result(self, [self.fresh], [series], _Recorded(series), forecast, tensors)
 
-    def judge_each(
+    def observe(self, series: Series, tensors: SeriesTensors | None = None) -> Observation:
+        return Observation(self.spec, self.fits, self.monitor, self.sieve, series, tensors)
+
+    def member(self, state: State, block: Series | None) -> Series:
+        """A series as its peers read it: its last rows, and then `block`."""
+        recent = state.before(block or blank_rows(self.spec, "", state.end), self.kept, state.shown)
+        # On the oldest rows, windows reach back to what has been forgotten.
+        forgotten = self.lookback if len(state.values) >= self.lookback + _PEER_ROWS else 0
+        return replace(recent, observed=recent.observed & (np.arange(len(recent)) >= forgotten))
+
+    def tables(self, rows: Series) -> Tables:
+        """Of the carried calls. Those that `rows` carry already are taken up where they end."""
+        evaluator = Evaluator(self.spec, rows)
+        return {call: evaluator.table(call) for call in self.calls}
+
+    def _recalled(self, state: State, block: Series) -> State:
+        """A state that was stored, with its alarms' memory. That needs the peers of a block."""
+        if state.alarms is not None:
+            return state
+        past = state.before(cut(block, 0, 0), self.lookback + self.alarms.depth, state.own)
+        rows = np.arange(len(past))[:, None]
+        return replace(
+            state, alarms=self.alarms.judge(self.observe(past).residuals, rows, self.alarms.fresh)[1]
+        )
+
+
+class Result:
+    """What the engine makes of some blocks. Each table has the rows of one series after another's.
+
+    The stages stand in the order of their work. Each is worked out when it is first asked for, so whoever
+    needs only `alarm` does not pay for the suspects.
+    """
+
+    def __init__(
         self,
-        memories: Sequence[Memory],
-        observation: Observation,
-        risk: NDArray | None,
-        next_rows: IntArray,
-        *,
-        trends: bool = False,
-        names: bool = False,
-    ) -> dict[str, NDArray]:
-        """The columns of `next_rows`, which are series × rows of a stack, series after series.
+        engine: Engine,
+        before: Sequence[State],
+        blocks: Sequence[Series],
+        schedule: Schedule | None,
+        forecast: Sequence[slice] | None = None,
+        tensors: SeriesTensors | None = None,
+    ) -> None:
+        self.engine, self.blocks, self.count = engine, blocks, len(blocks[0])
+        self._before, self._schedule, self._forecast = before, schedule, forecast
+        self._stretches = list(map(self._stretch, before, blocks))
+        series = stacked(self._stretches) if len(blocks) > 1 else self._stretches[0]
+        self.observation = engine.observe(series, tensors)
+        # Where the new rows lie in the observation: as rows × series, and as the tables here have them.
+        self._grid = np.cumsum(list(map(len, self._stretches))) - np.arange(self.count, 0, -1)[:, None]
+        self.rows: IntArray = self._grid.T.ravel()
 
-        `names` adds the priors that are `broken` and the laws that have `drifts`, strongest first.
-        """
-        spec, monitor, panel, count = self._spec, self._monitor, self._panel, next_rows.shape[1]
-        rows, trail = next_rows.ravel(), self._trail(memories, observation, risk, next_rows)
-        new = np.arange(trail.signed.shape[1]).reshape(len(memories), -1)[:, self.depth :].ravel()
-        breaches = panel.breaches(trail, monitor.hold, clears=not monitor.is_first_format)
-        priors = [breach.prior for breach in breaches]
-        weights = np.array([breach.weight[new] for breach in breaches], np.int32).reshape(-1, len(rows)).T
-        likely = held(trail.likely.T, monitor.forecast_hold)[new]
-        broken, drifting = np.zeros((2, len(rows), len(panel.priors)), dtype=bool)
-        for prior, weight in zip(priors, weights.T, strict=True):
-            broken[:, panel.places[prior.name]] |= weight > 0
-        alarmed = broken[:, : len(panel.laws)]
+    def __len__(self) -> int:
+        return len(self.rows)
 
-        faults, frozen = self._faults(memories, observation.series.values[next_rows.T])
-        present = ~np.isnan(observation.tensors.residuals[rows][:, self._columns])
-        trusted = present & ~frozen[:, None] & ((faults > MISSING) @ panel.reads == 0) & ~self._deaf
-        excused = self._excused(observation, rows, trail, new)
-        # A law that holds proves nothing if it reads a faulty sensor. One that is broken has been heard.
-        checked = (trusted & ~excused) | (alarmed & present)
-        drift, signs = self._drift_levels(memories, observation, next_rows, trusted & ~alarmed)
-        drifting[:, self._drifting] = drift > 1
+    def _stretch(self, state: State, block: Series) -> Series:
+        """The block, after the rows that its laws read. A standing alarm tells of its last broken row too."""
+        engine = self.engine
+        standing = engine.monitor.hold if state.alarms and engine.alarms.stands(state.alarms) else 0
+        rows = state.before(block, engine.lookback + 1 + standing, state.own)
+        return carrying(rows, engine.tables(engine.sieve.sound(rows))) if engine.calls else rows
 
-        detail = self._details(observation, next_rows, breaches, new, weights, drift, signs)
-        suspects = np.full(len(rows), "", dtype=object)
-        symptoms = symptoms_of(observation, rows, trail, new, broken, drifting, faults > MISSING)
-        evidence = [memory.evidence for memory in memories]
-        verdicts, evidence = self._diagnosis.judge(observation.state, symptoms, count, evidence)
-        for memory, own in zip(memories, evidence, strict=True):
-            memory.evidence = own
-        noticed = np.zeros((len(rows), len(spec.constraints)), dtype=bool)
-        noticed[:, self._columns] = excused | alarmed
-        for at, named, remarks in chain(
-            wording.explained(observation, rows, symptoms, verdicts) if symptoms else (),
-            wording.common_causes(observation, rows, noticed),
-        ):
-            suspects[at] = suspects[at] or SEPARATOR.join(named)
-            detail[at] = SEPARATOR.join(filter(None, [detail[at], *remarks]))
-        columns = {
-            **monitor.alarm_columns(spec, priors, weights, likely),
-            **health_columns(spec.variables, faults, frozen, ~trail.idle[:, new].T, checked),
-            "drifting": np.asarray(drifting.any(axis=1), dtype=np.int8),
-            "detail": detail,
-            "suspects": suspects,
-            **(details.trend_columns(observation, rows) if trends else {}),
-        }
-        if names:
-            columns["broken"] = _strongest_first([prior.name for prior in priors], weights, 0)
-            columns["drifts"] = _strongest_first([panel.laws[at].name for at in self._drifting], drift, 1)
-        return columns
+    # Forecasts
 
-    def _trail(
-        self, memories: Sequence[Memory], observation: Observation, risk: NDArray | None, next_rows: IntArray
-    ) -> Trail:
-        """For each series, `depth` earlier rows and then the new ones."""
-        likely = self._monitor.over_threshold(self._spec, risk, len(observation.series))
-        tables = observation.excused, observation.tensors.scaled_residuals, observation.applies, likely
-        trail_of, ages = partial(self._panel.trail, *tables), observation.ages
-        earlier = [
-            memory.trail
-            or trail_of(np.arange(first - min(ages[first], self.depth), first), ages).padded(self.depth)
-            for memory, first in zip(memories, next_rows[:, 0].tolist(), strict=True)
+    @cached_property
+    def _forecasts(self) -> tuple[Float32Array, Sequence[Float32Array] | Float32Array]:
+        """Series × rows × events × horizons, and each series' next window."""
+        spec, forecaster, size = self.engine.spec, self.engine.forecaster, self.engine.block_rows
+        windows: Sequence[Float32Array] | Float32Array = [state.window for state in self._before]
+        table = np.zeros(
+            (len(windows), self.count, len(spec.events) * bool(forecaster), spec.horizon), np.float32
+        )
+        if not forecaster:
+            return table, windows
+        wanted = [
+            range(self.count)[rows] for rows in ([slice(None)] if self._forecast is None else self._forecast)
         ]
-        trail, kept = trail_of(next_rows.ravel(), ages).continuing(earlier)
-        for memory, own in zip(memories, kept, strict=True):
-            memory.trail = own
-        return trail
+        # An event may still be likely from the rows just before.
+        for rows in [*(range(max(own.start - FORECAST_HOLD, 0), own.start) for own in wanted), *wanted]:
+            for start in rows[::size]:
+                stop = min(start + size, rows.stop)
+                past = self._past(forecaster.routing, start - spec.context + 1, stop)
+                future = self._future(forecaster.routing, start + 1, stop - start - 1 + spec.horizon)
+                table[:, start:stop], windows = (
+                    forecaster.surfaces(past, future),
+                    past[:, -spec.context :].copy(),
+                )
+        return table, windows
 
-    def _faults(self, memories: Sequence[Memory], values: FloatArray) -> tuple[IntArray, BoolArray]:
-        counts = np.array([memory.sensor_counts for memory in memories]).swapaxes(0, 1)
-        faults, frozen, counts = self._sensors.judge(values, counts)
-        for memory, own in zip(memories, counts.swapaxes(0, 1), strict=True):
-            memory.sensor_counts = own.copy()
-        return _by_series(faults), _by_series(frozen)
+    @property
+    def probabilities(self) -> Float32Array:
+        """Rows × events × horizons. Without a forecaster it has no event; unasked rows are zero."""
+        table = self._forecasts[0]
+        return table.reshape(len(self), *table.shape[2:])
 
-    def _excused(self, observation: Observation, rows: IntArray, trail: Trail, new: IntArray) -> BoolArray:
-        """Rows × laws: it passes only for being extrapolated, or for being reported elsewhere."""
-        reasons = np.zeros((len(rows), len(self._spec.constraints)), dtype=bool)
+    @cached_property
+    def likely(self) -> BoolArray:
+        """Rows × events."""
+        risk = np.zeros((FORECAST_HOLD + self.count, *self._risk.shape[::2]), np.float32)
+        risk[FORECAST_HOLD:] = self._risk.swapaxes(0, 1)
+        for place, state in enumerate(self._before):
+            risk[max(FORECAST_HOLD - len(state.risk), 0) : FORECAST_HOLD, place] = state.risk[-FORECAST_HOLD:]
+        over = risk >= self.engine.likely_from
+        return _by_series(held(over, FORECAST_HOLD)[FORECAST_HOLD:] if over.any() else over[FORECAST_HOLD:])
+
+    @cached_property
+    def _risk(self) -> Float32Array:
+        """Series × rows × events."""
+        if self.engine.forecaster:
+            return self._forecasts[0][..., -1]
+        return np.zeros((len(self.blocks), self.count, len(self.engine.spec.events)), np.float32)
+
+    def _past(self, routing: Routing, start: int, stop: int) -> Float32Array:
+        """Series × rows × routes. Before the blocks' first row, those are the states' windows."""
+        rows = self._grid[max(start, 0) : stop].T
+        new = routing.past_rows(self.observation.tensors.rows(rows.ravel()), 0, rows.size).reshape(
+            *rows.shape, -1
+        )
+        return (
+            np.concatenate([[own.window[start:] for own in self._before], new], axis=1) if start < 0 else new
+        )
+
+    def _future(self, routing: Routing, start: int, count: int) -> Float32Array:
+        """What follows a row is the schedule, and not the rows that happened to arrive with it."""
+        engine, schedule = self.engine, self._schedule
+        if not routing.future:
+            return np.empty((len(self.blocks), count, 0), dtype=np.float32)
+        # Without a schedule, series that have the same times share their future.
+        kinds: dict[object, int] = {}
+        places = [
+            kinds.setdefault((own.start, own.utc_offsets, schedule and own.name), len(kinds))
+            for own in self.blocks
+        ]
+        ahead = []
+        for block in dict(zip(places, self.blocks, strict=True)).values():
+            time, unknown = block.start + start * block.step, np.full((count, block.values.shape[1]), np.nan)
+            values = schedule.rows(block.name, time, count) if schedule else unknown
+            ahead.append(with_rows(block, time, values, np.ones(count, dtype=bool)))
+        tensors = foreseen(engine.spec, engine.fits, engine.sieve, stacked(ahead))
+        return routing.future_rows(tensors, 0, len(ahead) * count).reshape(len(ahead), count, -1)[places]
+
+    # Alarms
+
+    @cached_property
+    def _alarm_memory(self) -> AlarmMemory:
+        return AlarmMemory.stacked([state.alarms for state in self._before if state.alarms])
+
+    @cached_property
+    def _alarms(self) -> tuple[Breaches, AlarmMemory]:
+        return self.engine.alarms.judge(self.observation.residuals, self._grid, self._alarm_memory)
+
+    @property
+    def breaches(self) -> Breaches:
+        return self._alarms[0]
+
+    @cached_property
+    def broken(self) -> BoolArray:
+        """Rows × priors: its alarm stands."""
+        return self.breaches.weights > 0
+
+    @cached_property
+    def law_broken(self) -> BoolArray:
+        return np.asarray(self.breaches.weights.any(axis=1))
+
+    @cached_property
+    def alarm(self) -> BoolArray:
+        raises = self.engine.raises_alarm
+        return self.law_broken | (self.likely & raises).any(axis=1) if raises.any() else self.law_broken
+
+    # Health
+
+    @cached_property
+    def _sensors(self) -> tuple[IntArray, BoolArray, FloatArray]:
+        counts = np.array([state.sensor_counts for state in self._before]).swapaxes(0, 1)
+        faults, frozen, counts = self.engine.sensors.judge(self.observation.series.values[self._grid], counts)
+        return _by_series(faults), _by_series(frozen), counts.swapaxes(0, 1)
+
+    @property
+    def sensor_faults(self) -> IntArray:
+        """Rows × variables: a `SensorFault`, or 0."""
+        return self._sensors[0]
+
+    @cached_property
+    def _present(self) -> BoolArray:
+        """Rows × laws, as are the next three."""
+        return ~np.isnan(self.observation.tensors.residuals[self.rows][:, self.engine.alarms.columns])
+
+    @cached_property
+    def _trusted(self) -> BoolArray:
+        faults, frozen, _ = self._sensors
+        reads_fault = (faults > SensorFault.MISSING) @ self.engine.alarms.reads > 0
+        return self._present & ~frozen[:, None] & ~reads_fault & ~self.engine.deaf
+
+    @cached_property
+    def _excused(self) -> BoolArray:
+        """It passes only for being extrapolated, or for being reported elsewhere."""
+        observation, alarms = self.observation, self.engine.alarms
+        reasons = np.zeros((len(self), len(self.engine.spec.constraints)), dtype=bool)
         for column, outside in observation.extrapolations.items():
-            reasons[:, column] = outside.farthest[rows] >= 0
+            reasons[:, column] = outside.farthest[self.rows] >= 0
         for column, cause in observation.common_causes.items():
-            reasons[:, column] |= cause.deferred[rows]
-        reasons = reasons[:, self._columns]
-        excused, places = np.zeros_like(reasons), np.flatnonzero(reasons.any(axis=0))
-        for place, _, times_over in self._panel.excesses(trail, trail.unexcused, places):
-            excused[:, place] = reasons[:, place] & (times_over[new] > 1)
-        return excused
+            reasons[:, column] |= cause.deferred[self.rows]
+        return reasons[:, alarms.columns] & self.breaches.over_unexcused[:, : len(alarms.laws)]
 
-    def _drift_levels(
-        self, memories: Sequence[Memory], observation: Observation, next_rows: IntArray, usable: BoolArray
-    ) -> tuple[FloatArray, IntArray]:
-        """A sudden fault has its own alarm, and must not leave a drift behind it."""
-        rows, columns = next_rows.T, self._columns[self._drifting]
+    @cached_property
+    def _applies(self) -> BoolArray:
+        return self.observation.applies[self.rows][:, self.engine.alarms.columns]
+
+    @cached_property
+    def unchecked(self) -> IntArray:
+        """How many laws apply, and could not be checked."""
+        # A law that holds proves nothing if it reads a faulty sensor. One that is broken has been heard.
+        checked = (self._trusted & ~self._excused) | (self.broken[:, : len(self.engine.laws)] & self._present)
+        return np.asarray((self._applies & ~checked).sum(axis=1))
+
+    @cached_property
+    def health(self) -> IntArray:
+        """Each is a `Health`."""
+        (faults, frozen, _), lacking = self._sensors, self.unchecked > 0
+        blind = (self.unchecked == self._applies.sum(axis=1)) & (lacking | frozen | faults.all(axis=1))
+        return np.where(blind, Health.BLIND, lacking | faults.any(axis=1))
+
+    # Drift
+
+    @cached_property
+    def _drift(self) -> tuple[FloatArray, IntArray, FloatArray]:
+        engine, observation, rows = self.engine, self.observation, self._grid
         residuals = observation.tensors.scaled_residuals[rows].astype(np.float64)
         for column, cause in observation.common_causes.items():
             residuals[cause.deferred[rows], column] = np.nan
         allowances = np.zeros_like(residuals)
         for column, outside in observation.extrapolations.items():
             allowances[..., column] = outside.allowance[rows]
-        usable = usable[:, self._drifting].reshape(*next_rows.shape, len(columns)).swapaxes(0, 1)
-        levels, signs, sums = self._drift.judge(
-            np.where(usable, residuals[..., columns], np.nan),
-            allowances[..., columns],
-            np.array([memory.drift_sums for memory in memories]),
+        # A sudden fault has its own alarm, and must not leave a drift behind it.
+        usable = (self._trusted & ~self.broken[:, : len(engine.laws)])[:, engine.drift_places]
+        usable = usable.reshape(*rows.T.shape, len(engine.drift_places)).swapaxes(0, 1)
+        columns, before = engine.alarms.columns[engine.drift_places], [own.drift_sums for own in self._before]
+        levels, signs, sums = engine.drift.judge(
+            np.where(usable, residuals[..., columns], np.nan), allowances[..., columns], np.array(before)
         )
-        for memory, own in zip(memories, sums, strict=True):
-            memory.drift_sums = own.copy()
-        return _by_series(levels), _by_series(signs)
+        return _by_series(levels), _by_series(signs), sums
 
-    def _details(
-        self,
-        observation: Observation,
-        next_rows: IntArray,
-        breaches: Sequence[Breach],
-        new: IntArray,
-        weights: NDArray,
-        drift: FloatArray,
-        signs: IntArray,
-    ) -> NDArray:
-        """A broken law comes before a drifting one. `new` has the rows' places in the breaches."""
-        texts: dict[int, str] = {}
-        rows, rows_since = next_rows.ravel(), [new - latest(breach.broken)[new] for breach in breaches]
-        for at in np.flatnonzero(weights.any(axis=1)).tolist():
-            leader = int(weights[at].argmax())
-            ago = int(rows_since[leader][at])
-            texts[at] = details.broken_detail(observation, breaches[leader].prior, int(rows[at]) - ago, ago)
-        for at in np.flatnonzero((drift > 1).any(axis=1)).tolist():
-            if at not in texts:
-                leader = int(drift[at].argmax())
-                law = self._panel.laws[self._drifting[leader]]
-                texts[at] = details.drifting_detail(observation, law.column, int(rows[at]), signs[at, leader])
-        for at, note in details.extrapolation_notes(observation, rows).items():
-            texts[at] = f"{texts[at]}{SEPARATOR}{note}" if at in texts else note
-        column = np.repeat(np.array(details.stranger_notes(observation), dtype=object), next_rows.shape[1])
-        for at, text in texts.items():
-            column[at] = SEPARATOR.join(filter(None, [text, column[at]]))
-        return column
+    @cached_property
+    def drifting(self) -> BoolArray:
+        return np.asarray((self._drift[0] > 1).any(axis=1))
+
+    def drifts(self, row: int) -> list[tuple[int, int]]:
+        """The places of the laws that drift, strongest first, each with the sign of its drift."""
+        levels, signs = self._drift[0][row], self._drift[1][row]
+        return [(int(self.engine.drift_places[at]), int(signs[at])) for at in strongest_first(levels, 1)]
+
+    # Suspects
+
+    @cached_property
+    def _diagnoses(self) -> tuple[dict[int, Diagnosis], list[FloatArray]]:
+        engine, symptoms = self.engine, None
+        if self.law_broken.any() or self.drifting.any():
+            drifting = np.zeros_like(self.broken)
+            drifting[:, engine.drift_places] = self._drift[0] > 1
+            new = engine.alarms.joint_residuals(self.observation.residuals, self._grid)
+            residuals = np.concatenate([self._alarm_memory.joint_residuals, new])
+            faulty = self.sensor_faults > SensorFault.MISSING
+            symptoms = symptoms_of(self.observation, self.rows, residuals, self.broken, drifting, faulty)
+        return engine.ranker.judge(symptoms, self.count, [state.evidence for state in self._before])
+
+    @property
+    def diagnoses(self) -> dict[int, Diagnosis]:
+        """For the rows on which a law is broken or drifting."""
+        return self._diagnoses[0]
+
+    @cached_property
+    def common_causes(self) -> dict[int, list[int]]:
+        """By row: the columns of the laws that most series break alike."""
+        found: dict[int, list[int]] = {}
+        for column, cause in self.observation.common_causes.items():
+            place = self.engine.alarms.columns.tolist().index(column)
+            noticed = (self._excused[:, place] | self.broken[:, place]) & cause.shared[self.rows]
+            for row in np.flatnonzero(noticed).tolist():
+                found.setdefault(row, []).append(column)
+        return found
+
+    def suspects(self, row: int) -> list[str]:
+        """Likeliest first."""
+        # A `use` may have the name of its own variable.
+        ranked = self.diagnoses[row].named if row in self.diagnoses else []
+        shared = [self.observation.shared_sensors(column) for column in self.common_causes.get(row, ())]
+        return list(dict.fromkeys(suspect.name for suspect in ranked)) or next(iter(shared), [])
+
+    # The next states
+
+    @cached_property
+    def states(self) -> list[State]:
+        engine, states = self.engine, []
+
+        def kept(old: NDArray, new: NDArray) -> NDArray:
+            return np.concatenate([old[max(len(old) + len(new) - engine.kept, 0) :], new[-engine.kept :]])
+
+        def kept_tables(old: Tables, new: Tables, rows: int) -> Tables:
+            return {
+                call: kept(old[call], own[-rows:]) if call in old else kept(own[:0], own)
+                for call, own in new.items()
+            }
+
+        for place, (old, block, stretch) in enumerate(
+            zip(self._before, self.blocks, self._stretches, strict=True)
+        ):
+            shown: Tables = {}
+            if engine.reads_peers and engine.calls:
+                shown = engine.tables(as_peer(engine.spec, old.before(block, engine.lookback + 1, old.shown)))
+            state = State(
+                end=block.start + self.count * block.step,
+                values=kept(old.values, block.values),
+                observed=kept(old.observed, block.observed),
+                risk=kept(old.risk, self._risk[place]),
+                own=kept_tables(old.own, stretch.carried.tables, self.count),
+                shown=kept_tables(old.shown, shown, self.count),
+                window=self._forecasts[1][place].copy(),
+                alarms=self._alarms[1].of_series(place),
+                sensor_counts=self._sensors[2][place].copy(),
+                drift_sums=self._drift[2][place].copy(),
+                evidence=self._diagnoses[1][place],
+            )
+            states.append(state)
+        return states
+
+
+class _Recorded:
+    """In a file, the later rows are the schedule."""
+
+    def __init__(self, series: Series) -> None:
+        self._series = series
+
+    def rows(self, name: str, start: float, count: int) -> FloatArray:
+        first = round((start - self._series.start) / self._series.step)
+        known = self._series.values[first : first + count]
+        return np.pad(known, ((0, count - len(known)), (0, 0)), constant_values=np.nan)
+
+
+def strongest_first(strengths: NDArray, least: float) -> list[int]:
+    """The places of those above `least`."""
+    return np.argsort(-strengths, kind="stable")[: (strengths > least).sum()].tolist()
 
 
 def _by_series(table: NDArray) -> NDArray:
     """From rows × series × …, to the rows of one series after another's."""
     return table.swapaxes(0, 1).reshape(table.shape[0] * table.shape[1], *table.shape[2:])
-
-
-def _strongest_first(names: Sequence[str], strengths: NDArray, least: float) -> NDArray:
-    """For each row, a tuple of the names whose strength is above `least`."""
-    column = np.empty(len(strengths), dtype=object)
-    column.fill(())
-    for row in np.flatnonzero((strengths > least).any(axis=1)).tolist():
-        order = np.argsort(-strengths[row], kind="stable")[: (strengths[row] > least).sum()]
-        column[row] = tuple(dict.fromkeys(names[at] for at in order.tolist()))
-    return column

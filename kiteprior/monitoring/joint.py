@@ -1,16 +1,14 @@
 """The laws judged together. Residuals that move alike in normal operation say much when they part."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
-from typing import Any
 
 import networkx as nx
 import numpy as np
 
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
-from kiteprior.monitoring.priors import typical_departures
-from kiteprior.monitoring.thresholds.tails import CALM_QUANTILE, QUANTILE
+from kiteprior.monitoring.limits import CALM_QUANTILE, QUANTILE, typical_departures
 
 LOWEST_LIMIT = 3.0
 _WILDEST = 5.0  # Spreads. Beyond this a law has an alarm of its own, or heavy tails.
@@ -64,14 +62,6 @@ class Joint:
                 CorrelatedLaws(names, tuple(centres[members].round(4).tolist()), tuple(map(tuple, rounded)))
             )
         return cls(tuple(groups))
-
-    @classmethod
-    def from_json(cls, document: Mapping[str, Any]) -> "Joint":
-        groups = (
-            CorrelatedLaws(tuple(own["laws"]), tuple(own["centres"]), tuple(map(tuple, own["covariance"])))
-            for own in document["groups"]
-        )
-        return cls(tuple(groups), tuple(document["limits"]), float(document["calm"]))
 
     @cached_property
     def laws(self) -> list[str]:

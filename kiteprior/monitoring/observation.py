@@ -1,21 +1,23 @@
 """One series as a monitor sees it. Impossible readings are blanked before a law or a forecast reads them."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from kiteprior.compiler.evaluator import Evaluator
 from kiteprior.compiler.residuals import FittedEquation
+from kiteprior.compiler.screening import Sieve
 from kiteprior.compiler.stack import ages
 from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.compiler.transform import plan_of, sieved, variables_of
 from kiteprior.data.series import BoolArray, FloatArray, IntArray, Series
 from kiteprior.language.spec import Equation, Spec
+from kiteprior.monitoring.alarms import Residuals
 from kiteprior.monitoring.common_cause import CommonCause, common_cause
 from kiteprior.monitoring.extrapolation import Extrapolation, extrapolation, inputs_by_column
 from kiteprior.monitoring.monitor import Monitor
+from kiteprior.monitoring.priors import Watched
 
 Rows = slice | IntArray
 
@@ -26,14 +28,17 @@ class Observation:
     def __init__(
         self,
         spec: Spec,
-        state: FittedState,
+        fits: FittedState,
         monitor: Monitor,
+        sieve: Sieve,
         series: Series,
         tensors: SeriesTensors | None = None,
     ) -> None:
         """`tensors` spares transforming the series again."""
-        self.spec, self.state, self.monitor, self.series = spec, state, monitor, series
-        self.tensors = tensors or sieved(spec, state, monitor.sieve(spec), series, self._evaluator)
+        self.spec, self.fits, self.monitor, self.series = spec, fits, monitor, series
+        self.sound = sieve.sound(series)
+        self._evaluator = Evaluator(spec, self.sound)
+        self.tensors = tensors or sieved(spec, fits, sieve, series, self._evaluator)
         self._measured: dict[int, FloatArray] = {}
         self._fitted: dict[int, FittedEquation] = {}
 
@@ -72,7 +77,7 @@ class Observation:
             usual = self.monitor.usual.get(law.name)
             if isinstance(law, Equation) and usual and shared.intersection(variables_of(law)):
                 fit, scaled = (
-                    self.state.equations[law.name],
+                    self.fits.equations[law.name],
                     self.tensors.scaled_residuals[:, column].astype(float),
                 )
                 if cause := common_cause(self.spec, law, fit, usual.calm, self.series, scaled):
@@ -80,17 +85,17 @@ class Observation:
         return found
 
     @cached_property
-    def excused(self) -> SeriesTensors:
-        """The tensors, less what extrapolation allows for and what another series reports."""
-        if not (self.extrapolations or self.common_causes):
-            return self.tensors
-        scaled = self.tensors.scaled_residuals.copy()
+    def residuals(self) -> Residuals:
+        """Less what extrapolation allows for, and what another series reports."""
+        excused = scaled = self.tensors.scaled_residuals
+        if self.extrapolations or self.common_causes:
+            excused = scaled.copy()
         for column, cause in self.common_causes.items():
             milder = cause.shared & (np.abs(scaled[:, column]) < np.abs(cause.median))
-            scaled[:, column] = np.select([cause.deferred, milder], [0, cause.median], scaled[:, column])
+            excused[:, column] = np.select([cause.deferred, milder], [0, cause.median], scaled[:, column])
         for column, outside in self.extrapolations.items():
-            scaled[:, column] -= np.clip(scaled[:, column], -outside.allowance, outside.allowance)
-        return replace(self.tensors, scaled_residuals=scaled)
+            excused[:, column] -= np.clip(excused[:, column], -outside.allowance, outside.allowance)
+        return Residuals(self.series.values, excused, scaled, self.applies, ages(self.series))
 
     def measured(self, column: int, rows: Rows) -> FloatArray:
         """In the unit of the equation's measured side, as is `expected`."""
@@ -106,38 +111,26 @@ class Observation:
 
     def limit(self, column: int, rows: Rows) -> FloatArray:
         """What one row's residual may be, in its own unit; blank where the law is not checked."""
-        name, outside = self.equation(column).name, self.extrapolations.get(column)
-        scaled = self.monitor.limits[name][0] * self.widening(column)[rows]
-        scaled += outside.allowance[rows] if outside else 0.0
-        limit = scaled * self.fitted(column).divisor[rows]
+        law, outside = Watched(self.equation(column), column, self.spec), self.extrapolations.get(column)
+        scaled: float | FloatArray = self.monitor.limits[law.name][0]
+        if (widening := self.monitor.usual[law.name].switching) != 1:
+            switching = law.switching(self.tensors) | (self.residuals.ages == 0)
+            scaled = scaled * np.where(switching[rows], widening, 1.0)
+        limit = (scaled + (outside.allowance[rows] if outside else 0.0)) * self.fitted(column).divisor[rows]
         return np.where(np.isnan(self.tensors.residuals[rows, column]), np.nan, limit)
-
-    def widening(self, column: int) -> FloatArray:
-        """How many times wider a law's limits are on each row, for a start or a stop."""
-        panel = self.monitor.panel(self.spec)
-        usual = self.monitor.usual_of(prior := panel.priors[panel.places[self.equation(column).name]])
-        return np.where(self.ages == 0, usual.switching, usual.widening(prior, self.tensors))
 
     def fitted(self, column: int) -> FittedEquation:
         if column not in self._fitted:
-            law, formula = self.equation(column), plan_of(self.spec, self.state).formulas[column]
-            fit = self.state.equations[law.name]
+            law, formula = self.equation(column), plan_of(self.spec, self.fits).formulas[column]
+            fit = self.fits.equations[law.name]
             self._fitted[column] = FittedEquation(law, fit, self._evaluator, formula=formula)
         return self._fitted[column]
+
+    def shared_sensors(self, column: int) -> list[str]:
+        read = variables_of(self.equation(column))
+        return [each.name for each in self.spec.variables if each.shared and each.name in read]
 
     def equation(self, column: int) -> Equation:
         law = self.spec.constraints[column]
         assert isinstance(law, Equation)
         return law
-
-    @cached_property
-    def sound(self) -> Series:
-        return self.monitor.sieve(self.spec).sound(self.series)
-
-    @cached_property
-    def ages(self) -> IntArray:
-        return ages(self.series)
-
-    @cached_property
-    def _evaluator(self) -> Evaluator:
-        return Evaluator(self.spec, self.sound)

@@ -6,8 +6,8 @@ from kiteprior.compiler.state import FittedState
 from kiteprior.language.spec import Equation, Rule, Spec
 from kiteprior.language.writing import counted
 from kiteprior.monitoring.drift import FOUND_WITHIN
+from kiteprior.monitoring.limits import window_lengths
 from kiteprior.monitoring.monitor import Monitor
-from kiteprior.monitoring.priors import window_lengths
 
 _ROWS = "rows"
 EXPLANATION = (

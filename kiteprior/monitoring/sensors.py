@@ -1,8 +1,8 @@
 """Missing, stuck and impossible readings, each judged against what is usual for its sensor."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from enum import IntEnum
 
 import numpy as np
 
@@ -13,21 +13,32 @@ from kiteprior.compiler.stretches import runs
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
 from kiteprior.language.spec import Variable
 
-FAULTS = ("", "missing", "stuck", "impossible")
-MISSING, STUCK, IMPOSSIBLE = 1, 2, 3
 _STEPPED_ROWS = 6  # A signal that mostly rests this long is set by someone, not measured.
 _WILD = 100  # Times the size of the readings seen in training.
 
 
+class SensorFault(IntEnum):
+    """Tables have 0 for a sound reading."""
+
+    MISSING = 1
+    STUCK = 2
+    IMPOSSIBLE = 3
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
 @dataclass(frozen=True)
-class Habit:
+class SensorProfile:
+    """How a sensor behaves when it is sound."""
+
     extent: Extent
     stuck_after: int = 0  # So many equal readings on end; 0 for never.
     rests: tuple[float, ...] = ()  # Levels where it may stay for any time.
     usual_gap: int = 0  # Blank rows on end, for a sensor that reports more slowly than the step.
 
     @classmethod
-    def learn(cls, variable: Variable, stretches: Sequence[FloatArray]) -> "Habit":
+    def learn(cls, variable: Variable, stretches: Sequence[FloatArray]) -> "SensorProfile":
         values = np.concatenate(stretches)
         extent, gap = Extent.of(variable, values), _usual_gap(stretches)
         sound = ~np.isnan(values) & ~extent.void(variable, values)
@@ -39,11 +50,6 @@ class Habit:
         idle = (rests.levels == 0) & (rests.lengths > 2)
         levels = np.unique(rests.levels[~rests.ordinary | idle])
         return cls(extent, _stuck_after(rests), tuple(levels.tolist()), gap)
-
-    @classmethod
-    def from_json(cls, document: Mapping[str, Any]) -> "Habit":
-        extent, rests = Extent(**document["extent"]), tuple(map(float, document["rests"]))
-        return cls(extent, int(document["stuck_after"]), rests, int(document["usual_gap"]))
 
 
 def _stuck_after(rests: Rests) -> int:
@@ -67,22 +73,24 @@ def _usual_gap(stretches: Sequence[FloatArray]) -> int:
 class SensorWatch:
     """Follows every sensor. A series' `counts` are all that need be remembered of its earlier rows."""
 
-    def __init__(self, variables: Sequence[Variable], habits: Sequence[Habit]) -> None:
-        self._sieve = Sieve(variables, [habit.extent for habit in habits])
-        self._stuck_after = np.array([habit.stuck_after or np.inf for habit in habits])
-        self._usual_gap = np.array([habit.usual_gap for habit in habits])
-        self._rests = np.full((max((len(habit.rests) for habit in habits), default=0), len(habits)), np.nan)
-        for column, habit in enumerate(habits):
-            self._rests[: len(habit.rests), column] = habit.rests
-        low, high = np.array([(habit.extent.low, habit.extent.high) for habit in habits]).T
+    def __init__(self, variables: Sequence[Variable], profiles: Sequence[SensorProfile]) -> None:
+        self._sieve = Sieve(variables, [profile.extent for profile in profiles])
+        self._stuck_after = np.array([profile.stuck_after or np.inf for profile in profiles])
+        self._usual_gap = np.array([profile.usual_gap for profile in profiles])
+        self._rests = np.full(
+            (max((len(profile.rests) for profile in profiles), default=0), len(profiles)), np.nan
+        )
+        for column, profile in enumerate(profiles):
+            self._rests[: len(profile.rests), column] = profile.rests
+        low, high = np.array([(profile.extent.low, profile.extent.high) for profile in profiles]).T
         size = np.maximum(np.abs(low), np.abs(high))
         self._wild = np.where(size > 0, _WILD * size, np.inf)
         # The last reading, how often it has come, and the blank rows since. A counter starts with a blank.
         first_blank = [-float(variable.counter) for variable in variables]
-        self.fresh = np.array([np.full(len(habits), np.nan), np.zeros(len(habits)), first_blank])
+        self.fresh = np.array([np.full(len(profiles), np.nan), np.zeros(len(profiles)), first_blank])
 
     def judge(self, values: FloatArray, counts: FloatArray) -> tuple[IntArray, BoolArray, FloatArray]:
-        """For the next rows: each sensor's index in FAULTS, whether the whole feed is frozen, and `counts`.
+        """For the next rows: each sensor's fault, whether the whole feed is frozen, and `counts`.
 
         For several series, both tables have those as their second axis.
         """
@@ -98,9 +106,9 @@ class SensorWatch:
         stuck = present & (repeats >= self._stuck_after)
         for levels in self._rests:
             stuck &= values != levels
-        faults = MISSING * (blanks > self._usual_gap)
-        faults[stuck] = STUCK
-        faults[self._sieve.void(values) | (np.abs(values) > self._wild)] = IMPOSSIBLE
+        faults = SensorFault.MISSING.value * (blanks > self._usual_gap)
+        faults[stuck] = SensorFault.STUCK
+        faults[self._sieve.void(values) | (np.abs(values) > self._wild)] = SensorFault.IMPOSSIBLE
         # When the rest of the feed stands still, an idle pump's zero is no evidence either.
         still = (~present | (repeats >= SHORTEST_STUCK_RUN)).all(axis=-1)
         return faults, still & (stuck.sum(axis=-1) > 1), np.array([carried[-1], repeats[-1], blanks[-1]])

@@ -1,31 +1,144 @@
-"""The words of the `detail` column, and the numbers of `predict --details`."""
+"""The words of the `cause`, `sensor_faults` and `detail` columns. They are for people: no code reads them."""
 
 import math
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kiteprior.compiler.stack import parts_of
-from kiteprior.data.series import IntArray
-from kiteprior.language.spec import Declaration, Equation, Variable
+from kiteprior.compiler.wording import duration_text
+from kiteprior.data.series import IntArray, Series
+from kiteprior.language.expressions import readings
+from kiteprior.language.spec import Constraint, Declaration, Equation, Event, Spec, Variable
 from kiteprior.language.writing import counted
-from kiteprior.language.written_units import shown
-from kiteprior.monitoring.causes import SEPARATOR
+from kiteprior.monitoring.diagnosis.ranking import MOST_NAMED
+from kiteprior.monitoring.diagnosis.reconciliation import reconciled
+from kiteprior.monitoring.engine import Engine, Result
 from kiteprior.monitoring.extrapolation import inputs_by_column
 from kiteprior.monitoring.observation import Observation
 from kiteprior.monitoring.priors import Watched
+from kiteprior.monitoring.sensors import SensorFault
 
+SEPARATOR = "; "
+MOST_CAUSES = 3
 _MOST_SENSORS = 6
 _STRANGER = "this series was not seen in training, so it has the pooled fit of "
 
 
-def broken_detail(observation: Observation, prior: Watched, row: int, rows_ago: int) -> str:
+def sentence(*parts: str) -> str:
+    return SEPARATOR.join(filter(None, parts))
+
+
+def causes(result: Result) -> NDArray:
+    """For each row: the priors with most weight against them first, then the events that are likely.
+
+    Each starts with a declared name, so none can be taken for a spreadsheet formula.
+    """
+    engine, alarm, column = result.engine, result.alarm, np.full(len(result), "", dtype=object)
+    if not alarm.any():
+        return column
+    weights, likely = result.breaches.weights[alarm], result.likely[alarm] & engine.raises_alarm
+    order = np.argsort(-weights, axis=1, kind="stable")[:, :MOST_CAUSES]
+    named = np.where(np.take_along_axis(weights, order, axis=1) > 0, order, -1)
+    keys = np.column_stack([(weights > 0).sum(axis=1), result.breaches.jointly[alarm], named, likely])
+    distinct, inverse = np.unique(keys, axis=0, return_inverse=True)
+    texts = []
+    for broken, jointly, *fields in distinct.tolist():
+        places, events = (
+            fields[: named.shape[1]],
+            zip(engine.spec.events, fields[named.shape[1] :], strict=True),
+        )
+        parts = [law_cause(engine.priors[place], jointly=jointly) for place in places if place >= 0]
+        parts += [f"{broken - MOST_CAUSES} more broken"] if broken > MOST_CAUSES else []
+        parts += [forecast_cause(engine.spec, event) for event, on in events if on]
+        texts.append(sentence(*parts, "" if broken else "no law is broken"))
+    column[alarm] = np.array(texts, dtype=object)[inverse.ravel()]
+    return column
+
+
+def law_cause(prior: Watched, *, jointly: bool = False) -> str:
+    if isinstance(prior.subject, Variable):
+        return f"{prior.subject.name} out of range {_citation(prior.subject)}"
+    how = " when judged with the others" if jointly else ""
+    return f"{prior.name} broken{how}{_urgency(prior.subject)} {_citation(prior.subject, prior.sensors)}"
+
+
+def forecast_cause(spec: Spec, event: Event) -> str:
+    labels = {label.name for label in spec.labels}
+    place = _citation(event, [name for name in readings(event.condition) if name not in labels])
+    return f"{event.name} likely within {duration_text(spec, spec.horizon)}{_urgency(event)} {place}"
+
+
+def _urgency(declaration: Constraint | Event) -> str:
+    return "" if declaration.priority == "medium" else f", {declaration.priority} priority"
+
+
+def _citation(declaration: Declaration, sensors: Sequence[str] = ()) -> str:
+    """Such as "(plant.prior:17: level, supply)"."""
+    place = f"{PurePath(declaration.location.path).name}:{declaration.location.line}"
+    return f"({place}: {', '.join(sensors)})" if sensors else f"({place})"
+
+
+def sensor_faults(spec: Spec, faults: IntArray) -> NDArray:
+    column = np.full(len(faults), "", dtype=object)
+    if (faulty := faults.any(axis=1)).any():
+        faults = faults[faulty]
+        changes = np.append(True, (faults[1:] != faults[:-1]).any(axis=1))
+        texts = [
+            sentence(
+                *(
+                    f"{spec.variables[at].name} {SensorFault(row[at])!s}"
+                    for at in np.flatnonzero(row).tolist()
+                )
+            )
+            for row in faults[changes]
+        ]
+        column[faulty] = np.array(texts, dtype=object)[np.cumsum(changes) - 1]
+    return column
+
+
+def details(result: Result) -> NDArray:
+    notes = np.array([_pooled(result.engine, block) for block in result.blocks], dtype=object)
+    column, told = np.repeat(notes, result.count), result.law_broken | result.drifting
+    for outside in result.observation.extrapolations.values():
+        told |= outside.farthest[result.rows] >= 0
+    for row in {*np.flatnonzero(told).tolist(), *result.common_causes}:
+        column[row] = _detail(result, row, column[row])
+    return column
+
+
+def detail(result: Result, row: int) -> str:
+    return _detail(result, row, _pooled(result.engine, result.blocks[row // result.count]))
+
+
+def _detail(result: Result, row: int, pooled: str) -> str:
+    """A broken law comes before a drifting one."""
+    engine, observation, breaches, at = (
+        result.engine,
+        result.observation,
+        result.breaches,
+        int(result.rows[row]),
+    )
+    numbers = ""
+    if result.law_broken[row]:
+        ago = int(breaches.since[row, leader := breaches.weights[row].argmax()])
+        numbers = _broken(observation, engine.priors[leader], at - ago, ago, breaches.jointly[row])
+    elif result.drifting[row]:
+        place, sign = result.drifts(row)[0]
+        numbers = _drifting(observation, engine.laws[place].column, at, sign)
+    return sentence(
+        numbers, *_shortened(list(_extrapolating(observation, at)), 3), pooled, *_remarks(result, row, at)
+    )
+
+
+def _broken(observation: Observation, prior: Watched, row: int, rows_ago: int, jointly: bool) -> str:
     """What the prior read on `row`, the last on which it was broken."""
     subject = prior.subject
     if isinstance(subject, Equation):
         numbers, above = _measured_and_expected(observation, prior.column, row)
         text = f"{subject.name}: {numbers} ({_direction(above)})"
-        text += ", which is at odds with the other laws" if prior.jointly else ""
+        text += ", which is at odds with the other laws" if jointly else ""
     elif isinstance(subject, Variable):
         value, (low, high) = observation.series.values[row, prior.column], subject.range
         bound = f"at most {high:g}" if value > high else f"at least {low:g}"
@@ -36,7 +149,7 @@ def broken_detail(observation: Observation, prior: Watched, row: int, rows_ago: 
     return _described(text + (f", {counted(rows_ago, 'row')} ago" if rows_ago else ""), subject)
 
 
-def drifting_detail(observation: Observation, column: int, row: int, sign: int) -> str:
+def _drifting(observation: Observation, column: int, row: int, sign: int) -> str:
     """The direction is that of the drift, which one row's noise may hide."""
     law = observation.equation(column)
     text = f"{law.name}: drifting {_direction(sign * law.measured.sign > 0)}"
@@ -45,50 +158,44 @@ def drifting_detail(observation: Observation, column: int, row: int, sign: int) 
     return _described(text, law)
 
 
-def extrapolation_notes(observation: Observation, rows: IntArray) -> dict[int, str]:
-    """By place in `rows`. Each says which fits are outside what they learned, and by which input."""
-    notes: dict[int, list[str]] = {}
+def _extrapolating(observation: Observation, row: int) -> Iterator[str]:
     for column, outside in observation.extrapolations.items():
-        law, farthest = observation.equation(column), outside.farthest[rows]
-        for at in np.flatnonzero(farthest >= 0).tolist():
-            term = " ".join(inputs_by_column(observation.spec)[column][farthest[at]].text.split())
-            notes.setdefault(at, []).append(
-                f"{law.name} is extrapolating: {term} is outside its learned range"
-            )
-    return {at: SEPARATOR.join(_shortened(texts, 3)) for at, texts in notes.items()}
+        if (farthest := outside.farthest[row]) >= 0:
+            term = " ".join(inputs_by_column(observation.spec)[column][farthest].text.split())
+            yield f"{observation.equation(column).name} is extrapolating: {term} is outside its learned range"
 
 
-def stranger_notes(observation: Observation) -> list[str]:
-    """For each part of the series: which laws should have a fit of its own, and have none."""
-    fits = observation.state.equations
-    known = {
-        law.name: groups.assets
-        for law in observation.spec.constraints
-        if isinstance(law, Equation)
-        and law.per_series
-        and (groups := fits[law.name].groups)
-        and groups.assets
-    }
-    pooled = (
-        [law for law, assets in known.items() if part.asset not in assets]
-        for part, _ in parts_of(observation.series)
-    )
-    return [_STRANGER + ", ".join(_shortened(laws, 3)) if laws else "" for laws in pooled]
+def _pooled(engine: Engine, series: Series) -> str:
+    """The laws that should have a fit for this series, and have none."""
+    laws = [law for law, assets in engine.fitted_assets.items() if series.asset not in assets]
+    return _STRANGER + ", ".join(_shortened(laws, 3)) if laws else ""
 
 
-def trend_columns(observation: Observation, rows: IntArray) -> dict[str, NDArray]:
-    """A rule has only its residual, which is 1 where it fails."""
-    columns = {}
-    for column, law in enumerate(observation.spec.constraints):
-        if law.name in observation.monitor.limits:
-            columns[f"{law.name}_residual"] = observation.tensors.residuals[rows, column]
-            if isinstance(law, Equation):
-                to_shown = law.unit.scale / shown(law.unit).scale
-                columns[f"{law.name}_residual"] = columns[f"{law.name}_residual"] * to_shown
-                columns[f"{law.name}_measured"] = observation.measured(column, rows)
-                columns[f"{law.name}_expected"] = observation.expected(column, rows)
-                columns[f"{law.name}_limit"] = observation.limit(column, rows) * to_shown
-    return columns
+def _remarks(result: Result, row: int, at: int) -> Iterator[str]:
+    """Which suspects look alike, what a sensor should be reading, and what most series share."""
+    observation = result.observation
+    if diagnosis := result.diagnoses.get(row):
+        alike = list(dict.fromkeys(suspect.name for suspect in diagnosis.alike))
+        if len(alike) > 1:
+            *some, last = _shortened(alike, MOST_NAMED)
+            yield f"{', '.join(some)} and {last} cannot be told apart"
+        for suspect in diagnosis.alike[:2]:
+            if found := reconciled(observation, at, diagnosis, suspect):
+                reads, should = (
+                    with_unit(f"{own:z.{_decimals(found.error)}f}", found.unit) for own in found[:2]
+                )
+                subject = f"if {suspect.name} is at fault, it" if len(alike) > 1 else suspect.name
+                yield f"{subject} reads {reads} and should read about {should}"
+                break
+    for column in result.common_causes.get(row, ()):
+        cause, shared = observation.common_causes[column], " and ".join(observation.shared_sensors(column))
+        where = f", so it is reported on {cause.speaker[at]} alone" if cause.deferred[at] else ""
+        yield f"{observation.equation(column).name} departs on most series, which share {shared}{where}"
+
+
+def _decimals(scatter: float) -> int:
+    """Enough digits to show the usual scatter, and no more."""
+    return min(max(1 - math.floor(math.log10(scatter)), 0), 9)
 
 
 def _measured_and_expected(observation: Observation, column: int, row: int) -> tuple[str, bool]:
@@ -97,8 +204,7 @@ def _measured_and_expected(observation: Observation, column: int, row: int) -> t
     # Rounding twice keeps a tie, such as 24.015, from going by the last bit of a sum.
     values = float(f"{values[0]:.12g}"), float(f"{values[1]:.12g}")
     scatter = observation.fitted(column).divisor[row] * law.unit.scale / law.measured.unit.scale
-    # Enough digits to show the law's usual scatter, and no more.
-    decimals = min(max(1 - math.floor(math.log10(scatter)), 0), 9)
+    decimals = _decimals(scatter)
     measured, expected = (
         with_unit(f"{value:z.{decimals}f}" if abs(value) < 1e12 else f"{value:.4g}", law.measured.unit.text)
         for value in values

@@ -6,9 +6,10 @@ import numpy as np
 
 from kiteprior.data.series import FloatArray
 from kiteprior.language.expressions import readings
+from kiteprior.monitoring.engine import Health
 from kiteprior.monitoring.priors import Watched
-from kiteprior.reporting.judged import JudgedSpan
-from kiteprior.reporting.shapes import bands, line, ticks
+from kiteprior.reporting.shapes import bands, line, ticks, when
+from kiteprior.runs.spans import JudgedSpan
 
 _LEAST_MARGIN = 24  # Rows on each side.
 _MOST_SENSORS = 12
@@ -35,7 +36,7 @@ class Closeup:
 
 def closeup(judged: JudgedSpan, start: int, stop: int, prior: Watched | None) -> Closeup:
     """`start` and `stop` count from the span's first row. With no `prior`, a forecast raised the alarm."""
-    observation, margin = judged.observation, max(stop - start, _LEAST_MARGIN)
+    observation, margin = judged.result.observation, max(stop - start, _LEAST_MARGIN)
     near = slice(max(start - margin, 0), min(stop + margin, len(judged.span)))
     rows = slice(judged.span.start + near.start, judged.span.start + near.stop)
     traces = []
@@ -50,16 +51,16 @@ def closeup(judged: JudgedSpan, start: int, stop: int, prior: Watched | None) ->
         if variable.name in names
     ]
     return Closeup(
-        [(across, judged.when(near.start + row)) for across, row in ticks(near.stop - near.start)],
-        bands(judged.columns["alarm"][near] == 1),
-        bands(judged.columns["health"][near] != "ok"),
+        [(across, when(judged, near.start + row)) for across, row in ticks(near.stop - near.start)],
+        bands(judged.alarm[near]),
+        bands(judged.result.health[rows] != Health.OK),
         traces,
     )
 
 
 def _behind_forecast(judged: JudgedSpan, rows: slice) -> tuple[str, ...]:
     """The sensors that the events read, and those farthest from their usual level."""
-    spec = judged.observation.spec
+    spec = judged.result.observation.spec
     strayed = np.abs(np.nan_to_num(judged.tensors.scaled_values[rows])).mean(axis=0)
     farthest = [spec.variables[column].name for column in np.argsort(-strayed)[:_SENSORS_OF_A_FORECAST]]
     return (*(name for event in spec.events for name in readings(event.condition)), *farthest)

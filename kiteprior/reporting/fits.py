@@ -9,8 +9,8 @@ from kiteprior.compiler.fit_summaries import AssetGap, CurveSummary, FitSummarie
 from kiteprior.compiler.sample import Sample
 from kiteprior.data.series import Dataset
 from kiteprior.language.spec import Equation
-from kiteprior.reporting.judged import JudgedSpan
 from kiteprior.runs.run import Run
+from kiteprior.runs.spans import JudgedSpan
 
 _SIZE = np.array([300, 200])
 
@@ -36,7 +36,7 @@ def curves_and_fleets(
     masks = {index: np.zeros(len(judged.series), dtype=bool) for index, judged in enumerate(spans)}
     for index, judged in enumerate(spans):
         masks[index][judged.span.rows] = ~judged.truth.during
-    sample = Sample(run.spec, Dataset(tuple(judged.observation.sound for judged in spans)), masks)
+    sample = Sample(run.spec, Dataset(tuple(judged.result.observation.sound for judged in spans)), masks)
     plots: list[CurvePlot] = []
     fleets = {}
     for law in laws:

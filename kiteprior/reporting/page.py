@@ -7,6 +7,7 @@ import jinja2
 import pandas as pd
 
 from kiteprior.ablation.folder import load_ablation
+from kiteprior.compiler.wording import duration_text
 from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.data.series import Dataset
 from kiteprior.errors import ConfigError
@@ -14,18 +15,18 @@ from kiteprior.evaluation.folds import account
 from kiteprior.language.drawing import to_svg
 from kiteprior.learning.hardware import memory_advice
 from kiteprior.monitoring import sensitivity
-from kiteprior.monitoring.causes import duration_text
+from kiteprior.monitoring.engine import Health
 from kiteprior.reporting import coverage as picture
 from kiteprior.reporting import shapes, tables
 from kiteprior.reporting.fits import curves_and_fleets
-from kiteprior.reporting.judged import judge_span
 from kiteprior.reporting.stretches import alarm_rows, longest, stretches
 from kiteprior.reporting.timeline import timeline
 from kiteprior.runs.coverage.results import INJECTION_HEADER, Coverage, load_coverage
 from kiteprior.runs.coverage.survey import structure_of_run
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.run import Run
-from kiteprior.runs.scoring import choose_spans, score_spans
+from kiteprior.runs.scoring import score_spans
+from kiteprior.runs.spans import choose_spans, judge_spans
 from kiteprior.runs.verdicts import run_verdict_texts
 from kiteprior.storage import atomic_file
 from kiteprior.version import __version__
@@ -115,16 +116,15 @@ def _about_data(run: Run, dataset: Dataset, part: str | None) -> dict[str, Any]:
     part, spans = choose_spans(run, dataset, part or (None if run.forecaster else "all"))
     if not spans:
         raise ConfigError(f"the {part} part of this data is empty", "try --part all")
-    observed = [run.observe(series) for series in dataset.series]
-    judged = [judge_span(run, observed[span.series], span) for span in spans]
-    surfaces = [each.surface for each in judged if each.surface is not None]
+    judged = judge_spans(run, dataset, spans)
     alarms = [row for each in judged for row in alarm_rows(each)]
-    blind, partial = (stretches(judged, "health", state) for state in ("blind", "partial"))
+    blind = stretches(judged, lambda result: result.health == Health.BLIND)
+    partial = stretches(judged, lambda result: result.health == Health.PARTIAL)
     curves, fleets = curves_and_fleets(run, judged)
-    busiest = sorted(judged, key=lambda each: -int(each.columns["alarm"].sum()))[:_MOST_TIMELINES]
+    busiest = sorted(judged, key=lambda each: -int(each.alarm.sum()))[:_MOST_TIMELINES]
     return {
         "part": part,
-        "scores": score_spans(run, observed, spans, surfaces),
+        "scores": score_spans(run, judged),
         "notes": dataset.notes,
         "shown": {
             "rows": sum(map(len, spans)),
@@ -132,7 +132,7 @@ def _about_data(run: Run, dataset: Dataset, part: str | None) -> dict[str, Any]:
             "seen": part in ("train", "validation") or (part == "all" and run.provenance.overlaps(dataset)),
             "timelines": [timeline(run, each) for each in judged if each in busiest],
             "alarms": longest(alarms, _MOST_ALARMS),
-            "drifts": longest(stretches(judged, "drifting", 1), _MOST_STRETCHES),
+            "drifts": longest(stretches(judged, lambda result: result.drifting), _MOST_STRETCHES),
             "blind_rows": sum(each.rows for each in blind),
             "partial_rows": sum(each.rows for each in partial),
             "unseen": [*longest(blind, _MOST_STRETCHES), *longest(partial, _MOST_STRETCHES // 2)],

@@ -9,7 +9,9 @@ from matplotlib.image import imsave
 from numpy.typing import NDArray
 
 from kiteprior.compiler.stretches import runs
+from kiteprior.data.clock import times_at
 from kiteprior.data.series import BoolArray, FloatArray
+from kiteprior.runs.spans import JudgedSpan
 
 WIDTH = 1000
 RISK_COLOURS = ("#f6f8fb", "#a9c7e8", "#3f7fc1", "#16305e")
@@ -68,3 +70,12 @@ def surface_image(surface: NDArray) -> str:
     colours, image = LinearSegmentedColormap.from_list("risk", RISK_COLOURS), io.BytesIO()
     imsave(image, pixels, vmin=0, vmax=1, cmap=colours, origin="lower", format="png")
     return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+
+
+def when(judged: JudgedSpan, row: int) -> str:
+    """The time of a row of the span, as a label."""
+    series = judged.series
+    (moment,) = times_at(series, np.array([series.start + (judged.span.start + row) * series.step]))
+    if not series.dated:
+        return f"{moment:,}"
+    return f"{moment:%Y-%m-%d %H:%M}" if series.step >= 60 else f"{moment:%Y-%m-%d %H:%M:%S}"

@@ -1,20 +1,24 @@
 """The alarms, drifts and blind stretches that the report lists."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kiteprior.compiler.stretches import runs
-from kiteprior.monitoring.causes import duration_text, leading_cause
+from kiteprior.compiler.wording import duration_text
+from kiteprior.data.series import BoolArray
+from kiteprior.language.spec import Event
+from kiteprior.monitoring import wording
+from kiteprior.monitoring.engine import Health, Result
 from kiteprior.monitoring.episodes import touching
-from kiteprior.monitoring.priors import watched_priors
+from kiteprior.monitoring.priors import Watched
 from kiteprior.reporting.closeup import Closeup, closeup
-from kiteprior.reporting.judged import JudgedSpan
+from kiteprior.reporting.shapes import when
+from kiteprior.runs.spans import JudgedSpan
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,22 +34,40 @@ class Stretch:
         return self.stop - self.start
 
     @property
+    def first(self) -> int:
+        """In the series."""
+        return self.judged.span.start + self.start
+
+    @property
     def series(self) -> str:
         return self.judged.series.name
 
     @property
     def began(self) -> str:
-        return self.judged.when(self.start)
+        return when(self.judged, self.start)
 
     @property
     def length(self) -> str:
-        return duration_text(self.judged.observation.spec, self.rows)
+        return duration_text(self.judged.result.engine.spec, self.rows)
 
-    def column(self, name: str) -> NDArray:
-        return self.judged.columns[name][self.start : self.stop]
+    @property
+    def detail(self) -> str:
+        return wording.detail(self.judged.result, self.first)
 
-    def commonest(self, name: str) -> Any:
-        return Counter(self.column(name).tolist()).most_common(1)[0][0]
+    @property
+    def health(self) -> str:
+        return str(Health(self.judged.result.health[self.first]))
+
+    @property
+    def unchecked(self) -> int:
+        return commonest(self.judged.result.unchecked[self.first :][: self.rows].tolist())
+
+    @property
+    def sensor_faults(self) -> str:
+        result = self.judged.result
+        return commonest(
+            wording.sensor_faults(result.engine.spec, result.sensor_faults[self.first :][: self.rows])
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,30 +75,44 @@ class AlarmRow(Stretch):
     outcome: str  # "event", "false" or "unlabelled".
 
     @cached_property
+    def _leader(self) -> tuple[Watched | Event, bool, int]:
+        """What led on most of its rows, whether it did so jointly, and the first of those rows."""
+        result, rows = self.judged.result, slice(self.first, self.first + self.rows)
+        priors, events = result.engine.priors, result.engine.spec.events
+        strengths = np.hstack(
+            [result.breaches.weights[rows], 0.5 * (result.likely[rows] & result.engine.raises_alarm)]
+        )
+        leaders = list(
+            zip(strengths.argmax(axis=1).tolist(), result.breaches.jointly[rows].tolist(), strict=True)
+        )
+        place, jointly = commonest(leaders)
+        return [*priors, *events][place], jointly, self.first + leaders.index((place, jointly))
+
+    @property
     def cause(self) -> str:
-        """The one that led on most of its rows."""
-        return Counter(map(leading_cause, self.column("cause"))).most_common(1)[0][0]
+        leader, jointly, _ = self._leader
+        if isinstance(leader, Event):
+            return wording.forecast_cause(self.judged.result.engine.spec, leader)
+        return wording.law_cause(leader, jointly=jointly)
 
     @property
     def detail(self) -> str:
-        """From the first row on which that cause led."""
-        rows = zip(self.column("cause"), self.column("detail"), strict=True)
-        return next(detail for cause, detail in rows if leading_cause(cause) == self.cause)
+        return wording.detail(self.judged.result, self._leader[2])
 
     @property
     def suspects(self) -> str:
         """The list that stood on most of its rows."""
-        return next(iter(Counter(filter(None, self.column("suspects"))).most_common(1)), [""])[0]
+        lists = [tuple(self.judged.result.suspects(self.first + row)) for row in range(self.rows)]
+        return wording.sentence(*commonest([each for each in lists if each] or [()]))
 
     @property
     def closeup(self) -> Closeup:
-        priors = watched_priors(self.judged.observation.spec)
-        priors += [replace(prior, jointly=True) for prior in priors]
-        prior = next((prior for prior in priors if leading_cause(prior.cause) == self.cause), None)
-        return closeup(self.judged, self.start, self.stop, prior)
+        leader = self._leader[0]
+        return closeup(self.judged, self.start, self.stop, None if isinstance(leader, Event) else leader)
 
 
 _Listed = TypeVar("_Listed", bound=Stretch)
+_Item = TypeVar("_Item")
 
 
 def longest(stretches: Sequence[_Listed], most: int) -> list[_Listed]:
@@ -85,14 +121,18 @@ def longest(stretches: Sequence[_Listed], most: int) -> list[_Listed]:
     return [stretches[index] for index in sorted(kept)]
 
 
-def stretches(spans: Sequence[JudgedSpan], column: str, value: object) -> list[Stretch]:
+def commonest(items: Iterable[_Item]) -> _Item:
+    return Counter(items).most_common(1)[0][0]
+
+
+def stretches(spans: Sequence[JudgedSpan], flags: Callable[[Result], BoolArray]) -> list[Stretch]:
     return [
-        Stretch(judged, *run) for judged in spans for run in runs(judged.columns[column] == value).tolist()
+        Stretch(each, *run) for each in spans for run in runs(flags(each.result)[each.span.rows]).tolist()
     ]
 
 
 def alarm_rows(judged: JudgedSpan) -> list[AlarmRow]:
-    alarms = runs(judged.columns["alarm"] == 1)
+    alarms = runs(judged.alarm)
     outcomes = np.select(
         [touching(alarms, judged.truth.due), touching(alarms, judged.truth.quiet)],
         ["event", "false"],

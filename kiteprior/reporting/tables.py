@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from kiteprior.compiler.stretches import runs
+from kiteprior.compiler.wording import duration_text
 from kiteprior.data.series import FloatArray
 from kiteprior.language.spec import Spec, Variable
-from kiteprior.monitoring.causes import duration_text
-from kiteprior.reporting.judged import JudgedSpan
+from kiteprior.runs.spans import JudgedSpan
 
 _BASELINE_TITLES = {
     "base_rate": "Base rate",

@@ -8,10 +8,11 @@ from kiteprior.data.clock import DAY
 from kiteprior.data.series import BoolArray
 from kiteprior.language.spec import Equation
 from kiteprior.language.written_units import shown
-from kiteprior.monitoring.priors import Watched, watched_priors
-from kiteprior.reporting.judged import JudgedSpan
-from kiteprior.reporting.shapes import bands, envelope, surface_image, ticks
+from kiteprior.monitoring.engine import Health
+from kiteprior.monitoring.priors import Watched
+from kiteprior.reporting.shapes import bands, envelope, surface_image, ticks, when
 from kiteprior.runs.run import Run
+from kiteprior.runs.spans import JudgedSpan
 
 _MOST_LANES = 40
 
@@ -40,30 +41,24 @@ class Lanes:
 
 
 def timeline(run: Run, judged: JudgedSpan) -> Lanes:
-    priors = [prior for prior in watched_priors(run.spec) if prior.name in run.monitor.limits]
-    broken = {
-        each.prior.name: each.broken for each in run.monitor.breaches(run.spec, judged.observation.excused)
-    }
-    never = np.zeros(len(judged.series), dtype=bool)
+    result, own = judged.result, judged.span.rows
     lanes = [
-        _law_lane(run, judged, prior, broken.get(prior.name, never)[judged.span.rows]) for prior in priors
+        _law_lane(run, judged, *pair)
+        for pair in zip(run.engine.priors, result.breaches.over[own].T, strict=True)
     ]
     lanes = sorted((lane for lane in lanes if lane.trace or lane.broken), key=lambda lane: -lane.broken_rows)
-    rows, surface = len(judged.span), judged.surface
+    rows, events = len(judged.span), run.spec.events if run.forecaster else ()
     shown = len("2000-01-01") if judged.series.dated and rows * judged.series.step > 30 * DAY else None
-    flags = ["alarm", "law_broken", "drifting", *(["event_likely"] if surface is not None else [])]
+    flags = {"alarm": result.alarm, "law_broken": result.law_broken, "drifting": result.drifting}
+    flags |= {"event_likely": np.asarray(result.likely.any(axis=1))} if events else {}
     return Lanes(
         name=judged.series.name,
-        ticks=[(across, judged.when(row)[:shown]) for across, row in ticks(rows)],
+        ticks=[(across, when(judged, row)[:shown]) for across, row in ticks(rows)],
         events=bands(judged.truth.during),
         unlabelled=bands(~judged.truth.during & ~judged.truth.outside),
-        flags={name: bands(judged.columns[name] == 1) for name in flags},
-        health={state: bands(judged.columns["health"] == state) for state in ("partial", "blind")},
-        surfaces={
-            event.name: surface_image(surface[:, index])
-            for index, event in enumerate(run.spec.events)
-            if surface is not None
-        },
+        flags={name: bands(column[own]) for name, column in flags.items()},
+        health={str(state): bands(result.health[own] == state) for state in (Health.PARTIAL, Health.BLIND)},
+        surfaces={event.name: surface_image(judged.surface[:, index]) for index, event in enumerate(events)},
         laws=lanes[:_MOST_LANES],
         laws_left_out=len(lanes[_MOST_LANES:]),
     )

@@ -53,7 +53,7 @@ def load_run(path: str | Path, device: str = "cpu") -> Run:
             routing = Routing(spec, Arm(absent=without), clock=config.model.clock, seed=seed)
             forecaster = load_forecaster(folder / WEIGHTS, routing, config)
         state = FittedState.from_json(read_json(folder / "state.json"))
-        monitor = Monitor.from_json(read_json(folder / "monitor.json"))
+        monitor = Monitor.from_json(read_json(folder / "monitor.json"), spec)
         provenance, metrics = Provenance.from_json(index["data"]), read_json(folder / "metrics.json")
     run = Run(spec, state, monitor, forecaster, config, seed, without, provenance, metrics, folder)
     return _on_device(run, device)

@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.learning.hardware import memory_advice
+from kiteprior.monitoring.rows import frames
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.run import Run
-from kiteprior.runs.table import ForecastTable
 from kiteprior.storage import atomic_file
 
 _FORMULA = re.compile(r"^(?=[=+\-@\t\r])(?!-?\d+$)")
@@ -34,11 +34,8 @@ def predict_blocks(
 ) -> Iterator[pd.DataFrame]:
     """The rows of `predict`, a bounded number at a time."""
     run = as_run(run, device)
-    table = ForecastTable(
-        run.spec, run.state, run.monitor, run.forecaster.surface if run.forecaster else None
-    )
     with memory_advice():
-        yield from table.blocks(load_dataset(run.spec, data), details=details)
+        yield from frames(run.engine, load_dataset(run.spec, data), details=details)
 
 
 def write_csv(blocks: Iterable[pd.DataFrame], file: TextIO) -> None:

@@ -1,17 +1,17 @@
 """A trained run, in memory."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kiteprior.compiler.state import FittedState
-from kiteprior.data.series import Series
 from kiteprior.language.spec import Spec
 from kiteprior.learning.config import Config
+from kiteprior.monitoring.engine import Engine
 from kiteprior.monitoring.monitor import Monitor
-from kiteprior.monitoring.observation import Observation
+from kiteprior.monitoring.rows import probability_columns
 from kiteprior.runs.provenance import Provenance
-from kiteprior.runs.table import probability_columns
 
 if TYPE_CHECKING:
     from kiteprior.learning.training.forecaster import Forecaster
@@ -30,8 +30,9 @@ class Run:
     metrics: dict[str, Any] = field(default_factory=dict, repr=False)
     path: Path | None = None
 
-    def observe(self, series: Series) -> Observation:
-        return Observation(self.spec, self.state, self.monitor, series)
+    @cached_property
+    def engine(self) -> Engine:
+        return Engine(self.spec, self.state, self.monitor, self.forecaster)
 
     def probability_columns(self) -> list[str]:
         return probability_columns(self.spec) if self.forecaster else []

@@ -8,6 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from kiteprior.compiler.stretches import runs
+from kiteprior.data.clock import time_text
 from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.data.splits.choice import describe_split
 from kiteprior.evaluation.baselines import BASELINES, score_baselines
@@ -15,6 +17,7 @@ from kiteprior.evaluation.folds.blocks import fold_splits, require_valid_count
 from kiteprior.evaluation.folds.scoring import cross_validate
 from kiteprior.language import load_spec
 from kiteprior.language.spec import Spec
+from kiteprior.language.writing import counted
 from kiteprior.learning.config import Config, ConfigSource
 from kiteprior.learning.hardware import memory_advice
 from kiteprior.learning.priors import Arm, select_priors
@@ -26,19 +29,21 @@ from kiteprior.learning.training.fit import fit_forecaster
 from kiteprior.learning.training.forecaster import Forecaster
 from kiteprior.learning.training.loop import Workplace
 from kiteprior.monitoring.diagnosis.signatures import learn_signatures
-from kiteprior.monitoring.observation import Observation
+from kiteprior.monitoring.episodes import touching
 from kiteprior.monitoring.sensitivity import sensitivities
 from kiteprior.monitoring.thresholds.fitting import fit_monitor, require_valid_budget
-from kiteprior.runs.accounts import seen_alarms_text, set_aside_table
+from kiteprior.monitoring.thresholds.seen import seen_spans
 from kiteprior.runs.claim import Destination
 from kiteprior.runs.folder import RUN, save_run
 from kiteprior.runs.provenance import Provenance
 from kiteprior.runs.run import Run
-from kiteprior.runs.scoring import score_spans, span_surfaces
+from kiteprior.runs.scoring import score_spans
+from kiteprior.runs.spans import JudgedSpan, judge_spans
 from kiteprior.runs.transfer import job_of, starting_point
-from kiteprior.runs.verdicts import judge_held_out, with_verdicts
+from kiteprior.runs.verdicts import held_out_verdicts, with_verdicts
 
 METRICS_VERSION = 1
+_MOST_LISTED = 1000  # Stretches for each sensor.
 
 
 @memory_advice()
@@ -137,13 +142,15 @@ def _scored_run(
 ) -> Run:
     spec, dataset, split, tensors = problem.spec, problem.dataset, problem.split, problem.tensors
     progress("score", 0, 2)
-    surfaces = span_surfaces(forecaster, tensors, split.validation)
+    risks = None
+    if forecaster:
+        risks = [forecaster.surface(tensors[span.series], span.rows)[..., -1] for span in split.validation]
     monitor = fit_monitor(
         spec,
         dataset,
         split,
         tensors,
-        None if surfaces is None else [surface[..., -1] for surface in surfaces],
+        risks,
         false_alarms_per_day=false_alarms_per_day,
         muted=[prior.name for prior in select_priors(spec, without)],
     )
@@ -152,23 +159,13 @@ def _scored_run(
     )
     provenance = Provenance.of(problem, labelled=forecaster is not None)
     run = Run(spec, problem.state, monitor, forecaster, config, seed, without, provenance)
-    # Scores and counts are of the data as it was recorded, which is what `predict` reads.
-    observed = [
-        Observation(spec, problem.state, monitor, series, own if own.values is series.values else None)
-        for series, own in zip(dataset.series, tensors, strict=True)
-    ]
-    recorded = [observation.tensors for observation in observed]
-    if problem.set_aside:
-        surfaces = span_surfaces(forecaster, recorded, split.validation)
-    tested = span_surfaces(forecaster, recorded, split.test)
-    run = with_verdicts(run, judge_held_out(run, observed, surfaces, tested or ()) if surfaces else {})
-    validation = score_spans(run, observed, split.validation, surfaces)
-    del surfaces
+    validation, test, seen = _judged_parts(run, problem)
     progress("score", 1, 2)
-    test = score_spans(run, observed, split.test, tested)
-    del tested
+    run = with_verdicts(run, held_out_verdicts(run, validation, test) if forecaster and validation else {})
+    if run.monitor.alarming_events != monitor.alarming_events:
+        validation, test, seen = _judged_parts(run, problem)
     monitor = dataclasses.replace(
-        run.monitor, description=(*run.monitor.description, seen_alarms_text(run, observed, problem))
+        run.monitor, description=(*run.monitor.description, _seen_alarms_text(seen))
     )
     progress("score", 2, 2)
     metrics = {
@@ -176,15 +173,52 @@ def _scored_run(
         "split": split_table(problem).map(_plain).to_dict("records"),
         "notes": [dataclasses.asdict(note) for note in problem.notes],
         "warnings": forecaster.warnings if forecaster else [],
-        "validation": validation,
-        "test": test,
+        "validation": score_spans(run, validation),
+        "test": score_spans(run, test),
         "baselines": {},
         "false_alarms_per_day": false_alarms_per_day,
-        "set_aside": set_aside_table(problem),
+        "set_aside": _set_aside_table(problem),
         "smallest_faults": [dataclasses.asdict(each) for each in sensitivities(spec, problem.state, monitor)],
         **run.metrics,
     }
     return dataclasses.replace(run, monitor=monitor, metrics=metrics)
+
+
+def _judged_parts(run: Run, problem: Problem) -> tuple[list[JudgedSpan], list[JudgedSpan], list[JudgedSpan]]:
+    """The validation, test and seen spans, of the data as it was recorded, which is what `predict` reads."""
+    dataset, split, seen = problem.dataset, problem.split, seen_spans(problem.dataset, problem.split)
+    pairs = zip(dataset.series, problem.tensors, strict=True)
+    recorded = [own if own.values is series.values else None for series, own in pairs]
+    # The training rows need a forecast only where that can raise the alarm.
+    wanted = [*(seen if run.monitor.alarming_events else ()), *split.validation, *split.test]
+    judged = judge_spans(run, dataset, [*split.validation, *split.test, *seen], wanted, recorded)
+    tested, rest = len(split.validation), len(split.validation) + len(split.test)
+    return judged[:tested], judged[tested:rest], judged[rest:]
+
+
+def _seen_alarms_text(seen: Sequence[JudgedSpan]) -> str:
+    """Counted from the alarm column itself, so rows that were set aside count like any others."""
+    alarms = sum(len(runs(each.alarm)) for each in seen)
+    at_events = sum(int(touching(runs(each.alarm), each.truth.due).sum()) for each in seen)
+    false = sum(each.truth.false_alarms(each.alarm) for each in seen)
+    text = f"On the training and validation rows, it raises {counted(alarms, 'alarm')}"
+    if not at_events and not any(each.truth.quiet.any() for each in seen):
+        return f"{text}; with no labels, true ones cannot be told from false."
+    unlabelled = f", {rest} on rows with no label" if (rest := alarms - at_events - false) else ""
+    return f"{text}: {at_events} at events{unlabelled} and {counted(false, 'false alarm')}."
+
+
+def _set_aside_table(problem: Problem) -> list[dict[str, Any]]:
+    return [
+        {
+            "variable": name,
+            "series": (series := problem.dataset.series[span.series]).name,
+            "from": time_text(series, span.start),
+            "to": time_text(series, span.stop - 1),
+        }
+        for name, spans in problem.set_aside.items()
+        for span in spans[:_MOST_LISTED]
+    ]
 
 
 def split_table(problem: Problem) -> pd.DataFrame:

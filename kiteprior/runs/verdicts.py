@@ -6,32 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from kiteprior.compiler.tensors import Float32Array
-from kiteprior.data.series import Span
 from kiteprior.evaluation.scores import stack_surfaces
 from kiteprior.evaluation.strata import outcomes
 from kiteprior.evaluation.verdicts import Verdict, judge_forecast, reconcile
-from kiteprior.monitoring.observation import Observation
 from kiteprior.monitoring.thresholds.fitting import silence
 from kiteprior.runs.run import Run
+from kiteprior.runs.spans import JudgedSpan
 
 Judged = Mapping[str, tuple[Verdict, str]]  # By event: its verdict, and the rows that this rests on.
 
 
-def judge_spans(
-    run: Run, observed: Sequence[Observation], spans: Sequence[Span], surfaces: Sequence[Float32Array]
-) -> dict[str, Verdict]:
-    """By event. Each surface is the rows × events × horizons of one span."""
+def verdicts_on(run: Run, spans: Sequence[JudgedSpan]) -> dict[str, Verdict]:
+    """By event."""
     spec, provenance, verdicts = run.spec, run.provenance, {}
     for index, event in enumerate(spec.events):
-        parts = [(observed[span.series].tensors.events[:, index], span) for span in spans]
+        parts = [(each.tensors.events[:, index], each.span) for each in spans]
         clock = base_rate = np.array(provenance.base_rates[index], np.float32)
         if provenance.timetables:
             timetable = provenance.timetables[index]
-            clock = stack_surfaces([timetable.surface(observed[s.series].series, s.rows) for s in spans])
+            clock = stack_surfaces([timetable.surface(each.series, each.span.rows) for each in spans])
         threshold = run.monitor.thresholds.get(event.name)
         verdict = judge_forecast(
-            stack_surfaces([surface[:, index] for surface in surfaces]),
+            stack_surfaces([each.surface[:, index] for each in spans]),
             clock,
             base_rate,
             outcomes(parts, spec.horizon, spec.context),
@@ -44,19 +40,11 @@ def judge_spans(
     return verdicts
 
 
-def judge_held_out(
-    run: Run,
-    observed: Sequence[Observation],
-    validation: Sequence[Float32Array],
-    test: Sequence[Float32Array],
-) -> Judged:
-    """From the surfaces of the run's validation and test spans."""
-    split = run.provenance.split
-    first = judge_spans(run, observed, split.validation, validation)
-    if not split.test:
+def held_out_verdicts(run: Run, validation: Sequence[JudgedSpan], test: Sequence[JudgedSpan]) -> Judged:
+    first = verdicts_on(run, validation)
+    if not test:
         return {name: (verdict, "validation rows") for name, verdict in first.items()}
-    second = judge_spans(run, observed, split.test, test)
-    both = judge_spans(run, observed, (*split.validation, *split.test), [*validation, *test])
+    second, both = verdicts_on(run, test), verdicts_on(run, [*validation, *test])
     return {
         name: reconcile(first[name], second[name], both[name], raises_alarm=threshold.raises_alarm)
         for name, threshold in run.monitor.thresholds.items()

@@ -1,14 +1,14 @@
 """Evaluating: what is wrong on one row. It remembers nothing."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Final
 
+from kiteprior.compiler.wording import duration_text
 from kiteprior.language.spec import Equation, Priority, Variable
 from kiteprior.language.writing import counted
-from kiteprior.monitoring.causes import SEPARATOR, duration_text
 from kiteprior.monitoring.priors import Watched
-from kiteprior.monitoring.wording import with_unit
+from kiteprior.monitoring.wording import SEPARATOR, law_cause, with_unit
 from kiteprior.runs.run import Run
 from kiteprior.service.alarms import PRIORITIES, Kind
 from kiteprior.service.config import AlarmRules
@@ -74,8 +74,8 @@ class Evaluator:
             detail = _numbers(prior, record) if place else record["detail"]
             suspects = tuple(each for each in ranked if each[1] in ties or each[1] not in involved)
             if place < len(broken):
-                jointly = replace(prior, jointly=True).cause if "judged with" in record["cause"] else None
-                cause = jointly if jointly and jointly in record["cause"] else prior.cause
+                jointly = law_cause(prior, jointly=True) if "judged with" in record["cause"] else None
+                cause = jointly if jointly and jointly in record["cause"] else law_cause(prior)
                 yield Condition("law", name, PRIORITIES[prior.rank], cause, detail, suspects, ties)
             else:
                 cause, priority = f"{name} is drifting", self._rules.drift_priority

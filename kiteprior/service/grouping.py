@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from kiteprior.language.spec import Priority
-from kiteprior.monitoring.causes import MOST_NAMED, SEPARATOR
+from kiteprior.monitoring.wording import MOST_CAUSES, SEPARATOR
 from kiteprior.service.alarms import Kind, rank
 from kiteprior.service.conditions import Condition
 
@@ -163,7 +163,7 @@ class Grouper:
 
 def _described(group: AlarmGroup, members: Sequence[Condition]) -> Description:
     causes = [each.cause for each in members]
-    if len(causes) > MOST_NAMED:
-        causes[MOST_NAMED:] = [f"{len(causes) - MOST_NAMED} more"]
+    if len(causes) > MOST_CAUSES:
+        causes[MOST_CAUSES:] = [f"{len(causes) - MOST_CAUSES} more"]
     suspects = tuple(name for _, name in sorted({pair for each in members for pair in each.suspects}))
     return Description(tuple(group.names), group.priority, SEPARATOR.join(causes), group.detail, suspects)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kiteprior.monitoring.causes import SEPARATOR
+from kiteprior.monitoring.wording import SEPARATOR
 from kiteprior.service.database import Database
 from kiteprior.service.grouping import Change
 from kiteprior.service.trail import UNACKNOWLEDGED, insert_alarm, log, select_alarms, update_alarm

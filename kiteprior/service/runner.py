@@ -97,7 +97,17 @@ class Runner:
     def _watch(self, stopping: threading.Event) -> None:
         self._pending, self._assets = [], self._new_assets()
         watcher = self._new_watcher(self.run, self._warn)
-        for record in watcher.records(self._batches(watcher, stopping)):
+        for row in watcher.rows(self._batches(watcher, stopping)):
+            names = (variable.name for variable in self.run.spec.variables)
+            record: Record = row.record(details=True) | {
+                "broken": tuple(prior.name for prior in row.broken),
+                "drifts": tuple(prior.name for prior in row.drifting),
+                "asset": row.block.asset if self.run.spec.series_column else "",
+                "readings": {
+                    name: own if own == own else None
+                    for name, own in zip(names, row.readings.tolist(), strict=True)
+                },
+            }
             if self.config.assets.takes(record["asset"]):
                 self._pending.append(record)
             if len(self._pending) >= _MOST_AT_ONCE:
@@ -117,7 +127,6 @@ class Runner:
             source=self._intake.name,
             details=True,
             encoding="UTF-8",
-            readings=True,
             adopt=True,
             answered=self._answered,
             # An asset that is left out is still a peer of the others.

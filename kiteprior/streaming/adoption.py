@@ -19,9 +19,9 @@ from kiteprior.language.expressions import Operation, readings
 from kiteprior.language.functions import carried_calls
 from kiteprior.language.spec import Column, Spec, Variable
 from kiteprior.language.writing import counted
-from kiteprior.monitoring.state import Needs
+from kiteprior.monitoring.engine import FORECAST_HOLD, Engine, history_rows
+from kiteprior.monitoring.state import carrying
 from kiteprior.runs.run import Run
-from kiteprior.streaming.carrier import Carrier
 from kiteprior.streaming.clock_history import ClockHistory
 from kiteprior.streaming.snapshot import Arrays, Snapshot
 
@@ -36,7 +36,7 @@ def _drift_marks(run: Run) -> list[str]:
     learned = (
         [law.name, asdict(run.state.equations[law.name]), asdict(usual.drift)]
         for law in run.monitor.watched(run.spec)
-        if (usual := run.monitor.usual.get(law.name)) and usual.drift
+        if (usual := run.monitor.usual[law.name]).drift
     )
     return [hashlib.sha256(json.dumps(each).encode()).hexdigest()[:16] for each in learned]
 
@@ -53,7 +53,6 @@ class _Handover:
         self._channels = _places(*([_source(one) for one in channels_of(each)] for each in (old, run.spec)))
         self._variables = self._channels[: len(run.spec.variables)]
         self._drifts = _places(drift_marks, _drift_marks(run))
-        self._needs = Needs.of(run)
 
     def snapshot(self, saved: Snapshot) -> Snapshot:
         old, new = self._old, self._new
@@ -90,7 +89,7 @@ class _Handover:
                 f"the earlier run did not read {', '.join(added)} as the new one does: no past is known"
             )
         kept = max((len(arrays.get("values", ())) for arrays in saved.tracks.values()), default=0)
-        if self._run.forecaster and Needs.history_of(self._old) <= kept < self._new.context:
+        if self._run.forecaster and history_rows(self._old) <= kept < self._new.context:
             self._warn(
                 f"only {counted(kept, 'earlier row')} of the new context's {self._new.context:,} were kept, "
                 "so the first forecasts rest on fewer"
@@ -159,30 +158,19 @@ class _Handover:
             for view in ("own", "shown")
             if f"{view}_{at}" in saved
         }
-        arrays = _warmed_up(self._needs, rows, tables)
+        arrays = _warmed_up(self._run.engine, rows, tables)
         # These have been gathered for longer than the rows at hand go back.
         for name, places in (("sensor_counts", self._variables), ("drift_sums", self._drifts)):
             arrays[name] = np.where(np.less(places, 0), arrays[name], _picked(saved[name], places))
         return arrays
 
 
-def _warmed_up(needs: Needs, rows: Series, tables: Arrays) -> Arrays:
-    """The arrays of a track that has seen just `rows`. `tables` has what is known of its carried calls."""
-    run, spec, count = needs.run, needs.run.spec, len(rows)
-    own = Carrier(spec, needs.calls, "own", tables)
-    shown = Carrier(spec, needs.calls if needs.peers else (), "shown", tables)
-    own.extend(run.monitor.sieve(spec).sound(rows))
-    shown.extend(as_peer(spec, rows))
-    observation, memory = run.observe(own.onto(rows)), needs.lookout.memory({})
-    risk = np.zeros((count, len(spec.events)), dtype=np.float32)
-    arrays: Arrays = {"values": rows.values, "observed": rows.observed, "risk": risk}
-    if run.forecaster:
-        held = slice(max(0, count - run.monitor.forecast_hold), count)
-        risk[held] = run.forecaster.surface(observation.tensors, held)[..., -1]
-        arrays["window"] = run.forecaster.routing.past_rows(observation.tensors, count - spec.context, count)
-    needs.lookout.judge_each([memory], observation, risk, np.arange(count)[None])
-    arrays["end"] = np.array(rows.start + count * rows.step)
-    return arrays | memory.arrays() | own.arrays() | shown.arrays()
+def _warmed_up(engine: Engine, rows: Series, tables: Arrays) -> Arrays:
+    """The arrays of a state that has seen just `rows`. `tables` has what is known of its carried calls."""
+    known = engine.fresh.with_arrays(tables, engine.calls)
+    (state,) = engine.judge(carrying(rows, known.own), [slice(-FORECAST_HOLD, None)]).states
+    shown = engine.tables(as_peer(engine.spec, carrying(rows, known.shown))) if state.shown else {}
+    return replace(state, shown=shown).arrays(engine.calls)
 
 
 def _naming(spec: Spec) -> tuple[object, ...]:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from kiteprior.compiler.wording import duration
@@ -16,9 +16,8 @@ from kiteprior.data.series import Series
 from kiteprior.errors import ConfigError
 from kiteprior.language.spec import Spec
 from kiteprior.language.units import UnitError, parse_unit
-from kiteprior.monitoring.causes import SEPARATOR
-from kiteprior.monitoring.state import Track
-from kiteprior.streaming.judge import Judge, Record
+from kiteprior.monitoring.rows import Row
+from kiteprior.monitoring.state import State
 from kiteprior.streaming.tracks import Tracks
 
 _SHORTEST_DEFAULT = 5.0
@@ -52,10 +51,9 @@ def seconds_in(text: str) -> float:
 
 @dataclass
 class _StandIn:
-    """Copies to run on blanks, so that the real rows can still be judged if they come late."""
+    """A copy to run on blanks, so that the real rows can still be judged if they come late."""
 
     cursor: LiveCursor
-    track: Track
     steps: int = 0
 
 
@@ -66,16 +64,16 @@ class Silence:
         limit: float,
         cursors: Mapping[str, LiveCursor],
         tracks: Tracks,
-        judge: Judge,
         source: str,
         warn: Callable[[str], None],
     ) -> None:
         self._spec, self._limit, self._cursors, self._tracks = spec, limit, cursors, tracks
-        self._judge, self._source, self._warn = judge, source, warn
+        self._source, self._warn = source, warn
         self._pace = limit if spec.counted else min(limit, spec.step)  # Seconds from one line to the next.
         self._now = 0.0
         self._heard: dict[str, float] = {}  # When each series last spoke; until then, the start.
         self._stand_ins: dict[str, _StandIn] = {}
+        self._states: dict[str, State] = {}  # The stand-ins', by the name of the series.
         self._announced: set[str] = set()
         self._never_spoke = False
         self._outage: str | None = None  # Why the link is down.
@@ -107,7 +105,7 @@ class Silence:
         """The names of the series that `records` is about to stand in for."""
         return [self._cursors[key].series_name for key in self._unseen() if key not in self._stand_ins]
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> Iterator[Row]:
         """A line for each step that has become overdue. An outage makes the next step so at once."""
         if not self._cursors:
             yield from self._before_any_row()
@@ -117,16 +115,16 @@ class Silence:
             if not self._outage and key not in self._announced:
                 self._announce(key)
         stand_ins = {key: self._stand_ins.get(key) or self._stand_in(key) for key in unseen}
-        closed = ((one.track, rows) for one in stand_ins.values() for rows in one.cursor.close(self._spec))
-        yield from self._judge.records(closed)
-        blanks = ((one.track, rows) for key, one in stand_ins.items() for rows in self._blanks(key, one))
-        yield from self._blinded(self._judge.records(blanks))
+        closed = (rows for one in stand_ins.values() for rows in one.cursor.close(self._spec))
+        yield from self._tracks.advance(self._states, closed)
+        blanks = (rows for key, one in stand_ins.items() for rows in self._blanks(key, one))
+        yield from self._blinded(self._tracks.advance(self._states, blanks))
 
-    def _before_any_row(self) -> Iterator[Record]:
+    def _before_any_row(self) -> Iterator[Row]:
         if self._outage and self._now >= self._nameless_due:
             self._nameless_due = self._now + self._pace
             rows = blank_rows(self._spec, "", _present(self._spec), 1)
-            yield from self._blinded(self._judge.records([(self._tracks.throwaway(""), rows)]))
+            yield from self._blinded(self._tracks.advance({}, [rows]))
         elif not (self._outage or self._never_spoke) and self._now >= self._limit:
             self._never_spoke = True
             self._warn(f"{self._source} has sent no usable row in {_rounded(self._now)}: nothing is watched")
@@ -147,7 +145,8 @@ class Silence:
 
     def _stand_in(self, key: str) -> _StandIn:
         cursor = self._cursors[key]
-        self._stand_ins[key] = _StandIn(deepcopy(cursor), self._tracks.throwaway(cursor.series_name))
+        self._stand_ins[key] = _StandIn(deepcopy(cursor))
+        self._states[cursor.series_name] = self._tracks.state_of(cursor.series_name)
         return self._stand_ins[key]
 
     def _blanks(self, key: str, stand_in: _StandIn) -> Iterator[Series]:
@@ -158,12 +157,8 @@ class Silence:
                 yield rows
             stand_in.steps = due
 
-    def _blinded(self, records: Iterable[Record]) -> Iterator[Record]:
-        for record in records:
-            if self._outage:
-                detail = SEPARATOR.join(filter(None, [self._outage, record["detail"]]))
-                record.update(health="blind", detail=detail)
-            yield record
+    def _blinded(self, rows: Iterable[Row]) -> Iterator[Row]:
+        return (replace(row, outage=self._outage or "") for row in rows)
 
     def _quiet_for(self, key: str) -> float:
         return self._now - self._heard.get(key, 0.0)

@@ -1,74 +1,110 @@
-"""The track of each series, and copies from the moments that a series may go back to."""
+"""Driving the engine on live series: the state of each, and the states that a series may go back to."""
 
-from collections.abc import Iterable, Iterator
-from itertools import groupby
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from itertools import groupby, islice
 from typing import cast
 
-from kiteprior.data.blocks import joined
+from kiteprior.data.blocks import BLOCK_ROWS, follows, joined
 from kiteprior.data.fleets import in_fleet, step_numbers
 from kiteprior.data.series import Fleet, Series
-from kiteprior.monitoring.state import Needs, Track
+from kiteprior.monitoring.engine import Engine, Schedule
+from kiteprior.monitoring.rows import Row, Rows
+from kiteprior.monitoring.state import State
 from kiteprior.streaming.alignment import Round
-from kiteprior.streaming.judge import Judge, Record
 from kiteprior.streaming.snapshot import Arrays, Snapshot
 from kiteprior.streaming.timekeeper import Event, Keep, Resume
 
+_MOST_WAITING = 4096  # Rows.
+_STACK_CELLS = 1 << 17  # Of the readings in one stack.
+
 
 class Tracks:
-    def __init__(self, needs: Needs, judge: Judge, saved: Snapshot) -> None:
-        self._needs, self._judge = needs, judge
-        self._tracks = {name: Track(needs, arrays) for name, arrays in saved.tracks.items()}
-        self.kept = dict(saved.kept)
+    def __init__(self, engine: Engine, schedule: Schedule | None, saved: Snapshot) -> None:
+        self._engine, self._schedule = engine, schedule
+        self.states = {
+            name: engine.fresh.with_arrays(own, engine.calls) for name, own in saved.tracks.items()
+        }
+        self.kept = {
+            number: engine.fresh.with_arrays(own, engine.calls) for number, own in saved.kept.items()
+        }
 
-    def arrays(self) -> dict[str, Arrays]:
-        return {name: track.arrays() for name, track in self._tracks.items()}
+    def arrays(self) -> tuple[dict[str, Arrays], dict[int, Arrays]]:
+        """Of `states` and of `kept`, as they are stored."""
+        calls = self._engine.calls
+        kept = {number: state.arrays(calls) for number, state in self.kept.items()}
+        return {name: state.arrays(calls) for name, state in self.states.items()}, kept
 
-    def throwaway(self, name: str) -> Track:
-        return Track(self._needs, self._arrays_of(name))
+    def state_of(self, name: str) -> State:
+        return self.states.get(name, self._engine.fresh)
 
-    def judged(self, events: Iterable[Event | Round]) -> Iterator[Record]:
+    def keep_only(self, numbers: set[int]) -> None:
+        self.kept = {number: state for number, state in self.kept.items() if number in numbers}
+
+    def judged(self, events: Iterable[Event | Round]) -> Iterator[Row]:
         for are_rows, alike in groupby(events, lambda event: isinstance(event, Series)):
             if are_rows:
-                blocks = cast(Iterator[Series], alike)
-                yield from self._judge.records((self._of(rows.name), rows) for rows in blocks)
+                yield from self.advance(self.states, cast(Iterator[Series], alike))
                 continue
             for event in alike:
                 match event:
                     case Keep(number, name):
-                        self.kept[number] = self._arrays_of(name)
+                        self.kept[number] = self.state_of(name)
                     case Resume(number, name, instead_of):
-                        self._tracks.pop(instead_of, None)
-                        self._tracks[name] = Track(
-                            self._needs, None if number is None else self.kept.pop(number)
-                        )
+                        self.states.pop(instead_of, None)
+                        self.states[name] = self._engine.fresh if number is None else self.kept.pop(number)
                     case Round():
-                        yield from self._together(event)
+                        yield from self._with_peers(event)
 
-    def keep_only(self, numbers: set[int]) -> None:
-        self.kept = {number: arrays for number, arrays in self.kept.items() if number in numbers}
+    def advance(self, states: MutableMapping[str, State], blocks: Iterable[Series]) -> Iterator[Row]:
+        """The rows of `blocks` in their order. The series' `states` move on, many at once."""
+        waiting: dict[str, list[Series]] = defaultdict(list)
+        counts: dict[str, int] = defaultdict(int)
+        order: list[str] = []
+        for block in blocks:
+            own = waiting.get(name := block.name)
+            if len(order) >= _MOST_WAITING or (
+                own and (counts[name] >= BLOCK_ROWS or not follows(own[-1], block))
+            ):
+                yield from self._stepped(states, waiting, order)
+                waiting, counts, order = defaultdict(list), defaultdict(int), []
+            waiting[name].append(block)
+            counts[name] += len(block)
+            order += [name] * len(block)
+        yield from self._stepped(states, waiting, order)
 
-    def _of(self, name: str) -> Track:
-        if name not in self._tracks:
-            self._tracks[name] = Track(self._needs)
-        return self._tracks[name]
+    def _stepped(
+        self, states: MutableMapping[str, State], waiting: Mapping[str, list[Series]], order: list[str]
+    ) -> list[Row]:
+        engine, by_length = self._engine, defaultdict(list)
+        for block in (joined(*own) for own in waiting.values()):
+            by_length[len(block)].append(block)
+        rows: dict[str, Iterator[Row]] = {}
+        for length, alike in by_length.items():
+            cells = (engine.lookback + engine.monitor.hold + length) * len(engine.spec.variables)
+            size = max(_STACK_CELLS // cells, 1)
+            for blocks in (alike[first : first + size] for first in range(0, len(alike), size)):
+                names = [block.name for block in blocks]
+                result = engine.step(
+                    [states.get(name, engine.fresh) for name in names], blocks, self._schedule
+                )
+                states.update(zip(names, result.states, strict=True))
+                judged = iter(Rows(result))
+                rows |= {name: iter(list(islice(judged, length))) for name in names}
+        return [next(rows[name]) for name in order]
 
-    def _together(self, due: Round) -> list[Record]:
+    def _with_peers(self, due: Round) -> list[Row]:
         """In order of time."""
+        engine = self._engine
         shown: dict[str, Series | None] = dict(due.rows)
         for name, rows in due.previews.items():
             shown[name] = joined(due.rows[name], rows) if name in due.rows else rows
         earliest = min(rows.start - rows.step for rows in due.rows.values())
-        for name, track in self._tracks.items():
-            if track.end > earliest:  # It has been judged on some of these steps already.
+        for name, state in self.states.items():
+            if state.end > earliest:  # It has been judged on some of these steps already.
                 shown.setdefault(name, None)
-        fleet = Fleet(tuple(self._of(name).as_member(rows) for name, rows in shown.items()))
-        news = [
-            (self._of(name), in_fleet(rows, fleet, place))
-            for place, (name, rows) in enumerate(due.rows.items())
-        ]
-        steps = [step for rows in due.rows.values() for step in step_numbers(rows).tolist()]
-        numbered = zip(steps, self._judge.records(news), strict=True)
-        return [record for _, record in sorted(numbered, key=lambda pair: pair[0])]
-
-    def _arrays_of(self, name: str) -> Arrays:
-        return self._tracks[name].arrays() if name in self._tracks else {}
+        fleet = Fleet(tuple(engine.member(self.state_of(name), rows) for name, rows in shown.items()))
+        blocks = [in_fleet(rows, fleet, place) for place, rows in enumerate(due.rows.values())]
+        steps = [step for rows in blocks for step in step_numbers(rows).tolist()]
+        numbered = zip(steps, self.advance(self.states, blocks), strict=True)
+        return [row for _, row in sorted(numbered, key=lambda pair: pair[0])]

@@ -12,11 +12,10 @@ from pathlib import Path
 from kiteprior.data.stream import HeaderError, RowStream
 from kiteprior.data.tables.message import Line
 from kiteprior.errors import DataError, Skipped
-from kiteprior.monitoring.state import Needs
+from kiteprior.monitoring.rows import Record, Row
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.run import Run
 from kiteprior.streaming.alignment import PeerAlignment, Round
-from kiteprior.streaming.judge import Judge, Record
 from kiteprior.streaming.schedule import Schedule
 from kiteprior.streaming.silence import Silence, silence_limit
 from kiteprior.streaming.snapshot import Logged, Snapshot
@@ -79,15 +78,12 @@ class Watcher:
         clock: Callable[[], float] = time.monotonic,
         details: bool = False,
         encoding: str | None = None,
-        readings: bool = False,
         adopt: bool = False,
         takes: Callable[[str], bool] | None = None,
         answered: Callable[[], None] = lambda: None,
     ) -> None:
         """`encoding` is that of lines given as bytes, if not the spec's.
 
-        `readings` adds to a record each variable's value on the step grid, as a table by name; the `asset`,
-        as the series column spells it; and the priors that are `broken` and the `drifts`, strongest first.
         `adopt` takes over a `state` that was saved while watching with another run.
         `takes` says, of a cell in the series column, whether its rows are watched.
         `answered` is called when a batch's records have all been taken, before the state says so.
@@ -104,11 +100,8 @@ class Watcher:
         self._stream = RowStream(spec, saved.stream, name=source)
         self._keeper = Timekeeper(spec, self._stream, saved.timelines, self._warn, clock)
         self._muster = PeerAlignment(spec, self._stream.cursors, saved.muster, self._warn)
-        judge = Judge(needs := Needs.of(run), self._schedule, details=details, readings=readings)
-        self._tracks = Tracks(needs, judge, saved)
-        self._silence = Silence(
-            spec, limit or math.inf, self._stream.cursors, self._tracks, judge, source, warn
-        )
+        self._tracks, self._details = Tracks(run.engine, self._schedule, saved), details
+        self._silence = Silence(spec, limit or math.inf, self._stream.cursors, self._tracks, source, warn)
         self._complaints: dict[int, None] = {}
         self._in_file = self._told_of_tags = self._usable = self._replaying = False
         self._unreadable = 0
@@ -119,6 +112,9 @@ class Watcher:
         return self._unreadable + self._keeper.skipped
 
     def records(self, batches: Iterable[Iterable[Line]]) -> Iterator[Record]:
+        return (row.record(details=self._details) for row in self.rows(batches))
+
+    def rows(self, batches: Iterable[Iterable[Line]]) -> Iterator[Row]:
         """Each batch is the lines that arrived together. An empty one says that none has come."""
         yield from self._recovered()
         # Only waiting is silence: while a backlog is worked off, a series' next row may be in it.
@@ -150,7 +146,7 @@ class Watcher:
             self._fold_log()
             raise
 
-    def _recovered(self) -> Iterator[Record]:
+    def _recovered(self) -> Iterator[Row]:
         """Read the log again, and give the records that were not taken before the stop."""
         log, self._log = self._log, None
         if log is None:
@@ -168,7 +164,7 @@ class Watcher:
             self._answered()
             self._save()
 
-    def _answers(self, batch: Logged) -> Iterator[Record]:
+    def _answers(self, batch: Logged) -> Iterator[Row]:
         """The lines count as unanswered until all their records have been taken, so a stop loses none."""
         state, changes = self._state, self._keeper.clock_changes
         if state:
@@ -187,7 +183,7 @@ class Watcher:
             yield from self._flushed()
             raise fatal[0]
 
-    def _judged(self, batch: Logged, fatal: list[HeaderError]) -> Iterator[Record]:
+    def _judged(self, batch: Logged, fatal: list[HeaderError]) -> Iterator[Row]:
         if batch.from_top:
             self._stream.return_to_top()
             self._keeper.expect_repeats()
@@ -199,19 +195,19 @@ class Watcher:
         if len(self._tracks.kept) > kept:
             self._tracks.keep_only(self._keeper.bookmarks())
 
-    def _settled(self) -> Iterator[Record]:
+    def _settled(self) -> Iterator[Row]:
         if events := list(self._keeper.settle()):
             yield from self._tracks.judged(chain(self._muster.admit(events), self._muster.due()))
             self._answered()
             self._save()
 
-    def _given_up(self, silent: Iterable[str]) -> Iterator[Record]:
+    def _given_up(self, silent: Iterable[str]) -> Iterator[Row]:
         if rounds := list(self._muster.release_all_of(silent)):
             yield from self._tracks.judged(rounds)
             self._answered()
             self._save()
 
-    def _flushed(self) -> Iterator[Record]:
+    def _flushed(self) -> Iterator[Row]:
         """The state is left as it is, so a restart judges these steps again with the peers that come then."""
         return self._tracks.judged(self._muster.flush())
 
@@ -253,7 +249,7 @@ class Watcher:
             self._warn(f"so far, {_with_hint(error)}")
         self._told_of_tags = True
 
-    def _finish(self) -> Iterator[Record]:
+    def _finish(self) -> Iterator[Row]:
         yield from self._settled()
         self._fold_log()
         self._keeper.finish(for_good=not self._state)
@@ -279,7 +275,7 @@ class Watcher:
         self._tracks.keep_only(self._keeper.bookmarks())
         if self._state:
             stream, timelines = self._stream.to_json(), self._keeper.to_json()
-            tracks, kept, muster = self._tracks.arrays(), self._tracks.kept, self._muster.to_json()
+            (tracks, kept), muster = self._tracks.arrays(), self._muster.to_json()
             self._state.save(Snapshot(stream, tracks, timelines, kept, muster))
 
     def _warn(self, text: str) -> None:

@@ -2,15 +2,21 @@ import json
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from kiteprior.compiler.fitting import fit_state
 from kiteprior.compiler.stretches import leading, runs
 from kiteprior.compiler.transform import transform
+from kiteprior.data.blocks import cut
 from kiteprior.data.series import Dataset, Series, Span, Split
 from kiteprior.errors import ConfigError, FolderError
 from kiteprior.language import parse_spec
+from kiteprior.learning.priors import Arm
+from kiteprior.learning.routing import Routing
+from kiteprior.monitoring.engine import FORECAST_HOLD, Engine
 from kiteprior.monitoring.monitor import Monitor
+from kiteprior.monitoring.rows import alarm_columns, frames
 from kiteprior.monitoring.thresholds.fitting import fit_monitor
 
 SPEC = parse_spec(
@@ -54,7 +60,25 @@ def fitted(series, risk=None, split=SPLIT, **options):
     tensors = transform(SPEC, state, series)
     risks = None if risk is None else [risk[span.rows] for span in split.validation]
     monitor = fit_monitor(SPEC, dataset, split, [tensors], risks, **options)
-    return monitor, state, monitor.judge(SPEC, tensors, risk)
+    return monitor, state, judged(monitor, state, series, risk)
+
+
+class Oracle:
+    """A forecaster that gives the risks it was handed, row after row."""
+
+    routing = Routing(SPEC, Arm())
+
+    def __init__(self, risk):
+        self.risk = risk
+
+    def surfaces(self, past, future):
+        given, self.risk = np.split(self.risk, [past.shape[1] - SPEC.context + 1])
+        return np.repeat(given[None, ..., None], SPEC.horizon, axis=-1)
+
+
+def judged(monitor, state, series, risk=None):
+    engine = Engine(SPEC, state, monitor, None if risk is None else Oracle(risk))
+    return {name: column.to_numpy() for name, column in pd.concat(frames(engine, Dataset((series,)))).items()}
 
 
 def foresight(series):
@@ -87,21 +111,20 @@ def test_leaks_in_unlabelled_training_data_are_not_learned_as_normal():
 def test_a_leak_smaller_than_single_readings_can_show_is_found_by_the_windows():
     monitor, state, _ = fitted(plant(events=()))
     assert monitor.limits["pipe"][0] > 3.9
-    tensors = transform(SPEC, state, plant([1000], size=0.3, seed=1))
-    assert monitor.judge(SPEC, tensors)["alarm"][1010:1030].all()
+    assert judged(monitor, state, plant([1000], size=0.3, seed=1))["alarm"][1010:1030].all()
 
 
 def test_an_intermittent_fault_does_not_chatter_and_a_glitch_does_not_linger():
     monitor, state, _ = fitted(plant(events=()))
     series = plant(events=())
     series.values[100:200:5, 2] = 1
-    series.values[300, 0] = 1e9
-    columns = monitor.judge(SPEC, transform(SPEC, state, series))
+    series.values[300, [0, 2]] = 1e9, 1
+    columns = judged(monitor, state, series)
     # The first pause shows that it is intermittent; from then on it is one alarm.
     assert runs(columns["alarm"] == 1).tolist() == [[100, 103], [105, 196 + monitor.hold], [300, 303]]
     assert columns["cause"][100] == "standby broken (=line.prior:13: spare)"
     assert columns["cause"][300] == (
-        "pipe broken (=line.prior:9: inlet, outlet); inlet out of range (=line.prior:7)"
+        "standby broken (=line.prior:13: spare); inlet out of range (=line.prior:7)"
     )
 
 
@@ -154,8 +177,8 @@ def test_a_forecast_that_only_echoes_the_laws_stays_out_of_the_alarm():
     series = plant(EVENTS, EVENTS)
     risk = np.where(series.labels == 1, 0.9, 0.05)
     risk[3800:3820] = 0.95
-    monitor, _, columns = fitted(series, risk)
-    assert runs(columns["event_likely"][3700:] == 1).tolist() == [[100, 120 + monitor.forecast_hold]]
+    _, _, columns = fitted(series, risk)
+    assert runs(columns["event_likely"][3700:] == 1).tolist() == [[100, 120 + FORECAST_HOLD]]
     assert not columns["alarm"][3800:3820].any()
 
 
@@ -173,28 +196,25 @@ def test_test_rows_choose_nothing():
     assert fitted(altered, foresight(series))[0] == fitted(series, foresight(series))[0]
 
 
-def test_a_row_is_judged_from_its_memory_alone():
+def test_a_row_at_a_time_gives_the_columns_of_the_whole():
     series = plant(EVENTS, EVENTS, size=0.4)
     series.values[505:520:2, 2] = 1
     risk = foresight(series)
     monitor, state, whole = fitted(series, risk)
+    engine = Engine(SPEC, state, monitor, Oracle(risk))
+    result = engine.step([engine.fresh], [cut(series, 0, 480)])
     for row in range(480, 560):
-        rows = slice(row - monitor.memory, row + 1)
-        tail = replace(
-            series, values=series.values[rows], labels=series.labels[rows], observed=series.observed[rows]
-        )
-        columns = monitor.judge(SPEC, transform(SPEC, state, tail), risk[rows])
-        assert {name: column[-1] for name, column in columns.items()} == {
-            name: column[row] for name, column in whole.items()
-        }
+        result = engine.step(result.states, [cut(series, row, row + 1)])
+        for name, column in alarm_columns(result).items():
+            assert column.tolist() == [whole[name][row]]
 
 
 def test_a_monitor_survives_json_and_a_bad_document_is_an_error():
     series = plant(EVENTS, EVENTS)
     monitor = fitted(series, foresight(series))[0]
     document = json.loads(json.dumps(monitor.to_json(), allow_nan=False))
-    assert Monitor.from_json(document) == monitor
+    assert Monitor.from_json(document, SPEC) == monitor
     with pytest.raises(FolderError, match="newer"):
-        Monitor.from_json(document | {"format_version": 99})
+        Monitor.from_json(document | {"format_version": 99}, SPEC)
     with pytest.raises(FolderError, match="damaged"):
-        Monitor.from_json(document | {"limits": 3})
+        Monitor.from_json(document | {"limits": 3}, SPEC)

@@ -1,5 +1,6 @@
 import io
 import re
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ from hypothesis import strategies as st
 
 from kiteprior import evaluate, load_dataset, parse_spec, predict, train
 from kiteprior.compiler.stretches import runs
-from kiteprior.monitoring.engine import Lookout
+from kiteprior.data.blocks import cut
+from kiteprior.monitoring.rows import Rows
 
 COIL = """plant coil
 step 1 h
@@ -105,21 +107,32 @@ def troubled(rig, run):
     table.loc[570:575, "outlet"] = np.nan
     table.loc[650:700, ["flow", "outlet"]] *= 1.4
     table.loc[800, "head"] = -999
-    observation = run.observe(load_dataset(rig.spec, table).series[0])
-    return observation, pd.DataFrame(Lookout(rig.spec, run.monitor).judge(observation, None, slice(None)))
+    return load_dataset(rig.spec, table).series[0], predict(run, table)
 
 
 @settings(max_examples=15)
-@given(cuts=st.sets(st.integers(1, 899), max_size=30))
-def test_any_cutting_into_blocks_with_a_restart_at_each_gives_the_same_columns(run, troubled, cuts):
-    observation, whole = troubled
+@given(cuts=st.sets(st.integers(1, 899), max_size=30), restarts=st.booleans())
+def test_any_cutting_into_blocks_gives_the_same_columns_also_with_a_restart_at_each(
+    run, troubled, cuts, restarts
+):
+    series, whole = troubled
     assert re.search("drifting.*rows ago.*extrapolating.*at least", " ".join(whole["detail"]))
-    parts, saved, edges = [], {}, [0, *sorted(cuts), 900]
-    for rows in map(slice, edges, edges[1:]):
-        lookout = Lookout(run.spec, run.monitor)
-        memory = lookout.memory(saved)
-        parts.append(
-            pd.DataFrame(lookout.judge_each([memory], observation, None, np.arange(900)[None, rows]))
-        )
-        saved = memory.arrays()
-    pd.testing.assert_frame_equal(pd.concat(parts, ignore_index=True), whole)
+    engine, records, edges = run.engine, [], [0, *sorted(cuts), 900]
+    state = engine.fresh
+    for start, stop in pairwise(edges):
+        result = engine.step([state], [cut(series, start, stop)])
+        records += [row.record() for row in Rows(result)]
+        (state,) = result.states
+        if restarts:
+            state = engine.fresh.with_arrays(state.arrays(engine.calls), engine.calls)
+    pd.testing.assert_frame_equal(pd.DataFrame(records), whole, check_dtype=False)
+
+
+def test_a_state_stops_growing_and_a_healthy_row_evaluates_no_history(rig, run):
+    (series,), engine = load_dataset(rig.spec, rig.table(2001, seed=1)).series, run.engine
+    early, late = (engine.step([engine.fresh], [cut(series, 0, rows)]).states[0] for rows in (500, 2000))
+    shapes = [
+        {name: own.shape for name, own in state.arrays(engine.calls).items()} for state in (early, late)
+    ]
+    assert shapes[0] == shapes[1]
+    assert len(engine.step([late], [cut(series, 2000, 2001)]).observation.series) == 2

@@ -8,7 +8,6 @@ from scipy.signal import lfilter
 
 from kiteprior import predict
 from kiteprior.compiler.stretches import runs
-from kiteprior.monitoring.alarms import Breach, Panel
 
 
 def smallest(run, law):
@@ -108,15 +107,11 @@ def test_a_fault_that_drives_an_input_out_of_range_still_alarms(rig, run, gain):
     assert rows["detail"].str.contains(r"\(\w+\) - the pump stays on its curve; curve is extrapolating").any()
 
 
-def test_a_law_that_also_led_a_joint_alarm_leaves_no_drift_behind(rig, run, monkeypatch):
-    breaches = Panel.breaches
-
-    def with_a_joint_one(panel, *arguments, **options):
-        (own, *_) = found = breaches(panel, *arguments, **options)
-        return [*found, Breach(replace(own.prior, jointly=True), own.broken & False, 0 * own.weight)]
-
-    monkeypatch.setattr(Panel, "breaches", with_a_joint_one)
+def test_a_law_that_also_led_a_joint_alarm_leaves_no_drift_behind(rig, run):
     table = rig.table(1000, seed=1)
+    table.loc[100, ["head", "outlet"]] = 60 - 0.02 * table["flow"][100] ** 2 + 0.35, table["flow"][100] + 0.3
     table.loc[200:599, "head"] -= 4
-    rows = predict(run, table)
+    joint = replace(run.monitor.joint, limits=(3.5,), calm=3.0)
+    rows = predict(replace(run, monitor=replace(run.monitor, joint=joint)), table)
+    assert rows["cause"][100].startswith("curve broken when judged with the others")
     assert rows["alarm"][200:600].all() and not rows["drifting"].any()

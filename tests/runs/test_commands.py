@@ -57,7 +57,7 @@ def test_predict_writes_a_row_for_each_step(cli, run, plant, tmp_path, name):
 def test_blocks_join_without_a_seam(run, monkeypatch):
     table = plants.table(2500)
     whole = predict(run, table)
-    monkeypatch.setattr("kiteprior.runs.table._BLOCK_CELLS", 1)
+    monkeypatch.setattr(run.engine, "block_rows", 1024)
     pd.testing.assert_frame_equal(predict(run, table), whole, atol=1e-6)
     assert whole["alarm"][1024:].any()
 

@@ -88,7 +88,7 @@ def test_what_was_not_chosen_is_kept(rig):
         assert new.run.monitor.limits[name] == rig.monitor.limits[name]
         assert new.run.monitor.usual[name] == rig.monitor.usual[name]
     assert new.run.state.equations["pipe"] == rig.state.equations["pipe"]
-    assert (new.run.state.scalers, new.run.monitor.habits) == (rig.state.scalers, rig.monitor.habits)
+    assert (new.run.state.scalers, new.run.monitor.sensors) == (rig.state.scalers, rig.monitor.sensors)
     (warning,) = new.warnings
     assert warning.startswith("pipe was not refitted, and is broken on")
 

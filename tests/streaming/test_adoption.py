@@ -99,8 +99,8 @@ def test_a_slow_drift_is_not_forgotten_where_its_law_is_unchanged(first, state):
     rows["outlet"] += 5 * rows.pop("fault") + 0.1
     rows.loc[130:, "outlet"] = np.nan
     list(watched(first, rows[:400], state))
-    records = list(watched(second, rows[400:], state, adopt=True, readings=True))
-    assert {record["drifts"][0] for record in records} == {"pipe"}
+    records = list(watched(second, rows[400:], state, adopt=True))
+    assert all(record["detail"].startswith("pipe: drifting") for record in records)
 
 
 def test_lines_that_the_first_run_had_not_answered_are_answered_by_the_second(first, state):

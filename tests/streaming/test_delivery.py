@@ -95,10 +95,12 @@ def test_a_batch_whose_answer_could_not_be_stored_comes_again(pipe, state):
 
 def test_assets_are_named_shared_out_and_their_bad_lines_counted(pipes):
     rows = [f"{row},{site}" for row in pipes.rows(24) for site in "ab"]
-    watcher = pipes.watcher([], readings=True, takes="b".__eq__)
+    watcher = pipes.watcher([], takes="b".__eq__)
     late = rows[1].replace(",", ",1", 1)
-    records = list(watcher.records([[f"{pipes.header},site", *rows[:8], "1,2", late, *rows[8:]]]))
-    assert [(one["asset"], one["broken"]) for one in records] == 20 * [("b", ())] + 4 * [("b", ("pipe",))]
+    judged = list(watcher.rows([[f"{pipes.header},site", *rows[:8], "1,2", late, *rows[8:]]]))
+    assert [(row.block.asset, *(law.name for law in row.broken)) for row in judged] == 20 * [("b",)] + 4 * [
+        ("b", "pipe")
+    ]
     assert watcher.skipped == 2
 
 

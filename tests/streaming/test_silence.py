@@ -96,11 +96,11 @@ def test_a_link_that_is_down_is_blind_at_once_and_at_every_step(pipe, silence):
 
 def test_hold_does_not_hide_a_link_that_is_down(pipe):
     held = replace(pipe.run, spec=replace(pipe.run.spec, hold=4))
-    watcher = Watcher(held, state=None, schedule=None, warn=[].append, readings=True)
-    *_, seen, unseen = watcher.records([[pipe.header, *pipe.rows(3)], LinkDown("refused")])
-    assert (seen["health"], unseen["health"]) == ("ok", "blind")
-    assert seen["readings"]["inlet"] == pipe.frame(3)["inlet"].iloc[-1]
-    assert unseen["readings"] == {"inlet": None, "meter": None}
+    watcher = Watcher(held, state=None, schedule=None, warn=[].append)
+    *_, seen, unseen = watcher.rows([[pipe.header, *pipe.rows(3)], LinkDown("refused")])
+    assert (seen.record()["health"], unseen.record()["health"]) == ("ok", "blind")
+    assert seen.readings[0] == pipe.frame(3)["inlet"].iloc[-1]
+    assert pd.isna(unseen.readings).all()
 
 
 def test_a_link_that_was_never_up(pipes):

@@ -1,7 +1,6 @@
 """A trained network with its routing: compiled series in, probabilities out."""
 
 import copy
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -35,12 +34,27 @@ class Forecaster:
         network = copy.deepcopy(self.network).to(device)
         return Forecaster(network, self.channels.to(device), self.routing, self.warnings)
 
-    @torch.inference_mode()
     def surfaces(self, past: Float32Array, future: Float32Array, stride: int = 1) -> Float32Array:
         """Series × rows × events × horizons, for every `stride`-th row that has a whole context in `past`.
 
         Both are series × time × routes, and `future` starts one row after the first of those rows.
         """
+        shape, size = self.network.shape, self._rows_per_pass(stride)
+        passes = [
+            self._pass(
+                past[:, first : first + size + shape.context - 1],
+                future[:, first : first + size + shape.horizon - 1],
+                stride,
+            )
+            for first in range(0, past.shape[1] - shape.context + 1, size)
+        ]
+        return passes[0] if len(passes) == 1 else np.concatenate(passes, axis=1)
+
+    def _rows_per_pass(self, stride: int) -> int:
+        return max(1, self.network.rows_per_pass(len(self.routing.past), stride) // stride) * stride
+
+    @torch.inference_mode()
+    def _pass(self, past: Float32Array, future: Float32Array, stride: int) -> Float32Array:
         network, device = self.network, self.device
         context, horizon = network.shape.context, network.shape.horizon
         size = max(1, network.rows_per_pass(past.shape[2]) // (past.shape[1] - context + 1 + context // 16))
@@ -60,46 +74,15 @@ class Forecaster:
         pieces = zip(features.split(size), ahead.split(size), strict=True)
         return torch.cat([heads(*piece, self.channels.future_signatures) for piece in pieces])
 
-    def surface_chunks(self, tensors: SeriesTensors, rows: slice = slice(None)) -> Iterator[Float32Array]:
-        """The surface of the rows, a bounded number at a time."""
-        start, stop, stride = rows.indices(len(tensors.values))
-        shape, routing = self.network.shape, self.routing
-        size = max(1, self.network.rows_per_pass(len(routing.past), stride) // stride) * stride
-        for first in range(start, stop, size):
-            end = min(first + size, stop)
-            past = routing.past_rows(tensors, first - shape.context + 1, end)
-            future = routing.future_rows(tensors, first + 1, end + shape.horizon)
-            yield self.surfaces(past[None], future[None], stride)[0]
-
     def surface(self, tensors: SeriesTensors, rows: slice = slice(None)) -> Float32Array:
         """Rows × events × horizons: the probability that the event holds at some step in (t, t+k]."""
-        shape = self.network.shape
-        count = len(range(*rows.indices(len(tensors.values))))
-        surface, done = np.empty((count, shape.events, shape.horizon), dtype=np.float32), 0
-        for chunk in self.surface_chunks(tensors, rows):
-            surface[done : done + len(chunk)] = chunk
-            done += len(chunk)
+        shape, (start, stop, stride) = self.network.shape, rows.indices(len(tensors.values))
+        surface = np.empty((len(range(start, stop, stride)), shape.events, shape.horizon), dtype=np.float32)
+        for first in range(start, stop, size := self._rows_per_pass(stride)):
+            end = min(first + size, stop)
+            past = self.routing.past_rows(tensors, first - shape.context + 1, end)
+            future = self.routing.future_rows(tensors, first + 1, end + shape.horizon)
+            surface[(first - start) // stride :][: size // stride] = self._pass(
+                past[None], future[None], stride
+            )[0]
         return surface
-
-    def stream(self, window: Float32Array | None = None) -> "ForecastStream":
-        """Forecast one series row by row. Pass an earlier stream's `window` to carry on from it."""
-        return ForecastStream(self, window)
-
-
-class ForecastStream:
-    def __init__(self, forecaster: Forecaster, window: Float32Array | None) -> None:
-        self._forecaster = forecaster
-        unseen = (forecaster.network.shape.context, len(forecaster.routing.past))
-        # The last `context` rows as the network saw them: all the state there is to save.
-        self.window = np.full(unseen, np.nan, dtype=np.float32) if window is None else window
-
-    def push(self, tensors: SeriesTensors, row: int) -> Float32Array:
-        """Events × horizons for the next row of the series, which is `row` of `tensors`.
-
-        Rows of `tensors` after it supply the future of `known` variables.
-        """
-        forecaster, routing = self._forecaster, self._forecaster.routing
-        row = range(len(tensors.values))[row]
-        self.window = np.concatenate([self.window[1:], routing.past_rows(tensors, row, row + 1)])
-        future = routing.future_rows(tensors, row + 1, row + 1 + forecaster.network.shape.horizon)
-        return forecaster.surfaces(self.window[None], future[None])[0, 0]

@@ -15,6 +15,7 @@ from kiteprior.monitoring.diagnosis.suspects import Suspect, precedence, suspect
 from kiteprior.monitoring.diagnosis.symptoms import Symptoms
 from kiteprior.monitoring.joint import patterns
 from kiteprior.monitoring.monitor import Monitor
+from kiteprior.monitoring.priors import Watched
 
 MOST_NAMED = 5
 _KEPT = 0.95  # Of the evidence, from one row to the next, so that a second fault can take the lead.
@@ -29,54 +30,58 @@ _WORTH_NAMING = 8.0
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class Diagnosis:
     named: list[Suspect]  # Likeliest first.
     alike: list[Suspect]  # The first, and any that the evidence does not tell from it.
     fresh: bool  # This is the first row of its alarm or drift.
+    residuals: FloatArray  # Of the joint laws, as in `Symptoms`.
+    gain: float
 
 
-class Diagnosis:
+class Ranker:
     """A series' evidence is all that need be remembered of its earlier rows.
 
     That is each suspect's weighted sum, whether it accounts for the first law, and the sum of the weights.
     """
 
-    def __init__(self, spec: Spec, monitor: Monitor) -> None:
-        self._spec, self._monitor, self._priors = spec, monitor, monitor.watched(spec)
+    def __init__(self, spec: Spec, fits: FittedState, monitor: Monitor, priors: Sequence[Watched]) -> None:
+        self._spec, self._fits, self._monitor, self._priors = spec, fits, monitor, priors
         self.fresh = np.zeros((3, 0))
         self._patterns: dict[int, Pattern] = {}
 
     def judge(
-        self, state: FittedState, symptoms: Symptoms | None, count: int, before: Sequence[FloatArray]
-    ) -> tuple[dict[int, Verdict], list[FloatArray]]:
+        self, symptoms: Symptoms | None, count: int, before: Sequence[FloatArray]
+    ) -> tuple[dict[int, Diagnosis], list[FloatArray]]:
         """Of the next `count` rows of each series, and its evidence after them.
 
-        Rows with no symptom have no verdict, and end the evidence.
+        Rows with no symptom have no diagnosis, and end the evidence.
         """
-        verdicts: dict[int, Verdict] = {}
+        diagnoses: dict[int, Diagnosis] = {}
         after, evidence = [self.fresh] * len(before), self.fresh
         if not symptoms:
-            return verdicts, after
+            return diagnoses, after
         candidates = symptoms.flagged.astype(np.float32) @ self._accounts > 0
-        support = self._support(state, symptoms, candidates)
+        support = self._support(symptoms, candidates)
         odds = np.zeros(len(self._suspects))
-        odds[list(self._patterns)] = [pattern.odds for pattern in self._patterns.values()]
-        rows = zip(symptoms.rows.tolist(), support, candidates, symptoms.flagged, strict=True)
-        for row, own, possible, flagged in rows:
+        for place in np.flatnonzero(candidates.any(axis=0)).tolist():
+            odds[place] = self._pattern(place).odds
+        rows = zip(symptoms.rows.tolist(), support, candidates, strict=True)
+        for place, (row, own, possible) in enumerate(rows):
             series, at = divmod(row, count)
-            evidence = before[series] if at == 0 else evidence if row - 1 in verdicts else self.fresh
+            evidence = before[series] if at == 0 else evidence if row - 1 in diagnoses else self.fresh
             if fresh := not evidence.size:
                 evidence = np.array([np.zeros(len(own)), possible, np.zeros(len(own))])
             total, first, weight = evidence
             evidence = np.array([_KEPT * total + own, first, _KEPT * weight + 1])
-            verdicts[row] = Verdict(*self._ranked(evidence, np.flatnonzero(possible), odds, flagged), fresh)
+            ranked = self._ranked(evidence, np.flatnonzero(possible), odds, symptoms.flagged[place])
+            diagnoses[row] = Diagnosis(*ranked, fresh, symptoms.residuals[place], symptoms.gains[place])
             if at == count - 1:
                 after[series] = evidence
-        return verdicts, after
+        return diagnoses, after
 
-    def _support(self, state: FittedState, symptoms: Symptoms, candidates: BoolArray) -> FloatArray:
+    def _support(self, symptoms: Symptoms, candidates: BoolArray) -> FloatArray:
         """Rows × suspects: each one's log odds against the row's best."""
-        joint = self._monitor.jointly(self._spec)
+        joint = self._monitor.joint
         support = _FOR_A_RULE * (symptoms.flagged * self._ungraded) @ self._accounts
         support[:, len(self._spec.parts) :] += _FOR_A_FAULT * symptoms.blame
         for checked, rows in patterns(~np.isnan(symptoms.residuals)):
@@ -86,7 +91,7 @@ class Diagnosis:
             whitened = residuals @ precision
             squares = (residuals * whitened).sum(axis=1)
             for place in np.flatnonzero(candidates[rows].any(axis=0)).tolist():
-                pattern = self._pattern(place, state)
+                pattern = self._pattern(place)
                 support[rows, place] += pattern.support(
                     residuals, whitened, squares, precision, checked.sum()
                 )
@@ -114,13 +119,11 @@ class Diagnosis:
         alike = order[np.abs(evidence[order] - evidence[order[0]]) < _ALIKE]
         return [self._suspects[at] for at in places[named]], [self._suspects[at] for at in places[alike]]
 
-    def _pattern(self, place: int, state: FittedState) -> Pattern:
+    def _pattern(self, place: int) -> Pattern:
         if place not in self._patterns:
             suspect = self._suspects[place]
             effects = self._monitor.signatures.get(suspect.name, {})
-            self._patterns[place] = Pattern.of(
-                suspect, effects, self._monitor.jointly(self._spec).places, state
-            )
+            self._patterns[place] = Pattern.of(suspect, effects, self._monitor.joint.places, self._fits)
         return self._patterns[place]
 
     @cached_property

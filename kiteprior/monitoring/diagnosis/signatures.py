@@ -10,6 +10,7 @@ from kiteprior.compiler.evaluator import Evaluator
 from kiteprior.compiler.residuals import FittedEquation
 from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.transform import variables_of
+from kiteprior.data.blocks import cut
 from kiteprior.data.series import BoolArray, Dataset, FloatArray, Series, Span
 from kiteprior.language.spec import Equation, Spec
 
@@ -33,7 +34,7 @@ Signatures = Mapping[str, Mapping[str, Effect]]  # By sensor, then by law.
 def learn_signatures(spec: Spec, state: FittedState, dataset: Dataset, spans: Sequence[Span]) -> Signatures:
     """A status has none: it cannot be a little wrong."""
     samples = [
-        excerpt(dataset.series[span.series], span.start, min(span.stop, span.start + _MOST_ROWS))
+        cut(dataset.series[span.series], span.start, min(span.stop, span.start + _MOST_ROWS))
         for span in spans[:: len(spans) // _MOST_SPANS + 1]
     ]
     readers = defaultdict(list)
@@ -60,11 +61,6 @@ def learn_signatures(spec: Spec, state: FittedState, dataset: Dataset, spans: Se
             (middle, scatter), (first, _) = _typical(lasting), _typical(sudden[single])
             signatures.setdefault(sensor.name, {})[law.name] = Effect(middle, first, scatter)
     return signatures
-
-
-def excerpt(series: Series, start: int, stop: int) -> Series:
-    tables = {name: getattr(series, name)[start:stop] for name in ("values", "labels", "observed")}
-    return replace(series, start=series.start + start * series.step, logged_events=None, **tables)
 
 
 def _single_rows(series: Series) -> BoolArray:

@@ -4,12 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kiteprior.compiler.transform import variables_of
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
+from kiteprior.monitoring.alarms import DRIFT_ROWS
 from kiteprior.monitoring.observation import Observation
-from kiteprior.monitoring.trail import Trail
 
-DRIFT_ROWS = 27
 _DRIFT_GAIN = 3.0  # Less than the root of those rows, since residuals wander.
 
 
@@ -27,35 +25,34 @@ class Symptoms:
 def symptoms_of(
     observation: Observation,
     judged: IntArray,
-    trail: Trail,
-    in_trail: IntArray,
+    joint_residuals: FloatArray,
     broken: BoolArray,
     drifting: BoolArray,
     faulty: BoolArray,
-) -> Symptoms | None:
-    """The tables are of the `judged` rows. `broken` and `drifting` are by prior, and `faulty` by variable."""
+) -> Symptoms:
+    """`broken` and `drifting` are the `judged` rows × priors, and `faulty` those rows × variables.
+
+    `joint_residuals` are rows × series × laws, from DRIFT_ROWS - 1 rows before the judged ones.
+    """
     unbroken = ~np.asarray(broken.any(axis=1))
     flagged = broken | (drifting & unbroken[:, None])
-    if not len(rows := np.flatnonzero(flagged.any(axis=1))):
-        return None
-    table, places = observation.monitor.panel(observation.spec).joint_residuals(trail), in_trail[rows]
-    residuals = table[places]
-    # A drift is too small to show in one row, so the latest rows are taken together.
+    rows = np.flatnonzero(flagged.any(axis=1))
+    series, firsts = np.divmod(rows, len(joint_residuals) - DRIFT_ROWS + 1)
+    residuals = joint_residuals[firsts + DRIFT_ROWS - 1, series]
     for at in np.flatnonzero(unbroken[rows]).tolist():
-        window = table[places[at] + 1 - DRIFT_ROWS : places[at] + 1]
+        window = joint_residuals[firsts[at] : firsts[at] + DRIFT_ROWS, series[at]]
         counts = (~np.isnan(window)).sum(axis=0)
         residuals[at] = np.nansum(window, axis=0) / np.where(counts, counts, np.nan)
-    blame = np.where(faulty[rows], 1, _verdict_of_the_fleet(observation, judged[rows]))
+    blame = np.where(faulty[rows], 1, _blame_by_the_fleet(observation, judged[rows]))
     return Symptoms(rows, residuals, flagged[rows], blame, np.where(unbroken[rows], _DRIFT_GAIN, 1.0))
 
 
-def _verdict_of_the_fleet(observation: Observation, rows: IntArray) -> IntArray:
+def _blame_by_the_fleet(observation: Observation, rows: IntArray) -> IntArray:
     """A shared sensor is to blame if the other series disagree with it too, and cleared if they do not."""
     variables = observation.spec.variables
     heard, against = np.zeros((2, len(rows), len(variables)), dtype=bool)
     for column, cause in observation.common_causes.items():
-        read = variables_of(observation.equation(column))
-        sensors = [each.shared and each.name in read for each in variables]
+        sensors = np.isin([each.name for each in variables], observation.shared_sensors(column))
         heard |= np.outer(~np.isnan(cause.median[rows]), sensors)
         against |= np.outer(cause.shared[rows], sensors)
     return np.select([against, heard], [1, -1])

@@ -8,9 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from kiteprior.data.series import BoolArray, FloatArray
-from kiteprior.monitoring.clearing import LONGEST_HOLD, standing
 from kiteprior.monitoring.episodes import Truth
-from kiteprior.monitoring.priors import excess
+from kiteprior.monitoring.limits import LONGEST_HOLD, excess, standing, typical_departures
 
 SAFETY_FACTOR = 1.25  # Unless a budget asks for keener limits, they stay this far above normal.
 # Multiples of the normal limits, from keen to deaf, 4% apart in the range that matters.
@@ -35,11 +34,8 @@ class History:
 
     @property
     def _level(self) -> FloatArray:
-        return np.where(
-            self.departure > self.floor,
-            excess(self.departure, self.normal_limits, self.calm),
-            0,
-        )
+        medians = typical_departures(self.departure, len(self.normal_limits))
+        return np.where(self.departure > self.floor, excess(medians, self.normal_limits, self.calm), 0)
 
     @cached_property
     def highest(self) -> float:

@@ -9,16 +9,18 @@ from numpy.typing import NDArray
 
 from kiteprior.compiler.set_aside import times_text
 from kiteprior.compiler.tensors import SeriesTensors
-from kiteprior.data.series import Dataset, Split
+from kiteprior.compiler.wording import duration_text
+from kiteprior.data.series import BoolArray, Dataset, Split
 from kiteprior.errors import ConfigError
 from kiteprior.language.spec import Spec
 from kiteprior.language.writing import counted
-from kiteprior.monitoring.causes import duration_text
-from kiteprior.monitoring.clearing import CALM_ROWS, LONGEST_HOLD
+from kiteprior.monitoring.alarms import Alarms, Residuals
+from kiteprior.monitoring.engine import FORECAST_HOLD
 from kiteprior.monitoring.episodes import Truth, steps_per_day
+from kiteprior.monitoring.limits import CALM_ROWS, LONGEST_HOLD, window_lengths
 from kiteprior.monitoring.monitor import Monitor
-from kiteprior.monitoring.priors import watched_priors, window_lengths
-from kiteprior.monitoring.sensors import Habit
+from kiteprior.monitoring.priors import watched_priors
+from kiteprior.monitoring.sensors import SensorProfile
 from kiteprior.monitoring.thresholds.budget import SAFETY_FACTOR
 from kiteprior.monitoring.thresholds.forecasts import Trial, choose_threshold
 from kiteprior.monitoring.thresholds.laws import LawLearner, LawLimits
@@ -59,8 +61,8 @@ def fit_monitor(
     keenest = SAFETY_FACTOR if false_alarms_per_day is None else 0
     priors = watched_priors(spec, muted)
     laws = LawLearner(spec, seen, tensors, windows).learn(priors, budget, keenest)
-    habits = {
-        variable.name: Habit.learn(
+    sensors = {
+        variable.name: SensorProfile.learn(
             variable, [tensors[span.series].values[span.rows, column] for span in seen.spans]
         )
         for column, variable in enumerate(spec.variables)
@@ -68,7 +70,7 @@ def fit_monitor(
     description = _describe_laws(spec, laws, seen, windows, budget, false_alarms_per_day)
     longest_for = max((prior.lasts for prior in priors), default=1)
     monitor = Monitor(
-        laws.limits, LONGEST_HOLD, {}, tuple(description), laws.usual, habits, longest_for, laws.joint
+        laws.limits, LONGEST_HOLD, {}, tuple(description), laws.usual, sensors, longest_for, laws.joint
     )
     if validation_risk is not None:
         monitor = _with_forecasts(spec, monitor, split, tensors, validation_risk, false_alarms_per_day)
@@ -91,7 +93,7 @@ def silence(monitor: Monitor, event: str) -> Monitor:
 
 
 def _warned_if_deaf(monitor: Monitor) -> Monitor:
-    if monitor.limits or any(threshold.raises_alarm for threshold in monitor.thresholds.values()):
+    if monitor.limits or monitor.alarming_events:
         return monitor
     return replace(monitor, description=tuple(dict.fromkeys([*monitor.description, _DEAF])))
 
@@ -105,7 +107,8 @@ def _with_forecasts(
     per_day: float | None,
 ) -> Monitor:
     validation = [(series[span.series], span.rows) for span in split.validation]
-    law_alarms = [monitor.judge(spec, tensors)["alarm"][rows] == 1 for tensors, rows in validation]
+    alarms = Alarms(spec, monitor)
+    law_alarms = [_law_broken(alarms, tensors)[rows] for tensors, rows in validation]
     thresholds, sentences = {}, []
     for column, event in enumerate(spec.events):
         trials = [
@@ -116,7 +119,7 @@ def _with_forecasts(
         taught = [Truth.of(series[s.series].events[s.rows, column], spec.horizon) for s in split.train]
         due, quiet = np.sum([(truth.due.sum(), truth.quiet.sum()) for truth in taught], axis=0).tolist()
         threshold, reason = choose_threshold(
-            trials, monitor.forecast_hold, spec.horizon, budget, due / max(due + quiet, 1)
+            trials, FORECAST_HOLD, spec.horizon, budget, due / max(due + quiet, 1)
         )
         thresholds[event.name] = threshold
         sentences.append(
@@ -125,6 +128,13 @@ def _with_forecasts(
             f"That {'raises' if threshold.raises_alarm else 'does not raise'} the alarm: {reason}."
         )
     return replace(monitor, thresholds=thresholds, description=(*monitor.description, *sentences))
+
+
+def _law_broken(alarms: Alarms, tensors: SeriesTensors) -> BoolArray:
+    """With nothing excused."""
+    scaled, rows = tensors.scaled_residuals, np.arange(len(tensors.values))
+    residuals = Residuals(tensors.values, scaled, scaled, np.ones(scaled.shape, dtype=bool), ages=rows)
+    return np.asarray(alarms.judge(residuals, rows[:, None], alarms.fresh)[0].weights.any(axis=1))
 
 
 def _quiet_days(spec: Spec, truths: Sequence[Truth]) -> float:

@@ -13,13 +13,18 @@ from kiteprior.language.expressions import Expression
 from kiteprior.language.spec import CurveInput, Equation, Spec
 from kiteprior.monitoring.drift import DriftLimit
 from kiteprior.monitoring.extrapolation import LearnedRange, fitted_inputs, mode_of
-from kiteprior.monitoring.faulty_rows import glitches, lasting_faults
 from kiteprior.monitoring.joint import LOWEST_LIMIT, Joint
+from kiteprior.monitoring.monitor import Usual
 from kiteprior.monitoring.priors import Watched
-from kiteprior.monitoring.switching import switching_factor
 from kiteprior.monitoring.thresholds.budget import History, choose_factors, further_factor
 from kiteprior.monitoring.thresholds.seen import SeenRows
-from kiteprior.monitoring.thresholds.tails import Usual, lowest_limit, normal_limits
+from kiteprior.monitoring.thresholds.tails import (
+    glitches,
+    lasting_faults,
+    lowest_limit,
+    normal_limits,
+    switching_factor,
+)
 
 _THIN_END = 5  # Rows. A curve has not learned its shape where it has only so few.
 _MOST_THIN = 0.01
@@ -82,7 +87,7 @@ class LawLearner:
         def residuals(names: Sequence[str]) -> FloatArray:
             table = np.empty((len(self._quiet), len(names)))
             for place, law in enumerate(laws[name] for name in names):
-                signed = self._signed(law, usual[law.name])
+                signed = self._signed(law, usual[law.name].switching)
                 table[:, place] = np.where(np.isnan(taught[law].departure), np.nan, signed)
             return table
 
@@ -96,8 +101,13 @@ class LawLearner:
             return joint, None
         return joint, History(LOWEST_LIMIT, departure, *joint.normal_limits(departure, self._windows))
 
-    def _signed(self, law: Watched, usual: Usual) -> FloatArray:
-        return self._seen.values(lambda index: usual.signed(law, self._tensors[index]))
+    def _signed(self, law: Watched, widening: float) -> FloatArray:
+        """The scaled residual, shrunk where the limits are wider."""
+        scaled = self._seen.values(lambda index: self._tensors[index].scaled_residuals[:, law.column])
+        return scaled if widening == 1 else scaled / np.where(self._switching(law), widening, 1.0)
+
+    def _switching(self, prior: Watched) -> BoolArray:
+        return self._seen.flags(lambda index: prior.switching(self._tensors[index]))
 
     def _within(self, law: Watched) -> float:
         """As a share of the divisor."""
@@ -110,10 +120,10 @@ class LawLearner:
     def _learn_one(self, prior: Watched, departure: FloatArray) -> tuple[History, Usual]:
         inputs, outside = self._learned_inputs(prior, ~np.isnan(departure))
         departure[outside] = np.nan
-        switching = self._seen.flags(lambda index: prior.switching(self._tensors[index]))
+        switching = self._switching(prior)
         factor = switching_factor(departure, switching)
         departure[switching] /= factor
-        signed = self._signed(prior, Usual(0, switching=factor)) if prior.graded else departure
+        signed = self._signed(prior, factor) if prior.graded else departure
         limits, calm = normal_limits(prior, departure, signed, self._windows)
         drift = self._drift_limit(prior, ~np.isnan(departure))
         return History(lowest_limit(prior), departure, limits, calm), Usual(calm, drift, inputs, factor)
@@ -156,5 +166,4 @@ class LawLearner:
     def _drift_limit(self, prior: Watched, sound: BoolArray) -> DriftLimit | None:
         if not isinstance(law := prior.subject, Equation):
             return None
-        residuals = self._seen.values(lambda index: self._tensors[index].scaled_residuals[:, prior.column])
-        return DriftLimit.learn(residuals[sound], _HARMFUL_SIDE[law.relation])
+        return DriftLimit.learn(self._signed(prior, 1)[sound], _HARMFUL_SIDE[law.relation])

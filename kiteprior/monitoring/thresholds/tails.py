@@ -1,48 +1,24 @@
-"""How far one prior strays in normal operation, and where that puts its limits."""
+"""How far one prior strays in normal operation, and which rows are faults that no limit may learn."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from kiteprior.compiler.tensors import SeriesTensors
-from kiteprior.data.series import FloatArray
-from kiteprior.language.spec import Equation
-from kiteprior.monitoring.drift import DriftLimit
-from kiteprior.monitoring.extrapolation import LearnedRange
-from kiteprior.monitoring.priors import Watched, typical_departures, window_lengths
+from kiteprior.compiler.outliers import RECURRING, lasting_departures, tail_end
+from kiteprior.compiler.screening import blamed_zeros
+from kiteprior.compiler.stretches import runs
+from kiteprior.data.series import BoolArray, FloatArray
+from kiteprior.language.spec import Equation, Rule
+from kiteprior.monitoring.limits import CALM_QUANTILE, QUANTILE, typical_departures, window_lengths
+from kiteprior.monitoring.priors import Watched
 
-QUANTILE = 0.9999
-CALM_QUANTILE = 0.95
 _GAUSSIAN_LIMITS = np.array([3.9, 2.8, 2.0, 1.5, 1.2])  # That quantile for unit noise, by window.
 MOST_WINDOWS = len(_GAUSSIAN_LIMITS)
 _HEADROOM = 1.5  # Several sensors, each at its resolution, add up to more than one `within`.
-
-
-@dataclass(frozen=True)
-class Usual:
-    """What else is known of a prior's normal rows, beside its limits."""
-
-    calm: float  # A departure up to this is no evidence of a fault.
-    drift: DriftLimit | None = None
-    inputs: tuple[LearnedRange, ...] = ()
-    switching: float = 1.0  # Its limits are this many times wider where one of its sensors starts or stops.
-
-    def widening(self, prior: Watched, tensors: SeriesTensors) -> FloatArray:
-        if self.switching == 1:
-            return np.ones(len(tensors.values))
-        return np.where(prior.switching(tensors), self.switching, 1.0)
-
-    def signed(self, law: Watched, tensors: SeriesTensors) -> FloatArray:
-        """The scaled residual, shrunk where the limits are wider."""
-        return tensors.scaled_residuals[:, law.column] / self.widening(law, tensors)
-
-    @classmethod
-    def from_json(cls, document: Mapping[str, Any]) -> "Usual":
-        drift = document["drift"] and DriftLimit(**document["drift"])
-        inputs = tuple(LearnedRange(**each) for each in document["inputs"])
-        return cls(float(document["calm"]), drift, inputs, float(document["switching"]))
+_CLEARLY_WORSE = 1.5
+_FEWEST_STEADY = 0.25  # A share of the checked rows.
+_FEW = 3
+_FAR_OFF = 5.0  # Divisors.
 
 
 def lowest_limit(prior: Watched) -> float:
@@ -74,3 +50,37 @@ def normal_limits(
     stated = isinstance(prior.subject, Equation) and prior.subject.tolerance is not None
     limits = np.maximum(limits, lowest_limit(prior) * (1 if stated else _HEADROOM))
     return limits, min(calm, float(limits.min()))
+
+
+def switching_factor(departure: FloatArray, switching: BoolArray) -> float:
+    """How many times wider the limit must be where something starts or stops, between two readings."""
+    checked = ~np.isnan(departure)
+    switched, steady = departure[checked & switching], departure[checked & ~switching]
+    if len(switched) <= RECURRING or len(steady) <= _FEWEST_STEADY * checked.sum():
+        return 1.0
+    tails = (0.99, 0.9999)
+    factor = float((np.quantile(switched, tails) / np.maximum(np.quantile(steady, tails), 1)).max())
+    return factor if factor > _CLEARLY_WORSE else 1.0
+
+
+def lasting_faults(prior: Watched, departure: FloatArray, *, labelled: bool) -> BoolArray:
+    """Long and gross departures. One that keeps recurring where the labels say normal is taken as normal."""
+    found = lasting_departures(departure, lowest_limit(prior))
+    return found & (not labelled or len(runs(found[~np.isnan(departure)])) <= RECURRING)
+
+
+def glitches(prior: Watched, departure: FloatArray, sensors: Sequence[FloatArray]) -> BoolArray:
+    """Brief departures that a bad reading explains, or that stand alone. `sensors` are the prior's own."""
+    subject, checked = prior.subject, departure[~np.isnan(departure)]
+    if isinstance(subject, Rule) or not len(checked):
+        return np.zeros(len(departure), dtype=bool)
+    if not isinstance(subject, Equation):
+        return _if_few(departure > 0)
+    dropouts = blamed_zeros(subject, sensors, departure > _FAR_OFF).any(axis=0)
+    rest = departure[~np.isnan(departure) & ~dropouts]
+    end = tail_end(rest, max(float(np.quantile(checked, 0.9)), 1.0), gap=3)
+    return dropouts | _if_few((departure > end) & ~dropouts)
+
+
+def _if_few(flags: BoolArray) -> BoolArray:
+    return flags & (len(runs(flags)) <= _FEW)

@@ -72,23 +72,23 @@ def _of_run(
 ) -> Coverage:
     # A spec is surveyed without torch, which these load.
     from kiteprior.runs.coverage.injection import inject_into
-    from kiteprior.runs.coverage.trials import FAULT_ROWS, choose_bouts
+    from kiteprior.runs.coverage.trials import FAULT_ROWS, choose_excerpts
     from kiteprior.runs.folder import as_run
-    from kiteprior.runs.scoring import choose_spans
+    from kiteprior.runs.spans import choose_spans
 
     run = as_run(subject, "cpu")
     if data is None:
         return structure_of_run(run)
     dataset = load_dataset(run.spec, data, events=events)
     part, spans = choose_spans(run, dataset, part)
-    if not (bouts := choose_bouts(run, dataset, spans)):
+    if not (excerpts := choose_excerpts(run, dataset, spans)):
         where = "this data" if part == "all" else f"the {part} part of this data"
         hint = "give a longer stretch of normal operation" + ("" if part == "all" else ", or try --part all")
         raise DataError(f"{where} has no {FAULT_ROWS} rows on end that are free of events and alarms", hint)
     columns = [column for column, variable in enumerate(run.spec.variables) if not variable.known]
     injections: list[Injection] = []
     for done, column in enumerate(columns, 1):
-        injections += inject_into(bouts, column)
+        injections += inject_into(excerpts, column)
         if progress:
             progress("inject", done, len(columns))
     warnings = [note.message for note in (*run.monitor.notes, *dataset.notes) if note.warning]

@@ -8,19 +8,17 @@ from functools import cached_property
 import numpy as np
 
 from kiteprior.compiler.transform import lookback
+from kiteprior.data.blocks import cut
 from kiteprior.data.series import BoolArray, Dataset, IntArray, Series, Span
-from kiteprior.monitoring.causes import SEPARATOR
-from kiteprior.monitoring.diagnosis.signatures import excerpt
-from kiteprior.monitoring.engine import Lookout
+from kiteprior.monitoring.engine import Result
 from kiteprior.monitoring.episodes import any_event
-from kiteprior.monitoring.observation import Observation
-from kiteprior.monitoring.sensors import MISSING, SensorWatch
+from kiteprior.monitoring.sensors import SensorFault
 from kiteprior.runs.coverage.faults import FaultKind
 from kiteprior.runs.run import Run
 
 FAULT_ROWS = 48
 _PAUSE = 48  # Rows before each fault, in which the alarm of the last one clears.
-_FAULTS_A_BOUT, _MOST_BOUTS = 4, 3
+_FAULTS_AN_EXCERPT, _MOST_EXCERPTS = 4, 3
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Outcome:
 
 
 @dataclass(frozen=True, eq=False)
-class Bout:
+class Excerpt:
     """An excerpt of a series, with several places for a fault. One pass over it tries them all."""
 
     run: Run
@@ -49,40 +47,32 @@ class Bout:
             )
         ]
 
-    def spoiled(self, column: int, kind: FaultKind, size: float) -> Observation:
+    def spoiled(self, column: int, kind: FaultKind, size: float) -> Result:
         """Up and down in turn. It stays in `range`, or any offset of an idle pump would seem to show."""
         values = self.series.values.copy()
         for turn, rows in enumerate(self.usable(column)):
             spoiled = kind.readings(values[rows, column], (-1) ** turn * size)
             values[rows, column] = np.clip(spoiled, *self.run.spec.variables[column].range)
-        return self.run.observe(replace(self.series, values=values))
+        return self.run.engine.judge(replace(self.series, values=values))
 
-    def shown(self, observation: Observation, column: int) -> BoolArray:
-        """The rows on which a law is broken, or the sensor is called faulty."""
-        return law_broken(observation) | self._faulty(observation.series)[:, column]
-
-    def outcomes(self, observation: Observation, column: int) -> Iterator[Outcome | None]:
-        shown = self.shown(observation, column)
-        suspects = Lookout(self.run.spec, self.run.monitor).judge(observation, None, slice(None))["suspects"]
-        suspects[suspects == ""] = self.run.spec.variables[column].name  # Then `sensor_faults` has named it.
+    def outcomes(self, result: Result, column: int) -> Iterator[Outcome | None]:
+        flags, sensor = shown(result, column), self.run.spec.variables[column].name
         for rows in self.usable(column):
-            lists = [tuple(text.split(SEPARATOR)) for text in suspects[rows][shown[rows]]]
+            places = (rows.start + np.flatnonzero(flags[rows])).tolist()
+            # With no suspects, `sensor_faults` has named it.
+            lists = [tuple(result.suspects(row)) or (sensor,) for row in places]
             first = Counter(each[0] for each in lists).most_common(1)
             usual = Counter(each for each in lists if each[0] == first[0][0]).most_common(1)
-            yield Outcome(int(shown[rows].argmax()), usual[0][0]) if lists else None
+            yield Outcome(places[0] - rows.start, usual[0][0]) if lists else None
 
     @cached_property
     def _faulty_before(self) -> BoolArray:
-        return self._faulty(self.series)
-
-    def _faulty(self, series: Series) -> BoolArray:
-        sensors = SensorWatch(self.run.spec.variables, self.run.monitor.habits_of(self.run.spec))
-        return sensors.judge(series.values, sensors.fresh)[0] > MISSING
+        return self.run.engine.judge(self.series).sensor_faults > SensorFault.MISSING
 
 
-def law_broken(observation: Observation) -> BoolArray:
-    columns = observation.monitor.judge(observation.spec, observation.excused, None, observation.applies)
-    return np.asarray(columns["law_broken"] == 1)
+def shown(result: Result, column: int) -> BoolArray:
+    """The rows on which a law is broken, or the sensor is called faulty."""
+    return result.law_broken | (result.sensor_faults[:, column] > SensorFault.MISSING)
 
 
 def without_drift_tests(run: Run) -> Run:
@@ -91,26 +81,28 @@ def without_drift_tests(run: Run) -> Run:
     return replace(run, monitor=replace(run.monitor, usual=usual))
 
 
-def choose_bouts(
-    run: Run, dataset: Dataset, spans: Sequence[Span], rows: int = FAULT_ROWS, most: int = _MOST_BOUTS
-) -> list[Bout]:
+def choose_excerpts(
+    run: Run, dataset: Dataset, spans: Sequence[Span], rows: int = FAULT_ROWS, most: int = _MOST_EXCERPTS
+) -> list[Excerpt]:
     """Spread evenly over the rows that hold no event and raise no alarm."""
     found = []
     for span in spans:
-        observation = run.observe(series := dataset.series[span.series])
-        healthy = ~law_broken(observation) & (any_event(observation.tensors.events) != 1)
+        result = run.engine.judge(series := dataset.series[span.series])
+        healthy = ~result.law_broken & (any_event(result.observation.tensors.events) != 1)
         first = max(span.start, _PAUSE // 4)
         starts = [
             start
             for start in range(first, span.stop - rows + 1, rows + _PAUSE)
             if healthy[start : start + rows].all() and series.observed[start : start + rows].mean() > 0.5
         ]
-        found += [(series, starts[at : at + _FAULTS_A_BOUT]) for at in range(0, len(starts), _FAULTS_A_BOUT)]
-    run, lead, bouts = without_drift_tests(run), lookback(run.spec) + _PAUSE, []
+        found += [
+            (series, starts[at : at + _FAULTS_AN_EXCERPT]) for at in range(0, len(starts), _FAULTS_AN_EXCERPT)
+        ]
+    run, lead, excerpts = without_drift_tests(run), lookback(run.spec) + _PAUSE, []
     for place in (
         np.unique(np.linspace(0, len(found) - 1, min(most, len(found))).round()).astype(int).tolist()
     ):
         series, starts = found[place]
         first = max(starts[0] - lead, 0)
-        bouts.append(Bout(run, excerpt(series, first, starts[-1] + rows), np.array(starts) - first, rows))
-    return bouts
+        excerpts.append(Excerpt(run, cut(series, first, starts[-1] + rows), np.array(starts) - first, rows))
+    return excerpts

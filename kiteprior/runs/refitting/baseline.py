@@ -28,7 +28,7 @@ from kiteprior.runs.refitting.doubts import broken_elsewhere, doubts_about
 from kiteprior.runs.refitting.fits import Scope, refit_laws
 from kiteprior.runs.refitting.forecasts import forecast_warnings, with_doubted_verdicts
 from kiteprior.runs.refitting.limits import with_limits
-from kiteprior.runs.refitting.replay import COLUMNS, Replay
+from kiteprior.runs.refitting.replay import Replay
 from kiteprior.runs.run import Run
 
 
@@ -78,7 +78,7 @@ def refit(
     laws, assets = ([names] if isinstance(names, str) else list(map(str, names)) for names in (laws, assets))
     require_valid_budget(false_alarms_per_day)
     old = as_run(run, device)
-    if old.monitor.is_first_format:
+    if not old.monitor.sensors:
         raise FolderError(
             "this run is from an earlier release, whose limits cannot be mixed with new ones",
             "train it again; the new run can be refitted",
@@ -117,7 +117,7 @@ def refit(
         new,
         _summary(dataset, spans, scopes),
         tuple(changes),
-        {name: (float(before.columns[name].mean()), float(after.columns[name].mean())) for name in COLUMNS},
+        {name: (share, after.shares[name]) for name, share in before.shares.items()},
         warnings,
         (*dataset.notes, *(note for note in notes if not note.warning)),
     )
@@ -147,7 +147,7 @@ def _normal_rows(run: Run, dataset: Dataset, spans: Sequence[Span]) -> tuple[Dat
     notes += set_aside_notes(dataset, screened.by_sensor(run.spec))
     # What the monitor will never read, such as readings outside `range`, must not teach either.
     sound = screened.sound(run.spec)
-    sound = replace(sound, series=tuple(run.observe(series).sound for series in sound.series))
+    sound = replace(sound, series=tuple(map(run.engine.sieve.sound, sound.series)))
     return screened.dataset, Sample(run.spec, sound, normal), notes
 
 

@@ -9,8 +9,8 @@ from kiteprior.compiler.set_aside import span_text
 from kiteprior.compiler.transform import variables_of
 from kiteprior.data.series import FloatArray, IntArray, Span
 from kiteprior.language.spec import Constraint, Equation
-from kiteprior.monitoring.causes import SEPARATOR
 from kiteprior.monitoring.extrapolation import fitted_inputs
+from kiteprior.monitoring.sensors import SensorFault
 from kiteprior.runs.refitting.changes import LIMIT, OFFSET, PATIENCE, ROWS_BROKEN, Change
 from kiteprior.runs.refitting.groups import title
 from kiteprior.runs.refitting.replay import Replay
@@ -50,12 +50,14 @@ def broken_elsewhere(after: Replay, refitted: set[str]) -> Iterator[str]:
 
 
 def _faulty_sensors(law: Constraint, after: Replay, rows: IntArray) -> Iterator[str]:
-    texts = after.columns["sensor_faults"][rows]
-    counts = Counter(fault for text in texts[texts != ""] for fault in text.split(SEPARATOR))
-    for fault, count in counts.items():
-        sensor, _, kind = fault.rpartition(" ")
-        if sensor in variables_of(law) and (share := 100 * count / len(texts)) > _MOST_FAULTY:
-            yield f"{sensor} is {kind} on {share:.0f}% of the rows that it learned from"
+    faults, variables = after.sensor_faults[rows], after.run.spec.variables
+    found = np.nonzero(faults)
+    for (column, fault), count in Counter(
+        zip(found[1].tolist(), faults[found].tolist(), strict=True)
+    ).items():
+        sensor = variables[column].name
+        if sensor in variables_of(law) and (share := 100 * count / len(faults)) > _MOST_FAULTY:
+            yield f"{sensor} is {SensorFault(fault)!s} on {share:.0f}% of the rows that it learned from"
 
 
 def _duller(law: Equation, change: Change, before: Replay, rows: IntArray) -> Iterator[str]:

@@ -17,9 +17,8 @@ def forecast_warnings(after: Replay) -> Iterator[str]:
         "the forecaster learned the old baseline and was not trained again, so its test scores may not hold; "
         "try it with `kiteprior evaluate` once events have followed"
     )
-    if (likely := after.columns["event_likely"].mean()) > _OFTEN:
-        alarming = any(own.raises_alarm for own in after.run.monitor.thresholds.values())
-        also = ", and can raise the alarm" if alarming else ""
+    if (likely := after.shares["event_likely"]) > _OFTEN:
+        also = ", and can raise the alarm" if after.run.monitor.alarming_events else ""
         yield f"the forecast calls an event likely on {likely:.0%} of the new normal rows{also}; train again"
 
 

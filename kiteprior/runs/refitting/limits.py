@@ -18,7 +18,7 @@ def with_limits(old: Monitor, new: Monitor, laws: Collection[str]) -> Monitor:
         old,
         limits={**old.limits, **{name: new.limits[name] for name in laws}},
         usual={**old.usual, **{name: new.usual[name] for name in laws}},
-        joint=old.joint and new.joint and _joined(old.joint, new.joint, laws),
+        joint=_joined(old.joint, new.joint, laws),
         signatures={
             sensor: {law: new.signatures[sensor][law] if law in laws else own for law, own in effects.items()}
             for sensor, effects in old.signatures.items()

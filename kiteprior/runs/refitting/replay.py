@@ -11,12 +11,10 @@ from kiteprior.compiler.sample import Sample
 from kiteprior.data.series import BoolArray, Dataset, FloatArray, IntArray
 from kiteprior.language.expressions import Expression
 from kiteprior.language.spec import Constraint, Equation
-from kiteprior.monitoring.engine import Lookout
-from kiteprior.monitoring.observation import Observation
+from kiteprior.monitoring.engine import Result
 from kiteprior.runs.run import Run
 
 ALL = slice(None)
-COLUMNS = ("alarm", "law_broken", "drifting", "event_likely")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,32 +32,30 @@ class Trace:
 class Replay:
     def __init__(self, run: Run, dataset: Dataset, normal: Sample) -> None:
         self.run, self.normal = run, normal
-        self._observed = {index: run.observe(dataset.series[index]) for index in normal.masks}
-        self._broken = {
-            index: {
-                breach.prior.name: breach.weight > 0
-                for breach in run.monitor.breaches(run.spec, each.excused, each.applies)
-                if not breach.prior.jointly
-            }
-            for index, each in self._observed.items()
-        }
+        self._results = {index: run.engine.judge(dataset.series[index]) for index in normal.masks}
         self._traces: dict[str, Trace] = {}
         self._values: dict[int, FloatArray] = {}
 
     @cached_property
-    def columns(self) -> dict[str, NDArray]:
-        """Those of `predict`, on the normal rows."""
-        run, judged = self.run, []
-        for index, each in self._observed.items():
-            risk = run.forecaster.surface(each.tensors, ALL)[..., -1] if run.forecaster else None
-            own = Lookout(run.spec, run.monitor).judge(each, risk, ALL)
-            judged.append({name: own[name][self.normal.masks[index]] for name in (*COLUMNS, "sensor_faults")})
-        return {name: np.concatenate([each[name] for each in judged]) for name in judged[0]}
+    def shares(self) -> dict[str, float]:
+        """By column of `predict`: the share of the rows that set it."""
+        flags = self._gather(
+            lambda each: np.column_stack(
+                [each.alarm, each.law_broken, each.drifting, each.likely.any(axis=1)]
+            )
+        )
+        return dict(
+            zip(("alarm", "law_broken", "drifting", "event_likely"), flags.mean(axis=0).tolist(), strict=True)
+        )
+
+    @cached_property
+    def sensor_faults(self) -> IntArray:
+        return self._gather(lambda each: each.sensor_faults)
 
     def broken(self, name: str) -> BoolArray:
-        return np.concatenate(
-            [self._broken[at].get(name, np.zeros_like(mask))[mask] for at, mask in self.normal.masks.items()]
-        )
+        """By its own limits."""
+        place = [prior.name for prior in self.run.engine.priors].index(name)
+        return self._gather(lambda each: each.broken[:, place] & ~each.breaches.jointly)
 
     def trace(self, law: Constraint) -> Trace:
         if law.name not in self._traces:
@@ -77,19 +73,19 @@ class Replay:
         places = [(at, np.flatnonzero(mask)) for at, mask in self.normal.masks.items()]
         return np.concatenate([np.column_stack([np.full(len(rows), at), rows]) for at, rows in places])
 
-    def _gather(self, of: Callable[[Observation], NDArray]) -> NDArray:
-        return np.concatenate([of(self._observed[at])[mask] for at, mask in self.normal.masks.items()])
+    def _gather(self, of: Callable[[Result], NDArray]) -> NDArray:
+        return np.concatenate([of(self._results[at])[mask] for at, mask in self.normal.masks.items()])
 
     def _traced(self, law: Constraint) -> Trace:
         column = self.run.spec.constraints.index(law)
         if not isinstance(law, Equation):
             return Trace(self.broken(law.name), *np.empty((4, 0)))
-        expected = self._gather(lambda each: each.expected(column, ALL))
+        expected = self._gather(lambda each: each.observation.expected(column, ALL))
         size = law.unit.scale / law.measured.unit.scale
         return Trace(
             self.broken(law.name),
             expected,
-            self._gather(lambda each: each.measured(column, ALL)) - expected,
-            size * self._gather(lambda each: each.limit(column, ALL)),
-            size * self._gather(lambda each: each.fitted(column).divisor),
+            self._gather(lambda each: each.observation.measured(column, ALL)) - expected,
+            size * self._gather(lambda each: each.observation.limit(column, ALL)),
+            size * self._gather(lambda each: each.observation.fitted(column).divisor),
         )

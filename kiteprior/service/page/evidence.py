@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from kiteprior.compiler.wording import duration_text
 from kiteprior.errors import KitepriorError
-from kiteprior.monitoring.causes import duration_text
 from kiteprior.runs.run import Run
 from kiteprior.service.alarms import Alarm, Trace
 from kiteprior.service.page import marks

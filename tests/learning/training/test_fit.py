@@ -1,9 +1,11 @@
 import dataclasses
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
+from kiteprior import predict, train, watch
 from kiteprior.data.loading import load_dataset
 from kiteprior.errors import ConfigError, KitepriorError
 from kiteprior.evaluation.baselines import score_surfaces
@@ -138,13 +140,17 @@ def test_an_encoder_pretrained_on_several_plants_serves_another(problem):
 
 
 @pytest.mark.parametrize("backbone", ["graph", "kite", "hepa"])
-def test_a_stream_gives_the_surface_and_carries_on_from_its_window(problem, backbone):
-    forecaster = fit_forecaster(problem, load_config(plants.quick(model={"backbone": backbone})))
-    tensors, stream = problem.tensors[0], forecaster.stream()
-    first = [stream.push(tensors, row) for row in range(50)]
-    stream = forecaster.stream(stream.window)
-    rest = [stream.push(tensors, row) for row in range(50, 70)]
-    np.testing.assert_allclose(first + rest, forecaster.surface(tensors, slice(0, 70)), atol=1e-5)
+def test_watch_gives_the_forecasts_of_predict_and_carries_on_after_a_restart(backbone, tmp_path):
+    config = plants.quick(model={"backbone": backbone})
+    run = train(parse_spec(plants.SPEC), plants.table(), config=config, baselines=False, without="known")
+    header, *lines = plants.table(70).to_csv(index=False).splitlines()
+    records = [
+        record
+        for some in (lines[:50], lines[50:])
+        for record in watch(run, [header, *some], state=tmp_path / "state")
+    ]
+    expected = predict(run, plants.table(70))[run.probability_columns()]
+    np.testing.assert_allclose(pd.DataFrame(records)[list(expected)], expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("backbone", ["graph", "kite"])

@@ -1,0 +1,86 @@
+"""When a departure is over its limit, and for how long its alarm then stands. Rows are the first axis."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kiteprior.compiler.stretches import held
+from kiteprior.data.series import BoolArray, FloatArray, IntArray
+
+QUANTILE = 0.9999  # Of the normal departures: where a limit starts out.
+CALM_QUANTILE = 0.95
+CALM_ROWS = 3
+LONGEST_HOLD = 12
+
+
+def window_lengths(count: int) -> list[int]:
+    return [3**power for power in range(count)]
+
+
+def running_medians(departure: FloatArray, before: FloatArray) -> tuple[list[FloatArray], FloatArray]:
+    """The typical departure over the last 1, 3, 9… rows, and the next `before`. An unchecked row counts as 0.
+
+    Each is the median of three of the window before. Unlike a mean, that ignores a lone wild reading, so the
+    limits of long windows stay tight on laws with occasional spikes. `before` has the last 2, 6, 18… values
+    of each window but the longest, end to end.
+    """
+    medians, after, rows, apart = (
+        [np.where(departure == departure, departure, 0.0)],
+        [before[:0]],
+        len(departure),
+        1,
+    )
+    while apart <= len(before):
+        shorter = np.concatenate([before[apart - 1 : 3 * apart - 1], medians[-1]])
+        old, middle = shorter[:rows], shorter[apart : apart + rows]
+        medians.append(np.minimum(np.maximum(medians[-1], np.minimum(old, middle)), np.maximum(old, middle)))
+        after.append(shorter[rows:])
+        apart *= 3
+    return medians, np.concatenate(after)
+
+
+def typical_departures(departure: FloatArray, windows: int) -> FloatArray:
+    """Windows × rows, of one prior with no rows before these."""
+    return np.array(running_medians(departure, np.zeros(3 ** (windows - 1) - 1))[0])
+
+
+def excess(
+    medians: Sequence[FloatArray] | FloatArray, limits: FloatArray, calm: float | FloatArray
+) -> FloatArray:
+    """How many times over its limit the worst window is. Above 1, the prior is broken on that row.
+
+    A long window counts only while this row and most of the last three are above `calm`.
+    """
+    times_over = medians[0] / limits[0]
+    if len(limits) > 1:
+        longer = np.max([own / limit for own, limit in zip(medians[1:], limits[1:], strict=True)], axis=0)
+        np.maximum(times_over, longer * (np.minimum(medians[0], medians[1]) > calm), out=times_over)
+    return times_over
+
+
+def standing(priors: Sequence[tuple[BoolArray, BoolArray]], hold: int) -> list[BoolArray]:
+    """For each prior's (broken, calm) rows, where its alarm stands: until CALM_ROWS calm rows on end.
+
+    Once an alarm has cleared and come back, the fault is intermittent, and is given the whole `hold`.
+    No alarm stands for longer than that after its last broken row.
+    """
+    if not priors:
+        return []
+    evident = [
+        held(broken, hold) & (latest(broken) > latest(~held(broken | ~calm, CALM_ROWS - 1)))
+        for broken, calm in priors
+    ]
+    any_broken = np.any([broken for broken, _ in priors], axis=0)
+    paused = held(any_broken, hold) & ~np.any(evident, axis=0)
+    intermittent = held(any_broken & np.append(False, paused[:-1]), hold)
+    return [own | held(broken & intermittent, hold) for own, (broken, _) in zip(evident, priors, strict=True)]
+
+
+def rows_recalled(hold: int) -> int:
+    """How many earlier rows `standing` depends on."""
+    return 3 * hold + 1
+
+
+def latest(flags: BoolArray) -> IntArray:
+    """The last true row up to each row, or -1."""
+    return np.maximum.accumulate(np.where(flags, np.arange(len(flags)), -1))
