@@ -10,6 +10,7 @@ from kiteprior.compiler.splines import Spline
 from kiteprior.compiler.spreads import Points
 from kiteprior.data.series import Note
 from kiteprior.errors import FolderError
+from kiteprior.serialising import from_plain
 
 FORMAT_VERSION = 1
 
@@ -95,43 +96,9 @@ class FittedState:
         try:
             if document["format_version"] > FORMAT_VERSION:
                 raise FolderError("the fitted state comes from a newer kiteprior", "upgrade kiteprior")
-            return cls(
-                scalers={
-                    name: Scaler(float(scaler["centre"]), float(scaler["spread"]))
-                    for name, scaler in document["scalers"].items()
-                },
-                equations={name: _equation_fit(fit) for name, fit in document["equations"].items()},
-                margin_spreads={name: float(value) for name, value in document["margin_spreads"].items()},
-                fit_rows=int(document["fit_rows"]),
-                normal_rows=int(document["normal_rows"]),
-                notes=tuple(Note(**note) for note in document["notes"]),
-            )
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            return from_plain(cls, document)
+        except (KeyError, TypeError, ValueError) as error:
             raise FolderError(
                 f"the fitted state is damaged ({type(error).__name__}: {error})",
                 "restore the folder from a copy, or make it again",
             ) from error
-
-
-def _equation_fit(document: Mapping[str, Any]) -> EquationFit:
-    coefficients = document["coefficients"]
-    return EquationFit(
-        None if coefficients is None else tuple(map(float, coefficients)),
-        int(document["rows"]),
-        float(document["spread"]),
-        float(document["divisor"]),
-        _groups(document["groups"]) if "groups" in document else None,
-    )
-
-
-def _groups(document: Mapping[str, Any]) -> Groups:
-    fits = [
-        GroupFit(**{**fit, "coefficients": tuple(fit["coefficients"]), "factors": _points(fit["factors"])})
-        for fit in document["fits"]
-    ]
-    splines = [Spline(_points(spline["breaks"])) for spline in document["splines"]]
-    return Groups(tuple(splines), _points(document["points"]), tuple(fits))
-
-
-def _points(lists: Any) -> Points:
-    return tuple(tuple(map(float, numbers)) for numbers in lists)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from kiteprior.data.series import Dataset, Span, Split
 from kiteprior.evaluation.cells import base_rate
 from kiteprior.evaluation.timetable import Timetable, fit_timetable
 from kiteprior.learning.problem import Problem
+from kiteprior.serialising import from_plain, to_plain
 
 
 def fingerprint(dataset: Dataset) -> str:
@@ -60,18 +61,11 @@ class Provenance:
         )
 
     def to_json(self) -> dict[str, Any]:
-        split = {
-            part: [[int(n) for n in asdict(span).values()] for span in spans]
-            for part, spans in vars(self.split).items()
-        }
-        return {**vars(self), "split": split, "timetables": [vars(each) for each in self.timetables]}
+        """A span is stored as a list."""
+        split = {part: list(map(astuple, spans)) for part, spans in vars(self.split).items()}
+        return to_plain(vars(self) | {"split": split})
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> "Provenance":
-        split = Split(
-            **{part: tuple(Span(*span) for span in spans) for part, spans in document["split"].items()}
-        )
-        timetables = tuple(Timetable(**each) for each in document.get("timetables", ()))
-        return cls(
-            document["fingerprint"], split, document["learned_times"], document["base_rates"], timetables
-        )
+        split = {part: [asdict(Span(*span)) for span in spans] for part, spans in document["split"].items()}
+        return from_plain(cls, {**document, "split": split})

@@ -9,6 +9,7 @@ import pandas as pd
 
 from kiteprior.errors import FolderError
 from kiteprior.runs.coverage.structure import Lookalikes, Watch
+from kiteprior.serialising import from_plain
 
 FORMAT = "kiteprior-coverage"
 FORMAT_VERSION = 1
@@ -90,22 +91,9 @@ def load_coverage(path: str | Path) -> Coverage:
             raise ValueError(f"its format is {document['format']}")
         if document["format_version"] > FORMAT_VERSION:
             raise FolderError(f"{path} comes from a newer kiteprior", "upgrade kiteprior")
-        coverage = Coverage(
-            document["plant"],
-            tuple(Watch(**each | {"laws": tuple(each["laws"])}) for each in document["watches"]),
-            tuple(
-                Lookalikes(tuple(each["names"]), tuple(each["laws"]), each["remedy"])
-                for each in document["lookalikes"]
-            ),
-            tuple(Injection(**each) for each in document["injections"]),
-            document["fault_rows"],
-            tuple(document["warnings"]),
-        )
-        for injection in coverage.injections:
-            injection.cells()  # It fails on a number that is none.
+        return from_plain(Coverage, document)
     except (KeyError, TypeError, ValueError) as error:
         hint = "write it with `kiteprior coverage RUN --data D -o FILE`"
         raise FolderError(
             f"{path} is damaged, or is no result of `coverage` ({error!r:.200})", hint
         ) from None
-    return coverage
