@@ -4,22 +4,27 @@ import json
 import time
 
 from kiteprior.data.series import Series
-from kiteprior.data.stream import RowStream
+from kiteprior.data.stream import RowStream, StreamState
 from kiteprior.errors import DataError
+from kiteprior.serialising import from_plain, to_plain
+from kiteprior.streaming.clock_history import ClockHistory
 from kiteprior.streaming.timekeeper import Timekeeper
 
 
 class LiveGrid:
     def __init__(self, spec):
         self._spec, self.said = spec, []
-        self._start(None, None)
+        self._start(None, {})
 
     def _start(self, stream, clocks):
         self.stream = RowStream(self._spec, stream, name="data")
         self._keeper = Timekeeper(self._spec, self.stream, clocks, self.said.append, time.monotonic)
 
+    def saved(self):
+        return json.dumps(to_plain([self.stream.state, self._keeper.clocks]))
+
     def reload(self):
-        self._start(*json.loads(json.dumps([self.stream.to_json(), self._keeper.to_json()])))
+        self._start(*from_plain(tuple[StreamState, dict[str, ClockHistory]], json.loads(self.saved())))
 
     def send(self, *lines):
         """The steps that these lines complete. A line that a watcher would complain of is an error."""

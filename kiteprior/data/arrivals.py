@@ -1,10 +1,10 @@
 """A live feed's lines and messages as timed rows. However many come together, each is read as if alone."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import copy
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
 from typing import Any
@@ -15,11 +15,12 @@ import pandas as pd
 from kiteprior.data import limits
 from kiteprior.data.clock import utc_offsets
 from kiteprior.data.grid.live import LiveCursor, Row
+from kiteprior.data.grid.shared import Pool
 from kiteprior.data.notes import Notebook, Origin
 from kiteprior.data.readings.declared import Contents, channels_of, hints_of
-from kiteprior.data.readings.reader import Batch, Reader, time_cells
+from kiteprior.data.readings.reader import Batch, Learned, Reader, time_cells
 from kiteprior.data.readings.timing import Moments, read_moments, unreadable_time, zone_of
-from kiteprior.data.series import Note
+from kiteprior.data.series import FloatArray, Note
 from kiteprior.data.sources.text import too_long, undecodable
 from kiteprior.data.spelling.dates import ORDERS
 from kiteprior.data.tables.delimited import Splitter
@@ -58,26 +59,29 @@ class _Rows:
         self.times: list[tuple[float, float]] | None = None  # Positions and offsets, if read together.
 
 
+@dataclass(frozen=True)
+class StreamState:
+    """What a live feed has shown so far, as far as the grid."""
+
+    layout: Layout | None = None
+    head: list[str] | None = field(default_factory=list)  # As `Splitter.head`.
+    learned: Learned | None = None
+    orders: tuple[str, ...] = ORDERS
+    shared: FloatArray = field(default_factory=lambda: Pool().table)
+    series: dict[str, LiveCursor] = field(default_factory=dict)
+
+
 class LineReader:
-    def __init__(
-        self, spec: Spec, origin: Origin, saved: Mapping[str, Any], cursors: Mapping[str, LiveCursor]
-    ) -> None:
-        self._spec, self._origin, self._cursors, self._notebook = spec, origin, cursors, Notebook()
+    def __init__(self, spec: Spec, origin: Origin, saved: StreamState) -> None:
+        self._spec, self._origin, self._cursors, self._notebook = spec, origin, saved.series, Notebook()
         self.splitter = Splitter(origin, hints_of(spec), self._notebook, live=True)
-        if layout := saved.get("layout"):
-            self.splitter.layout = Layout(**layout | {key: tuple(layout[key]) for key in ("names", "units")})
-        self.splitter.head = saved.get("head", [])
-        self.reader = Reader(spec, origin.name, self._notebook, saved.get("learned"))
-        self.orders = tuple(saved.get("orders", ORDERS))
+        self.splitter.layout, self.splitter.head = saved.layout, saved.head
+        self.reader = Reader(spec, origin.name, self._notebook, saved.learned)
+        self.orders = saved.orders
         self._warned: set[tuple[str, str]] = set()
         self.warnings: list[str] = []
         self.has_had_rows = False
         self._at_once = 1
-
-    def to_json(self) -> dict[str, Any]:
-        layout, head = self.splitter.layout, self.splitter.head
-        spelling = {"learned": self.reader.learned, "orders": list(self.orders)}
-        return {"layout": layout and asdict(layout), "head": head and list(head)} | spelling
 
     def read(self, lines: Sequence[Line]) -> Iterator[list[Arrival] | DataError]:
         """For each line, its rows or why it has none. Deal with those before asking for the next line's.

@@ -1,7 +1,6 @@
 """Blocks of neighbouring rows of one series: cutting and joining them."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -39,21 +38,3 @@ def blank_rows(spec: Spec, name: str, start: float, count: int = 0) -> Series:
     values, labels = (np.full((count, len(columns)), np.nan) for columns in (spec.variables, spec.labels))
     tables = values, labels, np.zeros(count, dtype=bool)
     return Series(name, start, spec.step, *tables, is_dated(spec), zone_of(spec), numbered=spec.time is None)
-
-
-def to_plain(block: Series) -> dict[str, Any]:
-    rows = {"values": block.values.tolist(), "observed": block.observed.tolist()}
-    return {
-        "name": block.name,
-        "key": block.key,
-        "start": block.start,
-        "utc_offsets": block.utc_offsets,
-    } | rows
-
-
-def from_plain(spec: Spec, plain: dict[str, Any]) -> Series:
-    offsets = tuple((since, offset) for since, offset in plain["utc_offsets"])
-    empty = replace(
-        blank_rows(spec, plain["name"], plain["start"]), utc_offsets=offsets, key=plain.get("key", "")
-    )
-    return with_rows(empty, empty.start, np.array(plain["values"], float), np.array(plain["observed"], bool))

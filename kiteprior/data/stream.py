@@ -3,56 +3,46 @@
 `read_all` gives the rows. Of each, its caller asks if it `is_late`, and decides whether to `take` it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
-from kiteprior.data.arrivals import Arrival, LineReader
-from kiteprior.data.grid.live import LiveCursor, Row, array_from_plain, cursor_from_plain, to_plain
+from kiteprior.data.arrivals import Arrival, LineReader, StreamState
+from kiteprior.data.grid.live import LiveCursor, Row
 from kiteprior.data.grid.shared import Pool, shared_channels
 from kiteprior.data.limits import longest_gap, trusted_jump
 from kiteprior.data.notes import Origin
 from kiteprior.data.readings.census import TagCensus
-from kiteprior.data.readings.declared import channels_of
 from kiteprior.data.readings.timing import is_dated
 from kiteprior.data.series import Series
-from kiteprior.data.spelling.marks import DECIMAL
 from kiteprior.data.tables.message import Line
 from kiteprior.data.tables.table import HeaderError
 from kiteprior.errors import DataError, Skipped
 from kiteprior.language.spec import Spec
 
-__all__ = ["Arrival", "HeaderError", "RowStream"]
-
-FORMAT_VERSION = 3
+__all__ = ["Arrival", "HeaderError", "RowStream", "StreamState"]
 
 
 class RowStream:
-    def __init__(self, spec: Spec, saved: Mapping[str, Any] | None = None, *, name: str = "input") -> None:
-        """`saved` is from `to_json`. `name` stands in messages, and names the series if no column does."""
-        if saved and saved.get("format_version") not in range(1, FORMAT_VERSION + 1):
-            raise DataError(
-                "the saved stream is from another release of kiteprior", "upgrade, or start afresh"
-            )
-        saved = _upgraded(spec, saved or {})
+    def __init__(self, spec: Spec, saved: StreamState | None = None, *, name: str = "input") -> None:
+        """It carries on with `saved`. `name` stands in messages, and names the series if no column does."""
+        saved = saved or StreamState()
         self._spec, self.origin, self._shared = spec, Origin(name), shared_channels(spec)
-        self.pool = Pool(array_from_plain(saved.get("shared", [])).reshape(-1, 3))
-        self.cursors = {
-            key: self.resumed(cursor_from_plain(one)) for key, one in saved.get("series", {}).items()
-        }
-        self._lines = LineReader(spec, self.origin, saved, self.cursors)
+        self.pool, self.cursors = Pool(saved.shared.reshape(-1, 3)), saved.series
+        for cursor in self.cursors.values():
+            self.resumed(cursor)
+        self._lines = LineReader(spec, self.origin, saved)
         self._longest_gap = longest_gap(spec.step, dated=is_dated(spec))
         self._trusted_jump = trusted_jump(spec.step, spec.hold, dated=is_dated(spec))
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "format_version": FORMAT_VERSION,
-            **self._lines.to_json(),
-            "shared": to_plain(self.pool.table),
-            "series": {key: to_plain(cursor) for key, cursor in self.cursors.items()},
-        }
+    @property
+    def state(self) -> StreamState:
+        """No copy, so save it before the next line is read."""
+        lines, splitter = self._lines, self._lines.splitter
+        return StreamState(
+            splitter.layout, splitter.head, lines.reader.learned, lines.orders, self.pool.table, self.cursors
+        )
 
     @property
     def has_had_rows(self) -> bool:
@@ -189,26 +179,3 @@ class RowStream:
 
     def _warn(self, line: int, text: str, kind: type[str] = str) -> None:
         self._lines.warnings.append(kind(f"{self.origin.at(line)}: {text}"))
-
-
-def _upgraded(spec: Spec, saved: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Formats 1 and 2 kept one decimal mark for the whole table."""
-    dialect = saved.get("dialect")
-    if not dialect or not dialect["separator"]:
-        return saved
-    names, parted = dialect["names"], dialect["parted"]
-    fields = len(names) - (not names[-1]) + (parted is not None)
-    layout = {
-        "names": names,
-        "separator": dialect["separator"],
-        "units": [],
-        "split_stamp": parted,
-        "fewest_fields": fields,
-    }
-    marks = [DECIMAL.get(dialect["decimal"], 0)] * len(channels_of(spec))
-    return {
-        **saved,
-        "layout": layout,
-        "head": None if dialect["settled"] else [],
-        "learned": {"marks": marks},
-    }

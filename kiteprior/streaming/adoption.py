@@ -3,15 +3,16 @@
 import hashlib
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from kiteprior.data.blocks import with_rows
 from kiteprior.data.fleets import as_peer
-from kiteprior.data.grid.live import LiveCursor, Row, array_from_plain, cursor_from_plain, to_plain
+from kiteprior.data.grid.live import LiveCursor, Row
 from kiteprior.data.readings.declared import channels_of
+from kiteprior.data.readings.reader import Learned
 from kiteprior.data.readings.timing import is_dated, zone_of
 from kiteprior.data.series import FloatArray, Series
 from kiteprior.language.analysis import spec_from_stored, stored_form
@@ -22,13 +23,21 @@ from kiteprior.language.writing import counted
 from kiteprior.monitoring.engine import FORECAST_HOLD, Engine, history_rows
 from kiteprior.monitoring.state import carrying
 from kiteprior.runs.run import Run
+from kiteprior.streaming.checksums import RowChecksums
 from kiteprior.streaming.clock_history import ClockHistory
 from kiteprior.streaming.snapshot import Arrays, Snapshot
 
 
-def legacy_of(run: Run) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Legacy:
     """What a later run must know to make sense of a state."""
-    return {"spec": stored_form(run.spec), "drifts": _drift_marks(run)}
+
+    spec: dict[str, Any]  # Its `stored_form`.
+    drifts: list[str]
+
+
+def legacy_of(run: Run) -> Legacy:
+    return Legacy(stored_form(run.spec), _drift_marks(run))
 
 
 def _drift_marks(run: Run) -> list[str]:
@@ -41,8 +50,8 @@ def _drift_marks(run: Run) -> list[str]:
     return [hashlib.sha256(json.dumps(each).encode()).hexdigest()[:16] for each in learned]
 
 
-def adopted(saved: Snapshot, legacy: dict[str, Any], run: Run, warn: Callable[[str], None]) -> Snapshot:
-    return _Handover(spec_from_stored(legacy["spec"]), legacy["drifts"], run, warn).snapshot(saved)
+def adopted(saved: Snapshot, legacy: Legacy, run: Run, warn: Callable[[str], None]) -> Snapshot:
+    return _Handover(spec_from_stored(legacy.spec), legacy.drifts, run, warn).snapshot(saved)
 
 
 class _Handover:
@@ -56,30 +65,27 @@ class _Handover:
 
     def snapshot(self, saved: Snapshot) -> Snapshot:
         old, new = self._old, self._new
-        stream: dict[str, Any] = saved.stream | {"learned": self._learned(saved.stream["learned"])}
+        stream = replace(saved.stream, learned=saved.stream.learned and self._learned(saved.stream.learned))
         if _naming(old) != _naming(new):
             self._warn("the new run reads times or series otherwise, so every series starts afresh")
-            return Snapshot(stream | {"series": {}, "shared": []}, {}, log=saved.log)
+            return Snapshot(replace(stream, series={}, shared=stream.shared[:0]), log=saved.log)
         same_grid = (old.step, old.average) == (new.step, new.average)
-        before = {key: cursor_from_plain(plain) for key, plain in stream["series"].items()}
-        cursors = {key: (self._moved if same_grid else self._regridded)(one) for key, one in before.items()}
-        stream["series"] = {key: to_plain(cursor) for key, cursor in cursors.items()}
-        stream["shared"] = self._shared(stream["shared"])
-        timelines = {key: self._timeline(plain, cursors[key]) for key, plain in saved.timelines.items()}
+        cursors = {
+            key: (self._moved if same_grid else self._regridded)(one) for key, one in stream.series.items()
+        }
+        stream = replace(stream, series=cursors, shared=self._shared(stream.shared))
+        clocks = {key: self._history(history, cursors[key]) for key, history in saved.clocks.items()}
         if not same_grid:
             self._warn("the new run has another step, so it starts with no earlier rows")
-            return Snapshot(stream, {}, timelines, log=saved.log)
+            return Snapshot(stream, clocks, log=saved.log)
         self._tell_of_blanks(saved)
         tracks = {
             cursor.series_name: self._track(saved.tracks[cursor.series_name], cursor)
             for cursor in cursors.values()
             if len(saved.tracks.get(cursor.series_name, {}).get("values", ()))
         }
-        held = [
-            rows | {"values": _picked(np.array(rows["values"], float), self._variables).tolist()}
-            for rows in saved.muster.get("held", ())
-        ]
-        return Snapshot(stream, tracks, timelines, muster=saved.muster | {"held": held}, log=saved.log)
+        held = [replace(rows, values=_picked(rows.values, self._variables)) for rows in saved.alignment.held]
+        return Snapshot(stream, clocks, replace(saved.alignment, held=held), tracks, log=saved.log)
 
     def _tell_of_blanks(self, saved: Snapshot) -> None:
         if added := [
@@ -95,14 +101,13 @@ class _Handover:
                 "so the first forecasts rest on fewer"
             )
 
-    def _learned(self, learned: dict[str, Any]) -> dict[str, Any]:
-        return learned | {"marks": [learned["marks"][at] if at >= 0 else 0 for at in self._channels]}
+    def _learned(self, learned: Learned) -> Learned:
+        return replace(learned, marks=np.append(learned.marks, 0)[self._channels])
 
-    def _shared(self, plain: list[Any]) -> Any:
-        pool = array_from_plain(plain).reshape(-1, 3)
-        return to_plain(
+    def _shared(self, pool: FloatArray) -> FloatArray:
+        return np.array(
             [
-                [time, float(channel), value]
+                [time, channel, value]
                 for time, earlier, value in pool.tolist()
                 for channel, at in enumerate(self._variables)
                 if at == earlier and self._new.variables[channel].shared
@@ -140,14 +145,11 @@ class _Handover:
         tag = self._channels.index(row.tag) if row.long and row.tag in self._channels else 0
         return replace(row, readings=_picked(row.readings, self._channels), tag=tag)
 
-    def _timeline(self, plain: dict[str, Any], cursor: LiveCursor) -> dict[str, Any]:
+    def _history(self, history: ClockHistory, cursor: LiveCursor) -> ClockHistory:
         """The earlier run's bookmarks go. Its checksums of rows are of use only with the same variables."""
-        timeline = ClockHistory.from_json(plain)
         same = self._variables == list(range(len(self._old.variables)))
-        ledger = timeline.ledger if same else ClockHistory.without_history(self._new, cursor).ledger
-        return ClockHistory(
-            timeline.first, timeline.taken, ledger, list(map(self._row, timeline.late))
-        ).to_json()
+        checksums = history.checksums if same else RowChecksums.after(self._new, cursor)
+        return ClockHistory(history.first, history.taken, checksums, list(map(self._row, history.late)))
 
     def _track(self, saved: Arrays, cursor: LiveCursor) -> Arrays:
         values, blank = _picked(saved["values"], self._variables), cursor.blank_series(self._new, 0, 0)

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import chain, takewhile
-from typing import Any
+from typing import Self
 
-from kiteprior.data.blocks import BLOCK_ROWS, cut, follows, from_plain, joined, to_plain
+from kiteprior.data.blocks import BLOCK_ROWS, blank_rows, cut, follows, joined, with_rows
 from kiteprior.data.fleets import first_step, reads_peers, step_number
 from kiteprior.data.grid.live import LiveCursor
 from kiteprior.data.limits import patience
-from kiteprior.data.series import Series
+from kiteprior.data.series import BoolArray, FloatArray, Series
 from kiteprior.language.spec import Spec
 from kiteprior.streaming.timekeeper import Event, Keep, Resume
 
@@ -24,6 +24,33 @@ class Round:
     previews: Mapping[str, Series]
 
 
+@dataclass(frozen=True)
+class HeldRows:
+    """What a `Series` has that the spec does not give."""
+
+    name: str
+    key: str
+    start: float
+    utc_offsets: tuple[tuple[float, float], ...]
+    values: FloatArray
+    observed: BoolArray
+
+    @classmethod
+    def of(cls, rows: Series) -> Self:
+        return cls(rows.name, rows.key, rows.start, rows.utc_offsets, rows.values, rows.observed)
+
+    def as_series(self, spec: Spec) -> Series:
+        empty = replace(blank_rows(spec, self.name, self.start), utc_offsets=self.utc_offsets, key=self.key)
+        return with_rows(empty, self.start, self.values, self.observed)
+
+
+@dataclass(frozen=True)
+class AlignmentState:
+    held: list[HeldRows] = field(default_factory=list)
+    reported: dict[str, int] = field(default_factory=dict)  # The last step of each series.
+    joining: int | None = None  # The step at which one last started or came back.
+
+
 class PeerAlignment:
     """Steps go by the numbers that all series share. For a spec without `peers`, nothing is held."""
 
@@ -31,19 +58,18 @@ class PeerAlignment:
         self,
         spec: Spec,
         cursors: Mapping[str, LiveCursor],
-        saved: Mapping[str, Any],
+        saved: AlignmentState,
         warn: Callable[[str], None],
     ) -> None:
         self._spec, self._cursors, self._warn, self._needed = spec, cursors, warn, reads_peers(spec)
-        self._held = {plain["name"]: from_plain(spec, plain) for plain in saved.get("held", ())}
-        self._reported: dict[str, int] = dict(saved.get("reported", {}))  # The last step of each series.
-        self._joining: int | None = saved.get("joining")  # The step at which one last started or came back.
+        self._held = {rows.name: rows.as_series(spec) for rows in saved.held}
+        self._reported, self._joining = saved.reported, saved.joining
         self._passed: int | None = None  # The last step that a later one has closed.
         self._warned = False
 
-    def to_json(self) -> dict[str, Any]:
-        held = [to_plain(rows) for rows in self._held.values()]
-        return {"held": held, "reported": self._reported, "joining": self._joining} if self._needed else {}
+    @property
+    def state(self) -> AlignmentState:
+        return AlignmentState(list(map(HeldRows.of, self._held.values())), self._reported, self._joining)
 
     def admit(self, events: Iterable[Event]) -> Iterator[Event | Round]:
         """`events` are those of one line."""

@@ -1,13 +1,15 @@
 """Which rows a series has sent before, in bounded memory. It tells a resent row from a clock set back."""
 
-import base64
 import struct
 import zlib
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
+from kiteprior.data.grid.live import LiveCursor
 from kiteprior.data.series import FloatArray
+from kiteprior.language.spec import Spec
 
 Entry = bytes  # A row's time, and a checksum of its readings.
 _ENTRY = struct.Struct("<dI")
@@ -21,54 +23,53 @@ def entry_of(position: float, tag: int, readings: FloatArray) -> Entry:
     return _ENTRY.pack(position, zlib.crc32(plain.astype("<f8", copy=False).tobytes(), tag))
 
 
+@dataclass
 class RowChecksums:
     """All recent rows, an even sample of the older ones, and those whose time is still to come.
 
     Entries lie end to end, oldest first. As objects they would take fifteen times the room.
     """
 
-    def __init__(self, saved: dict[str, Any] | None = None) -> None:
-        saved = saved or {}
-        self._recent, self._sample, self._ahead = (
-            bytearray(base64.b64decode(saved.get(name, ""))) for name in ("recent", "sample", "ahead")
-        )
-        self._spacing, self._aged = int(saved.get("spacing", 1)), int(saved.get("aged", 0))
-        self._horizon: float | None = saved.get("horizon")  # Every row after this time is remembered.
+    recent: bytearray = field(default_factory=bytearray)
+    sample: bytearray = field(default_factory=bytearray)
+    ahead: bytearray = field(default_factory=bytearray)
+    spacing: int = 1  # One in so many of the older rows is in the sample,
+    aged: int = 0  # of which there have been so many.
+    horizon: float | None = None  # Every row after this time is remembered.
 
-    def to_json(self) -> dict[str, Any]:
-        parts = {"recent": self._recent, "sample": self._sample, "ahead": self._ahead}
-        return {"spacing": self._spacing, "aged": self._aged, "horizon": self._horizon} | {
-            name: base64.b64encode(part).decode() for name, part in parts.items()
-        }
+    @classmethod
+    def after(cls, spec: Spec, cursor: LiveCursor) -> Self:
+        """For a series whose rows so far are not known."""
+        return cls(horizon=cursor.last_time(spec) + spec.step)
 
     def __contains__(self, entry: Entry) -> bool:
-        return entry in self._recent or entry in self._sample or entry in self._ahead
+        return entry in self.recent or entry in self.sample or entry in self.ahead
 
     def add(self, entry: Entry) -> None:
-        if entry not in self._recent:
-            self._recent += entry
-        if not _is_overfull(self._recent):
+        if entry not in self.recent:
+            self.recent += entry
+        if not _is_overfull(self.recent):
             return
-        oldest = _pop_first(self._recent)
+        oldest = _pop_first(self.recent)
         position = _ENTRY.unpack(oldest)[0]
         if position > _ENTRY.unpack(entry)[0]:  # Forgotten, it would pass for news when a file is read again.
-            self._ahead += oldest
-            if _is_overfull(self._ahead):
-                _pop_first(self._ahead)
+            self.ahead += oldest
+            if _is_overfull(self.ahead):
+                _pop_first(self.ahead)
             return
-        self._horizon = position if self._horizon is None else max(self._horizon, position)
-        if self._aged % self._spacing == 0:
-            self._sample += oldest
-        self._aged += 1
-        if _is_overfull(self._sample):
-            self._sample = bytearray(np.frombuffer(self._sample, _PACKED)[::2].tobytes())
-            self._spacing *= 2
+        self.horizon = position if self.horizon is None else max(self.horizon, position)
+        if self.aged % self.spacing == 0:
+            self.sample += oldest
+        self.aged += 1
+        if _is_overfull(self.sample):
+            self.sample = bytearray(np.frombuffer(self.sample, _PACKED)[::2].tobytes())
+            self.spacing *= 2
 
     def is_complete_at(self, position: float) -> bool:
-        return self._horizon is None or position > self._horizon
+        return self.horizon is None or position > self.horizon
 
     def times_between(self, first: float, last: float) -> int:
-        times = np.frombuffer(self._recent + self._sample + self._ahead, _PACKED)["position"]
+        times = np.frombuffer(self.recent + self.sample + self.ahead, _PACKED)["position"]
         return len(np.unique(times[(first <= times) & (times <= last)]))
 
 

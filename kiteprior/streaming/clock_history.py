@@ -1,9 +1,8 @@
 """What one series remembers of its clock, and what its late rows show about it."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
 
-from kiteprior.data.grid.live import LiveCursor, Row, cursor_from_plain, row_from_plain, to_plain
+from kiteprior.data.grid.live import LiveCursor, Row
 from kiteprior.language.spec import Spec
 from kiteprior.streaming.checksums import RowChecksums
 
@@ -23,56 +22,17 @@ class Bookmark:
     taken: int  # The rows taken up to then,
     backing: int  # and those of them that agreed on its clock.
 
-    def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"cursor": to_plain(self.cursor)}
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Bookmark":
-        return replace(cls(**saved), cursor=cursor_from_plain(saved["cursor"]))
-
 
 @dataclass
 class ClockHistory:
     first: float  # The earliest time that was taken.
     taken: int = 0
-    ledger: RowChecksums = field(default_factory=RowChecksums)
+    checksums: RowChecksums = field(default_factory=RowChecksums)
     late: list[Row] = field(default_factory=list)  # Rows on end that are behind, and not known as repeats.
-    late_since: float | None = None  # By the wall clock, which a restart does not keep.
     gaps: list[Bookmark] = field(default_factory=list)  # Oldest first.
     left: Bookmark | None = None  # The clock that was last given up, in case that was the mistake.
     resending: bool = False  # Its rows may be old ones, until one proves to be news.
     heard: dict[int, float] = field(default_factory=dict)  # The time of each tag's last row, late or not.
-
-    @classmethod
-    def without_history(cls, spec: Spec, cursor: LiveCursor) -> "ClockHistory":
-        """For a series from a state of format 1, which remembers none of its rows."""
-        ledger = RowChecksums({"horizon": cursor.last_time(spec) + spec.step})
-        return cls(cursor.start, cursor.next_step, ledger, resending=True)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "first": self.first,
-            "taken": self.taken,
-            "ledger": self.ledger.to_json(),
-            "late": [to_plain(row) for row in self.late],
-            "gaps": [gap.to_json() for gap in self.gaps],
-            "left": self.left and self.left.to_json(),
-            "resending": self.resending,
-            "heard": list(self.heard.items()),
-        }
-
-    @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "ClockHistory":
-        return cls(
-            saved["first"],
-            saved["taken"],
-            RowChecksums(saved["ledger"]),
-            [row_from_plain(**row) for row in saved["late"]],
-            gaps=[Bookmark.from_json(gap) for gap in saved["gaps"]],
-            left=saved["left"] and Bookmark.from_json(saved["left"]),
-            resending=saved.get("resending", True),
-            heard=dict(saved.get("heard", ())),
-        )
 
     def note_gap(self, number: int, cursor: LiveCursor, until: float) -> None:
         """Keep the last two gaps, and the last that ended a steady stretch, since wrong dates jump about."""
@@ -90,9 +50,10 @@ class ClockHistory:
                 return gap
         return None
 
-    def is_set_back(self, spec: Spec, cursor: LiveCursor, now: float, *, more_coming: bool) -> bool:
+    def is_set_back(self, spec: Spec, cursor: LiveCursor, waited: float, *, more_coming: bool) -> bool:
         """Whether enough late rows agree with one another, and cannot be old rows sent again.
 
+        The first of them has `waited` so many seconds.
         With `more_coming`, they are part of a resend, which may start before anything that was taken.
         """
         first, last, half = self.late[0].position, self.late[-1].position, spec.step / 2
@@ -101,14 +62,13 @@ class ClockHistory:
         # A tag that merely lags behind the others has not gone back.
         if all(row.long and not row.position < cursor.moments[row.tag] for row in self.late):
             return False
-        waited = 0.0 if self.late_since is None else now - self.late_since
         comes_live = not spec.counted and waited >= max(_LIVE_SECONDS, (last - first) / 2)
         may_lead_in = len(self.late) < MOST_LATE and self.first - last < MOST_LATE * spec.step
         if first < self.first - half and not (more_coming and may_lead_in and self.taken > _STEADY):
             return True
         return (
-            (last > self.first and self.ledger.is_complete_at(first))
-            or self.ledger.times_between(first - half, last + half) >= _AGREEING
+            (last > self.first and self.checksums.is_complete_at(first))
+            or self.checksums.times_between(first - half, last + half) >= _AGREEING
             or comes_live
         )
 

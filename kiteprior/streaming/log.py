@@ -2,18 +2,27 @@
 
 import json
 import os
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from kiteprior.data.tables.message import Line, Message
-from kiteprior.streaming.snapshot import Logged
 
 _ANSWERED = "answered"
 
 
-def to_plain(line: Line) -> object:
+@dataclass(frozen=True)
+class Logged:
+    """A batch of lines that came after a snapshot."""
+
+    lines: Sequence[Line]
+    from_top: bool = False  # It starts at a file's first line.
+    answered: bool = False  # All its records have been taken.
+
+
+def _line_to_plain(line: Line) -> object:
     """A list stands for what JSON lacks: bytes, which Latin-1 spells, or a cell that is an instant."""
     if isinstance(line, Message):
         cells = ([cell.isoformat()] if isinstance(cell, datetime) else cell for cell in line.cells)
@@ -21,7 +30,7 @@ def to_plain(line: Line) -> object:
     return line if isinstance(line, str) else [line.decode("latin-1")]
 
 
-def from_plain(plain: Any) -> Line:
+def line_from_plain(plain: Any) -> Line:
     if isinstance(plain, dict):
         cells = (datetime.fromisoformat(*cell) if isinstance(cell, list) else cell for cell in plain.values())
         return Message(tuple(plain), tuple(cells))
@@ -45,11 +54,11 @@ class Log:
             if entry == _ANSWERED:
                 batches[-1] = replace(batches[-1], answered=True)
             else:
-                batches.append(Logged(list(map(from_plain, entry["lines"])), entry["from_top"]))
+                batches.append(Logged(list(map(line_from_plain, entry["lines"])), entry["from_top"]))
         return batches
 
     def add(self, stamp: str, batch: Logged) -> None:
-        entry = {"lines": list(map(to_plain, batch.lines)), "from_top": batch.from_top}
+        entry = {"lines": list(map(_line_to_plain, batch.lines)), "from_top": batch.from_top}
         self._append([entry] if self.size else [stamp, entry], sync=True)
 
     def mark_answered(self) -> None:

@@ -1,31 +1,23 @@
-"""All that `watch` remembers, as plain data."""
+"""All that `watch` remembers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from numpy.typing import NDArray
 
-from kiteprior.data.tables.message import Line
+from kiteprior.data.stream import StreamState
+from kiteprior.streaming.alignment import AlignmentState
+from kiteprior.streaming.clock_history import ClockHistory
+from kiteprior.streaming.log import Logged
 
 Arrays = dict[str, NDArray]
 
 
 @dataclass(frozen=True)
-class Logged:
-    """A batch of lines that came after a snapshot."""
-
-    lines: Sequence[Line]
-    from_top: bool = False  # It starts at a file's first line.
-    answered: bool = False  # All its records have been taken.
-
-
-@dataclass(frozen=True)
 class Snapshot:
-    stream: dict[str, Any]
-    tracks: dict[str, Arrays]  # By series.
-    # Format 1 has none of these.
-    timelines: dict[str, Any] = field(default_factory=dict)
+    stream: StreamState = field(default_factory=StreamState)
+    clocks: dict[str, ClockHistory] = field(default_factory=dict)  # By the cell in the series column.
+    alignment: AlignmentState = field(default_factory=AlignmentState)
+    tracks: dict[str, Arrays] = field(default_factory=dict)  # By the name of the series.
     kept: dict[int, Arrays] = field(default_factory=dict)  # Tracks as they were, by bookmark.
-    muster: dict[str, Any] = field(default_factory=dict)  # The rows that wait for their peers.
     log: Sequence[Logged] = ()

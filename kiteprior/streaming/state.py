@@ -9,25 +9,45 @@ import json
 import uuid
 import zipfile
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from kiteprior.data.tables.message import Line
+from kiteprior.data.stream import StreamState
 from kiteprior.errors import FolderError
 from kiteprior.runs.migration import lasting_settings
 from kiteprior.runs.run import Run
+from kiteprior.serialising import from_plain, to_plain
 from kiteprior.storage import atomic_file
-from kiteprior.streaming.adoption import adopted, legacy_of
-from kiteprior.streaming.log import Log, from_plain
-from kiteprior.streaming.snapshot import Logged, Snapshot
+from kiteprior.streaming.adoption import Legacy, adopted, legacy_of
+from kiteprior.streaming.alignment import AlignmentState
+from kiteprior.streaming.clock_history import ClockHistory
+from kiteprior.streaming.log import Log, Logged
+from kiteprior.streaming.migration import upgraded_index, upgraded_log
+from kiteprior.streaming.snapshot import Snapshot
 
 FORMAT_VERSION = 5
 _AFRESH = "give --state another file to start afresh"
 _LOG_SHARE = 1 / 16  # Of the archive's size. It bounds both the cost of saving and the time of a restart.
 _SMALLEST_LOG = 1 << 16
+
+
+@dataclass(frozen=True)
+class _Index:
+    """The archive's JSON."""
+
+    format_version: int
+    run: str  # A mark of the run that was watched with.
+    legacy: Legacy | None
+    stamp: str  # The log beside it counts only if it starts with this.
+    stream: StreamState
+    clocks: dict[str, ClockHistory]
+    alignment: AlignmentState
+    # The tracks, and the names of their arrays, which follow in this order.
+    series: list[tuple[str, list[str]]]
+    kept: list[tuple[int, list[str]]]
 
 
 class StateFile:
@@ -56,24 +76,24 @@ class StateFile:
 
     def save(self, snapshot: Snapshot) -> None:
         stamp = uuid.uuid4().hex
-        index = {
-            "format_version": FORMAT_VERSION,
-            "run": self._mark,
-            "legacy": self._legacy,
-            "stamp": stamp,
-            "stream": snapshot.stream,
-            "series": [[name, list(arrays)] for name, arrays in snapshot.tracks.items()],
-            "timelines": snapshot.timelines,
-            "muster": snapshot.muster,
-            "kept": [[number, list(arrays)] for number, arrays in snapshot.kept.items()],
-        }
+        index = _Index(
+            FORMAT_VERSION,
+            self._mark,
+            self._legacy,
+            stamp,
+            snapshot.stream,
+            snapshot.clocks,
+            snapshot.alignment,
+            series=[(name, list(arrays)) for name, arrays in snapshot.tracks.items()],
+            kept=[(number, list(arrays)) for number, arrays in snapshot.kept.items()],
+        )
         members: dict[str, Any] = {
             f"{number}.{key}": array
             for number, arrays in enumerate([*snapshot.tracks.values(), *snapshot.kept.values()])
             for key, array in arrays.items()
         }
         with atomic_file(self._path) as draft, draft.open("wb") as file:
-            np.savez(file, index=np.frombuffer(json.dumps(index).encode(), dtype=np.uint8), **members)
+            np.savez(file, index=np.frombuffer(json.dumps(to_plain(index)).encode(), np.uint8), **members)
             self._size = file.tell()
         self._stamp = stamp
         self._log.clear()
@@ -84,42 +104,32 @@ class StateFile:
             return None
         try:
             with self._path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                index = json.loads(archive["index"].tobytes())
-                self._check(index, adopt)
-                groups = [
-                    (name, {key: archive[f"{number}.{key}"] for key in keys})
-                    for number, (name, keys) in enumerate([*index["series"], *index.get("kept", [])])
-                ]
-            tracks, kept = dict(groups[: len(index["series"])]), dict(groups[len(index["series"]) :])
-            timelines, muster = index.get("timelines", {}), index.get("muster", {})
-            saved = Snapshot(index["stream"], tracks, timelines, kept, muster, self._logged(index))
+                index, log = self._read(json.loads(archive["index"].tobytes()))
+                groups = (
+                    {key: archive[f"{number}.{key}"] for key in keys}
+                    for number, (_, keys) in enumerate([*index.series, *index.kept])
+                )
+                tracks = {name: next(groups) for name, _ in index.series}
+                kept = {number: next(groups) for number, _ in index.kept}
         except (zipfile.BadZipFile, EOFError, LookupError, TypeError, ValueError, NotImplementedError):
             raise FolderError(f"{self._path} is damaged, or is not a state of `watch`", _AFRESH) from None
-        return saved if index["run"] == self._mark else adopted(saved, index["legacy"], self._run, warn)
-
-    def _logged(self, index: dict[str, Any]) -> list[Logged]:
-        log = self._log.read(index["stamp"]) if "stamp" in index else []
-        if lines := index.get("unanswered"):  # Formats 2 and 3 had no log.
-            log = [Logged(list(map(from_plain, lines)))]
-        if index["format_version"] < 5:
-            log = [replace(batch, lines=list(map(_unmarked, batch.lines))) for batch in log]
-        return log
-
-    def _check(self, index: dict[str, Any], adopt: bool) -> None:
-        if index["format_version"] > FORMAT_VERSION:
-            raise FolderError(f"{self._path} comes from a newer kiteprior", f"upgrade, or {_AFRESH}")
-        if index["run"] == self._mark:
-            return
+        saved = Snapshot(index.stream, index.clocks, index.alignment, tracks, kept, log)
+        if index.run == self._mark:
+            return saved
         another = f"{self._path} was saved while watching with another run"
         if not adopt:
             raise FolderError(another, f"add --adopt to carry on with this one, or {_AFRESH}")
-        if "legacy" not in index:
+        if not index.legacy:
             raise FolderError(
                 f"{another}, by a release that did not record its variables",
                 f"start `watch` once more with that run, or {_AFRESH}",
             )
+        return adopted(saved, index.legacy, self._run, warn)
 
-
-def _unmarked(line: Line) -> Line:
-    """Up to format 4 a message was a line: a mark, and then its cells as text, in JSON."""
-    return from_plain(json.loads(line[1:])) if isinstance(line, str) and line.startswith("\x1e{") else line
+    def _read(self, plain: dict[str, Any]) -> tuple[_Index, list[Logged]]:
+        if plain["format_version"] > FORMAT_VERSION:
+            raise FolderError(f"{self._path} comes from a newer kiteprior", f"upgrade, or {_AFRESH}")
+        is_old = plain["format_version"] < FORMAT_VERSION
+        index = from_plain(_Index, upgraded_index(plain, self._run.spec) if is_old else plain)
+        log = self._log.read(index.stamp)
+        return index, upgraded_log(plain, log) if is_old else log

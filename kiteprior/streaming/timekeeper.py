@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -46,15 +45,13 @@ class Timekeeper:
         self,
         spec: Spec,
         stream: RowStream,
-        saved: dict[str, Any] | None,
+        saved: dict[str, ClockHistory],
         warn: Callable[[str], None],
         clock: Callable[[], float],
     ) -> None:
         self._spec, self._stream, self._warn, self._clock = spec, stream, warn, clock
-        self._timelines = {
-            key: ClockHistory.without_history(spec, one) for key, one in stream.cursors.items()
-        }
-        self._timelines |= {key: ClockHistory.from_json(timeline) for key, timeline in (saved or {}).items()}
+        self.clocks = saved  # By series.
+        self._late_since: dict[str, float] = {}  # By the wall clock, which a restart does not keep.
         self._number = max(self.bookmarks(), default=0)
         self._reach = trusted_jump(spec.step, spec.hold, dated=is_dated(spec))
         self._restarted = False
@@ -62,22 +59,20 @@ class Timekeeper:
         self.skipped = self.clock_changes = 0
         self.spoke: set[str] = set()  # The series that have sent news since this was last cleared.
 
-    def to_json(self) -> dict[str, Any]:
-        return {key: timeline.to_json() for key, timeline in self._timelines.items()}
-
     def bookmarks(self) -> set[int]:
         """The numbers that a `Resume` may still ask for."""
-        return {mark.number for one in self._timelines.values() for mark in (*one.gaps, one.left) if mark}
+        return {mark.number for one in self.clocks.values() for mark in (*one.gaps, one.left) if mark}
 
     def expect_repeats(self) -> None:
-        for timeline in self._timelines.values():
-            timeline.resending = True
+        for history in self.clocks.values():
+            history.resending = True
 
     def restart(self) -> None:
         """Whatever has been accepted so far was from before a stop."""
         self.expect_repeats()
-        for timeline in self._timelines.values():
-            timeline.heard, timeline.late_since = {}, None
+        for history in self.clocks.values():
+            history.heard = {}
+        self._late_since.clear()
         self._restarted = bool(self._stream.cursors)
         self._repeats = self._repeats_told = self.skipped = 0
         self.spoke.clear()
@@ -89,76 +84,77 @@ class Timekeeper:
             self._stream.adopt(arrival)
             yield from self._stream.take(key, arrival.row)
             return
-        timeline = self._timelines.get(key) or self._timelines.setdefault(
-            key, ClockHistory(arrival.row.position)
-        )
-        row = self._likelier_pass(arrival, timeline)
-        timeline.heard[row.tag] = row.position
+        history = self.clocks.get(key) or self.clocks.setdefault(key, ClockHistory(arrival.row.position))
+        row = self._likelier_pass(arrival, history)
+        history.heard[row.tag] = row.position
         entry, missed = self._entry(row), self._missed(key, row)
         # A row that is due may have just the readings of one that was once misdated to its time.
-        if (timeline.resending or missed != 0) and entry in timeline.ledger:
-            timeline.resending = True
-            self._pass_over([*timeline.late, row])
-            timeline.late = []
+        if (history.resending or missed != 0) and entry in history.checksums:
+            history.resending = True
+            self._pass_over([*history.late, row])
+            history.late = []
         elif self._stream.is_late(key, row):
-            yield from self._consider_late(key, timeline, row)
+            yield from self._consider_late(key, history, row)
         else:
-            yield from self._take_news(key, timeline, row, entry, missed)
+            yield from self._take_news(key, history, row, entry, missed)
             self._stream.adopt(arrival)
         for text in self._stream.take_warnings():
             self._warn(text)
 
     def settle(self) -> Iterator[Event]:
         """No more rows are coming for now, so the late ones do not lead on to rows that are known."""
-        for key, timeline in self._timelines.items():
+        for key, history in self.clocks.items():
             cursor = self._stream.cursors[key]
-            if timeline.late and timeline.is_set_back(self._spec, cursor, self._clock(), more_coming=False):
-                yield from self._change_clock(key, timeline, None)
+            if history.late and history.is_set_back(self._spec, cursor, self._waited(key), more_coming=False):
+                yield from self._change_clock(key, history, None)
 
     def finish(self, *, for_good: bool) -> None:
         """Account for the rows that wait for later ones, now that the input has ended."""
-        for key, timeline in self._timelines.items():
+        for key, history in self.clocks.items():
             if for_good:
-                self._drop_late(timeline)
+                self._drop_late(history)
                 continue
             held = self._stream.cursors[key].doubted
-            for rows, how in ((timeline.late, "behind"), ([held] if held else [], "far ahead")):
+            for rows, how in ((history.late, "behind"), ([held] if held else [], "far ahead")):
                 if rows:
                     self._warn(f"{self._place(rows)}: the time is {how}; later rows will show if it is right")
         self._report_repeats()
+
+    def _waited(self, key: str) -> float:
+        return self._clock() - self._late_since[key] if key in self._late_since else 0.0
 
     def _entry(self, row: Row) -> Entry:
         # Labels are left out, because they are often filled in afterwards.
         return entry_of(row.position, row.tag, row.readings[: len(self._spec.variables)])
 
-    def _likelier_pass(self, arrival: Arrival, timeline: ClockHistory) -> Row:
+    def _likelier_pass(self, arrival: Arrival, history: ClockHistory) -> Row:
         """In the hour that occurs twice, a resent row of the first pass looks like one of the second."""
         key, row = arrival.key, arrival.row
         if arrival.first_pass == row.position:
             return row
         first = replace(row, position=arrival.first_pass)
-        since = first.position - timeline.heard.get(row.tag, np.nan)
+        since = first.position - history.heard.get(row.tag, np.nan)
         follows_on = self._spec.step / 2 < since < 1.5 * self._spec.step
         # Where nothing is changing, the same readings an hour later prove nothing.
         idle = self._entry(replace(row, readings=self._stream.cursors[key].latest)) == self._entry(row)
-        telling = timeline.resending or not (row.long or idle)
-        return first if follows_on or (telling and self._entry(first) in timeline.ledger) else row
+        telling = history.resending or not (row.long or idle)
+        return first if follows_on or (telling and self._entry(first) in history.checksums) else row
 
     def _take_news(
-        self, key: str, timeline: ClockHistory, row: Row, entry: Entry, missed: int
+        self, key: str, history: ClockHistory, row: Row, entry: Entry, missed: int
     ) -> Iterator[Event]:
         if missed <= self._reach:  # A row far ahead is no witness against the late ones.
-            self._drop_late(timeline)
+            self._drop_late(history)
         self._report_repeats()
-        self._restarted = timeline.resending = False
+        self._restarted = history.resending = False
         cursor = self._stream.cursors.get(key)
-        if cursor and missed > 0 and (left := timeline.clock_resumed(self._spec, cursor, row, self._reach)):
+        if cursor and missed > 0 and (left := history.clock_resumed(self._spec, cursor, row, self._reach)):
             self._warn(f"{self._place([row])}: the rows are back on their earlier clock; carrying on from it")
             yield Resume(left.number, left.cursor.series_name, cursor.series_name)
-            self._stream.cursors[key], timeline.left = self._stream.resumed(left.cursor), None
-            timeline.gaps = [gap for gap in timeline.gaps if gap.number < left.number]
+            self._stream.cursors[key], history.left = self._stream.resumed(left.cursor), None
+            history.gaps = [gap for gap in history.gaps if gap.number < left.number]
             missed = self._missed(key, row)
-        yield from self._take(key, timeline, row, entry, missed)
+        yield from self._take(key, history, row, entry, missed)
 
     def _missed(self, key: str, row: Row) -> int:
         cursor = self._stream.cursors.get(key)
@@ -166,7 +162,7 @@ class Timekeeper:
             return 0
         return cursor.step_of(self._spec, row) - cursor.first_free_step(self._spec) - bool(cursor.open)
 
-    def _take(self, key: str, timeline: ClockHistory, row: Row, entry: Entry, missed: int) -> Iterator[Event]:
+    def _take(self, key: str, history: ClockHistory, row: Row, entry: Entry, missed: int) -> Iterator[Event]:
         before = deepcopy(self._stream.cursors[key]) if missed >= _GAP else None
         steps = self._stream.take(key, row)
         after = self._stream.cursors[key]
@@ -174,74 +170,74 @@ class Timekeeper:
             until = min(row.position, before.doubted.position) if before.doubted else row.position
             before.doubted = None
             self._number += 1
-            timeline.note_gap(self._number, before, until)
+            history.note_gap(self._number, before, until)
             yield Keep(self._number, before.series_name)
-        timeline.ledger.add(entry)
-        timeline.first, timeline.taken = min(timeline.first, row.position), timeline.taken + 1
+        history.checksums.add(entry)
+        history.first, history.taken = min(history.first, row.position), history.taken + 1
         self.spoke.add(key)
         yield from steps
 
-    def _consider_late(self, key: str, timeline: ClockHistory, row: Row) -> Iterator[Event]:
+    def _consider_late(self, key: str, history: ClockHistory, row: Row) -> Iterator[Event]:
         spec, cursor = self._spec, self._stream.cursors[key]
-        if timeline.late:
-            advance = cursor.step_of(spec, row) - cursor.step_of(spec, timeline.late[-1])
+        if history.late:
+            advance = cursor.step_of(spec, row) - cursor.step_of(spec, history.late[-1])
             # A clock that has stopped gives one step for ever, and must not wait for the end to be named.
-            stopped = not row.long and row.position == timeline.late[-1].position
+            stopped = not row.long and row.position == history.late[-1].position
             if stopped or not 0 <= advance <= self._reach:
-                self._drop_late(timeline)
-        if not timeline.late or timeline.late_since is None:
-            timeline.late_since = self._clock()
-        timeline.late.append(row)
-        if len(timeline.late) > MOST_LATE:
-            self._pass_over([timeline.late.pop(0)])
-        gap = timeline.gap_being_filled(spec)
-        if gap or timeline.is_set_back(spec, cursor, self._clock(), more_coming=timeline.resending):
-            yield from self._change_clock(key, timeline, gap)
+                self._drop_late(history)
+        if not history.late or key not in self._late_since:
+            self._late_since[key] = self._clock()
+        history.late.append(row)
+        if len(history.late) > MOST_LATE:
+            self._pass_over([history.late.pop(0)])
+        gap = history.gap_being_filled(spec)
+        if gap or history.is_set_back(spec, cursor, self._waited(key), more_coming=history.resending):
+            yield from self._change_clock(key, history, gap)
 
-    def _change_clock(self, key: str, timeline: ClockHistory, gap: Bookmark | None) -> Iterator[Event]:
+    def _change_clock(self, key: str, history: ClockHistory, gap: Bookmark | None) -> Iterator[Event]:
         spec, stream = self._spec, self._stream
-        rows, timeline.late = timeline.late, []
+        rows, history.late = history.late, []
         self.clock_changes += 1
         self._report_repeats()
-        self._restarted = timeline.resending = False
+        self._restarted = history.resending = False
         stream.drop_doubted(key)
         old = stream.cursors[key]
         now, then = old.time_text(spec, rows[0].position), old.time_text(spec, old.last_time(spec))
         self._number += 1
-        backing = timeline.taken - (gap.taken + _FALSE_START if gap else 0)
-        timeline.left = Bookmark(self._number, deepcopy(old), rows[0].position, timeline.taken, backing)
+        backing = history.taken - (gap.taken + _FALSE_START if gap else 0)
+        history.left = Bookmark(self._number, deepcopy(old), rows[0].position, history.taken, backing)
         yield Keep(self._number, old.series_name)
         if gap:
             stream.cursors[key] = stream.resumed(gap.cursor)
             yield Resume(gap.number, gap.cursor.series_name, old.series_name)
-        elif rows[0].position < timeline.first and timeline.taken <= _FALSE_START:
+        elif rows[0].position < history.first and history.taken <= _FALSE_START:
             stream.cursors[key] = stream.resumed(LiveCursor.at(spec, old.name, rows[0]))
             yield Resume(None, old.name, old.series_name)
         else:  # The plant has run on, so what is known of it stays.
             yield from stream.set_clock(key, rows[0])
-        timeline.gaps = [one for one in timeline.gaps if one.until < rows[0].position and one is not gap]
+        history.gaps = [one for one in history.gaps if one.until < rows[0].position and one is not gap]
         self._warn(
             f"{self._place(rows)}: the rows agree on an earlier clock, so the time goes back from {then} "
             f"to {now}" + ("; the lines written since the jump ahead are void" if gap else "")
         )
         for row in rows:
             if stream.is_late(key, row):
-                self._skip(timeline, [row])
+                self._skip(history, [row])
             else:
-                yield from self._take(key, timeline, row, self._entry(row), self._missed(key, row))
+                yield from self._take(key, history, row, self._entry(row), self._missed(key, row))
 
-    def _drop_late(self, timeline: ClockHistory) -> None:
-        rows, timeline.late = timeline.late, []
-        if timeline.resending:
+    def _drop_late(self, history: ClockHistory) -> None:
+        rows, history.late = history.late, []
+        if history.resending:
             self._pass_over(rows)
         elif rows:
-            self._skip(timeline, rows)
+            self._skip(history, rows)
 
-    def _skip(self, timeline: ClockHistory, rows: list[Row]) -> None:
+    def _skip(self, history: ClockHistory, rows: list[Row]) -> None:
         self.skipped += len(rows)
         self._warn(Skipped(f"skipped {self._place(rows)}: it is late: its step has already passed"))
         for row in rows:
-            timeline.ledger.add(self._entry(row))
+            history.checksums.add(self._entry(row))
 
     def _pass_over(self, rows: list[Row]) -> None:
         if rows:

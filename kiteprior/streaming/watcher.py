@@ -16,9 +16,10 @@ from kiteprior.monitoring.rows import Record, Row
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.run import Run
 from kiteprior.streaming.alignment import PeerAlignment, Round
+from kiteprior.streaming.log import Logged
 from kiteprior.streaming.schedule import Schedule
 from kiteprior.streaming.silence import Silence, silence_limit
-from kiteprior.streaming.snapshot import Logged, Snapshot
+from kiteprior.streaming.snapshot import Snapshot
 from kiteprior.streaming.sources.lines import LinkDown, TopOfFile, standard_input, with_pauses
 from kiteprior.streaming.state import StateFile
 from kiteprior.streaming.timekeeper import Event, Timekeeper
@@ -95,11 +96,11 @@ class Watcher:
         self._tell, self._clock, self._takes, self._answered = warn, clock, takes, answered
         self._schedule = None if schedule is None else Schedule(run.spec, Path(schedule))
         self._state = None if state is None else StateFile(Path(state), run)
-        saved = (self._state and self._state.load(warn, adopt=adopt)) or Snapshot({}, {})
+        saved = (self._state and self._state.load(warn, adopt=adopt)) or Snapshot()
         self._log: Sequence[Logged] | None = saved.log  # None once it has been read again.
         self._stream = RowStream(spec, saved.stream, name=source)
-        self._keeper = Timekeeper(spec, self._stream, saved.timelines, self._warn, clock)
-        self._muster = PeerAlignment(spec, self._stream.cursors, saved.muster, self._warn)
+        self._keeper = Timekeeper(spec, self._stream, saved.clocks, self._warn, clock)
+        self._alignment = PeerAlignment(spec, self._stream.cursors, saved.alignment, self._warn)
         self._tracks, self._details = Tracks(run.engine, self._schedule, saved), details
         self._silence = Silence(spec, limit or math.inf, self._stream.cursors, self._tracks, source, warn)
         self._complaints: dict[int, None] = {}
@@ -191,25 +192,25 @@ class Watcher:
             self._schedule.refresh(self._tell)
         kept = len(self._tracks.kept)
         yield from self._tracks.judged(self._events(batch.lines, fatal))
-        yield from self._tracks.judged(self._muster.due())
+        yield from self._tracks.judged(self._alignment.due())
         if len(self._tracks.kept) > kept:
             self._tracks.keep_only(self._keeper.bookmarks())
 
     def _settled(self) -> Iterator[Row]:
         if events := list(self._keeper.settle()):
-            yield from self._tracks.judged(chain(self._muster.admit(events), self._muster.due()))
+            yield from self._tracks.judged(chain(self._alignment.admit(events), self._alignment.due()))
             self._answered()
             self._save()
 
     def _given_up(self, silent: Iterable[str]) -> Iterator[Row]:
-        if rounds := list(self._muster.release_all_of(silent)):
+        if rounds := list(self._alignment.release_all_of(silent)):
             yield from self._tracks.judged(rounds)
             self._answered()
             self._save()
 
     def _flushed(self) -> Iterator[Row]:
         """The state is left as it is, so a restart judges these steps again with the peers that come then."""
-        return self._tracks.judged(self._muster.flush())
+        return self._tracks.judged(self._alignment.flush())
 
     def _events(self, lines: Sequence[Line], fatal: list[HeaderError]) -> Iterator[Event | Round]:
         for line, arrivals in zip(lines, self._stream.read_all(lines), strict=True):
@@ -222,7 +223,7 @@ class Watcher:
             for arrival in arrivals:
                 self._usable = True
                 if not self._takes or self._takes(arrival.key):
-                    yield from self._muster.admit(self._keeper.accept(arrival))
+                    yield from self._alignment.admit(self._keeper.accept(arrival))
             for text in self._stream.take_warnings():
                 self._warn(text)
 
@@ -255,7 +256,7 @@ class Watcher:
         self._keeper.finish(for_good=not self._state)
         # With a state, a step that more lines could still add to waits for the restart.
         if not self._state:
-            yield from self._tracks.judged(self._muster.admit_last(self._stream.finish()))
+            yield from self._tracks.judged(self._alignment.admit_last(self._stream.finish()))
             for text in self._stream.take_warnings():
                 self._warn(text)
         yield from self._flushed()
@@ -274,9 +275,8 @@ class Watcher:
     def _save(self) -> None:
         self._tracks.keep_only(self._keeper.bookmarks())
         if self._state:
-            stream, timelines = self._stream.to_json(), self._keeper.to_json()
-            (tracks, kept), muster = self._tracks.arrays(), self._muster.to_json()
-            self._state.save(Snapshot(stream, tracks, timelines, kept, muster))
+            stream, clocks, alignment = self._stream.state, self._keeper.clocks, self._alignment.state
+            self._state.save(Snapshot(stream, clocks, alignment, *self._tracks.arrays()))
 
     def _warn(self, text: str) -> None:
         if not self._replaying:

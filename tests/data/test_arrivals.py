@@ -11,6 +11,7 @@ from kiteprior.data.stream import RowStream
 from kiteprior.data.tables.message import Message
 from kiteprior.errors import DataError
 from kiteprior.language import parse_spec
+from kiteprior.serialising import to_plain
 
 SPEC = (
     "plant p\ntime stamp {zone}\nseries site\nstep 30 min\ncontext 4 h\nhorizon 1 h\nvar x, y : flow [L/s]\n"
@@ -59,7 +60,7 @@ def transcript(spec, batches):
                     stream.take(arrival.key, arrival.row)
                     stream.adopt(arrival)
             said += stream.take_warnings()
-    return said, stream.to_json()
+    return said, repr(to_plain(stream.state))
 
 
 @pytest.mark.parametrize("shape", ["wide", "long", "messages"])

@@ -94,10 +94,10 @@ def test_headerless_counted_and_untimed_tables(plant, load):
 def test_a_bad_line_is_named_and_changes_nothing(plant, line, cause):
     grid = LiveGrid(plant())
     grid.send("t,x", "2024-03-04 04:00,1")
-    before = grid.stream.to_json()
+    before = grid.saved()
     with pytest.raises(DataError, match=f"line 3.*{cause}"):
         grid.send(line)
-    assert grid.stream.to_json() == before
+    assert grid.saved() == before
     assert [rows.values.tolist() for rows in grid.send("2024-03-04 05:00,2")] == [[[2.0]]]
 
 

@@ -147,18 +147,29 @@ def test_a_state_saved_with_a_run_of_format_one_carries_on(watched, tmp_path):
     assert_same(after.records, predict(folder, rows)[50:].reset_index(drop=True))
 
 
-@pytest.mark.parametrize(("version", "answered"), [(2, 57), (3, 57), (4, 54), ("4-messages", 54)])
+@pytest.mark.parametrize(("version", "answered"), [(2, 57), (3, 57), (4, 54), ("4-messages", 54), (5, 54)])
 def test_a_state_of_a_later_format_carries_on(watched, tmp_path, version, answered):
     fixtures = Path(__file__).parents[1] / "fixtures"
     folder, rows = fixtures / "run-v2-laws" / "run", fixtures / "run-v2-laws" / "rows.csv"
     state, *_ = (
         shutil.copy(file, tmp_path) for file in sorted(fixtures.glob(f"watch-state-v{version}.npz*"))
     )
-    header = lines_of(rows)[:4] if version == "4-messages" else []  # A broker's messages had none.
+    header = lines_of(rows)[:4] if version in ("4-messages", 5) else []  # A broker's messages had none.
     after = watched(header + lines_of(rows)[61:], "--state", state, folder=folder)
     # The state is from the middle of an alarm, and format 2 holds no evidence on its suspects.
     expected = predict(folder, rows)[answered:].drop(columns=["detail", "suspects"])
     assert_same([{key: record[key] for key in expected} for record in after.records], expected)
+
+
+def test_a_state_of_format_4_still_knows_its_gap_and_its_doubtful_rows(watched, tmp_path):
+    """It was saved after 54 steps, of which 30 to 34 were missing, a row far ahead and a row far behind."""
+    fixtures = Path(__file__).parents[1] / "fixtures"
+    folder, rows = fixtures / "run-v2-laws" / "run", fixtures / "run-v2-laws" / "rows.csv"
+    state = shutil.copy(fixtures / "watch-state-v4-clocks.npz", tmp_path)
+    after = watched(lines_of(rows)[4 + 30 :], "--state", state, folder=folder)
+    assert "the lines written since the jump ahead are void" in after.err
+    assert "line 54: skipped, because its time is far ahead" in after.err
+    assert_same(after.records, predict(folder, rows)[30:])
 
 
 def test_what_is_kept_does_not_grow(watched, tmp_path):

@@ -83,7 +83,9 @@ class Cursor:
     next_step: int = 0
     segment: int = 1
     counters: dict[int, Counter] = field(default_factory=dict)  # By variable.
-    pool: Pool = field(default_factory=Pool)
+
+    def __post_init__(self) -> None:
+        self.pool = Pool()  # No field, since all series share one, and it is saved once.
 
     @classmethod
     def begin(cls, spec: Spec, name: str, position: float, offset: float) -> Self:

@@ -3,17 +3,15 @@
 import math
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
-from kiteprior.data.grid.counters import Counter
 from kiteprior.data.grid.cursor import INSTANT, Cursor, step_on, write
 from kiteprior.data.grid.shared import shared_channels
 from kiteprior.data.grid.steps import Steps
-from kiteprior.data.series import VOID, FloatArray, Series
+from kiteprior.data.series import FloatArray, Series
 from kiteprior.language.spec import Spec
 
 _BLOCK_ROWS = 512  # A long gap is given out in pieces of this size.
@@ -139,50 +137,3 @@ def _stacked(spec: Spec, earlier: Row | None, readings: FloatArray) -> FloatArra
     rows = np.vstack([earlier.readings, readings])
     rows = np.take_along_axis(rows, np.argsort(np.isnan(rows), axis=0, kind="stable"), axis=0)
     return rows[: max(int((~np.isnan(rows)).sum(axis=0).max()), 1)]
-
-
-def to_plain(value: Any) -> Any:
-    """A cursor as strict JSON holds it, with null for NaN and "inf" for VOID."""
-    if isinstance(value, Cursor | Row | Counter):
-        return {
-            part.name: to_plain(getattr(value, part.name)) for part in fields(value) if part.name != "pool"
-        }
-    if isinstance(value, dict):
-        return {str(key): to_plain(item) for key, item in value.items()}
-    if isinstance(value, np.ndarray | list):
-        return [to_plain(item) for item in (value.tolist() if isinstance(value, np.ndarray) else value)]
-    if isinstance(value, float) and not np.isfinite(value):
-        return "inf" if value == VOID else None
-    return value
-
-
-def array_from_plain(plain: Any) -> FloatArray:
-    return np.array(plain, dtype=object).astype(np.float64)
-
-
-def cursor_from_plain(document: dict[str, Any]) -> LiveCursor:
-    values = dict(document)
-    previous = array_from_plain(values.pop("previous", [])).tolist()
-    for key in ("latest", "latest_step", "moments"):
-        values[key] = array_from_plain(values[key])
-    for key in ("open", "doubted"):
-        values[key] = values[key] and row_from_plain(**values[key])
-    if "counters" in values:
-        values["counters"] = {int(at): _counter_from_plain(**one) for at, one in values["counters"].items()}
-    else:  # A state of format 1 kept only the last totals.
-        values["counters"] = {
-            at: Counter(None, total, values["next_step"] - 1) for at, total in enumerate(previous)
-        }
-    return LiveCursor(**values)
-
-
-def _counter_from_plain(wraps: float | None, **rest: Any) -> Counter:
-    numbers: dict[str, Any] = {
-        name: np.nan if value is None else float(value) if value == "inf" else value
-        for name, value in rest.items()
-    }
-    return Counter(wraps, **numbers)
-
-
-def row_from_plain(offset: float | None, readings: list[Any], **rest: Any) -> Row:
-    return Row(offset=np.nan if offset is None else offset, readings=array_from_plain(readings), **rest)

@@ -1,10 +1,9 @@
 """Blocks of cells in, readings out, for a file and a live feed alike."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -58,6 +57,14 @@ class Batch:
     channels: IntArray  # Of each column; or for a long table, a column with the channel of each row.
 
 
+@dataclass(frozen=True)
+class Learned:
+    """What a table's rows have shown of its spelling."""
+
+    marks: IntArray  # As `Marks.seen`.
+    grades: dict[str, dict[str, int]]  # As `Grades.counts`.
+
+
 class Reader:
     """It learns the table's spelling as it goes. `learned` carries that to another pass or a restart."""
 
@@ -66,16 +73,15 @@ class Reader:
         spec: Spec,
         source: str,
         notebook: Notebook,
-        learned: Mapping[str, Any] | None = None,
+        learned: Learned | None = None,
         *,
         partial: bool = False,
     ) -> None:
-        learned = learned or {}
         self._spec, self._source, self._notebook, self._partial = spec, source, notebook, partial
         self._channels = channels_of(spec)
-        seen = np.array(learned.get("marks", [0] * len(self._channels)), dtype=np.int64)
-        self.cells = CellReader(self._channels, Marks(seen, spec.layout.decimal))
-        self.grades = Grades(spec.layout.good, learned.get("grades", {}))
+        learned = learned or Learned(np.zeros(len(self._channels), dtype=np.int64), {})
+        self.cells = CellReader(self._channels, Marks(learned.marks.copy(), spec.layout.decimal))
+        self.grades = Grades(spec.layout.good, learned.grades)
         self.census, self._screen = TagCensus(spec, source), Screen(spec, notebook)
         self.bindings: dict[Layout, Binding] = {}
         self._compared: set[tuple[int, str, str]] = set()
@@ -83,9 +89,9 @@ class Reader:
         self.untimed: list[pd.Series] = []  # The time cells of rows that were left out for having none.
 
     @property
-    def learned(self) -> dict[str, Any]:
+    def learned(self) -> Learned:
         grades = {name: dict(counts) for name, counts in self.grades.counts.items()}
-        return {"marks": self.cells.marks.seen.tolist(), "grades": grades}
+        return Learned(self.cells.marks.seen.copy(), grades)
 
     @property
     def has_changed(self) -> bool:

@@ -113,16 +113,16 @@ def _divide(
     failures = _ends_in_failure(spec) and any(dataset.series[index].ran_to_failure for index in chosen)
     if request and (request.by_series or (failures and not request.dates)):
         return by_series(dataset, events, chosen, request.shares)
-    timeline = TimeAxis(dataset, chosen, spec.horizon, request.gap if request else None)
+    axis = TimeAxis(dataset, chosen, spec.horizon, request.gap if request else None)
     if request:
-        return timeline.cut(
-            *(timeline.at_dates(request.dates) if request.dates else map(timeline.at_share, request.shares))
+        return axis.cut(
+            *(axis.at_dates(request.dates) if request.dates else map(axis.at_share, request.shares))
         )
     if failures and len(chosen) == 1:
         raise _too_few_failures()
-    if failures or (len(chosen) >= 3 and not timeline.dated):
+    if failures or (len(chosen) >= 3 and not axis.dated):
         return by_series(dataset, events, chosen, _SHARES)
-    candidates = [timeline.cut(*timeline.best_cuts(events, _SHARES))]
+    candidates = [axis.cut(*axis.best_cuts(events, _SHARES))]
     if len(chosen) >= 3:
         candidates.append(by_series(dataset, events, chosen, _SHARES))
     return max(candidates, key=lambda parts: [_event_rows(part, events) > 0 for part in parts])

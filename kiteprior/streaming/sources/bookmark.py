@@ -2,13 +2,24 @@
 
 import hashlib
 import json
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from kiteprior.errors import FolderError
+from kiteprior.serialising import from_plain, to_plain
 from kiteprior.storage import atomic_file
 
 FORMAT_VERSION = 1
+
+Place = TypeVar("Place")
+
+
+@dataclass(frozen=True)
+class _Saved:
+    format_version: int
+    source: str = ""
+    place: object = None
 
 
 class Bookmark:
@@ -17,22 +28,22 @@ class Bookmark:
         self._state, self._source = state, hashlib.sha256(json.dumps(source).encode()).hexdigest()
         self._path = state and state.with_name(f"{state.name}.source.json")
 
-    def load(self, *, without_state: bool = False) -> Any:
+    def load(self, kind: type[Place], *, without_state: bool = False) -> Place | None:
         if not (self._path and self._state and self._path.exists()):
             return None
         try:
-            saved = json.loads(self._path.read_bytes())
-            if saved["format_version"] > FORMAT_VERSION:
+            saved = from_plain(_Saved, json.loads(self._path.read_bytes()))
+            if saved.format_version > FORMAT_VERSION:
                 raise FolderError(f"{self._path} comes from a newer kiteprior", "upgrade, or delete it")
-            holds = saved["source"] == self._source and (without_state or self._state.exists())
-            return saved["place"] if holds else None
-        except (ValueError, KeyError, TypeError):
+            holds = saved.source == self._source and (without_state or self._state.exists())
+            return from_plain(kind, saved.place) if holds else None
+        except ValueError:
             raise FolderError(
                 f"{self._path} is damaged", "delete it; rows that come again are passed over"
             ) from None
 
-    def save(self, place: Any) -> None:
+    def save(self, place: object) -> None:
         if self._path:
-            document = {"format_version": FORMAT_VERSION, "source": self._source, "place": place}
+            document = to_plain(_Saved(FORMAT_VERSION, self._source, place))
             with atomic_file(self._path) as draft:
                 draft.write_text(json.dumps(document), encoding="utf-8")

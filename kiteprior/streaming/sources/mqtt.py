@@ -76,7 +76,7 @@ class MqttFeed(Feed):
 
     def _new_broker(self) -> Broker:
         settings, bookmark = self._settings, Bookmark(self._state, self.label)
-        saved = bookmark.load(without_state=True)
+        saved = bookmark.load(str, without_state=True)
         self._had_session, client_id = bool(saved), saved or new_client_id()
         bookmark.save(client_id)
         # In 3.1.1 a session never ends, so one that nobody could come back to would fill the broker.

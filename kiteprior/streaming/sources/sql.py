@@ -17,16 +17,12 @@ from kiteprior.data.sources.databases import Database
 from kiteprior.data.sources.sql import DatabaseError, Reader, sa
 from kiteprior.data.tables.message import Message
 from kiteprior.errors import ConfigError
+from kiteprior.serialising import from_plain
 from kiteprior.streaming.sources.bookmark import Bookmark
 from kiteprior.streaming.sources.feed import LONGEST_RETRY, MOST_LINES, PAUSE, Batch, Feed
 from kiteprior.streaming.sources.lines import with_pauses
 
-_SPELLED: dict[str, Any] = {
-    "datetime": datetime.fromisoformat,
-    "date": date.fromisoformat,
-    "Decimal": Decimal,
-}
-
+_KINDS = {kind.__name__: kind for kind in (datetime, date, Decimal)}  # Of positions that JSON has as text.
 _SORTS_AS_TEXT = re.compile(r"\d{4}[-/.]?\d\d[-/.]?\d\d(?:$|[T ]?\d\d)")
 _NAME_ONE = "name a column that rises with each row, such as an id, with --position or `position`"
 
@@ -37,22 +33,29 @@ class _Found(NamedTuple):
     cells: Mapping[str, Any]
 
 
+class _Tie(NamedTuple):
+    """The rows of one position, as they are saved."""
+
+    kind: str
+    position: Any
+    identities: list[int]
+
+
 class _RecentRows:
     """The last rows that the query gave, by position, so that one inserted among them is still noticed."""
 
-    def __init__(self, size: int, saved: Iterable[Sequence[Any]] = ()) -> None:
+    def __init__(self, size: int, saved: Iterable[_Tie] = ()) -> None:
         self._size = size
         # Identities of rows, in the database's own order of positions.
         self._groups: dict[Any, list[int]] = {
-            _SPELLED[kind](position) if kind else position: list(sums) for kind, position, sums in saved
+            from_plain(_KINDS.get(kind, object), position): own for kind, position, own in saved
         }
 
-    def to_json(self) -> list[Sequence[Any]]:
+    @property
+    def ties(self) -> list[_Tie]:
         return [
-            (kind, str(position), sums)
-            if (kind := type(position).__name__) in _SPELLED
-            else ("", position, sums)
-            for position, sums in self._groups.items()
+            _Tie(kind if (kind := type(position).__name__) in _KINDS else "", position, own)
+            for position, own in self._groups.items()
         ]
 
     def __len__(self) -> int:
@@ -122,7 +125,7 @@ class SqlFeed(Feed):
         self._channels = {name_key(channel.column) for channel in channels_of(self._spec)}
 
     def _batches(self) -> Iterator[Batch]:
-        self._recent = _RecentRows(self._settings.look_back, self._bookmark.load() or ())
+        self._recent = _RecentRows(self._settings.look_back, self._bookmark.load(list[_Tie]) or ())
         # In a thread, so that a database that hangs is a silence.
         return self._polls() if self._once else with_pauses(self._polls(), PAUSE)
 
@@ -142,7 +145,7 @@ class SqlFeed(Feed):
             yield from self._link(None)
             if messages:
                 yield messages
-                self._bookmark.save(self._recent.to_json())
+                self._bookmark.save(self._recent.ties)
             if not self._is_behind:
                 if self._once:
                     return
