@@ -10,12 +10,11 @@ from typing import Any
 
 from kiteprior.runs.run import Run
 from kiteprior.service import traces
+from kiteprior.service.audit_trail import abandon, enter
 from kiteprior.service.conditions import BLIND, Condition, Evaluator, is_quiet
 from kiteprior.service.config import DAY, MonitorConfig
 from kiteprior.service.grouping import AlarmGroup, Change, Grouper, Timing
 from kiteprior.service.journal import Journal
-from kiteprior.service.recording import abandon, enter
-from kiteprior.service.repeats import Repeats
 from kiteprior.streaming.silence import silence_limit
 from kiteprior.streaming.watcher import Record
 
@@ -25,13 +24,41 @@ _SAVE = (
 )
 
 
+class _Repeats:
+    """For one asset. It remembers the times that the last batch spanned, and the one that it ended on."""
+
+    def __init__(self, saved: Sequence[float] = ()) -> None:
+        self._span = list(saved)
+        self._may_repeat, self._batch = bool(saved), -1
+
+    def to_json(self) -> list[float]:
+        return self._span
+
+    def expect_everything(self) -> None:
+        """The watcher has no state, and the source may send its whole history again."""
+        if self._span:
+            self._span[:2] = -math.inf, self._span[2]
+
+    def expect_none_unless_before(self, moment: float) -> None:
+        self._may_repeat = self._may_repeat and self._span[2] < moment
+
+    def is_repeat(self, moment: float, batch: int) -> bool:
+        same_batch, self._batch = batch == self._batch, batch
+        if self._may_repeat and self._span[0] <= moment <= self._span[1]:
+            self._may_repeat = moment != self._span[2]
+            return True
+        earliest, latest = self._span[:2] if same_batch else (moment, moment)
+        self._may_repeat, self._span = False, [min(earliest, moment), max(latest, moment), moment]
+        return False
+
+
 class _Asset:
     def __init__(self, stored: sqlite3.Row, timing: Timing) -> None:
         memory = json.loads(stored["memory"])
         self.id, self.name, self.rows = stored["id"], stored["name"], stored["rows"]
         self.time, self.heard_at = stored["time"], stored["heard_at"]
         self.last_row = stored["health"], stored["sensor_faults"], stored["detail"]
-        self.grouper, self.repeats = Grouper(timing, memory.get("alarms")), Repeats(memory.get("span", ()))
+        self.grouper, self.repeats = Grouper(timing, memory.get("alarms")), _Repeats(memory.get("span", ()))
         # Up to this row, blank ones are the gap of a silence, which has had its alarm.
         self.excused_until = memory.get("excused_until", 0)
         self.is_silent = False

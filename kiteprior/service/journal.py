@@ -1,7 +1,8 @@
-"""The journal as an operator sees it. Any thread may call it."""
+"""The journal as an operator sees it, and its upkeep by the service. Any thread may call it."""
 
+import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, get_args
@@ -10,10 +11,18 @@ from kiteprior.compiler.wording import duration
 from kiteprior.errors import KitepriorError
 from kiteprior.service import traces
 from kiteprior.service.alarms import ASSET_STATES, Action, Alarm, Asset, AssetState, Entry, Mark, Trace, rank
+from kiteprior.service.audit_trail import (
+    UNACKNOWLEDGED,
+    abandon,
+    log,
+    select_alarms,
+    select_entries,
+    update_alarm,
+)
 from kiteprior.service.config import JournalConfig
 from kiteprior.service.database import Database
-from kiteprior.service.trail import UNACKNOWLEDGED, log, select_alarms, select_entries, update_alarm
 
+_UNLISTED = "NOT IN (SELECT value FROM json_each(?))"
 LONGEST_NOTE = 4000
 _LONGEST_NAME = 100
 _OPEN = "(cleared_at IS NULL OR acknowledged_at IS NULL OR shelved_until IS NOT NULL)"
@@ -175,6 +184,47 @@ class Journal:
                 update_alarm(self.database, alarm, **fields)
             log(self.database, action, alarm, text, by)
             return self.alarm(alarm)
+
+
+def log_start(journal: Journal) -> None:
+    last = journal.database.value(
+        "SELECT action FROM history WHERE alarm IS NULL AND action != 'swapped' ORDER BY id DESC LIMIT 1"
+    )
+    log(
+        journal.database, "started", text="it had been killed, or had lost power" if last == "started" else ""
+    )
+
+
+def log_stop(journal: Journal) -> None:
+    with journal.database.transaction():
+        journal.database.query("UPDATE monitors SET is_blind = 1")
+        log(journal.database, "stopped")
+
+
+def retire_others(journal: Journal, monitors: Collection[str], receivers: Collection[str]) -> None:
+    database, names = journal.database, [json.dumps(["", *monitors])]
+    with database.transaction():
+        abandon(database, f"monitor {_UNLISTED}", names, "the monitor is no longer served")
+        database.query(f"UPDATE monitors SET is_served = 0, memory = '{{}}' WHERE name {_UNLISTED}", names)
+        database.query(f"UPDATE assets SET is_served = 0, memory = '{{}}' WHERE monitor {_UNLISTED}", names)
+        database.query(f"DELETE FROM outbox WHERE receiver {_UNLISTED}", [json.dumps(list(receivers))])
+
+
+def prune(journal: Journal) -> None:
+    """An alarm that is active or marked keeps its trace, and one that is open or marked is never let go."""
+    database, config = journal.database, journal.config
+    oldest = [database.clock() - config.keep]
+    expired = "cleared_at < ? AND acknowledged_at IS NOT NULL AND shelved_until IS NULL AND mark IS NULL"
+    surplus = database.query(
+        "SELECT id FROM (SELECT id, mark, cleared_at FROM traces JOIN alarms ON id = alarm "
+        "ORDER BY id DESC LIMIT -1 OFFSET ?) WHERE mark IS NULL AND cleared_at IS NOT NULL "
+        f"UNION SELECT id FROM alarms WHERE {expired}",
+        [config.traces, *oldest],
+    )
+    with database.transaction():
+        traces.forget(database, [alarm for (alarm,) in surplus], config.rows_before + 1)
+        database.query(f"DELETE FROM alarms WHERE {expired}", oldest)
+        database.query("DELETE FROM history WHERE alarm IS NULL AND at < ?", oldest)
 
 
 def _checked(text: str, what: str, most: int) -> str:

@@ -10,8 +10,8 @@ from prometheus_client.registry import Collector
 
 from kiteprior.service.alarms import ASSET_STATES, KINDS, PRIORITIES
 from kiteprior.service.journal import Journal
-from kiteprior.service.outbox import Courier
-from kiteprior.service.runner import Status
+from kiteprior.service.outbox import Sender
+from kiteprior.service.watchdog import Status
 
 _OF_MONITORS = {
     "rows": "Rows judged.",
@@ -27,9 +27,14 @@ class Metrics(Collector):
         journal: Journal,
         statuses: Mapping[str, Status],
         seeing: Mapping[str, bool],
-        couriers: Sequence[Courier],
+        senders: Sequence[Sender],
     ) -> None:
-        self._journal, self._statuses, self._seeing, self._couriers = journal, statuses, seeing, couriers
+        self._journal, self._statuses, self._seeing, self._senders = (
+            journal,
+            statuses,
+            seeing,
+            senders,
+        )
 
     def text(self) -> bytes:
         registry = CollectorRegistry()
@@ -72,9 +77,9 @@ class Metrics(Collector):
         for name, meaning, count in (
             ("delivered_total", "Changes of alarms that were delivered.", lambda each: each.delivered),
             ("delivery_failures_total", "Attempts that failed.", lambda each: each.failures),
-            ("outbox", "Lines of the audit trail that it has yet to get past.", Courier.waiting),
+            ("outbox", "Lines of the audit trail that it has yet to get past.", Sender.waiting),
         ):
-            yield _family(name, meaning, ["receiver"], [(each.name, count(each)) for each in self._couriers])
+            yield _family(name, meaning, ["receiver"], [(each.name, count(each)) for each in self._senders])
 
 
 def _family(name: str, meaning: str, labels: Sequence[str], samples: Iterable[tuple]) -> Metric:

@@ -10,8 +10,7 @@ import apprise
 from kiteprior.errors import ConfigError
 from kiteprior.service.alarms import Alarm, Entry, rank
 from kiteprior.service.config import ReceiverConfig
-from kiteprior.service.outbox import DeliveryError
-from kiteprior.service.silencing import is_news
+from kiteprior.service.outbox import DeliveryError, is_news
 
 _MOST_LISTED = 20
 _WORDS = {"returned": "back again", "unshelved": "still active after its shelf"}

@@ -1,13 +1,14 @@
-"""Delivering the audit trail to one receiver. The journal remembers how far each has got."""
+"""Delivering the audit trail to receivers. The journal remembers how far each has got."""
 
 import threading
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
-from kiteprior.service.alarms import Entry
+from kiteprior.service.alarms import Entry, rank
+from kiteprior.service.audit_trail import select_entries
+from kiteprior.service.config import ReceiverConfig
 from kiteprior.service.database import Database
-from kiteprior.service.pacing import next_retry
-from kiteprior.service.trail import select_entries
+from kiteprior.service.failures import next_retry
 
 _MOST_AT_ONCE = 2000
 _POLL_SECONDS = 0.2
@@ -30,7 +31,7 @@ class Receiver(Protocol):
     def deliver(self, entries: Sequence[Entry]) -> None: ...
 
 
-class Courier:
+class Sender:
     """Each has a thread of its own, so a receiver that is dead holds up nothing else."""
 
     def __init__(self, database: Database, receiver: Receiver, say: Callable[[str], None]) -> None:
@@ -93,3 +94,39 @@ class Courier:
             self.failing_since = self._database.clock()
             self._say(f"warning: {self.name} cannot be reached: {problem}; its messages wait in the journal")
         self.problem, self.is_well = problem, False
+
+
+def is_news(entry: Entry, receiver: ReceiverConfig) -> bool:
+    """Whether a person is told of it."""
+    alarm = entry.alarm
+    if alarm is None or alarm.state == "shelved":
+        return False
+    if alarm.kind not in receiver.kinds or rank(alarm.priority) < rank(receiver.priority):
+        return False
+    if receiver.monitors and alarm.monitor and alarm.monitor not in receiver.monitors:
+        return False
+    if entry.action == "cleared":
+        return receiver.cleared
+    if entry.action == "unshelved":
+        return alarm.state == "raised"
+    return entry.action in ("raised", "escalated", "returned")
+
+
+class Console:
+    """A line in the service's log for each alarm that a person would be told of."""
+
+    name, group_wait, longest_retry = "log", 0.0, 60.0
+
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say, self._everything = say, ReceiverConfig(self.name)
+
+    def require_link(self) -> None:
+        pass
+
+    def wants(self, entry: Entry) -> bool:
+        return is_news(entry, self._everything)
+
+    def deliver(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            if alarm := entry.alarm:
+                self._say(f"{alarm.subject}: alarm {alarm.id} {entry.action}: {alarm.cause}")

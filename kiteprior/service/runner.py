@@ -2,46 +2,27 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack
 from pathlib import Path
 
 from kiteprior.data.fleets import reads_peers
 from kiteprior.errors import KitepriorError, Skipped
+from kiteprior.language.spec import Spec
 from kiteprior.runs.run import Run
 from kiteprior.service.assets import Assets
+from kiteprior.service.audit_trail import log
+from kiteprior.service.commissioning import RunFolder, blind_spots, require_suitable
 from kiteprior.service.config import MonitorConfig
-from kiteprior.service.failures import explained
-from kiteprior.service.intake import Intake
+from kiteprior.service.failures import Warnings, explained, next_retry
 from kiteprior.service.journal import Journal
-from kiteprior.service.pacing import Warnings, next_retry
-from kiteprior.service.suitability import blind_spots, require_suitable
-from kiteprior.service.swapping import RunFolder
-from kiteprior.service.trail import log
-from kiteprior.streaming.sources.feed import Batch
-from kiteprior.streaming.sources.lines import LinkDown
+from kiteprior.service.watchdog import Status
+from kiteprior.streaming.sources.feed import Batch, Feed
+from kiteprior.streaming.sources.lines import LinkDown, with_pauses
+from kiteprior.streaming.sources.opening import open_feed
+from kiteprior.streaming.sources.settings import SourceSettings
 from kiteprior.streaming.watcher import Record, Watcher
 
 _MOST_AT_ONCE = 2000  # Records. A long gap gives one for each of its steps.
-
-
-@dataclass
-class Status:
-    """Its monitor's thread writes it, and any thread reads it."""
-
-    started_at: float
-    silence: float
-    heard_at: float | None
-    busy_since: float | None = None  # While it works on a batch.
-    rows: int = 0
-    skipped: int = 0
-    skipped_at: float = 0.0
-    last_skipped: str = ""
-    restarts: int = 0
-    swaps: int = 0
-    failure: str = ""  # Why it stopped, until it has judged a row again.
-    outage: str = ""  # Why the source is down.
-    outage_since: float = 0.0
-    refusal: str = ""  # Why the run in the folder is not the one in service.
 
 
 class _Interrupted(Exception):
@@ -62,7 +43,7 @@ class Runner:
         self._say = lambda text: say(f"{config.name}: {text}")
         self._warnings = Warnings(lambda text: say(f"warning: {config.name}: {text}"))
         self._state, self._clock = state_file(folder), journal.database.clock
-        self._intake = Intake(config.source, self._state, self._warn, given)
+        self._source = _Source(config.source, self._state, self._warn, given)
         self.status = Status(self._clock(), 0.0, None)
         self._pending: list[Record] = []
         self._batch, self._retry = 0, 0.0
@@ -84,7 +65,7 @@ class Runner:
                 pass
             except Exception as error:
                 self.status.busy_since = None
-                self._intake.close()
+                self._source.close()
                 if isinstance(error, KitepriorError) and self._runs.fail_trial():
                     self._refuse_run(error)
                 else:
@@ -92,7 +73,7 @@ class Runner:
                     stopping.wait(self._retry)
             if self._runs.has_changed() and not stopping.is_set():
                 self._take_up_run()
-        self._intake.close()
+        self._source.close()
 
     def _watch(self, stopping: threading.Event) -> None:
         self._pending, self._assets = [], self._new_assets()
@@ -124,7 +105,7 @@ class Runner:
             state=self._state,
             schedule=self.config.schedule,
             warn=warn,
-            source=self._intake.name,
+            source=self._source.name,
             details=True,
             encoding="UTF-8",
             adopt=True,
@@ -135,12 +116,12 @@ class Runner:
 
     def _batches(self, watcher: Watcher, stopping: threading.Event) -> Iterator[Batch]:
         skipped = 0
-        for batch in self._intake.batches(self.run.spec):
+        for batch in self._source.batches(self.run.spec):
             self._follow_link(batch)
             self.status.busy_since = self._clock()
             yield () if isinstance(batch, LinkDown) else batch
             self.status.busy_since = None
-            if more := watcher.skipped - skipped + self._intake.take_rejected():
+            if more := watcher.skipped - skipped + self._source.take_rejected():
                 self.status.skipped_at, skipped = self._clock(), watcher.skipped
                 self.status.skipped += more
             self._assets.miss_the_silent()
@@ -154,10 +135,10 @@ class Runner:
         if isinstance(batch, LinkDown):
             if not status.outage:
                 status.outage_since = self._clock()
-                self._warnings.warn(f"{self._intake.name} is down: {batch.reason}")
-            status.outage = f"{self._intake.name}: {batch.reason}"
+                self._warnings.warn(f"{self._source.name} is down: {batch.reason}")
+            status.outage = f"{self._source.name}: {batch.reason}"
         elif batch and status.outage:
-            self._say(f"{self._intake.name} is connected again")
+            self._say(f"{self._source.name} is connected again")
             status.outage = ""
 
     def _answered(self) -> None:
@@ -211,6 +192,44 @@ class Runner:
     def _tell_of_blind_spots(self) -> None:
         for text in blind_spots(self.config, self.run):
             self._warnings.warn(text)
+
+
+class _Source:
+    """It stays open from one watcher to the next, so the swap of a run loses nothing."""
+
+    def __init__(
+        self, source: SourceSettings, state: Path, warn: Callable[[str], None], given: Iterable[Batch] | None
+    ) -> None:
+        """Batches that are `given` take the place of the source."""
+        self.name = source.label
+        self._source, self._state, self._warn = source, state, warn
+        self._given = None if given is None else with_pauses(given)
+        self._held = ExitStack()
+        self._open: tuple[Spec, Feed, Iterator[Batch]] | None = None
+        self._counted = 0
+
+    def batches(self, spec: Spec) -> Iterator[Batch]:
+        if self._given:
+            return self._given
+        if self._open and list(self._open[0].sources.values()) != list(spec.sources.values()):
+            self.close()  # The spec decides what is subscribed to.
+        if not self._open:
+            feed = open_feed(self._source, spec, state=self._state, warn=self._warn, patient=True)
+            self._held.enter_context(feed)
+            self._open, self._counted = (spec, feed, iter(feed)), 0
+        return self._open[2]
+
+    def take_rejected(self) -> int:
+        """The messages that were malformed or oversized, since the last call."""
+        if not self._open:
+            return 0
+        before, counts = self._counted, self._open[1].counts
+        self._counted = counts["malformed"] + counts["oversized"]
+        return self._counted - before
+
+    def close(self) -> None:
+        self._open = None
+        self._held.close()
 
 
 def state_file(folder: Path) -> Path:

@@ -14,16 +14,15 @@ import filelock
 from kiteprior.errors import FolderError, MissingExtraError
 from kiteprior.runs.folder import load_run
 from kiteprior.runs.run import Run
-from kiteprior.service import troubles, upkeep
+from kiteprior.service import watchdog
 from kiteprior.service.alarms import Kind
+from kiteprior.service.commissioning import require_suitable
 from kiteprior.service.conditions import BLIND, Condition
 from kiteprior.service.config import ServiceConfig, load_service_config
-from kiteprior.service.console import Console
 from kiteprior.service.failures import explained
-from kiteprior.service.journal import Journal
-from kiteprior.service.outbox import Courier, Receiver
+from kiteprior.service.journal import Journal, log_start, log_stop, prune, retire_others
+from kiteprior.service.outbox import Console, Receiver, Sender
 from kiteprior.service.runner import Runner, state_file
-from kiteprior.service.suitability import require_suitable
 from kiteprior.service.watchdog import Watchdog
 from kiteprior.streaming.watcher import Record
 
@@ -56,7 +55,7 @@ class Service:
         config = config if isinstance(config, ServiceConfig) else load_service_config(config)
         self.config, self._say = config, say
         self._stopping, self._threads = threading.Event(), list[threading.Thread]()
-        self._sentries: dict[str, Watchdog] = {}
+        self._watchdogs: dict[str, Watchdog] = {}
         self._fault, self._next_prune = "", 0.0
         receivers, self._publisher = _outputs(config)
         receivers.append(Console(say))
@@ -65,7 +64,7 @@ class Service:
             self.journal = held.enter_context(Journal(config.journal_path, config.journal))
             names = [monitor.name for monitor in config.monitors]
             for name in ["", *names]:
-                self._sentries[name] = Watchdog(self.journal.database, name)
+                self._watchdogs[name] = Watchdog(self.journal.database, name)
             self._runners = {
                 monitor.name: Runner(
                     monitor,
@@ -77,8 +76,8 @@ class Service:
                 )
                 for monitor in config.monitors
             }
-            self._couriers = [Courier(self.journal.database, receiver, say) for receiver in receivers]
-            upkeep.retire_others(self.journal, names, [receiver.name for receiver in receivers])
+            self._senders = [Sender(self.journal.database, receiver, say) for receiver in receivers]
+            retire_others(self.journal, names, [receiver.name for receiver in receivers])
             self._held = held.pop_all()
 
     def __enter__(self) -> Self:
@@ -102,12 +101,12 @@ class Service:
             self.stop()
 
     def start(self) -> None:
-        upkeep.log_start(self.journal)
+        log_start(self.journal)
         if self._publisher:
             self._held.enter_context(self._publisher)
         work = {
             **{f"monitor {name}": runner.work for name, runner in self._runners.items()},
-            **{courier.name: courier.run for courier in self._couriers},
+            **{sender.name: sender.run for sender in self._senders},
             "the watch over the monitors": self._supervise,
         }
         self._threads = [
@@ -124,7 +123,7 @@ class Service:
             deadline = time.monotonic() + _STOP_SECONDS
             for thread in self._threads:
                 thread.join(max(0.0, deadline - time.monotonic()))
-            upkeep.log_stop(self.journal)
+            log_stop(self.journal)
 
     def health(self) -> Health:
         if not self._threads or self._stopping.is_set():
@@ -133,9 +132,9 @@ class Service:
         problems = [f"{thread.name} has died" for thread in self._threads if not thread.is_alive()]
         problems += [f"the journal cannot be written: {self._fault}"] * bool(self._fault)
         for name, blindness in self._blindness(now).items():
-            found = [blindness, *troubles.of_run(self._runners[name].status)]
+            found = [blindness, *watchdog.of_run(self._runners[name].status)]
             problems += [f"{name}: {_sentence(each)}" for each in found if each]
-        return Health([*problems, *map(_sentence, troubles.of_receivers(self._couriers, now, patient=False))])
+        return Health([*problems, *map(_sentence, watchdog.of_receivers(self._senders, now, patient=False))])
 
     def metrics(self) -> bytes:
         from kiteprior.service.metrics import Metrics
@@ -144,13 +143,13 @@ class Service:
         blindness = self._blindness(self.journal.database.clock())
         seeing = {name: not blind and f"monitor {name}" in working for name, blind in blindness.items()}
         statuses = {name: runner.status for name, runner in self._runners.items()}
-        return Metrics(self.journal, statuses, seeing, self._couriers).text()
+        return Metrics(self.journal, statuses, seeing, self._senders).text()
 
     def _blindness(self, now: float) -> dict[str, Condition | None]:
         seen = self.journal.monitors_that_see()
         return {
-            name: troubles.blindness(runner.status, runner.config.alarms, now, patient=False)
-            or (None if name in seen else troubles.ALL_BLIND)
+            name: watchdog.blindness(runner.status, runner.config.alarms, now, patient=False)
+            or (None if name in seen else watchdog.ALL_BLIND)
             for name, runner in self._runners.items()
         }
 
@@ -166,27 +165,27 @@ class Service:
             except Exception as error:
                 if not self._fault:
                     self._say(f"warning: the journal cannot be written: {explained(error)}")
-                self._fault, self._sentries = explained(error), {}
+                self._fault, self._watchdogs = explained(error), {}
 
     def _make_round(self) -> None:
         now = self.journal.database.clock()
         for name, runner in self._runners.items():
             status = runner.status
-            blindness = troubles.blindness(status, runner.config.alarms, now, patient=True)
-            found = [blindness, *troubles.of_run(status), *troubles.of_messages(status, now)]
+            blindness = watchdog.blindness(status, runner.config.alarms, now, patient=True)
+            found = [blindness, *watchdog.of_run(status), *watchdog.of_messages(status, now)]
             # An alarm from before a restart stands until a row shows that it is over.
             self._report(name, filter(None, found), [] if status.rows and not status.outage else [BLIND])
-        failing = troubles.of_receivers(self._couriers, now, patient=True)
-        self._report("", failing, [] if all(courier.is_well for courier in self._couriers) else ["service"])
+        failing = watchdog.of_receivers(self._senders, now, patient=True)
+        self._report("", failing, [] if all(sender.is_well for sender in self._senders) else ["service"])
         self.journal.end_shelves()
         if time.monotonic() >= self._next_prune:
-            upkeep.prune(self.journal)
+            prune(self.journal)
             self._next_prune = time.monotonic() + _PRUNE_SECONDS
 
     def _report(self, monitor: str, conditions: Iterable[Condition], unsettled: Sequence[Kind]) -> None:
-        if monitor not in self._sentries:
-            self._sentries[monitor] = Watchdog(self.journal.database, monitor)
-        self._sentries[monitor].report(list(conditions), unsettled)
+        if monitor not in self._watchdogs:
+            self._watchdogs[monitor] = Watchdog(self.journal.database, monitor)
+        self._watchdogs[monitor].report(list(conditions), unsettled)
 
 
 def check_service(config: ServiceConfig) -> dict[str, Run]:

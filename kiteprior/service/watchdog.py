@@ -1,19 +1,93 @@
-"""The alarms that no row raises: those of a whole monitor, and of the service itself."""
+"""What is wrong with a whole monitor, or with the service: the alarms that no row raises, and `health`."""
 
 import json
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from kiteprior.compiler.wording import duration
+from kiteprior.language.writing import counted
 from kiteprior.service.alarms import Kind
-from kiteprior.service.conditions import Condition
+from kiteprior.service.audit_trail import enter
+from kiteprior.service.conditions import BLIND, Condition
+from kiteprior.service.config import AlarmRules
 from kiteprior.service.database import Database
 from kiteprior.service.grouping import AlarmGroup, Change, Description, Grouper, Timing
-from kiteprior.service.recording import enter
+from kiteprior.service.outbox import Sender
+
+_SKIPS_STAND = 600.0  # Seconds, from the last one.
+_RECEIVER_GRACE = 10.0
+_LONGEST_BATCH = 300.0
+ALL_BLIND = Condition(BLIND, BLIND, "high", "none of its assets can be seen")
 
 _CHATTER_SECONDS = 600.0
 _LULL = (
     f"not just now; as it comes and goes, it stands until it has been gone for {_CHATTER_SECONDS / 60:g} min"
 )
+
+
+@dataclass
+class Status:
+    """Its monitor's thread writes it, and any thread reads it."""
+
+    started_at: float
+    silence: float
+    heard_at: float | None
+    busy_since: float | None = None  # While it works on a batch.
+    rows: int = 0
+    skipped: int = 0
+    skipped_at: float = 0.0
+    last_skipped: str = ""
+    restarts: int = 0
+    swaps: int = 0
+    failure: str = ""  # Why it stopped, until it has judged a row again.
+    outage: str = ""  # Why the source is down.
+    outage_since: float = 0.0
+    refusal: str = ""  # Why the run in the folder is not the one in service.
+
+
+def blindness(status: Status, rules: AlarmRules, now: float, *, patient: bool) -> Condition | None:
+    """An alarm is `patient`, since a link that is back at once has lost nothing. `health` is not."""
+    grace = rules.outage_after * patient
+    listened = status.busy_since or now  # Working off a backlog is not silence.
+    if status.failure:
+        cause, detail = "the monitor has stopped", status.failure
+    elif now - listened >= _LONGEST_BATCH:
+        cause, detail = "the monitor is stuck", f"it has not read on for over {duration(_LONGEST_BATCH)}"
+    elif status.outage and now - status.outage_since >= grace:
+        cause, detail = "the source is down", status.outage
+    elif status.heard_at is None and listened - status.started_at >= (status.silence if patient else 0):
+        cause, detail = "no row has come yet", ""
+    elif (
+        status.heard_at and listened - status.heard_at >= status.silence and now - status.started_at >= grace
+    ):
+        cause, detail = "no rows are coming", f"none was usable for over {duration(status.silence)}"
+    else:
+        return None
+    return Condition(BLIND, BLIND, rules.blind_priority, cause, detail)
+
+
+def of_run(status: Status) -> Iterator[Condition]:
+    if status.refusal:
+        cause = "the run in its folder cannot be used, so the earlier one is in service"
+        yield Condition("service", "run", "medium", cause, status.refusal)
+
+
+def of_messages(status: Status, now: float) -> Iterator[Condition]:
+    if status.skipped and now - status.skipped_at < _SKIPS_STAND:
+        cause = f"{counted(status.skipped, 'message')} skipped since the service started"
+        yield Condition("service", "messages", "low", cause, status.last_skipped)
+
+
+def of_receivers(senders: Iterable[Sender], now: float, *, patient: bool) -> Iterator[Condition]:
+    for sender in senders:
+        if sender.problem and now - sender.failing_since >= _RECEIVER_GRACE * patient:
+            yield Condition(
+                "service",
+                sender.name,
+                "medium",
+                f"{sender.name} cannot be reached",
+                sender.problem,
+            )
 
 
 class Watchdog:

@@ -10,15 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kiteprior.errors import FolderError
-from kiteprior.service import upkeep
 from kiteprior.service.conditions import Condition
 from kiteprior.service.config import DAY, AlarmRules, JournalConfig
+from kiteprior.service.failures import Warnings
 from kiteprior.service.grouping import Grouper, Timing
-from kiteprior.service.journal import ActionError, Journal, UnknownAlarmError
-from kiteprior.service.pacing import Warnings
-from kiteprior.service.runner import Status
-from kiteprior.service.troubles import blindness
-from kiteprior.service.watchdog import Watchdog
+from kiteprior.service.journal import ActionError, Journal, UnknownAlarmError, prune
+from kiteprior.service.watchdog import Status, Watchdog, blindness
 
 DOWN = Condition("blind", "blind", "medium", "the source is down")
 
@@ -123,7 +120,7 @@ def test_only_closed_and_unmarked_alarms_are_let_go(journal, watchdog, clock):
         journal.acknowledge(number)
     journal.mark(2, "real")
     clock.now += 11 * DAY
-    upkeep.prune(journal)
+    prune(journal)
     assert [alarm.id for alarm in journal.all_alarms()] == [4, 3, 2]
 
 

@@ -16,10 +16,10 @@ def command(
     ] = False,
 ) -> None:
     """Run monitors live, with a journal of alarms, notifications and a page."""
+    from kiteprior.service.commissioning import blind_spots
     from kiteprior.service.config import load_service_config
     from kiteprior.service.page.server import require_extra, serving
     from kiteprior.service.service import Service, check_service
-    from kiteprior.service.suitability import blind_spots
 
     settings = load_service_config(config)
     require_extra()

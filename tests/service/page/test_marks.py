@@ -12,9 +12,9 @@ from kiteprior.data.loading import load_dataset
 from kiteprior.errors import DataError
 from kiteprior.language import parse_spec
 from kiteprior.runs.training import train
+from kiteprior.service.audit_trail import insert_alarm
 from kiteprior.service.journal import Journal
 from kiteprior.service.page import marks
-from kiteprior.service.trail import insert_alarm
 from tests import plants
 
 HEAD = "plant tanks\nseries tank\ncontext 4 {unit}\nhorizon 2 {unit}\nstep 1 {unit}\nvar level : level [m]\n"

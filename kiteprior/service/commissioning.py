@@ -1,7 +1,4 @@
-"""Following a monitor's run folder. A new run is on trial until it has judged a row.
-
-The last run that passed is kept as a copy, so a restart has one that works even while the folder has not.
-"""
+"""Putting a run into service: whether it suits the monitor, and following its folder for a new one."""
 
 import shutil
 import time
@@ -9,16 +6,48 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from kiteprior.errors import FolderError
+from kiteprior.errors import ConfigError, FolderError, KitepriorError
 from kiteprior.runs.folder import RUN, load_run
 from kiteprior.runs.run import Run
+from kiteprior.service.config import AssetChoice, MonitorConfig
 from kiteprior.storage import atomic_folder
+from kiteprior.streaming.schedule import Schedule
+from kiteprior.streaming.sources.opening import open_feed
 
 Signature = tuple[tuple[str, int, int, int], ...]
 _LOOK_SECONDS = 1.0
 
 
+def require_suitable(monitor: MonitorConfig, run: Run, state: Path) -> None:
+    """Nothing is connected to, and nothing is written."""
+    try:
+        if monitor.assets != AssetChoice() and not run.spec.series_column:
+            raise ConfigError("`assets` chooses among series, and the spec has no `series`", "leave it out")
+        if monitor.schedule:
+            Schedule(run.spec, monitor.schedule)
+        open_feed(monitor.source, run.spec, state=state, patient=True)
+    except KitepriorError as error:
+        raise ConfigError(f"the monitor {monitor.name}: {error.message}", error.hint) from None
+
+
+def blind_spots(monitor: MonitorConfig, run: Run) -> list[str]:
+    """What it will not see, for a warning."""
+    found = [note.message for note in run.monitor.notes if note.warning]
+    if run.spec.counted and not monitor.silence:
+        found.append("the spec counts cycles, so a source that falls silent is noticed only with `silence`")
+    if run.forecaster and not monitor.schedule and any(variable.known for variable in run.spec.variables):
+        found.append("with no `schedule`, the forecasts lack the future of the `known` variables")
+    if monitor.source.file and not monitor.source.file.exists():
+        found.append(f"{monitor.source.file} does not exist yet")
+    return found
+
+
 class RunFolder:
+    """A new run is on trial until it has judged a row.
+
+    The last run that passed is kept as a copy, so a restart has one that works even while the folder has not.
+    """
+
     def __init__(self, source: Path, copy: Path) -> None:
         self._source, self._copy = source, copy
         self._seen = self._tried = self._signature()
