@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 
-import networkx as nx
 import numpy as np
 
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
@@ -42,6 +41,8 @@ class Joint:
     @classmethod
     def learn(cls, laws: Sequence[str], residuals: FloatArray, withins: FloatArray) -> "Joint":
         """From normal rows. `withins` are the tolerances as shares of the divisors."""
+        import networkx as nx  # Slow to load, and `check` runs the engine without it.
+
         rows = residuals[~np.isnan(residuals).all(axis=1)]
         rows = np.clip(rows[:: len(rows) // _MOST_ROWS + 1], -_WILDEST, _WILDEST)
         present = (~np.isnan(rows)).astype(np.float64)

@@ -56,7 +56,7 @@ class Watched:
         """The rows on end for which it must depart. A rule's `for` is part of its residual."""
         return max(self.subject.lasts, 1) if isinstance(self.subject, Equation) else 1
 
-    def _lasting(self, sizes: FloatArray) -> FloatArray:
+    def lasting(self, sizes: FloatArray) -> FloatArray:
         """The least over the rows that a `for` covers. A row with no residual ends a streak."""
         if self.lasts == 1:
             return sizes
@@ -66,7 +66,7 @@ class Watched:
     def departure(self, tensors: SeriesTensors) -> FloatArray:
         """The size of the scaled residual, or 1 where broken; NaN where it cannot be checked."""
         if not isinstance(self.subject, Variable):
-            return self._lasting(np.abs(tensors.scaled_residuals[:, self.column], dtype=np.float64))
+            return self.lasting(np.abs(tensors.scaled_residuals[:, self.column], dtype=np.float64))
         values = tensors.values[:, self.column]
         return np.where(np.isnan(values), np.nan, out_of_range(self.subject, values))
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import networkx as nx
 import numpy as np
 
 from kiteprior.data.series import BoolArray
@@ -46,6 +45,8 @@ def suspects_of(spec: Spec, priors: Sequence[Watched]) -> list[Suspect]:
 
 def precedence(spec: Spec, suspects: Sequence[Suspect]) -> BoolArray:
     """[a, b] is true where fewer `cause` edges lead from a to b than back, so that loops count too."""
+    import networkx as nx  # Slow to load, and `check` runs the engine without it.
+
     graph = nx.DiGraph((edge.source, edge.target) for edge in spec.edges)
     holders = defaultdict(list)
     for place, suspect in enumerate(suspects):
