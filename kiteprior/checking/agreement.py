@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from kiteprior.checking.constraints import check_constraint
+from kiteprior.checking.constraints import check_constraints
 from kiteprior.checking.edges import check_edge
 from kiteprior.checking.own_units import in_own_units
 from kiteprior.checking.periods import check_period
@@ -37,7 +37,7 @@ def check(
     dataset = load_dataset(spec, data, events=events, normal=normal, unfailed=unfailed, allow_absent=True)
     survey = Survey(spec, dataset, allow / 100)
     sensors = tuple(check_sensor(survey, index) for index in range(len(spec.variables)))
-    constraints = tuple(check_constraint(survey, constraint) for constraint in spec.constraints)
+    constraints = tuple(result for result, _ in check_constraints(survey, spec.constraints))
     periods = [check_period(survey, period) for period in spec.periods]
     edges = [check_edge(survey, edge) for edge in spec.edges]
 

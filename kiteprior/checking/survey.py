@@ -11,7 +11,7 @@ from kiteprior.compiler.set_aside import screen
 from kiteprior.data.clock import time_text
 from kiteprior.data.notes import Origin, listing
 from kiteprior.data.series import BoolArray, Dataset, FloatArray, IntArray, Span
-from kiteprior.language.spec import Declaration, Edge, Spec, Variable
+from kiteprior.language.spec import Constraint, Declaration, Edge, Spec, Variable
 
 LISTED_ROWS = 10
 
@@ -24,7 +24,8 @@ class Survey:
         whole = [Span(index, 0, len(series)) for index, series in enumerate(dataset.series)]
         masks = span_masks(dataset, whole)
         normal, self.notes = normal_rows(spec, dataset, masks)
-        sound = screen(spec, dataset, masks).sound(spec)
+        screened = screen(spec, dataset, masks)
+        sound, self.extents = screened.sound(spec), screened.extents
         self.recorded = Sample(spec, dataset, masks)
         # A bad reading is its sensor's fault, so laws, periods and edges are judged without it.
         self.everything, self.normal_sample = Sample(spec, sound, masks), Sample(spec, sound, normal)
@@ -86,3 +87,7 @@ class Survey:
 
 def edge_name(edge: Edge) -> str:
     return f"{edge.source} -> {edge.target}"
+
+
+def subject(constraint: Constraint) -> str:
+    return f"{constraint.kind} '{constraint.name}'"

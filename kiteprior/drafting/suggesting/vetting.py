@@ -5,18 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from kiteprior.checking.constraints import check_constraint
+from kiteprior.checking.constraints import check_constraints
+from kiteprior.checking.judging import Judge
 from kiteprior.checking.results import ConstraintCheck
 from kiteprior.checking.survey import Survey
-from kiteprior.compiler.equation_fit import fit_equation
-from kiteprior.compiler.residuals import FittedEquation
-from kiteprior.compiler.windows import lowest
 from kiteprior.drafting.suggesting.document import Document
 from kiteprior.drafting.suggesting.proposals import Proposal, Section
 from kiteprior.drafting.suggesting.spelling import rounded_up
 from kiteprior.drafting.suggesting.terms import span
 from kiteprior.language import Analysis
-from kiteprior.language.spec import Constraint, Equation
+from kiteprior.language.spec import Equation
 
 # Far enough under what `check` refuses for the law to pass on later rows as well.
 _MOST_BROKEN = 0.015
@@ -46,43 +44,64 @@ def _checked(
     sound: set[Proposal],
     advance: Callable[[], None],
 ) -> dict[Proposal, Proposal | None]:
-    """What becomes of each. Those that hold are added to `sound`."""
+    """What becomes of each: it is loosened if normal rows need that. Those that hold are added to `sound`."""
     assert analysis.spec is not None
-    constraints = {each.name: each for each in analysis.spec.constraints}
-    outcomes = {}
-    for proposal in proposals:
-        held = (
-            _held(proposal, constraints[proposal.name], survey) if proposal.name in constraints else proposal
-        )
+    outcomes: dict[Proposal, Proposal | None] = {}
+
+    def settle(proposal: Proposal, held: Proposal | None) -> None:
         sound.update([held] if held else [])
         outcomes[proposal] = held or proposal.fallback
         advance()
+
+    constraints = {each.name: each for each in analysis.spec.constraints}
+    pending = {each: each for each in proposals if each.name in constraints}  # As each now stands.
+    strict: dict[Proposal, ConstraintCheck] = {}
+    for proposal in proposals:
+        if proposal not in pending:
+            settle(proposal, proposal)
+    for _ in range(_MOST_LOOSENINGS):
+        survey.findings.clear()
+        tried, pending = pending, {}
+        results = check_constraints(survey, [constraints[each.name] for each in tried])
+        for (proposal, current), (result, judge) in zip(tried.items(), results, strict=True):
+            law = constraints[proposal.name]
+            codes = {each.code for each in survey.findings if each.subject == law.name}
+            if not isinstance(law, Equation) or codes - {"broken"}:
+                settle(proposal, None if codes else proposal)
+            elif result.verdict != "disagrees" and result.broken <= _MOST_BROKEN * result.checked:
+                first = strict.get(proposal)
+                widened = current.within > proposal.within
+                settle(proposal, _explained(current, first, widened) if first else proposal)
+            else:
+                strict.setdefault(proposal, result)
+                pending[proposal], constraints[law.name] = _loosened(current, law, result, judge)
+    for proposal in pending:
+        settle(proposal, None)
     return outcomes
 
 
-def _held(proposal: Proposal, constraint: Constraint, survey: Survey) -> Proposal | None:
-    """The proposal, loosened if normal rows need that; None if the data does not bear it out."""
-    current, first = proposal, None
-    for _ in range(_MOST_LOOSENINGS):
-        survey.findings.clear()
-        result = check_constraint(survey, constraint)
-        codes = {each.code for each in survey.findings if each.subject == constraint.name}
-        if not isinstance(constraint, Equation):
-            return None if codes else proposal
-        if codes - {"broken"}:
-            return None
-        if result.verdict != "disagrees" and result.broken <= _MOST_BROKEN * result.checked:
-            return _explained(current, first, current.within > proposal.within) if first else proposal
-        first, tolerance = first or result, result.tolerance or 0.0
-        # A change law sees a jump on one row only, so it cannot wait.
-        lasts, size = _needed(constraint, survey, may_wait=proposal.section is not Section.CHANGES)
-        if lasts == constraint.lasts:
-            size = max(size, _WIDENING * tolerance)
-        units = constraint.unit.scale / proposal.unit.scale
-        within = rounded_up(size * units) if size > tolerance else current.within
-        current = replace(current, within=within, lasts=span(survey.spec, lasts) if lasts else "")
-        constraint = replace(constraint, within=within / units, lasts=lasts)
-    return None
+def _loosened(
+    proposal: Proposal, law: Equation, result: ConstraintCheck, judge: Judge
+) -> tuple[Proposal, Equation]:
+    """With the `for` and the `within` that nearly all normal rows meet. Brief strays are waited out."""
+    survey, tolerance = judge.survey, result.tolerance or 0.0
+    # A change law sees a jump on one row only, so it cannot wait.
+    needed = {
+        lasts: float(
+            np.nanquantile(judge.departure(replace(law, lasts=lasts))[survey.normal], 1 - 0.8 * _MOST_BROKEN)
+        )
+        for lasts in ((0,) if proposal.section is Section.CHANGES else _WAITS)
+    }
+    # Each row of waiting delays every alarm, so it has to buy a limit that is clearly narrower.
+    lasts, size = min(needed.items(), key=lambda each: each[1] * (each[0] or 1))
+    if lasts == law.lasts:
+        size = max(size, _WIDENING * tolerance)
+    units = law.unit.scale / proposal.unit.scale
+    within = rounded_up(size * units) if size > tolerance else proposal.within
+    return (
+        replace(proposal, within=within, lasts=span(survey.spec, lasts) if lasts else ""),
+        replace(law, within=within / units, lasts=lasts),
+    )
 
 
 def _explained(proposal: Proposal, strict: ConstraintCheck, widened: bool) -> Proposal:
@@ -93,16 +112,3 @@ def _explained(proposal: Proposal, strict: ConstraintCheck, widened: bool) -> Pr
     else:
         remark += ", but briefly, so `for` waits them out."
     return replace(proposal, evidence=f"{proposal.evidence} {remark}", loosened=widened)
-
-
-def _needed(equation: Equation, survey: Survey, may_wait: bool) -> tuple[int, float]:
-    """The `for` and the `within` that nearly all normal rows meet. Brief strays are better waited out."""
-    fit = fit_equation(equation, survey.normal_sample, [])
-    sizes = np.abs(survey.normal_sample.gather(lambda each: FittedEquation(equation, fit, each).residual))
-    sizes = sizes[~np.isnan(sizes)]
-    needed = {
-        lasts: float(np.nanquantile(lowest(sizes, lasts or 1), 1 - 0.8 * _MOST_BROKEN))
-        for lasts in (_WAITS if may_wait else (0,))
-    }
-    # Each row of waiting delays every alarm, so it has to buy a limit that is clearly narrower.
-    return min(needed.items(), key=lambda each: each[1] * (each[0] or 1))
