@@ -1,11 +1,13 @@
 """From a spec and its data to the same spec with laws added."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from kiteprior.checking.periods import CALENDAR, TIMER, Signals, find_periods
+from kiteprior.compiler import wording
 from kiteprior.compiler.transform import variables_of
 from kiteprior.data.loading import DataSource, EventLog, load_dataset
 from kiteprior.data.series import Note
@@ -16,8 +18,7 @@ from kiteprior.drafting.suggesting.groupings import find_groupings
 from kiteprior.drafting.suggesting.history import History
 from kiteprior.drafting.suggesting.laws import LawWriter
 from kiteprior.drafting.suggesting.normal_rows import NormalRows
-from kiteprior.drafting.suggesting.periods import find_periods
-from kiteprior.drafting.suggesting.proposals import Proposal, with_declarations
+from kiteprior.drafting.suggesting.proposals import Proposal, Section, with_declarations
 from kiteprior.drafting.suggesting.readings import Readings
 from kiteprior.drafting.suggesting.relations import Relations
 from kiteprior.drafting.suggesting.steps import Progress, Steps
@@ -29,7 +30,10 @@ from kiteprior.drafting.text import NamePool
 from kiteprior.errors import ConfigError
 from kiteprior.language import SpecError, analyse, files, load_spec
 from kiteprior.language.spec import Period, Spec
+from kiteprior.language.writing import duration
 from kiteprior.storage import atomic_file
+
+_PERIOD_SHARE = 0.05  # Of some sensor's variance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +75,7 @@ def suggest(
     rules = StatusRules(readings, timeline, written, names)
     statuses = [each.name for each in spec.variables if each.kind == "status" and not each.known]
 
-    periods = dict(find_periods(history, names))
+    periods = dict(_periods(history, names))
     proposals = [
         *periods.values(),
         *_laws(readings, tolerances, written, [*spec.periods, *periods], names, steps),
@@ -93,6 +97,25 @@ def suggest(
     return Suggestion(
         text, result, tuple(with_declarations(proposals)), len(history.fitted), _unread(result), notes
     )
+
+
+def _periods(history: History, names: NamePool) -> Iterator[tuple[Period, Proposal]]:
+    spec, series = history.spec, history.dataset.series
+    index, mask = max(history.masks.items(), key=lambda each: each[1].sum())
+    for found in find_periods(
+        Signals.of(history.survey),
+        CALENDAR if all(each.dated for each in series) else {},
+        np.where(mask[:, None], series[index].values, np.nan)[mask.argmax() :],
+        lambda found: found.whole.share >= _PERIOD_SHARE,
+        spec.periods,
+    ):
+        period = replace(found.period, name=names.new(found.period.name))
+        statement = f"period {period.name} = {duration(period.length, spec.counted)}"
+        statement += f" harmonics {period.harmonics}" * (period.harmonics > 1)
+        evidence = found.whole.text(wording.duration(period.length, cycles=spec.counted))
+        evidence += ", and keeps its phase from cycle to cycle."
+        evidence += " Keep it only if a timer sets this length." * (found.period.name == TIMER)
+        yield period, Proposal(Section.PERIODS, period.name, statement, evidence)
 
 
 def _laws(
