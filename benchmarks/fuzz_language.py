@@ -13,7 +13,7 @@ import traceback
 from kiteprior.language import analyse
 from kiteprior.language.formatting import format_text
 from kiteprior.language.linting import formats
-from kiteprior.language.linting.fixing import fix_text
+from kiteprior.language.linting.running import fix_text
 from kiteprior.language.rendering import render
 from kiteprior.language.rules.catalogue import RULES
 from kiteprior.language.statements.catalogue import EXAMPLES

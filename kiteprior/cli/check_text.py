@@ -2,12 +2,17 @@
 
 from collections import Counter, defaultdict
 
+import numpy as np
+
 from kiteprior.checking.results import CheckReport, ConstraintCheck, Finding, Place, Support
-from kiteprior.cli.curve_text import curve_text
 from kiteprior.cli.output import format_table
+from kiteprior.compiler.fit_summaries import CurveSummary, Pairs
 from kiteprior.data.notes import listing
 from kiteprior.data.series import Account
 from kiteprior.language.writing import counted
+
+_WIDTH, _HEIGHT = 64, 14
+_MARKS = "#ox"
 
 _SHOWN_ROWS = 5
 _SHOWN_LAYOUTS = 8
@@ -22,7 +27,7 @@ def render(report: CheckReport, *, strict: bool = False) -> str:
         "\n".join([f"{heading}, {report.normal_rows:,} normal", *(f"note: {note}" for note in report.notes)]),
         _constraints(report),
         _coefficients(report),
-        *(curve_text(summary) for each in report.constraints for summary in each.curves),
+        *(_curve_text(summary) for each in report.constraints for summary in each.curves),
         *(_fleet(each) for each in report.constraints if each.fleet),
         _supports(report.supports),
         *(_finding(finding, report) for finding in errors_last),
@@ -115,3 +120,31 @@ def _conclusion(report: CheckReport, strict: bool) -> str:
     counts = Counter(finding.severity for finding in report.findings)
     outcome = "passed" if report.passed(strict=strict) else "failed"
     return f"check {outcome}: {counted(counts['error'], 'error')}, {counted(counts['warning'], 'warning')}"
+
+
+def _curve_text(summary: CurveSummary) -> str:
+    low, high = summary.bounds()
+    canvas = np.full((_HEIGHT, _WIDTH), " ")
+
+    def draw(pairs: Pairs, mark: str) -> None:
+        across, up = np.rint((np.array(pairs) - low) / (high - low) * [_WIDTH - 1, _HEIGHT - 1]).astype(int).T
+        canvas[_HEIGHT - 1 - up, across] = mark
+
+    draw(summary.points, ".")
+    for line, mark in zip(summary.lines.values(), _MARKS, strict=False):
+        draw(line, mark)
+    (left, bottom), (right, top) = summary.ends()
+    labels = [top, *[""] * (_HEIGHT - 2), bottom]
+    margin = max(map(len, labels))
+    legend = ", ".join(f"{mark} {name or 'fit'}" for name, mark in zip(summary.lines, _MARKS, strict=False))
+    return "\n".join(
+        [
+            f"{summary.title}: {summary.up} (. data, {legend})",
+            *(
+                f"{label:>{margin}} |{''.join(row)}".rstrip()
+                for label, row in zip(labels, canvas, strict=True)
+            ),
+            f"{'':>{margin}} +{'-' * _WIDTH}",
+            f"{'':>{margin}}  {left}{summary.across:^{_WIDTH - len(left + right)}}{right}",
+        ]
+    )

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from kiteprior.cli.options import words
 from kiteprior.cli.output import say, say_json, tell
-from kiteprior.cli.words import words
 from kiteprior.language.linting.running import lint_paths
 from kiteprior.language.rendering import render, summary
 

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -8,6 +9,16 @@ import typer
 if TYPE_CHECKING:
     from kiteprior.data.sources.files import Selection
 
+RunArgument = Annotated[Path, typer.Argument(help="A run folder written by `train`.", show_default=False)]
+SeedOption = Annotated[int, typer.Option(min=0, help="The same seed gives the same result on CPU.")]
+ConfigOption = Annotated[Path | None, typer.Option(help="A YAML file of training settings.")]
+PresetOption = Annotated[str | None, typer.Option(help="Start from the settings of `paper` or `hepa`.")]
+DeviceOption = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
+ResumeOption = Annotated[bool, typer.Option("--resume", help="Finish a training that was interrupted.")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace an earlier result in the output folder.")]
+DetailsOption = Annotated[
+    bool, typer.Option("--details", help="Add each law's residual, measured and expected value, and limit.")
+]
 DataOption = Annotated[
     list[str],
     typer.Option(
@@ -75,3 +86,8 @@ def repeated(data: list[str], query: str | None = None) -> list[str]:
 
     words = [word for one in data for word in ("--data", without_password(one))]
     return [*words, "--query", query] if query else words
+
+
+def words(given: Sequence[str] | None) -> list[str]:
+    """Whether the option was repeated, or its words were parted by commas or spaces."""
+    return " ".join(given or ()).replace(",", " ").split()

@@ -1,9 +1,11 @@
 """What `train` prints before and after the work."""
 
-from kiteprior.cli.folds_text import folds_text
+from typing import Any
+
 from kiteprior.cli.output import format_table, say, tell, tell_notes
 from kiteprior.cli.progress import is_leader
 from kiteprior.cli.scores_text import alarms_text, comparison_text, strata_text
+from kiteprior.evaluation.folds.account import COLUMNS, cells, heading, standing
 from kiteprior.learning.problem import Problem
 from kiteprior.monitoring.sensitivity import EXPLANATION, sensitivities
 from kiteprior.runs.run import Run
@@ -32,7 +34,7 @@ def summarise(run: Run) -> None:
     if run.metrics["baselines"]:
         say(comparison_text(test, run.metrics["baselines"], run.metrics["verdicts"]) + "\n")
     if "folds" in run.metrics:
-        say(folds_text(run.metrics["folds"]) + "\n")
+        say(_folds_text(run.metrics["folds"]) + "\n")
     for text in run_verdict_texts(run).values():
         say(f"{text}\n")
     if laws := sensitivities(run.spec, run.state, run.monitor):
@@ -42,3 +44,11 @@ def summarise(run: Run) -> None:
     if not run.spec.constraints:
         say("The spec has no laws. `kiteprior suggest`, with the same spec and data, proposes some.")
     say(f"\nSaved to {run.path}")
+
+
+def _folds_text(folds: dict[str, Any]) -> str:
+    blocks = [
+        f"{format_table([event, *COLUMNS], cells(contenders))}\n{standing(contenders)}"
+        for event, contenders in folds["by_event"].items()
+    ]
+    return heading(folds) + "\n" + "\n\n".join(blocks)

@@ -10,7 +10,7 @@ from kiteprior.compiler.events import event_matrix
 from kiteprior.compiler.folder import Compiled, checksum, require_replaceable, save_compiled
 from kiteprior.compiler.manifest import describe_data, describe_spec, describe_tensors
 from kiteprior.compiler.state import FittedState
-from kiteprior.compiler.static import static_tensors
+from kiteprior.compiler.tensors import static_tensors
 from kiteprior.compiler.transform import transform
 from kiteprior.data.series import Dataset, Note, Span
 from kiteprior.errors import ConfigError, DataError

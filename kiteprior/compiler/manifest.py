@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from kiteprior.compiler.clocks import waves
 from kiteprior.compiler.margins import margins
 from kiteprior.compiler.state import FittedState
-from kiteprior.compiler.static import DESCRIPTOR_NAMES
+from kiteprior.compiler.tensors import DESCRIPTOR_NAMES
 from kiteprior.compiler.transform import lookback, variables_of
 from kiteprior.data.series import Dataset, Note, Span
 from kiteprior.language.expressions import readings

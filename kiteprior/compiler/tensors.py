@@ -1,11 +1,25 @@
-"""The tensors that a spec compiles to."""
+"""The tensors that a spec compiles to, and how those that need no data are made."""
 
+import hashlib
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kiteprior.data.series import FloatArray, IntArray
+from kiteprior.language.spec import BASE_DIMENSIONS, Spec, Variable
+
+_KIND_SIZE = 8
+_BOUNDS = ("range_low", "range_high", "warn_low", "warn_high")
+DESCRIPTOR_NAMES = (
+    *(f"kind_{index}" for index in range(_KIND_SIZE)),
+    *BASE_DIMENSIONS,
+    *(f"has_{bound}" for bound in _BOUNDS),
+    *_BOUNDS,
+    *("status", "known", "averaged", "counter"),
+)
+DESCRIPTOR_SIZE = len(DESCRIPTOR_NAMES)
 
 Float32Array = NDArray[np.float32]
 
@@ -44,3 +58,38 @@ class Margin:
     name: str
     source: str  # "event" or "warn".
     owner: str  # The event's or the variable's name.
+
+
+def static_tensors(spec: Spec) -> StaticTensors:
+    position = {variable.name: index for index, variable in enumerate(spec.variables)}
+    adjacency = np.zeros((len(position), len(position)), dtype=np.float32)
+    for edge in spec.edges:
+        if edge.source != edge.target:
+            adjacency[position[edge.target], position[edge.source]] = 1
+    descriptors = np.array([_describe(variable) for variable in spec.variables], dtype=np.float32)
+    bounds = np.array([(*variable.range, *variable.warn) for variable in spec.variables], dtype=np.float64)
+    return StaticTensors(adjacency, descriptors.reshape(-1, DESCRIPTOR_SIZE), bounds.reshape(-1, 4))
+
+
+def word_vector(word: str, size: int) -> Float32Array:
+    """Numbers in [-1, 1] that depend on the word alone, and are the same in every process and release."""
+    digest = hashlib.shake_256(word.encode()).digest(size)
+    return (np.frombuffer(digest, dtype=np.uint8) / 127.5 - 1).astype(np.float32)
+
+
+def _describe(variable: Variable) -> list[float]:
+    """Only the variable's own line counts, so that dropping a law or an edge leaves no trace of it here."""
+    unit = variable.unit
+    bounds = [bound * unit.scale + unit.offset for bound in (*variable.range, *variable.warn)]
+    return [
+        *word_vector(variable.kind, _KIND_SIZE),
+        *(exponent / 2 for exponent in unit.dimension),
+        *map(math.isfinite, bounds),
+        *(_order_of_magnitude(bound) if math.isfinite(bound) else 0.0 for bound in bounds),
+        *(variable.kind == "status", variable.known, variable.averaged, variable.counter),
+    ]
+
+
+def _order_of_magnitude(si_value: float) -> float:
+    """Signed and logarithmic: a ppm is near 0, a metre 1 and a megapascal 2."""
+    return math.copysign(math.log10(abs(si_value) + 1e-6) / 6 + 1, si_value)

@@ -45,8 +45,15 @@ from kiteprior.drafting.text import (
     with_remark,
     wrapped,
 )
-from kiteprior.drafting.timing import Clock, cycle_clock, find_clock, find_series, find_step, names_series
-from kiteprior.drafting.zones import likely_zone
+from kiteprior.drafting.timing import (
+    Clock,
+    cycle_clock,
+    find_clock,
+    find_series,
+    find_step,
+    likely_zone,
+    names_series,
+)
 from kiteprior.errors import DataError
 from kiteprior.language import parse_spec
 from kiteprior.language.writing import counted, quote

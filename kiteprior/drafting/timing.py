@@ -1,4 +1,4 @@
-"""Finding a table's clock: its time columns, its series, and its step."""
+"""Finding a table's clock: its time columns, its series, its step and its zone."""
 
 import re
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from kiteprior.data.clock import to_stamps
 from kiteprior.data.readings.clocks import likeliest_clock
 from kiteprior.data.series import FloatArray, IntArray
 from kiteprior.data.spelling.cells import read_numbers
@@ -17,6 +18,9 @@ from kiteprior.drafting.headers import read_header, words_of
 from kiteprior.drafting.samples import sampler
 from kiteprior.errors import DataError
 from kiteprior.language.units import parse_unit
+
+# One for each common set of rules for summer time.
+_ZONES = ("Europe/Berlin", "Europe/London", "Europe/Athens", "America/New_York", "Australia/Sydney")
 
 _TIME_NAME = re.compile(
     r"(unix |epoch |elapsed |local |utc )?(t(ime)? ?stamp|date ?time|time|date|ts|epoch)( utc| m?s)?"
@@ -180,3 +184,25 @@ def find_step(clock: Clock, groups: IntArray) -> tuple[float, int]:
         step = float(f"{step:.4g}") if steady and abs(usual / step - 1) > 0.05 else usual
     pause = rows.groupby("group")["gap"].quantile(0.97, interpolation="lower").max()
     return step, min(max(round(pause / step) - 1, 0), _LONGEST_HOLD)
+
+
+def likely_zone(local: FloatArray, groups: IntArray, step: float) -> str | None:
+    """A zone whose clocks change just where these times repeat or jump."""
+    if step > 3600:
+        return None
+    rows = pd.DataFrame({"group": groups, "time": local}).dropna().sort_values(["group", "time"])
+    gaps = rows.groupby("group")["time"].diff()
+    repeats = np.unique(rows["time"][gaps == 0])
+    skipped = np.unique(rows["time"][(gaps - 3600 - step).abs() < step / 2]) - 1800
+    moments = np.unique(rows["time"])
+    for zone in _ZONES:
+        shown = len(repeats) and _changes(repeats, zone, "shift_forward", "NaT").sum() >= 1800 / step
+        shown = shown or (len(skipped) and _changes(skipped, zone, "NaT", True).any())
+        if shown and not _changes(moments, zone, "NaT", True).any():
+            return zone
+    return None
+
+
+def _changes(local: FloatArray, zone: str, nonexistent: str, ambiguous: str | bool) -> np.ndarray:
+    """Which times fall in the kind of hour, skipped or repeated, that is given as "NaT"."""
+    return to_stamps(local).tz_localize(zone, ambiguous, nonexistent).isna()

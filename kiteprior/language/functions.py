@@ -218,9 +218,8 @@ def _endwise(pick: Callable[[Iterable[float]], float]) -> Callable[[Iterator[Int
     return bounds
 
 
-_ROWWISE = "kiteprior.compiler.rowwise"
 _WINDOWS = "kiteprior.compiler.windows"
-_RUNNING = "kiteprior.compiler.running"
+_COMPILED = "kiteprior.compiler.functions"
 FUNCTIONS = {
     function.name: function
     for function in (
@@ -232,8 +231,8 @@ FUNCTIONS = {
         Function("cos(x)", _of_angle, "numpy:cos", fold=math.cos, bounds=_within(-1, 1)),
         Function("min(a, b, …)", _extreme, "numpy:minimum", fold=min, bounds=_endwise(min)),
         Function("max(a, b, …)", _extreme, "numpy:maximum", fold=max, bounds=_endwise(max)),
-        Function("if(condition, a, b)", _if, f"{_ROWWISE}:choose", bounds=_either_branch),
-        Function("missing(x)", _missing, f"{_ROWWISE}:missing", bounds=_within(0, 1)),
+        Function("if(condition, a, b)", _if, f"{_COMPILED}:choose", bounds=_either_branch),
+        Function("missing(x)", _missing, f"{_COMPILED}:missing", bounds=_within(0, 1)),
         Function("lag(x, duration)", _one_row, f"{_WINDOWS}:lag", reach=lambda steps: steps),
         Function("rate(x)", _rate),
         Function("mean(x, duration)", Application.window, f"{_WINDOWS}:mean", bounds=next),
@@ -241,9 +240,9 @@ FUNCTIONS = {
         Function("sum(x, duration)", _sum),
         Function("highest(x, duration)", _one_row, f"{_WINDOWS}:highest", bounds=next),
         Function("lowest(x, duration)", _one_row, f"{_WINDOWS}:lowest", bounds=next),
-        Function("smooth(x, duration)", _smooth, f"{_RUNNING}:smooth", bounds=next, beyond=Beyond.PAST),
-        Function("since(condition)", _since, f"{_RUNNING}:since", bounds=_not_negative, beyond=Beyond.PAST),
-        Function("peers(x)", _peers, "kiteprior.compiler.peers:median", bounds=next, beyond=Beyond.FLEET),
+        Function("smooth(x, duration)", _smooth, f"{_COMPILED}:smooth", bounds=next, beyond=Beyond.PAST),
+        Function("since(condition)", _since, f"{_COMPILED}:since", bounds=_not_negative, beyond=Beyond.PAST),
+        Function("peers(x)", _peers, f"{_COMPILED}:median", bounds=next, beyond=Beyond.FLEET),
         Function("fit(a, b, …)", None),
         Function("curve(x, …)", None),
     )

@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kiteprior.compiler.margins import margins
-from kiteprior.compiler.static import static_tensors
-from kiteprior.compiler.tensors import Float32Array, SeriesTensors
+from kiteprior.compiler.tensors import Float32Array, SeriesTensors, static_tensors
 from kiteprior.data.series import IntArray
 from kiteprior.language.spec import UNBOUNDED, Equation, Spec
 from kiteprior.learning.priors import ALL_PRIORS, Arm, Prior, Treatment, margin_prior

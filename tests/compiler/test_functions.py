@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from kiteprior.compiler import running, windows
+from kiteprior.compiler import functions as running
+from kiteprior.compiler import windows
 from kiteprior.compiler.evaluator import Evaluator
 from kiteprior.data.series import Carried
 

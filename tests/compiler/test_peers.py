@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from kiteprior.compiler import peers
+from kiteprior.compiler import functions as peers
 from kiteprior.compiler.evaluator import Evaluator
 from kiteprior.data.loading import load_dataset
 from kiteprior.data.series import Dataset, Series

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from kiteprior.compiler.fitting import fit_state
 from kiteprior.compiler.margins import margins
 from kiteprior.compiler.state import FittedState
-from kiteprior.compiler.static import DESCRIPTOR_SIZE, static_tensors
+from kiteprior.compiler.tensors import DESCRIPTOR_SIZE, static_tensors
 from kiteprior.compiler.transform import lookback, transform
 from kiteprior.data.series import Dataset, Span
 from kiteprior.errors import FolderError

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kiteprior.compiler.static import static_tensors
+from kiteprior.compiler.tensors import static_tensors
 from kiteprior.data.loading import load_dataset
 from kiteprior.errors import ConfigError
 from kiteprior.evaluation.ranking import auroc

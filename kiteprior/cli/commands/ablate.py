@@ -4,20 +4,22 @@ from typing import Annotated, Literal
 import typer
 
 from kiteprior.cli.options import (
+    ConfigOption,
     DataOption,
+    DeviceOption,
     EncodingOption,
     EventsOption,
     FromOption,
     NormalOption,
+    PresetOption,
     QueryOption,
     SplitOption,
     ToOption,
     UnfailedOption,
     selected,
+    words,
 )
 from kiteprior.cli.output import say, say_json, tell
-from kiteprior.cli.training_options import ConfigOption, DeviceOption, PresetOption
-from kiteprior.cli.words import words
 
 
 def command(

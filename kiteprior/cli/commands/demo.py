@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from kiteprior.cli.training_options import ConfigOption, DeviceOption, SeedOption
+from kiteprior.cli.options import ConfigOption, DeviceOption, SeedOption
 from kiteprior.errors import ConfigError
 
 

@@ -4,16 +4,17 @@ import typer
 
 from kiteprior.cli.options import (
     DataOption,
+    DeviceOption,
     EncodingOption,
     EventsOption,
     FromOption,
     QueryOption,
+    RunArgument,
     ToOption,
     selected,
 )
 from kiteprior.cli.output import say, say_json, tell
 from kiteprior.cli.scores_text import alarms_text, strata_text
-from kiteprior.cli.training_options import DeviceOption, RunArgument
 
 
 def command(

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
+from kiteprior.cli.options import RunArgument
 from kiteprior.cli.output import say, tell_notes
-from kiteprior.cli.training_options import RunArgument
 
 
 def command(

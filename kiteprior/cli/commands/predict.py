@@ -6,9 +6,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from kiteprior.cli.options import DataOption, EncodingOption, FromOption, QueryOption, ToOption, selected
+from kiteprior.cli.options import (
+    DataOption,
+    DetailsOption,
+    DeviceOption,
+    EncodingOption,
+    FromOption,
+    QueryOption,
+    RunArgument,
+    ToOption,
+    selected,
+)
 from kiteprior.cli.output import tell, tell_notes
-from kiteprior.cli.training_options import DetailsOption, DeviceOption, RunArgument
 from kiteprior.language.writing import counted
 
 if TYPE_CHECKING:

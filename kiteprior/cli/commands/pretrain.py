@@ -4,23 +4,21 @@ from typing import Annotated
 import typer
 
 from kiteprior.cli.options import (
+    ConfigOption,
     DataOption,
+    DeviceOption,
     EncodingOption,
+    ForceOption,
     FromOption,
+    PresetOption,
     QueryOption,
+    ResumeOption,
+    SeedOption,
     SplitOption,
     ToOption,
     selected,
 )
 from kiteprior.cli.output import say, tell
-from kiteprior.cli.training_options import (
-    ConfigOption,
-    DeviceOption,
-    ForceOption,
-    PresetOption,
-    ResumeOption,
-    SeedOption,
-)
 
 
 def command(

@@ -1,20 +1,28 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from kiteprior.cli.options import (
     DataOption,
+    DeviceOption,
     EncodingOption,
     EventsOption,
+    ForceOption,
     FromOption,
     QueryOption,
+    RunArgument,
     ToOption,
     selected,
+    words,
 )
-from kiteprior.cli.output import say, say_json, tell, tell_notes
-from kiteprior.cli.training_options import DeviceOption, ForceOption, RunArgument
-from kiteprior.cli.words import words
+from kiteprior.cli.output import format_table, say, say_json, tell, tell_notes
+
+if TYPE_CHECKING:
+    from kiteprior.runs.refitting.baseline import Refit
+    from kiteprior.runs.refitting.changes import Change
+
+_MOST_SHOWN = 12
 
 
 def command(
@@ -45,7 +53,6 @@ def command(
     query: QueryOption = None,
 ) -> None:
     """Give laws or assets a new baseline after an overhaul, with no retraining."""
-    from kiteprior.cli.refit_text import first_few, render
     from kiteprior.runs.refitting.baseline import refit
 
     result = refit(
@@ -63,7 +70,43 @@ def command(
     if output_format == "json":
         say_json(result.to_json())
     else:
-        say(render(result))
-    for warning in first_few(result.warnings):
+        say(_render(result))
+    for warning in _first_few(result.warnings):
         tell(f"warning: {warning}")
     tell(f"Saved to {out}; {run} is unchanged" if out else "Nothing was written; add -o FOLDER to keep it")
+
+
+def _render(result: "Refit") -> str:
+    from kiteprior.runs.refitting.changes import ROWS_BROKEN
+
+    shares = [
+        (name, f"{before:.1%}", f"{after:.1%}")
+        for name, (before, after) in result.shares.items()
+        if name != "event_likely" or result.run.forecaster
+    ]
+    overall = format_table(["share of these rows with", "before", "after"], shares)
+    changes = sorted(result.changes, key=lambda change: -(change.figure(ROWS_BROKEN).before or 0))
+    return "\n\n".join([result.summary, *_first_few([_table(change) for change in changes]), overall])
+
+
+def _first_few(texts: list[str]) -> list[str]:
+    rest = len(texts) - _MOST_SHOWN
+    return [*texts[:_MOST_SHOWN], f"and {rest:,} more; --format json has them all"] if rest > 1 else texts
+
+
+def _table(change: "Change") -> str:
+    from kiteprior.language.writing import counted
+    from kiteprior.runs.refitting.groups import title
+
+    heading = f"{title(change.law, (change.asset, change.mode))}, on {counted(change.rows, 'row')}"
+    rows = [
+        (each.name, *(_number(value, each.unit) for value in (each.before, each.after)), each.unit)
+        for each in change.figures
+    ]
+    return format_table([heading, "before", "after", "unit"], rows)
+
+
+def _number(value: float | None, unit: str) -> str | None:
+    if value is None:
+        return None
+    return f"{value:.1f}" if unit == "%" else f"{float(f'{value:.4g}'):z,.12g}"

@@ -3,9 +3,17 @@ from typing import Annotated
 
 import typer
 
-from kiteprior.cli.options import EncodingOption, EventsOption, FromOption, QueryOption, ToOption, selected
+from kiteprior.cli.options import (
+    DeviceOption,
+    EncodingOption,
+    EventsOption,
+    FromOption,
+    QueryOption,
+    RunArgument,
+    ToOption,
+    selected,
+)
 from kiteprior.cli.output import tell
-from kiteprior.cli.training_options import DeviceOption, RunArgument
 
 
 def command(

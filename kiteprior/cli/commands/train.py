@@ -4,26 +4,24 @@ from typing import Annotated
 import typer
 
 from kiteprior.cli.options import (
+    ConfigOption,
     DataOption,
+    DeviceOption,
     EncodingOption,
     EventsOption,
+    ForceOption,
     FromOption,
     NormalOption,
+    PresetOption,
     QueryOption,
+    ResumeOption,
+    SeedOption,
     SplitOption,
     ToOption,
     UnfailedOption,
     selected,
+    words,
 )
-from kiteprior.cli.training_options import (
-    ConfigOption,
-    DeviceOption,
-    ForceOption,
-    PresetOption,
-    ResumeOption,
-    SeedOption,
-)
-from kiteprior.cli.words import words
 
 
 def command(

@@ -6,9 +6,8 @@ from typing import Annotated
 
 import typer
 
-from kiteprior.cli.options import EncodingOption, QueryOption
+from kiteprior.cli.options import DetailsOption, DeviceOption, EncodingOption, QueryOption, RunArgument
 from kiteprior.cli.output import tell, tell_notes
-from kiteprior.cli.training_options import DetailsOption, DeviceOption, RunArgument
 from kiteprior.errors import ConfigError
 
 

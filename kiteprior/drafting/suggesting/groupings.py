@@ -7,8 +7,7 @@ import numpy as np
 
 from kiteprior.data.series import FloatArray, IntArray
 from kiteprior.drafting.suggesting.proposals import Proposal, Section
-from kiteprior.drafting.suggesting.readings import Readings
-from kiteprior.drafting.suggesting.resolution import resolution
+from kiteprior.drafting.suggesting.readings import Readings, resolution
 from kiteprior.drafting.suggesting.spelling import plainest, quantity
 from kiteprior.drafting.text import NamePool
 from kiteprior.language.expressions import readings as sensors_in

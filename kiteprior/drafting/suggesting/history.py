@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from kiteprior.compiler.events import event_matrix, span_masks
 from kiteprior.compiler.sample import Sample
 from kiteprior.data.clock import DAY
 from kiteprior.data.fleets import in_fleet
-from kiteprior.data.series import BoolArray, Carried, Dataset, Fleet, Series, Span
+from kiteprior.data.series import BoolArray, Carried, Dataset, Fleet, FloatArray, Series, Span
 from kiteprior.data.splits.choice import choose_split
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
@@ -92,3 +93,23 @@ def _too_few(rows: int) -> DataError:
         f"the training part has {counted(rows, 'normal row')}, and it takes {FEWEST_ROWS} to suggest a law",
         "give a longer export, or give training more of it with --split",
     )
+
+
+class NormalRows:
+    """Sensors on every normal row that training sees, for rules, which must hold on each of them."""
+
+    def __init__(self, history: History) -> None:
+        self._sample = history.survey.normal_sample
+        self._places = {variable.name: place for place, variable in enumerate(history.spec.variables)}
+        self.column = cache(self._column)
+
+    def _column(self, sensor: str) -> FloatArray:
+        """Other rows are blank, as is one after each series, so neighbours are a step apart."""
+        series, place = self._sample.dataset.series, self._places[sensor]
+        masks = self._sample.masks.items()
+        return np.concatenate(
+            [
+                np.append(np.where(mask, series[index].values[:, place], np.nan), np.nan)
+                for index, mask in masks
+            ]
+        )

@@ -14,6 +14,8 @@ from kiteprior.drafting.suggesting.history import FEWEST_ROWS, History
 from kiteprior.drafting.suggesting.terms import Form, Term, reading
 from kiteprior.language.spec import Variable
 
+_MOST_DECIMALS = 6
+
 _MOST_ROWS = 6000
 _MOST_ASSETS = 20  # Of a fleet, so that each keeps enough rows for a fit of its own.
 _CURVE_PIECES = 8
@@ -86,3 +88,18 @@ def _spline_basis(values: FloatArray, known: BoolArray) -> FloatArray:
     basis[:, known] = spline.basis([values[known]]).T
     # Columns this small get weight only where rows call for it, so beyond those the curve goes straight on.
     return np.vstack([values, _BEND * basis])
+
+
+def resolution(values: FloatArray) -> float:
+    """The last digit that was recorded. For readings that show none, one that an export may round to."""
+    distinct = np.unique(values[~np.isnan(values)])
+    size = float(np.median(np.abs(distinct))) if len(distinct) else 0.0
+    for decimals in range(_MOST_DECIMALS + 1) if len(distinct) > 1 else ():
+        counts = distinct * 10.0**decimals
+        # The slack is for numbers that were stored in single precision, as long as they have digits to spare.
+        slack = 1e-4 + 2e-7 * np.abs(counts)
+        if np.median(slack) < 0.05 and np.mean(np.abs(counts - counts.round()) <= slack) > 0.95:
+            if size * 10.0**decimals > 1e5 or np.median(np.diff(counts)) > 1e3:
+                break
+            return 10.0**-decimals
+    return max(size * 1e-4, min(size * 1e-3, 0.01) if 0 < size < 1 else 0.01)

@@ -7,19 +7,25 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import networkx
+import numpy as np
 
 from kiteprior.drafting.suggesting import terms
-from kiteprior.drafting.suggesting.delays import delayed_terms
+from kiteprior.drafting.suggesting.coincidence import BEYOND_CHANCE, softened
 from kiteprior.drafting.suggesting.groupings import Grouping, pooled
 from kiteprior.drafting.suggesting.quantities import is_squared, products
 from kiteprior.drafting.suggesting.ranking import Ranking
 from kiteprior.drafting.suggesting.readings import Readings
 from kiteprior.drafting.suggesting.selection import Search
-from kiteprior.drafting.suggesting.terms import Form, Term
+from kiteprior.drafting.suggesting.terms import Form, Term, lagged
 from kiteprior.drafting.suggesting.tolerances import Tolerances
 from kiteprior.drafting.suggesting.trials import Trial, attempt, error_ratio, is_steadily_better
 from kiteprior.drafting.suggesting.written import Written
 from kiteprior.language.spec import Period
+
+_LONGEST_DELAY = 48  # Steps.
+_DELAY_ROWS = 4000
+_DELAYS_A_SENSOR = 2
+_SPANS = (1, 8)  # Rows over which a change is taken. The longer lifts a slow signal above its noise.
 
 ROUGHEST = 0.68  # Of the usual level's error: a law must explain over half of the variance.
 # What the sensor's own past, and a fit for each group, must bring the error down to.
@@ -71,7 +77,7 @@ class Relations:
                 *(terms.square(name) for name in sensors if is_squared(readings.variables[name])),
                 *(terms.lagged(spec, name, 1) for name in sensors),
                 *(terms.rate(name) for name in sensors),
-                *delayed_terms(readings),
+                *_delayed_terms(readings),
             ],
         )
         self._explains = networkx.DiGraph()
@@ -247,3 +253,37 @@ def _price(trial: Trial) -> float:
 def _precedence(relation: Relation) -> float:
     """Of two ways to write one relation, the shorter reads better."""
     return relation.roughness * 1.2 ** len(relation.trial.terms)
+
+
+def _delayed_terms(readings: Readings) -> list[Term]:
+    """The declared delays, and for each sensor the earlier changes of others that its own follow best."""
+    spec, sensors = readings.spec, readings.moving
+    found = [lagged(spec, edge.source, edge.lag) for edge in spec.edges if edge.lag]
+    places = [place for place, variable in enumerate(spec.variables) if variable.name in sensors]
+    table = _stretch(readings, places)
+    longest = min(_LONGEST_DELAY, spec.context, len(table) // 10)
+    for span in _SPANS if len(sensors) > 1 and longest > 1 else ():
+        changes = softened(np.nan_to_num(table[span:] - table[:-span])).astype(np.float32)
+        best, delays = np.zeros((len(sensors),) * 2), np.zeros((len(sensors),) * 2, dtype=int)
+        for delay in range(longest + 1):
+            agreement = np.abs(changes[delay:].T @ changes[: len(changes) - delay])
+            delays[agreement > best] = delay
+            best = np.maximum(best, agreement)
+        # A delay of one step is tried for every sensor anyway.
+        best[(delays < 2) | (best < BEYOND_CHANCE * np.sqrt(span / len(changes)))] = 0
+        for follower, scores in enumerate(best):
+            leaders = [leader for leader in np.argsort(-scores)[:_DELAYS_A_SENSOR] if scores[leader]]
+            found += [lagged(spec, sensors[leader], int(delays[follower, leader])) for leader in leaders]
+    return found
+
+
+def _stretch(readings: Readings, places: list[int]) -> np.ndarray:
+    """Rows on end, unlike those of the sample; blank where they are not normal, and between two series."""
+    parts, left = [], _DELAY_ROWS
+    for index, mask in readings.history.masks.items():
+        if left > 0 and mask.any():
+            rows = np.arange(mask.argmax(), len(mask))[:left]
+            values = readings.history.dataset.series[index].values[rows][:, places]
+            parts += [np.where(mask[rows, None], values, np.nan), np.full((max(_SPANS), len(places)), np.nan)]
+            left -= len(rows)
+    return np.vstack(parts)

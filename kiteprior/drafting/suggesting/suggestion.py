@@ -1,7 +1,8 @@
 """From a spec and its data to the same spec with laws added."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +16,11 @@ from kiteprior.drafting.suggesting.balances import Balances
 from kiteprior.drafting.suggesting.controls import find_control
 from kiteprior.drafting.suggesting.document import Document
 from kiteprior.drafting.suggesting.groupings import find_groupings
-from kiteprior.drafting.suggesting.history import History
+from kiteprior.drafting.suggesting.history import History, NormalRows
 from kiteprior.drafting.suggesting.laws import LawWriter
-from kiteprior.drafting.suggesting.normal_rows import NormalRows
 from kiteprior.drafting.suggesting.proposals import Proposal, Section, with_declarations
 from kiteprior.drafting.suggesting.readings import Readings
 from kiteprior.drafting.suggesting.relations import Relations
-from kiteprior.drafting.suggesting.steps import Progress, Steps
 from kiteprior.drafting.suggesting.switching import StatusRules
 from kiteprior.drafting.suggesting.tolerances import Tolerances
 from kiteprior.drafting.suggesting.vetting import vet
@@ -33,7 +32,27 @@ from kiteprior.language.spec import Period, Spec
 from kiteprior.language.writing import duration
 from kiteprior.storage import atomic_file
 
+Progress = Callable[[str, int, int], None]
+
 _PERIOD_SHARE = 0.05  # Of some sensor's variance.
+
+
+class _Steps:
+    """Tells a progress bar how far each stage has come."""
+
+    def __init__(self, progress: Progress | None) -> None:
+        self._progress = progress
+
+    def counter(self, task: str, total: int) -> Callable[[], None]:
+        """Call the result after each step."""
+        done = count(1)
+        return lambda: self._progress(task, min(next(done), total), total) if self._progress else None
+
+    def over(self, task: str, sensors: Sequence[str]) -> Iterator[str]:
+        advance = self.counter(task, len(sensors))
+        for sensor in sensors:
+            yield sensor
+            advance()
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +88,7 @@ def suggest(
     history, notes = History(spec, dataset, split), dataset.notes
     del dataset
     document = Document(spec, own, len(history.fitted))
-    steps = Steps(progress)
+    steps = _Steps(progress)
     readings, names, written = Readings(history), document.names(), Written(spec)
     tolerances, timeline = Tolerances(readings), NormalRows(history)
     rules = StatusRules(readings, timeline, written, names)
@@ -124,7 +143,7 @@ def _laws(
     written: Written,
     periods: Sequence[Period],
     names: NamePool,
-    steps: Steps,
+    steps: _Steps,
 ) -> Iterator[Proposal]:
     """Balances of stores come first, so that no other law says the same again."""
     balances, followed = Balances(readings, tolerances, periods, names), set(written.followed)

@@ -6,7 +6,7 @@ import numpy as np
 
 from kiteprior.compiler.stretches import runs
 from kiteprior.data.series import BoolArray
-from kiteprior.drafting.suggesting.normal_rows import NormalRows
+from kiteprior.drafting.suggesting.history import NormalRows
 from kiteprior.drafting.suggesting.proposals import Proposal, Section
 from kiteprior.drafting.suggesting.readings import Readings
 from kiteprior.drafting.suggesting.spelling import plainest, quantity

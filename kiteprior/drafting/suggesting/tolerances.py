@@ -5,8 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from kiteprior.drafting.suggesting.readings import Readings
-from kiteprior.drafting.suggesting.resolution import resolution
+from kiteprior.drafting.suggesting.readings import Readings, resolution
 from kiteprior.drafting.suggesting.terms import Form, Term, reading
 from kiteprior.drafting.suggesting.trials import BLOCKS, Trial, contributions
 

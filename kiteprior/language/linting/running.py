@@ -1,7 +1,7 @@
-"""Lints many files at once."""
+"""Lints many files at once, and applies the fixes."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -13,6 +13,8 @@ from kiteprior.language.linting.finding import find_specs
 from kiteprior.language.linting.settings import ignored, selected, settings_for
 from kiteprior.language.rules.structure import InvalidSyntax
 from kiteprior.language.spec import Location
+
+_PASSES = 20  # One fix can uncover another, as when an unused `let` was the only user of a second.
 
 
 @dataclass
@@ -83,7 +85,6 @@ def _without_parts(analyses: dict[Path, Analysis]) -> dict[Path, Analysis]:
 
 
 def _fix(file: Path, codes: Iterable[str]) -> int:
-    from kiteprior.language.linting.fixing import fix_text
     from kiteprior.storage import atomic_file
 
     text, count = fix_text(files.read_file(file.as_posix()), file.as_posix(), files.read_file, set(codes))
@@ -91,3 +92,34 @@ def _fix(file: Path, codes: Iterable[str]) -> int:
         with atomic_file(file) as draft:
             draft.write_text(text, encoding="utf-8", newline="")
     return count
+
+
+def fix_text(text: str, path: str, read: files.Reader | None, codes: Collection[str]) -> tuple[str, int]:
+    """The fixed text, with its line endings and byte order mark, and the number of fixes."""
+    mark = "\ufeff" * text.startswith("\ufeff")
+    before, total = analyse(text, path, read), 0
+    for _ in range(_PASSES):
+        edited, count = _apply(before, codes)
+        after = analyse(edited, path, read) if count else before
+        if not count or not _harmless(before, after):
+            break
+        before, text, total = after, mark + edited, total + count
+    return text, total
+
+
+def _apply(analysis: Analysis, codes: Collection[str]) -> tuple[str, int]:
+    source = analysis.trees[analysis.path].source
+    pieces, position = [], 0
+    fixes = [one.fix for one in analysis.diagnostics if one.fix and one.code in codes]
+    for fix in sorted(fixes, key=lambda fix: (fix.location.line, fix.location.column)):
+        place = fix.location
+        if place.path == source.path and (start := source.offset(place.line, place.column)) >= position:
+            pieces.append(source.text[position:start] + fix.replacement)
+            position = source.offset(place.end_line, place.end_column)
+    return "".join(pieces) + source.text[position:], len(pieces)
+
+
+def _harmless(before: Analysis, after: Analysis) -> bool:
+    if before.spec is not None:
+        return after.spec == before.spec
+    return len(after.errors) <= len(before.errors)

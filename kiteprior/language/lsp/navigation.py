@@ -1,15 +1,32 @@
-"""What stands at the cursor, and where it is declared and used."""
+"""What stands at the cursor, where it is declared and used, and the outline of a file."""
 
 from collections.abc import Iterable, Iterator
 
+from lsprotocol.types import DocumentSymbol, SymbolKind
+
 from kiteprior.language import Analysis
 from kiteprior.language.checker.symbols import Symbol
+from kiteprior.language.lsp.places import Places
 from kiteprior.language.spec import Location
 from kiteprior.language.statements.component import ComponentStatement, Parameter
 from kiteprior.language.statements.import_ import ImportStatement
 from kiteprior.language.statements.use import UseStatement
 from kiteprior.language.syntax.statement import Statement
 from kiteprior.language.syntax.tree import Token
+
+_KINDS = {
+    "plant": SymbolKind.Module,
+    "var": SymbolKind.Variable,
+    "label": SymbolKind.Variable,
+    "let": SymbolKind.Constant,
+    "table": SymbolKind.Function,
+    "modes": SymbolKind.Enum,
+    "mode": SymbolKind.EnumMember,
+    "event": SymbolKind.Event,
+    "component": SymbolKind.Class,
+    "use": SymbolKind.Object,
+    "part": SymbolKind.Object,
+}
 
 _WORDS = ("NAME", "UNIT", "BRACKETED_UNIT", "STRING")
 
@@ -85,3 +102,23 @@ def definition(plant: Analysis, token: Token) -> Location | None:
 def _tokens(plant: Analysis, symbol: Symbol) -> Iterator[Token]:
     yield symbol.token
     yield from mentions(plant, symbol)
+
+
+def outline(statements: list[Statement], places: Places) -> list[DocumentSymbol]:
+    """A component holds its statements, and a set of modes its modes."""
+    found: list[DocumentSymbol] = []
+    for statement in statements:
+        members = outline(statement.body, places) if isinstance(statement, ComponentStatement) else []
+        for name, token in statement.declarations:
+            kind = statement.kind_of(token)
+            own = kind == statement.kind
+            symbol = DocumentSymbol(
+                name=name,
+                detail=kind,
+                kind=_KINDS.get(kind, SymbolKind.Property),
+                range=places.range((statement if own else token).location),
+                selection_range=places.range(token.location),
+                children=members if own else None,
+            )
+            (found if own else members).append(symbol)
+    return found

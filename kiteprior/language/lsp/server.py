@@ -14,8 +14,7 @@ from kiteprior.language.lsp import navigation, renaming
 from kiteprior.language.lsp.completion import complete
 from kiteprior.language.lsp.findings import to_protocol
 from kiteprior.language.lsp.hover import describe
-from kiteprior.language.lsp.navigation import token_at
-from kiteprior.language.lsp.outline import outline
+from kiteprior.language.lsp.navigation import outline, token_at
 from kiteprior.language.lsp.session import Session, path_of
 from kiteprior.language.syntax.statement import Statement
 

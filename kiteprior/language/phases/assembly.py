@@ -1,12 +1,14 @@
 """Checks every statement and gathers the results into a Spec."""
 
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import Any
 
 from kiteprior.language.checker.draft import Checked, Draft
 from kiteprior.language.checker.formulas import Formulas
-from kiteprior.language.checker.graph import check_loops
 from kiteprior.language.checker.symbols import SymbolTable
 from kiteprior.language.faults import Report
+from kiteprior.language.rules.physics import CausalLoop
 from kiteprior.language.rules.plant import Plant
 from kiteprior.language.rules.structure import MissingStatement
 from kiteprior.language.spec import Edge, Location, Spec
@@ -15,6 +17,8 @@ from kiteprior.language.statements.part import component_parts
 from kiteprior.language.statements.plant import PlantStatement
 from kiteprior.language.syntax.statement import Broken, Statement
 from kiteprior.language.syntax.tree import Source
+
+_EDGES_SHOWN = 8
 
 _STAGE_OF = {statement.kind: index for index, stage in enumerate(STAGES) for statement in stage}
 _REQUIRED = [word for word, statement in STATEMENTS.items() if statement.required]
@@ -27,7 +31,7 @@ def check_plant(statements: list[Statement], table: SymbolTable, source: Source,
     draft = Draft(Formulas(table, report))
     for statement in sorted(checked, key=lambda one: _STAGE_OF[one.kind]):
         report.attempt(statement.check, draft)
-    check_loops(draft.edges, report)
+    _check_loops(draft.edges, report)
     draft.declarations["parts"] += component_parts(draft)
     declared: dict[str, Any] = {field: tuple(found) for field, found in draft.declarations.items()}
     spec = Spec(**draft.settings | declared, edges=_edges(draft))
@@ -57,3 +61,43 @@ def report_missing(statements: list[Statement], start: Location, report: Report)
         listed = ", ".join(f"`{word}`" for word in absent)
         hint = f"add{' each, starting with' * (len(absent) > 1)} a line such as: {EXAMPLES[absent[0]]}"
         report.add(MissingStatement, start, f"the spec has no {listed}", hint)
+
+
+def _check_loops(edges: list[Edge], report: Report) -> None:
+    instant = {(edge.source, edge.target): edge for edge in edges if edge.lag == 0}
+    sorter = TopologicalSorter[str]()
+    for source, target in instant:
+        sorter.add(target, source)
+    try:
+        sorter.prepare()
+    except CycleError:
+        _report_loops(instant, report)
+
+
+def _report_loops(edges: dict[tuple[str, str], Edge], report: Report) -> None:
+    """One shortest loop for each tangle, through the edge that was written last."""
+    import networkx  # Slower to import than a whole lint, so a sound graph does without it.
+
+    graph = networkx.DiGraph(list(edges))
+    tangles = {
+        name: index
+        for index, names in enumerate(networkx.strongly_connected_components(graph))
+        for name in names
+    }
+    closing = {
+        tangles[source]: (source, target) for source, target in edges if tangles[source] == tangles[target]
+    }
+    graph.remove_edges_from(
+        [(source, target) for source, target in edges if tangles[source] != tangles[target]]
+    )
+    for source, target in closing.values():
+        loop = [*networkx.shortest_path(graph, target, source), target]
+        here = edges[source, target].location
+        others = [edges[pair] for pair in pairwise(loop) if edges[pair].location != here][:_EDGES_SHOWN]
+        report.add(
+            CausalLoop,
+            here,
+            f"these causes form a loop with no lag: {' -> '.join(loop)}",
+            "feedback takes time: give one edge a lag with `after`",
+            [(edge.location, f"{edge.source} -> {edge.target}") for edge in others],
+        )

@@ -1,12 +1,21 @@
-"""Functions of all earlier rows, which can be taken up where they were left.
+"""What the language's functions compute, where neither numpy nor a window does.
 
-Each gives a table with a row for each of its values: the result, then whatever else it must remember.
-`before` is the row of that table just before these, or None at the start of a series.
+A function of all earlier rows gives a table with a row for each of its values: the result, then whatever
+else it must remember. `before` is the row of that table just before these, or None at the start of a series.
+A function of the other series is given the rows of all series end to end, and the step of each.
 """
 
 import numpy as np
 
-from kiteprior.data.series import BoolArray, FloatArray
+from kiteprior.data.series import BoolArray, FloatArray, IntArray
+
+
+def missing(values: FloatArray) -> FloatArray:
+    return np.where(np.isnan(values), 1.0, 0.0)
+
+
+def choose(condition: FloatArray, chosen: FloatArray, otherwise: FloatArray) -> FloatArray:
+    return np.where(np.isnan(condition), np.nan, np.where(condition != 0, chosen, otherwise))
 
 
 def since(truth: FloatArray, *, before: FloatArray | None) -> FloatArray:
@@ -41,3 +50,20 @@ def _recurrence(kept: FloatArray, added: FloatArray, start: float) -> FloatArray
         kept[span:] = kept[span:] * kept[:-span]
         span *= 2
     return total[1:]
+
+
+def median(values: FloatArray, steps: IntArray) -> FloatArray:
+    """For each entry, that of the others in its step. One sort serves all: each then skips its own rank."""
+    order = np.lexsort((values, steps))  # In each step, blanks come last.
+    ranked, present = values[order], ~np.isnan(values[order])
+    _, firsts, sizes = np.unique(steps[order], return_index=True, return_counts=True)
+    first = np.repeat(firsts, sizes)
+    others = np.repeat(np.add.reduceat(present, firsts, dtype=np.int64), sizes) - present
+    own = np.arange(len(values))
+
+    def other(rank: IntArray) -> FloatArray:
+        return ranked.take(first + rank + (first + rank >= own), mode="clip")
+
+    medians = np.empty(len(values))
+    medians[order] = np.where(others > 0, other((others - 1) // 2) / 2 + other(others // 2) / 2, np.nan)
+    return medians
