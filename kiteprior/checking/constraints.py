@@ -10,7 +10,7 @@ from kiteprior.checking.judging import Judge
 from kiteprior.checking.limits import NO_LIMIT, RULE_LIMIT, limit_of, row_tolerances
 from kiteprior.checking.misfits import find_misfit, is_exact_claim
 from kiteprior.checking.own_units import coefficients
-from kiteprior.checking.results import ConstraintCheck, Severity, Verdict
+from kiteprior.checking.results import Agreement, ConstraintCheck, Severity
 from kiteprior.checking.sensors import report_gross
 from kiteprior.checking.survey import Survey, subject
 from kiteprior.compiler.equation_rows import as_fitted
@@ -61,7 +61,7 @@ class _Case:
             survey.report("unchecked", "warning", self.constraint, message, hint)
             return result
         severities = {finding.severity for finding in survey.findings[earlier_findings:]}
-        verdict: Verdict = "disagrees" if "error" in severities else "doubtful" if severities else "agrees"
+        verdict: Agreement = "disagrees" if "error" in severities else "doubtful" if severities else "agrees"
         return replace(result, verdict=verdict)
 
     def _tally(self, broken: BoolArray) -> ConstraintCheck:

@@ -9,7 +9,7 @@ from kiteprior.compiler.fit_summaries import AssetGap, CurveSummary
 from kiteprior.data.series import Account
 
 Severity = Literal["error", "warning"]
-Verdict = Literal["agrees", "doubtful", "disagrees", "untested"]
+Agreement = Literal["agrees", "doubtful", "disagrees", "untested"]
 FORMAT_VERSION = 1
 
 
@@ -49,7 +49,7 @@ class ConstraintCheck:
 
     name: str
     kind: str
-    verdict: Verdict
+    verdict: Agreement
     rows: int
     checked: int
     broken: int
@@ -72,7 +72,7 @@ class Support:
 
     name: str
     kind: Literal["period", "cause"]
-    verdict: Verdict
+    verdict: Agreement
     evidence: str
     strength: float | None = None  # A period's share of the variance, or an edge's correlation.
 
