@@ -65,7 +65,7 @@ class Signals:
 
         def standard(index: int) -> FloatArray:
             return standardised(
-                survey.everything.column(index) if index < len(names) else 1.0 * survey.in_event
+                survey.everything.column(index) if index < len(names) else survey.in_event.astype(np.float64)
             )
 
         clock = survey.everything.gather(lambda each: wall_clock(each.series))

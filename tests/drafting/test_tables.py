@@ -266,3 +266,19 @@ def test_published_files(drafted, pattern, step, count, label):
     spec = drafted(next(Path(os.environ["KITEPRIOR_DATA"]).glob(pattern))).spec
     assert (spec.step, len(spec.variables)) == (step, count)
     assert [one.name for one in spec.labels] == ([label] if label else [])
+
+
+def test_check_bears_out_every_suggested_period(drafted, tmp_path):
+    from kiteprior.checking.agreement import check
+    from kiteprior.language import parse_spec
+
+    hours = np.arange(ROWS)
+    # The last has a tall peak in its spectrum, but slips against any whole number of steps.
+    lengths = {"a": 24, "b": 17, "c": 10.5}
+    waves = {name: np.sin(2 * np.pi * hours / length) for name, length in lengths.items()}
+    path = saved(tmp_path, {"time": HOURS, **waves, "b": waves["b"] + noise() / 2})
+    report = check(parse_spec(drafted(path).text.replace("# period", "period")), path)
+    assert [(each.name, each.verdict) for each in report.supports] == [
+        ("daily", "agrees"),
+        ("cycle", "agrees"),
+    ]
