@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from kiteprior.compiler import functions as running
-from kiteprior.compiler import windows
+from kiteprior.compiler import functions, windows
 from kiteprior.compiler.evaluator import Evaluator
 from kiteprior.data.series import Carried
 
@@ -74,7 +73,7 @@ def test_smooth_follows_its_formula_over_blanks(steps):
         x = readings[row]
         level = x if level is None else level + (1 - np.exp(-(row - last) / steps)) * (x - level)
         expected[row], last = level, row
-    assert_allclose(running.smooth(readings, steps, before=None)[:, 0], expected, rtol=1e-9)
+    assert_allclose(functions.smooth(readings, steps, before=None)[:, 0], expected, rtol=1e-9)
 
 
 def test_since_is_missing_at_first_and_counts_on_through_blanks(value):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from kiteprior.compiler import functions as peers
+from kiteprior.compiler import functions
 from kiteprior.compiler.evaluator import Evaluator
 from kiteprior.data.loading import load_dataset
 from kiteprior.data.series import Dataset, Series
@@ -55,7 +55,9 @@ def test_the_median_is_that_of_the_others_with_ties_and_blanks(seed):
     steps = random.integers(-5, 40, 150)
     readings = np.where(random.random(150) < 0.3, NAN, random.integers(0, 6, 150))
     others = [np.delete(readings, at)[np.delete(steps, at) == steps[at]] for at in range(150)]
-    assert_array_equal(peers.median(readings, steps), [pd.Series(each).dropna().median() for each in others])
+    assert_array_equal(
+        functions.median(readings, steps), [pd.Series(each).dropna().median() for each in others]
+    )
 
 
 def test_a_code_or_a_reading_outside_the_range_is_no_reading():
