@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -105,6 +105,11 @@ class Rows:
         return self.result.observation.series.values[self.result.rows]
 
     @cached_property
+    def risks(self) -> FloatArray:
+        """Rows × events: the probability within the horizon, as it is written."""
+        return _as_written(self.result.probabilities[..., -1])
+
+    @cached_property
     def law_columns(self) -> dict[str, FloatArray]:
         return law_columns(self.result)
 
@@ -115,7 +120,7 @@ class Rows:
         if spec.series_column:
             columns["series"] = [block.name for block in result.blocks for _ in range(result.count)]
         if result.engine.forecaster:
-            table = _as_written(result.probabilities.reshape(len(result), -1).T)
+            table = _as_written(result.probabilities.reshape(len(result), -1).T).tolist()
             columns.update(zip(probability_columns(spec), table, strict=True))
         return _records(columns | {name: own.tolist() for name, own in alarm_columns(result).items()})
 
@@ -131,7 +136,7 @@ class Rows:
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """One step of one series. Only `detail` and `record` make words."""
+    """One step of one series. Only `detail`, `faults_text` and `record` make words."""
 
     rows: Rows
     at: int
@@ -139,8 +144,12 @@ class Row:
 
     @property
     def block(self) -> Series:
-        """It has the `name` and the `asset` of the row's series."""
         return self.rows.result.blocks[self.at // self.rows.result.count]
+
+    @property
+    def asset(self) -> str:
+        """Empty if the spec has no series."""
+        return self.block.asset if self.rows.result.engine.spec.series_column else ""
 
     @property
     def time(self) -> Any:
@@ -151,9 +160,12 @@ class Row:
         return self.rows.readings[self.at]
 
     @property
-    def probabilities(self) -> NDArray:
-        """Events × horizons."""
-        return self.rows.result.probabilities[self.at]
+    def probabilities(self) -> FloatArray:
+        """Events × horizons, as they are written."""
+        return _as_written(self.rows.result.probabilities[self.at])
+
+    def law_value(self, law: str, side: Literal["residual", "measured", "expected"]) -> float:
+        return float(self.rows.law_columns[f"{law}_{side}"][self.at])
 
     @property
     def is_quiet(self) -> bool:
@@ -193,7 +205,7 @@ class Row:
         """The events whose forecast raises the alarm, each with its probability within the horizon."""
         result = self.rows.result
         places = np.flatnonzero(result.likely[self.at] & result.engine.raises_alarm).tolist()
-        return {result.engine.spec.events[at]: float(self.probabilities[at, -1]) for at in places}
+        return {result.engine.spec.events[at]: float(self.rows.risks[self.at, at]) for at in places}
 
     @property
     def sensor_faults(self) -> dict[str, SensorFault]:
@@ -208,6 +220,11 @@ class Row:
     def detail(self) -> str:
         return wording.sentence(self.outage, wording.detail(self.rows.result, self.at))
 
+    @property
+    def faults_text(self) -> str:
+        result = self.rows.result
+        return wording.sensor_faults(result.engine.spec, result.sensor_faults[self.at : self.at + 1])[0]
+
     def record(self, *, details: bool = False) -> Record:
         """The columns of `predict`, as plain values."""
         record = self.rows.records[self.at] | (self.rows.law_records[self.at] if details else {})
@@ -218,8 +235,6 @@ def _records(columns: dict[str, list[Any]]) -> list[Record]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _as_written(table: NDArray) -> list[list[float]]:
+def _as_written(table: NDArray) -> FloatArray:
     """Through text, so that a single-precision 0.1 is not written as 0.10000000149."""
-    return (
-        pa.array(table.ravel()).cast(pa.string()).cast(pa.float64()).to_numpy().reshape(table.shape).tolist()
-    )
+    return pa.array(table.ravel()).cast(pa.string()).cast(pa.float64()).to_numpy().reshape(table.shape)

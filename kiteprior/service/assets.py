@@ -1,48 +1,67 @@
-"""The assets of one monitor: their records go through evaluating and grouping, into the journal."""
+"""The assets of one monitor: their rows become changes of alarms, and both go into the journal."""
 
 import json
 import math
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from kiteprior.monitoring.rows import Row
 from kiteprior.runs.run import Run
+from kiteprior.serialising import from_plain, to_plain
 from kiteprior.service import traces
 from kiteprior.service.audit_trail import abandon, enter
-from kiteprior.service.conditions import BLIND, Condition, Evaluator, is_quiet
+from kiteprior.service.conditions import BLIND, Detector, stated
 from kiteprior.service.config import DAY, MonitorConfig
-from kiteprior.service.grouping import AlarmGroup, Change, Grouper, Timing
+from kiteprior.service.grouping import AlarmGroup, Change, Grouper, GrouperState, Timing
 from kiteprior.service.journal import Journal
 from kiteprior.streaming.silence import silence_limit
-from kiteprior.streaming.watcher import Record
 
+_ADD = "INSERT INTO assets (monitor, name) VALUES (?, ?)"
 _SAVE = (
     "UPDATE assets SET rows = ?, time = ?, heard_at = ?, health = ?, sensor_faults = ?, detail = ?, "
     "memory = ? WHERE id = ?"
 )
 
 
-class _Repeats:
-    """For one asset. It remembers the times that the last batch spanned, and the one that it ended on."""
+@dataclass
+class _Memory:
+    """The JSON in an asset's `memory`."""
 
-    def __init__(self, saved: Sequence[float] = ()) -> None:
-        self._span = list(saved)
-        self._may_repeat, self._batch = bool(saved), -1
+    alarms: GrouperState = field(default_factory=GrouperState)
+    span: list[float] = field(default_factory=list)  # The last batch's earliest, latest and last time.
+    excused_until: int = 0  # Up to this row, blank ones are the gap of a silence, which has had its alarm.
 
-    def to_json(self) -> list[float]:
-        return self._span
 
-    def expect_everything(self) -> None:
-        """The watcher has no state, and the source may send its whole history again."""
-        if self._span:
-            self._span[:2] = -math.inf, self._span[2]
+class _Asset:
+    def __init__(self, name: str, timing: Timing, stored: sqlite3.Row | None = None) -> None:
+        """One that is not `stored` has no id until it is written."""
+        self.name, self.is_silent = name, False
+        self.time: str | None = None
+        self.heard_at: float | None = None
+        self.id, self.rows, self.last_row, memory = 0, 0, ("", "", ""), _Memory()
+        if stored:
+            self.id, self.rows = stored["id"], stored["rows"]
+            self.time, self.heard_at = stored["time"], stored["heard_at"]
+            self.last_row = stored["health"], stored["sensor_faults"], stored["detail"]
+            memory = from_plain(_Memory, json.loads(stored["memory"]))
+        self.grouper, self.excused_until = Grouper(timing, memory.alarms), memory.excused_until
+        self._span, self._may_repeat, self._batch = memory.span, bool(memory.span), -1
 
-    def expect_none_unless_before(self, moment: float) -> None:
-        self._may_repeat = self._may_repeat and self._span[2] < moment
+    def to_row(self) -> tuple[Any, ...]:
+        memory = to_plain(_Memory(self.grouper.state(), self._span, self.excused_until))
+        return self.rows, self.time, self.heard_at, *self.last_row, json.dumps(memory), self.id
 
     def is_repeat(self, moment: float, batch: int) -> bool:
+        """The journal is written before a batch is confirmed, so a stop between the two repeats that batch.
+
+        Times alone cannot tell a repeat, since a plant's clock may be set back.
+        """
         same_batch, self._batch = batch == self._batch, batch
         if self._may_repeat and self._span[0] <= moment <= self._span[1]:
             self._may_repeat = moment != self._span[2]
@@ -51,25 +70,31 @@ class _Repeats:
         self._may_repeat, self._span = False, [min(earliest, moment), max(latest, moment), moment]
         return False
 
+    def expect_history(self, before: float) -> None:
+        """The source may send all its rows again. None is taken for a repeat if the last was not `before`."""
+        if self._span:
+            self._span[:2], self._may_repeat = (-math.inf, self._span[2]), self._span[2] < before
 
-class _Asset:
-    def __init__(self, stored: sqlite3.Row, timing: Timing) -> None:
-        memory = json.loads(stored["memory"])
-        self.id, self.name, self.rows = stored["id"], stored["name"], stored["rows"]
-        self.time, self.heard_at = stored["time"], stored["heard_at"]
-        self.last_row = stored["health"], stored["sensor_faults"], stored["detail"]
-        self.grouper, self.repeats = Grouper(timing, memory.get("alarms")), _Repeats(memory.get("span", ()))
-        # Up to this row, blank ones are the gap of a silence, which has had its alarm.
-        self.excused_until = memory.get("excused_until", 0)
-        self.is_silent = False
 
-    def to_row(self) -> tuple[Any, ...]:
-        memory = {
-            "alarms": self.grouper.to_json(),
-            "span": self.repeats.to_json(),
-            "excused_until": self.excused_until,
-        }
-        return self.rows, self.time, self.heard_at, *self.last_row, json.dumps(memory), self.id
+class _Step(NamedTuple):
+    """A row, with its number among its asset's."""
+
+    asset: _Asset
+    number: int
+    time: str
+    row: Row
+
+
+@dataclass
+class Update:
+    """What some rows add to the journal."""
+
+    steps: list[_Step] = field(default_factory=list)  # Those that were new.
+    changes: list[tuple[Change, _Step]] = field(default_factory=list)
+
+    @property
+    def rows(self) -> list[Row]:
+        return [step.row for step in self.steps]
 
 
 class Assets:
@@ -78,7 +103,8 @@ class Assets:
     def __init__(self, journal: Journal, config: MonitorConfig, run: Run, *, afresh: bool) -> None:
         """`afresh` says that the watcher has no state to carry on from."""
         self._database, self._keeping, self._config = journal.database, journal.config, config
-        self._evaluator, self._packer = Evaluator(run, config.alarms), traces.Packer(journal.database, run)
+        self._detector = Detector(run.engine, config.alarms)
+        self._layout = traces.Layout(journal.database, run.engine)
         self.silence = silence_limit(run.spec, config.silence or True) or math.inf
         self._pace = self.silence if run.spec.counted else min(self.silence, run.spec.step)
         rules = config.alarms
@@ -86,11 +112,8 @@ class Assets:
         self._timing = Timing(delays, rules.clear_after, rules.chatter_within, rules.group_within)
         self._assets = {asset.name: asset for asset in self._served(run)}
         for asset in self._assets.values() if afresh else ():
-            asset.repeats.expect_everything()
             # Rows with no time are numbered from 1 again, and a wrong clock would hide all that follow.
-            asset.repeats.expect_none_unless_before(
-                self._database.clock() + DAY if run.spec.time else -math.inf
-            )
+            asset.expect_history(self._database.clock() + DAY if run.spec.time else -math.inf)
         self.heard_at: float | None = (
             max((each.heard_at or 0 for each in self._assets.values()), default=0) or None
         )
@@ -109,7 +132,7 @@ class Assets:
             kept = {
                 row["id"]
                 for row in stored
-                if (row["name"] and choice.takes(row["name"]) if named else not row["name"])
+                if (row["name"] and row["name"] in choice if named else not row["name"])
             }
             for row in stored:
                 if row["id"] not in kept:
@@ -119,40 +142,47 @@ class Assets:
                 connection.execute(
                     "UPDATE assets SET is_served = ? WHERE id = ?", [row["id"] in kept, row["id"]]
                 )
-        return [_Asset(row, self._timing) for row in stored if row["id"] in kept]
+        return [_Asset(row["name"], self._timing, row) for row in stored if row["id"] in kept]
 
-    def enter(self, records: Sequence[Record], batch: int) -> list[Record]:
-        """In one transaction. Gives those that were new."""
-        now, new, rows = self._database.clock(), [], []
-        changed: dict[str, _Asset] = {}
-        continued: dict[AlarmGroup, tuple[Change, str, str]] = {}
-        with self._database.transaction() as connection:
-            for record in records:
-                asset = self._assets.get(record["asset"]) or self._welcome(record["asset"])
-                moment, time = self._moment(record["time"])
-                if asset.repeats.is_repeat(moment, batch):
-                    continue
-                self._hear(asset, record, time, now)
-                for change in self._changes(asset, record):
-                    # Of the rows on which an alarm merely goes on, only the last is written.
-                    if change.action == "continued":
-                        continued[change.group] = change, asset.name, time
-                        continue
-                    if earlier := continued.pop(change.group, None):
-                        enter(self._database, earlier[0], self._config.name, *earlier[1:])
-                    self._record(asset, change, record)
-                rows.append((asset.id, asset.rows, time, self._packer.layout, self._packer.packed(record)))
-                changed[asset.name] = asset
-                new.append(record)
-            for change, name, time in continued.values():
-                enter(self._database, change, self._config.name, name, time)
-            traces.append(self._database, rows, self._keeping.rows_before + 1)
-            connection.executemany(_SAVE, [asset.to_row() for asset in changed.values()])
-        if new:
+    def follow(self, rows: Iterable[Row], batch: int) -> Update:
+        """Move each asset's alarms on by its new rows. It makes no words, and writes nothing."""
+        now, update = self._database.clock(), Update()
+        # Of the rows on which an alarm merely goes on, only the last is written.
+        continued: dict[AlarmGroup, tuple[Change, _Step]] = {}
+        for row in rows:
+            if not (asset := self._assets.get(name := row.asset)):
+                asset = self._assets[name] = _Asset(name, self._timing)
+            moment, time = self._moment(row.time)
+            if asset.is_repeat(moment, batch):
+                continue
+            self._hear(asset, time, now)
+            update.steps.append(step := _Step(asset, asset.rows, time, row))
+            for change in self._changes(asset, row):
+                if change.action == "continued":
+                    continued[change.group] = change, step
+                else:
+                    update.changes += filter(None, [continued.pop(change.group, None), (change, step)])
+        update.changes += continued.values()
+        if update.steps:
             if self.heard_at is None or now - self.heard_at >= self.silence:
                 self._hearing_since = now
             self.heard_at = now
-        return new
+        return update
+
+    def write(self, update: Update) -> None:
+        """In one transaction."""
+        last_rows = {step.asset: step.row for step in update.steps}
+        for asset, row in last_rows.items():
+            asset.last_row = str(row.health), "" if row.is_quiet else row.faults_text, row.detail
+        packed = zip(update.steps, self._layout.packed(update.rows), strict=True)
+        with self._database.transaction() as connection:
+            for asset in (asset for asset in last_rows if not asset.id):
+                asset.id = connection.execute(_ADD, [self._config.name, asset.name]).lastrowid or 0
+            for change, step in update.changes:
+                self._enter(change, *step)
+            rows = [(step.asset.id, step.number, step.time, self._layout.id, own) for step, own in packed]
+            traces.append(self._database, rows, self._keeping.rows_before + 1)
+            connection.executemany(_SAVE, [asset.to_row() for asset in last_rows])
 
     def miss_the_silent(self) -> None:
         """An asset is silent by itself only while others speak. A silent source has one alarm for all."""
@@ -170,18 +200,11 @@ class Assets:
                 for asset in silent:
                     detail = f"the last was that of {asset.time}" if asset.time else "it has never sent one"
                     priority = self._config.alarms.blind_priority
-                    condition = Condition(BLIND, BLIND, priority, "no rows are coming", detail)
+                    condition = stated(BLIND, BLIND, priority, "no rows are coming", detail)
                     for change in asset.grouper.declare(asset.rows, condition):
-                        self._record(asset, change, None)
+                        self._enter(change, asset, asset.rows, asset.time, None)
                     asset.is_silent = True
                     connection.execute(_SAVE, asset.to_row())
-
-    def _welcome(self, name: str) -> _Asset:
-        key = [self._config.name, name]
-        self._database.query("INSERT INTO assets (monitor, name) VALUES (?, ?)", key)
-        (stored,) = self._database.query("SELECT * FROM assets WHERE monitor = ? AND name = ?", key)
-        self._assets[name] = _Asset(stored, self._timing)
-        return self._assets[name]
 
     def _moment(self, time: Any) -> tuple[float, str]:
         """A fleet's rows mostly share their time, and writing one out is slow."""
@@ -189,24 +212,22 @@ class Assets:
             self._time = time, time.timestamp() if isinstance(time, datetime) else time, str(time)
         return self._time[1:]
 
-    def _hear(self, asset: _Asset, record: Record, time: str, now: float) -> None:
+    def _hear(self, asset: _Asset, time: str, now: float) -> None:
         if asset.heard_at and now - asset.heard_at >= self.silence:
             asset.excused_until = asset.rows + int((now - asset.heard_at) / self._pace) + 1
         asset.rows, asset.time, asset.heard_at, asset.is_silent = asset.rows + 1, time, now, False
-        asset.last_row = record["health"], record["sensor_faults"], record["detail"]
 
-    def _changes(self, asset: _Asset, record: Record) -> list[Change]:
-        if is_quiet(record):
+    def _changes(self, asset: _Asset, row: Row) -> list[Change]:
+        if row.is_quiet:
             return asset.grouper.step(asset.rows, ()) if asset.grouper.is_busy else []
-        if asset.rows <= asset.excused_until and all(each is None for each in record["readings"].values()):
+        if asset.rows <= asset.excused_until and np.isnan(row.readings).all():
             return asset.grouper.step(asset.rows, (), lambda kind, names: True)
-        conditions = self._evaluator.conditions(record)
-        return asset.grouper.step(asset.rows, conditions, partial(self._evaluator.cannot_judge, record))
+        detector = self._detector
+        return asset.grouper.step(asset.rows, detector.conditions(row), partial(detector.cannot_judge, row))
 
-    def _record(self, asset: _Asset, change: Change, record: Record | None) -> None:
-        alarm = enter(self._database, change, self._config.name, asset.name, asset.time)
+    def _enter(self, change: Change, asset: _Asset, number: int, time: str | None, row: Row | None) -> None:
+        alarm = enter(self._database, change, self._config.name, asset.name, time)
         if change.action == "raised":
-            row, keeping = asset.rows, self._keeping
-            rows = row - keeping.rows_before, row, row + keeping.rows_after
-            forecast = self._packer.forecast(record) if record else {}
+            rows = number - self._keeping.rows_before, number, number + self._keeping.rows_after
+            forecast = self._layout.forecast(row) if row else {}
             traces.keep_around(self._database, alarm, asset.id, rows, forecast)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from kiteprior.monitoring.wording import SEPARATOR
+from kiteprior.monitoring.wording import sentence
 from kiteprior.service.alarms import Action, Alarm, Entry
 from kiteprior.service.database import Database
 from kiteprior.service.grouping import Change
@@ -69,7 +69,7 @@ def enter(database: Database, change: Change, monitor: str, asset: str | None, t
         fields |= {"shelved_until": None, **UNACKNOWLEDGED}
     update_alarm(database, group.alarm, **fields)
     if action != "continued":
-        log(database, action, group.alarm, SEPARATOR.join(filter(None, [fields["cause"], fields["detail"]])))
+        log(database, action, group.alarm, sentence(fields["cause"], fields["detail"]))
     return group.alarm
 
 

@@ -1,20 +1,29 @@
-"""Evaluating: what is wrong on one row. It remembers nothing."""
+"""What is wrong on one row. Types and numbers decide it; its words are made only if they are asked for."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Final
+from functools import cached_property, partial
+from typing import Final, NamedTuple
 
 from kiteprior.compiler.wording import duration_text
-from kiteprior.language.spec import Equation, Priority, Variable
+from kiteprior.language.spec import Equation, Event, Priority, Variable
 from kiteprior.language.writing import counted
+from kiteprior.monitoring import wording
+from kiteprior.monitoring.engine import Engine, Health
 from kiteprior.monitoring.priors import Watched
-from kiteprior.monitoring.wording import SEPARATOR, law_cause, with_unit
-from kiteprior.runs.run import Run
+from kiteprior.monitoring.rows import Row
+from kiteprior.monitoring.sensors import SensorFault
 from kiteprior.service.alarms import PRIORITIES, Kind
 from kiteprior.service.config import AlarmRules
-from kiteprior.streaming.watcher import Record
 
 BLIND: Final = "blind"
+
+
+class Explanation(NamedTuple):
+    cause: str
+    detail: str = ""
+    suspects: tuple[tuple[int, str], ...] = ()  # Each with its place in the row's ranking.
 
 
 @dataclass(frozen=True)
@@ -22,104 +31,108 @@ class Condition:
     kind: Kind
     name: str
     priority: Priority
-    cause: str
-    detail: str = ""
-    suspects: tuple[tuple[int, str], ...] = ()  # Each with its place in the row's ranking.
+    explain: Callable[[], Explanation]
     ties: frozenset[str] = frozenset()  # Sensors and parts. Conditions that share one are related.
     raises: bool = True  # If not, it only keeps an alarm of its own from clearing.
     strength: float = 0.0  # An alarm has the detail of its strongest row, and among equals of the last.
 
+    @cached_property
+    def explanation(self) -> Explanation:
+        return self.explain()
 
-def is_quiet(record: Record) -> bool:
-    return record["health"] == "ok" and not record["alarm"] and not record["drifting"]
+
+def stated(kind: Kind, name: str, priority: Priority, cause: str, detail: str = "") -> Condition:
+    """One that comes from no row."""
+    return Condition(kind, name, priority, partial(Explanation, cause, detail))
 
 
-class Evaluator:
-    def __init__(self, run: Run, rules: AlarmRules) -> None:
-        self._spec, self._rules = run.spec, rules
-        self._priors = {prior.name: prior for prior in run.monitor.watched(run.spec)}
-        self._ties = {name: frozenset(prior.sensors) for name, prior in self._priors.items()}
-        for part in run.spec.parts:
-            for law in {symptom.law for symptom in part.symptoms} & set(self._ties):
-                self._ties[law] |= {part.name}
-        last_columns = run.probability_columns()[run.spec.horizon - 1 :: run.spec.horizon]
-        self._risk_columns = list(zip(run.spec.events, last_columns, strict=False))
+class Detector:
+    """It remembers no row."""
 
-    def conditions(self, record: Record) -> list[Condition]:
+    def __init__(self, engine: Engine, rules: AlarmRules) -> None:
+        self._spec, self._rules = engine.spec, rules
+        self._priors = {prior.name: prior for prior in engine.priors}
+        self._ties = {prior: frozenset(prior.sensors) for prior in engine.priors}
+        for part in engine.spec.parts:
+            for law in {symptom.law for symptom in part.symptoms} & self._priors.keys():
+                self._ties[self._priors[law]] |= {part.name}
+
+    def conditions(self, row: Row) -> Iterator[Condition]:
         """The most urgent of each kind first."""
-        return [*self._of_laws(record), *self._of_forecast(record), *self._of_health(record)]
+        broken, rules, is_blind = row.broken, self._rules, row.health == Health.BLIND
+        in_alarm = frozenset().union(*(self._ties[prior] for prior in broken))
+        for place, prior in enumerate([*broken, *row.drifting]):
+            ties, explain = self._ties[prior], partial(self._of_law, row, place)
+            if place < len(broken):
+                yield Condition("law", prior.name, PRIORITIES[prior.rank], explain, ties)
+            else:
+                yield Condition("drift", prior.name, rules.drift_priority, explain, ties, not ties & in_alarm)
+        for event, risk in row.forecast_alarms.items():
+            explain = partial(self._of_forecast, event, risk)
+            yield Condition("forecast", event.name, event.priority, explain, strength=risk)
+        if is_blind:
+            yield Condition(BLIND, BLIND, rules.blind_priority, partial(self._of_blindness, row))
+        out_of_range = {prior.subject.name for prior in broken if isinstance(prior.subject, Variable)}
+        for place, (name, fault) in enumerate(row.sensor_faults.items()):
+            explain, is_told = partial(_of_sensor, row, place, name, fault), is_blind or name in out_of_range
+            yield Condition("sensor", name, rules.sensor_priority, explain, raises=not is_told)
 
-    def cannot_judge(self, record: Record, kind: Kind, names: Sequence[str]) -> bool:
+    def cannot_judge(self, row: Row, kind: Kind, names: Sequence[str]) -> bool:
         """Whether this row is no evidence that such an alarm is over."""
-        if record["health"] == BLIND:
+        if row.health == Health.BLIND:
             return kind != BLIND
-        if kind not in ("law", "drift") or record["health"] == "ok":
+        if kind not in ("law", "drift") or row.health == Health.OK:
             return False
-        faulty = _sensor_faults(record).keys()
         return any(
-            faulty & set(self._priors[name].sensors)
-            or (record["unchecked"] and record.get(f"{name}_residual", 0) is None)
-            for name in names
-            if name in self._priors
+            row.sensor_faults.keys() & set(prior.sensors) or (row.unchecked and _lacks_residual(row, prior))
+            for prior in filter(None, map(self._priors.get, names))
         )
 
-    def _of_laws(self, record: Record) -> Iterator[Condition]:
-        broken, drifts = record["broken"], record["drifts"]
-        ranked = list(enumerate(filter(None, record["suspects"].split(SEPARATOR))))
-        in_alarm = frozenset().union(*(self._ties[name] for name in broken))
-        involved = in_alarm.union(*(self._ties[name] for name in drifts))
-        for place, name in enumerate([*broken, *drifts]):
-            prior, ties = self._priors[name], self._ties[name]
-            # The row's own detail is about its leading law.
-            detail = _numbers(prior, record) if place else record["detail"]
-            suspects = tuple(each for each in ranked if each[1] in ties or each[1] not in involved)
-            if place < len(broken):
-                jointly = law_cause(prior, jointly=True) if "judged with" in record["cause"] else None
-                cause = jointly if jointly and jointly in record["cause"] else law_cause(prior)
-                yield Condition("law", name, PRIORITIES[prior.rank], cause, detail, suspects, ties)
-            else:
-                cause, priority = f"{name} is drifting", self._rules.drift_priority
-                yield Condition("drift", name, priority, cause, detail, suspects, ties, not ties & in_alarm)
+    def _of_law(self, row: Row, place: int) -> Explanation:
+        """`place` is among those that are broken, and then those that drift."""
+        broken = row.broken
+        priors = [*broken, *row.drifting]
+        prior, involved = priors[place], frozenset().union(*(self._ties[each] for each in priors))
+        if place < len(broken):
+            cause = wording.law_cause(prior, jointly=row.jointly and place < wording.MOST_CAUSES)
+        else:
+            cause = f"{prior.name} is drifting"
+        of_others = involved - self._ties[prior]
+        suspects = tuple((rank, name) for rank, name in enumerate(row.suspects) if name not in of_others)
+        # The row's own detail is about its leading law.
+        return Explanation(cause, _numbers(row, prior) if place else row.detail, suspects)
 
-    def _of_forecast(self, record: Record) -> Iterator[Condition]:
-        for cause in record["cause"].split(SEPARATOR) if record["event_likely"] else ():
-            for event, column in self._risk_columns:
-                if cause.startswith(f"{event.name} likely within "):
-                    within = duration_text(self._spec, self._spec.horizon)
-                    detail = f"{event.name}: a chance of up to {record[column]:.0%} within {within}"
-                    yield Condition(
-                        "forecast", event.name, event.priority, cause, detail, strength=record[column]
-                    )
+    def _of_forecast(self, event: Event, risk: float) -> Explanation:
+        within = duration_text(self._spec, self._spec.horizon)
+        detail = f"{event.name}: a chance of up to {risk:.0%} within {within}"
+        return Explanation(wording.forecast_cause(self._spec, event), detail)
 
-    def _of_health(self, record: Record) -> Iterator[Condition]:
-        is_blind, rules = record["health"] == BLIND, self._rules
-        faults = _sensor_faults(record)
-        if is_blind:
-            detail = record["sensor_faults"] or f"{counted(record['unchecked'], 'law')} unchecked"
-            suspects = tuple(enumerate(faults)) if len(faults) < len(self._spec.variables) else ()
-            yield Condition(BLIND, BLIND, rules.blind_priority, "no law can be checked", detail, suspects)
-        detail = f"{counted(record['unchecked'], 'law')} cannot be checked" if record["unchecked"] else ""
-        for place, (name, fault) in enumerate(faults.items()):
-            told = is_blind or f"range of {name}" in record["broken"]
-            cause, suspects = f"{name} is {fault}", ((place, name),)
-            yield Condition("sensor", name, rules.sensor_priority, cause, detail, suspects, raises=not told)
+    def _of_blindness(self, row: Row) -> Explanation:
+        faults = row.sensor_faults
+        detail = row.faults_text if faults else f"{counted(row.unchecked, 'law')} unchecked"
+        suspects = tuple(enumerate(faults)) if len(faults) < len(self._spec.variables) else ()
+        return Explanation("no law can be checked", detail, suspects)
 
 
-def _sensor_faults(record: Record) -> dict[str, str]:
-    parts = (each.rpartition(" ") for each in record["sensor_faults"].split(SEPARATOR) if each)
-    return {name: fault for name, _, fault in parts}
+def _of_sensor(row: Row, place: int, name: str, fault: SensorFault) -> Explanation:
+    detail = f"{counted(row.unchecked, 'law')} cannot be checked" if row.unchecked else ""
+    return Explanation(f"{name} is {fault!s}", detail, ((place, name),))
 
 
-def _numbers(prior: Watched, record: Record) -> str:
-    def shown(value: float | None, unit: str = "") -> str:
-        return "missing" if value is None else with_unit(f"{value:.5g}", unit)
+def _lacks_residual(row: Row, prior: Watched) -> bool:
+    return not isinstance(prior.subject, Variable) and math.isnan(row.law_value(prior.name, "residual"))
+
+
+def _numbers(row: Row, prior: Watched) -> str:
+    def shown(value: float, unit: str = "") -> str:
+        return "missing" if math.isnan(value) else wording.with_unit(f"{value:.5g}", unit)
 
     law = prior.subject
     if isinstance(law, Variable):
-        return f"{law.name}: measured {shown(record['readings'][law.name], law.unit.text)}"
+        return f"{law.name}: measured {shown(row.readings[prior.column], law.unit.text)}"
     if isinstance(law, Equation):
-        measured, expected = (
-            shown(record[f"{law.name}_{side}"], law.measured.unit.text) for side in ("measured", "expected")
-        )
+        measured = shown(row.law_value(law.name, "measured"), law.measured.unit.text)
+        expected = shown(row.law_value(law.name, "expected"), law.measured.unit.text)
         return f"{law.name}: {law.measured.text} measured {measured}, expected {expected}"
-    return f"{law.name}: " + ", ".join(f"{name} {shown(record['readings'][name])}" for name in prior.sensors)
+    readings = {each.name: value for each, value in zip(prior.spec.variables, row.readings, strict=True)}
+    return f"{law.name}: " + ", ".join(f"{name} {shown(readings[name])}" for name in prior.sensors)

@@ -52,7 +52,7 @@ class AssetChoice:
         title="such as `2 of 3`",
     )
 
-    def takes(self, asset: str) -> bool:
+    def __contains__(self, asset: Any) -> bool:
         part, parts = self.share
         return (
             zlib.crc32(asset.encode()) % parts == part - 1
@@ -63,7 +63,7 @@ class AssetChoice:
     @property
     def expected(self) -> list[str]:
         """An asset that is named in full is missed even if it has never sent a row."""
-        return [name for name in self.only if "*" not in name and self.takes(name)]
+        return [name for name in self.only if "*" not in name and name in self]
 
     def mistakes(self, given: Mapping[str, Any]) -> Mistakes:
         part, parts = self.share

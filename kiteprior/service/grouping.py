@@ -3,12 +3,13 @@
 It keeps time in ticks: rows for an asset, and seconds for a whole monitor.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from functools import cached_property, partial
+from typing import Literal
 
 from kiteprior.language.spec import Priority
-from kiteprior.monitoring.wording import MOST_CAUSES, SEPARATOR
+from kiteprior.monitoring.wording import MOST_CAUSES, sentence
 from kiteprior.service.alarms import Kind, rank
 from kiteprior.service.conditions import Condition
 
@@ -53,32 +54,41 @@ class AlarmGroup:
 class Change:
     action: Literal["raised", "returned", "escalated", "joined", "continued", "cleared"]
     group: AlarmGroup
-    description: Description | None = None
+    describe: Callable[[], Description] | None = None  # None if it has cleared.
+
+    @cached_property
+    def description(self) -> Description | None:
+        return self.describe() if self.describe else None
+
+
+@dataclass
+class GrouperState:
+    groups: list[AlarmGroup] = field(default_factory=list)
+    counts: dict[str, int] = field(default_factory=dict)  # Of the conditions whose alarm is delayed.
 
 
 class Grouper:
     """Follows one asset, or one monitor as a whole."""
 
-    def __init__(self, timing: Timing, saved: Mapping[str, Any] | None = None) -> None:
-        self._timing, saved = timing, saved or {}
-        self._groups = [AlarmGroup(**fields) for fields in saved.get("groups", ())]
-        self._counts: dict[str, int] = saved.get("counts", {})
+    def __init__(self, timing: Timing, saved: GrouperState) -> None:
+        self._timing, self._groups, self._counts = timing, saved.groups, saved.counts
+        self._strongest: dict[AlarmGroup, Condition] = {}  # Those that are newer than their group's `detail`.
 
-    def to_json(self) -> dict[str, Any]:
-        return {"groups": list(map(vars, self._groups)), "counts": self._counts} if self.is_busy else {}
+    def state(self) -> GrouperState:
+        for group, condition in self._strongest.items():
+            group.detail = condition.explanation.detail
+        self._strongest.clear()
+        return GrouperState(self._groups, self._counts)
 
     @property
     def is_busy(self) -> bool:
         """If not, a step with no condition changes nothing."""
         return bool(self._groups or self._counts)
 
-    def stands(self, kind: Kind) -> bool:
-        return any(group.stands and group.kind == kind for group in self._groups)
-
     def step(
         self,
         tick: float,
-        conditions: Sequence[Condition],
+        conditions: Iterable[Condition],
         cannot_judge: Callable[[Kind, Sequence[str]], bool] = lambda kind, names: False,
     ) -> list[Change]:
         window = self._timing.chatter_within
@@ -99,7 +109,7 @@ class Grouper:
         """Between steps: it raises at once, and says nothing of the other alarms."""
         return self._present(tick, [condition])
 
-    def _delayed(self, conditions: Sequence[Condition]) -> list[Condition]:
+    def _delayed(self, conditions: Iterable[Condition]) -> list[Condition]:
         """A step without the condition takes one off its count, so a flickering one is raised too."""
         before, delayed = self._counts, []
         self._counts = {key: count - 1 for key, count in before.items() if count > 1}
@@ -149,21 +159,26 @@ class Grouper:
         stood, before = group.stands, group.priority
         group.stands, group.priority = True, max([before, *(each.priority for each in members)], key=rank)
         if members[0].strength >= group.strength:
-            group.strength, group.detail = members[0].strength, members[0].detail
-        description = _described(group, members)
+            group.strength, self._strongest[group] = members[0].strength, members[0]
+        strongest = self._strongest.get(group, group.detail)
+        describe = partial(_described, tuple(group.names), group.priority, members, strongest)
         if not named_before:
-            return Change("raised", group, description)
+            return Change("raised", group, describe)
         if not stood:
             group.chatters = True
-            return Change("returned", group, description)
+            return Change("returned", group, describe)
         if group.priority != before:
-            return Change("escalated", group, description)
-        return Change("joined" if len(group.names) > named_before else "continued", group, description)
+            return Change("escalated", group, describe)
+        return Change("joined" if len(group.names) > named_before else "continued", group, describe)
 
 
-def _described(group: AlarmGroup, members: Sequence[Condition]) -> Description:
-    causes = [each.cause for each in members]
+def _described(
+    names: tuple[str, ...], priority: Priority, members: Sequence[Condition], strongest: Condition | str
+) -> Description:
+    """`strongest` is the condition that gives the detail, or the detail of one that was saved."""
+    causes = [each.explanation.cause for each in members]
     if len(causes) > MOST_CAUSES:
         causes[MOST_CAUSES:] = [f"{len(causes) - MOST_CAUSES} more"]
-    suspects = tuple(name for _, name in sorted({pair for each in members for pair in each.suspects}))
-    return Description(tuple(group.names), group.priority, SEPARATOR.join(causes), group.detail, suspects)
+    ranked = sorted({pair for each in members for pair in each.explanation.suspects})
+    detail = strongest if isinstance(strongest, str) else strongest.explanation.detail
+    return Description(names, priority, sentence(*causes), detail, tuple(name for _, name in ranked))

@@ -8,15 +8,14 @@ from typing import Any, Self
 from urllib.parse import quote, unquote
 
 from kiteprior.errors import ConfigError
+from kiteprior.monitoring.rows import Row
 from kiteprior.service.alarms import Entry
 from kiteprior.service.config import MonitorConfig, MqttConfig
 from kiteprior.service.outbox import DeliveryError
 from kiteprior.streaming.sources.broker import Broker, paho
 from kiteprior.streaming.sources.settings import SourceSettings
-from kiteprior.streaming.watcher import Record
 
 _PATIENCE = 5.0  # Seconds without an answer from the broker.
-_UNPUBLISHED = ("readings", "broken", "drifts")
 _LONGEST_LEVEL = 1000
 
 
@@ -62,12 +61,12 @@ class Publisher:
             if not self._last[1].is_published():
                 raise DeliveryError("the broker did not answer")
 
-    def publish_rows(self, monitor: str, records: Sequence[Record]) -> None:
+    def publish_rows(self, monitor: str, rows: Sequence[Row]) -> None:
         """They are not kept during an outage: the source has the readings, and `predict` gives them again."""
-        for record in records if self._config.residuals and self._broker.is_connected else ():
-            fields = {key: value for key, value in record.items() if key not in _UNPUBLISHED}
-            topic = self._topic("residuals", monitor, record["asset"])
-            self._broker.publish(topic, json.dumps({"monitor": monitor, **fields}, default=str), qos=0)
+        for row in rows if self._config.residuals and self._broker.is_connected else ():
+            fields = {"monitor": monitor, **row.record(details=True), "asset": row.asset}
+            topic = self._topic("residuals", monitor, row.asset)
+            self._broker.publish(topic, json.dumps(fields, default=str), qos=0)
 
     def _send(self, entry: Entry) -> paho.MQTTMessageInfo:
         assert entry.alarm

@@ -2,17 +2,18 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
+from itertools import chain, islice
 from pathlib import Path
 
-from kiteprior.data.fleets import reads_peers
 from kiteprior.errors import KitepriorError, Skipped
 from kiteprior.language.spec import Spec
+from kiteprior.monitoring.rows import Row
 from kiteprior.runs.run import Run
 from kiteprior.service.assets import Assets
 from kiteprior.service.audit_trail import log
 from kiteprior.service.commissioning import RunFolder, blind_spots, require_suitable
-from kiteprior.service.config import MonitorConfig
+from kiteprior.service.config import AssetChoice, MonitorConfig
 from kiteprior.service.failures import Warnings, explained, next_retry
 from kiteprior.service.journal import Journal
 from kiteprior.service.watchdog import Status
@@ -20,13 +21,9 @@ from kiteprior.streaming.sources.feed import Batch, Feed
 from kiteprior.streaming.sources.lines import LinkDown, with_pauses
 from kiteprior.streaming.sources.opening import open_feed
 from kiteprior.streaming.sources.settings import SourceSettings
-from kiteprior.streaming.watcher import Record, Watcher
+from kiteprior.streaming.watcher import Watcher
 
-_MOST_AT_ONCE = 2000  # Records. A long gap gives one for each of its steps.
-
-
-class _Interrupted(Exception):
-    """Leaves a watcher between two batches. The end of its input would have it judge unfinished steps."""
+_MOST_AT_ONCE = 2000  # Rows. A long gap gives one for each of its steps.
 
 
 class Runner:
@@ -37,21 +34,20 @@ class Runner:
         journal: Journal,
         given: Iterable[Batch] | None,
         say: Callable[[str], None],
-        publish: Callable[[str, Sequence[Record]], None],
+        publish: Callable[[str, Sequence[Row]], None],
     ) -> None:
         self.config, self._journal, self._publish = config, journal, publish
         self._say = lambda text: say(f"{config.name}: {text}")
         self._warnings = Warnings(lambda text: say(f"warning: {config.name}: {text}"))
         self._state, self._clock = state_file(folder), journal.database.clock
-        self._source = _Source(config.source, self._state, self._warn, given)
         self.status = Status(self._clock(), 0.0, None)
-        self._pending: list[Record] = []
-        self._batch, self._retry = 0, 0.0
+        self._source = _Source(config.source, self._state, self._warn, given)
+        self._skipped, self._retry = 0, 0.0
         self._runs = RunFolder(config.run, folder / "run")
         if not self._take_up_run():
             require_suitable(config, self.run, self._state)
             self._tell_of_blind_spots()
-        self._assets = self._new_assets()
+        self._new_assets()  # The journal lists them before the first row.
 
     @property
     def run(self) -> Run:
@@ -61,8 +57,6 @@ class Runner:
         while not stopping.is_set():
             try:
                 self._watch(stopping)
-            except _Interrupted:
-                pass
             except Exception as error:
                 self.status.busy_since = None
                 self._source.close()
@@ -76,23 +70,25 @@ class Runner:
         self._source.close()
 
     def _watch(self, stopping: threading.Event) -> None:
-        self._pending, self._assets = [], self._new_assets()
-        watcher = self._new_watcher(self.run, self._warn)
-        for row in watcher.rows(self._batches(watcher, stopping)):
-            names = (variable.name for variable in self.run.spec.variables)
-            record: Record = row.record(details=True) | {
-                "broken": tuple(prior.name for prior in row.broken),
-                "drifts": tuple(prior.name for prior in row.drifting),
-                "asset": row.block.asset if self.run.spec.series_column else "",
-                "readings": {
-                    name: own if own == own else None
-                    for name, own in zip(names, row.readings.tolist(), strict=True)
-                },
-            }
-            if self.config.assets.takes(record["asset"]):
-                self._pending.append(record)
-            if len(self._pending) >= _MOST_AT_ONCE:
-                self._enter()
+        """The way of a live row. It ends between two batches, for a stop or for another run."""
+        assets, self._skipped = self._new_assets(), 0
+        with closing(self._new_watcher(self.run, self._warn)) as watcher:
+            batches = map(self._note_arrival, self._source.batches(self.run.spec))  # The source.
+            on_grid = chain([watcher.recover()], map(watcher.take, batches))  # The grid.
+            for number, blocks in enumerate(on_grid):
+                judged = watcher.judge(blocks)  # The engine.
+                while rows := list(islice(judged, _MOST_AT_ONCE)):
+                    update = assets.follow(rows, number)  # Alarms.
+                    if update.steps:
+                        assets.write(update)  # The journal, which the receivers' threads read.
+                        self._publish(self.config.name, update.rows)  # The broker.
+                        self._note_rows(len(update.steps), assets.heard_at)
+                watcher.confirm()
+                self._note_batch(watcher.skipped)
+                assets.miss_the_silent()
+                if stopping.is_set() or self._runs.has_changed():
+                    return
+            raise KitepriorError("its source has ended")
 
     def _new_assets(self) -> Assets:
         assets = Assets(self._journal, self.config, self.run, afresh=not self._state.exists())
@@ -106,31 +102,12 @@ class Runner:
             schedule=self.config.schedule,
             warn=warn,
             source=self._source.name,
-            details=True,
             encoding="UTF-8",
             adopt=True,
-            answered=self._answered,
-            # An asset that is left out is still a peer of the others.
-            takes=None if reads_peers(run.spec) else self.config.assets.takes,
+            assets=None if self.config.assets == AssetChoice() else self.config.assets,
         )
 
-    def _batches(self, watcher: Watcher, stopping: threading.Event) -> Iterator[Batch]:
-        skipped = 0
-        for batch in self._source.batches(self.run.spec):
-            self._follow_link(batch)
-            self.status.busy_since = self._clock()
-            yield () if isinstance(batch, LinkDown) else batch
-            self.status.busy_since = None
-            if more := watcher.skipped - skipped + self._source.take_rejected():
-                self.status.skipped_at, skipped = self._clock(), watcher.skipped
-                self.status.skipped += more
-            self._assets.miss_the_silent()
-            self._warnings.catch_up()
-            if stopping.is_set() or self._runs.has_changed():
-                raise _Interrupted
-        raise KitepriorError("its source has ended")
-
-    def _follow_link(self, batch: Batch) -> None:
+    def _note_arrival(self, batch: Batch) -> Batch:
         status = self.status
         if isinstance(batch, LinkDown):
             if not status.outage:
@@ -140,24 +117,27 @@ class Runner:
         elif batch and status.outage:
             self._say(f"{self._source.name} is connected again")
             status.outage = ""
+        status.busy_since = self._clock()
+        return batch
 
-    def _answered(self) -> None:
-        self._enter()
-        self._batch += 1
+    def _note_rows(self, count: int, heard_at: float | None) -> None:
+        if self.status.failure:
+            self._say("it is judging rows again")
+        self.status.rows += count
+        self.status.heard_at, self.status.failure, self._retry = heard_at, "", 0.0
+        self._runs.pass_trial()
 
-    def _enter(self) -> None:
-        records, self._pending = self._pending, []
-        if records and (new := self._assets.enter(records, self._batch)):
-            if self.status.failure:
-                self._say("it is judging rows again")
-            self.status.rows += len(new)
-            self.status.heard_at, self.status.failure, self._retry = self._assets.heard_at, "", 0.0
-            self._publish(self.config.name, new)
-            self._runs.pass_trial()
+    def _note_batch(self, skipped: int) -> None:
+        """`skipped` is the watcher's count since its start."""
+        self.status.busy_since = None
+        if more := skipped - self._skipped + self._source.take_rejected():
+            self.status.skipped_at, self._skipped = self._clock(), skipped
+            self.status.skipped += more
+        self._warnings.catch_up()
 
     def _warn(self, text: str) -> None:
         if isinstance(text, Skipped):
-            self.status.last_skipped = text
+            self.status.last_skipped = str(text)  # Only plain text can be saved.
         self._warnings.warn(text)
 
     def _fail(self, error: Exception) -> None:
@@ -209,6 +189,12 @@ class _Source:
         self._counted = 0
 
     def batches(self, spec: Spec) -> Iterator[Batch]:
+        """It is opened when the first is asked for, and is left open by a reader that stops."""
+        batches = self._opened(spec)
+        while (batch := next(batches, None)) is not None:
+            yield batch
+
+    def _opened(self, spec: Spec) -> Iterator[Batch]:
         if self._given:
             return self._given
         if self._open and list(self._open[0].sources.values()) != list(spec.sources.values()):

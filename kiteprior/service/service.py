@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Self
 import filelock
 
 from kiteprior.errors import FolderError, MissingExtraError
+from kiteprior.monitoring.rows import Row
 from kiteprior.runs.folder import load_run
 from kiteprior.runs.run import Run
 from kiteprior.service import watchdog
@@ -24,7 +25,6 @@ from kiteprior.service.journal import Journal, log_start, log_stop, prune, retir
 from kiteprior.service.outbox import Console, Receiver, Sender
 from kiteprior.service.runner import Runner, state_file
 from kiteprior.service.watchdog import Watchdog
-from kiteprior.streaming.watcher import Record
 
 if TYPE_CHECKING:
     from kiteprior.service.publishing import Publisher
@@ -153,9 +153,9 @@ class Service:
             for name, runner in self._runners.items()
         }
 
-    def _publish(self, monitor: str, records: Sequence[Record]) -> None:
+    def _publish(self, monitor: str, rows: Sequence[Row]) -> None:
         if self._publisher:
-            self._publisher.publish_rows(monitor, records)
+            self._publisher.publish_rows(monitor, rows)
 
     def _supervise(self, stopping: threading.Event) -> None:
         while not stopping.wait(_ROUND_SECONDS):
@@ -228,4 +228,4 @@ def _locked(config: ServiceConfig) -> filelock.BaseFileLock:
 
 
 def _sentence(condition: Condition) -> str:
-    return ": ".join(filter(None, [condition.cause, condition.detail]))
+    return ": ".join(filter(None, [condition.explanation.cause, condition.explanation.detail]))

@@ -7,15 +7,17 @@ so a trace can span the swap of a run.
 import json
 import struct
 from collections.abc import Sequence
-from math import isfinite, nan
-from operator import itemgetter
+from math import isfinite
 
+import numpy as np
+
+from kiteprior.data.series import FloatArray
 from kiteprior.language.spec import Equation
 from kiteprior.language.written_units import shown
-from kiteprior.runs.run import Run
+from kiteprior.monitoring.engine import Engine
+from kiteprior.monitoring.rows import Row, Rows
 from kiteprior.service.alarms import LawTrace, Readings, Trace, Values
 from kiteprior.service.database import Database
-from kiteprior.streaming.watcher import Record
 
 _SIDES = ("measured", "expected", "limit")
 _NUMBERS = "number IN (SELECT value FROM json_each(?))"  # A range would read every other asset's rows too.
@@ -26,16 +28,12 @@ _UNTRACED = (
 StoredRow = tuple[int, int, str, int, bytes]
 
 
-class Packer:
-    """Records of one run, as rows to store."""
+class Layout:
+    """The columns in which the rows of one run are stored."""
 
-    def __init__(self, database: Database, run: Run) -> None:
-        spec, forecasts = run.spec, run.probability_columns()
-        self._curves = {
-            event.name: forecasts[place * spec.horizon : (place + 1) * spec.horizon]
-            for place, event in enumerate(spec.events if forecasts else ())
-        }
-        watched = [law for law in spec.constraints if law.name in run.monitor.limits]
+    def __init__(self, database: Database, engine: Engine) -> None:
+        spec, watched = engine.spec, [prior.subject for prior in engine.laws]
+        self._events = [event.name for event in spec.events if engine.forecaster]
         laws = [law for law in watched if isinstance(law, Equation)]
         rules = [law.name for law in watched if not isinstance(law, Equation)]
         layout = {
@@ -45,25 +43,24 @@ class Packer:
                 [law.name, law.measured.text, law.measured.unit.text, _limit_scale(law)] for law in laws
             ],
             "rules": rules,
-            "risk": list(self._curves),
+            "risk": self._events,
         }
-        keys = [
-            *(f"{law.name}_{side}" for law in laws for side in _SIDES),
-            *(f"{name}_residual" for name in rules),
-            *(columns[-1] for columns in self._curves.values()),
-            "alarm",
-        ]
-        self._results = itemgetter(*keys) if len(keys) > 1 else lambda record: (record["alarm"],)
-        self._struct = struct.Struct(f"<{len(spec.variables) + len(keys)}d")
+        self._law_columns = [f"{law.name}_{side}" for law in laws for side in _SIDES]
+        self._law_columns += [f"{name}_residual" for name in rules]
         database.query("INSERT OR IGNORE INTO layouts (columns) VALUES (?)", [json.dumps(layout)])
-        self.layout: int = database.value("SELECT id FROM layouts WHERE columns = ?", [json.dumps(layout)])
+        self.id: int = database.value("SELECT id FROM layouts WHERE columns = ?", [json.dumps(layout)])
 
-    def packed(self, record: Record) -> bytes:
-        values = (*record["readings"].values(), *self._results(record))
-        return self._struct.pack(*[nan if value is None else value for value in values])
+    def packed(self, rows: Sequence[Row]) -> list[bytes]:
+        tables = {block: self._table(block) for block in {row.rows for row in rows}}
+        return [tables[row.rows][row.at].tobytes() for row in rows]
 
-    def forecast(self, record: Record) -> dict[str, Values]:
-        return {event: [record[key] for key in keys] for event, keys in self._curves.items()}
+    def forecast(self, row: Row) -> dict[str, Values]:
+        return dict(zip(self._events, row.probabilities.tolist(), strict=True))
+
+    def _table(self, rows: Rows) -> FloatArray:
+        laws = [rows.law_columns[name] for name in self._law_columns]
+        risks = [rows.risks] if self._events else []
+        return np.column_stack([rows.readings, *laws, *risks, rows.result.alarm]).astype("<f8", copy=False)
 
 
 def _limit_scale(law: Equation) -> float:

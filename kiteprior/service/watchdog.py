@@ -3,22 +3,23 @@
 import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from kiteprior.compiler.wording import duration
 from kiteprior.language.writing import counted
+from kiteprior.serialising import from_plain, to_plain
 from kiteprior.service.alarms import Kind
 from kiteprior.service.audit_trail import enter
-from kiteprior.service.conditions import BLIND, Condition
+from kiteprior.service.conditions import BLIND, Condition, stated
 from kiteprior.service.config import AlarmRules
 from kiteprior.service.database import Database
-from kiteprior.service.grouping import AlarmGroup, Change, Description, Grouper, Timing
+from kiteprior.service.grouping import AlarmGroup, Change, Description, Grouper, GrouperState, Timing
 from kiteprior.service.outbox import Sender
 
 _SKIPS_STAND = 600.0  # Seconds, from the last one.
 _RECEIVER_GRACE = 10.0
 _LONGEST_BATCH = 300.0
-ALL_BLIND = Condition(BLIND, BLIND, "high", "none of its assets can be seen")
-
+ALL_BLIND = stated(BLIND, BLIND, "high", "none of its assets can be seen")
 _CHATTER_SECONDS = 600.0
 _LULL = (
     f"not just now; as it comes and goes, it stands until it has been gone for {_CHATTER_SECONDS / 60:g} min"
@@ -63,25 +64,25 @@ def blindness(status: Status, rules: AlarmRules, now: float, *, patient: bool) -
         cause, detail = "no rows are coming", f"none was usable for over {duration(status.silence)}"
     else:
         return None
-    return Condition(BLIND, BLIND, rules.blind_priority, cause, detail)
+    return stated(BLIND, BLIND, rules.blind_priority, cause, detail)
 
 
 def of_run(status: Status) -> Iterator[Condition]:
     if status.refusal:
         cause = "the run in its folder cannot be used, so the earlier one is in service"
-        yield Condition("service", "run", "medium", cause, status.refusal)
+        yield stated("service", "run", "medium", cause, status.refusal)
 
 
 def of_messages(status: Status, now: float) -> Iterator[Condition]:
     if status.skipped and now - status.skipped_at < _SKIPS_STAND:
         cause = f"{counted(status.skipped, 'message')} skipped since the service started"
-        yield Condition("service", "messages", "low", cause, status.last_skipped)
+        yield stated("service", "messages", "low", cause, status.last_skipped)
 
 
 def of_receivers(senders: Iterable[Sender], now: float, *, patient: bool) -> Iterator[Condition]:
     for sender in senders:
         if sender.problem and now - sender.failing_since >= _RECEIVER_GRACE * patient:
-            yield Condition(
+            yield stated(
                 "service",
                 sender.name,
                 "medium",
@@ -101,15 +102,15 @@ class Watchdog:
         database.query(
             "INSERT INTO monitors (name) VALUES (?) ON CONFLICT (name) DO UPDATE SET is_served = 1", [monitor]
         )
-        saved = database.value("SELECT memory FROM monitors WHERE name = ?", [monitor])
-        self._grouper = Grouper(Timing(chatter_within=_CHATTER_SECONDS), json.loads(saved))
+        saved = json.loads(database.value("SELECT memory FROM monitors WHERE name = ?", [monitor]))
+        self._grouper = Grouper(Timing(chatter_within=_CHATTER_SECONDS), from_plain(GrouperState, saved))
 
     def report(self, conditions: Sequence[Condition], unsettled: Collection[Kind] = ()) -> None:
         """All that is wrong now. Of an `unsettled` kind, the lack of a condition clears nothing."""
         changes = self._grouper.step(self._database.clock(), conditions, lambda kind, _: kind in unsettled)
         present = {change.group for change in changes}
         changes += [
-            Change("continued", group, replace(written, detail=_LULL))
+            Change("continued", group, partial(replace, written, detail=_LULL))
             for group, written in self._written.items()
             if written and group.chatters and group not in present and group.kind not in unsettled
         ]
@@ -128,7 +129,7 @@ class Watchdog:
                 self._written[change.group] = change.description
             connection.execute(
                 "UPDATE monitors SET is_blind = ?, memory = ? WHERE name = ?",
-                [is_blind, json.dumps(self._grouper.to_json()), self._monitor],
+                [is_blind, json.dumps(to_plain(self._grouper.state())), self._monitor],
             )
         self._is_blind = is_blind
         self._written = {group: text for group, text in self._written.items() if group.stands}

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -13,11 +13,13 @@ from kiteprior.data.grid.live import LiveCursor
 from kiteprior.data.limits import patience
 from kiteprior.data.readings.timing import is_dated, zone_of
 from kiteprior.data.series import Series
+from kiteprior.data.tables.message import Line
 from kiteprior.errors import ConfigError
 from kiteprior.language.spec import Spec
 from kiteprior.language.units import UnitError, parse_unit
 from kiteprior.monitoring.rows import Row
 from kiteprior.monitoring.state import State
+from kiteprior.streaming.sources.lines import LinkDown
 from kiteprior.streaming.tracks import Tracks
 
 _SHORTEST_DEFAULT = 5.0
@@ -82,17 +84,16 @@ class Silence:
     def wait(self, seconds: float) -> None:
         self._now += seconds
 
-    def lose_link(self, reason: str) -> None:
-        outage = f"{self._source} is down: {reason}"
-        if outage != self._outage:
-            self._warn(outage)
-        self._outage = outage
-
-    def regain_link(self) -> None:
-        if self._outage:
+    def follow_link(self, batch: Sequence[Line]) -> None:
+        if isinstance(batch, LinkDown):
+            outage = f"{self._source} is down: {batch.reason}"
+            if outage != self._outage:
+                self._warn(outage)
+            self._outage = outage
+        elif batch and self._outage:
             self._warn(f"{self._source} is connected again")
             self._stand_ins = {key: one for key, one in self._stand_ins.items() if self._is_overdue(key)}
-        self._outage, self._nameless_due = None, 0.0
+            self._outage, self._nameless_due = None, 0.0
 
     def hear(self, key: str) -> None:
         self._stand_ins.pop(key, None)
@@ -102,10 +103,10 @@ class Silence:
         self._heard[key], self._never_spoke = self._now, False
 
     def newly_silent(self) -> list[str]:
-        """The names of the series that `records` is about to stand in for."""
+        """The names of the series that `rows` is about to stand in for."""
         return [self._cursors[key].series_name for key in self._unseen() if key not in self._stand_ins]
 
-    def records(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[Row]:
         """A line for each step that has become overdue. An outage makes the next step so at once."""
         if not self._cursors:
             yield from self._before_any_row()

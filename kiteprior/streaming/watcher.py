@@ -4,11 +4,12 @@ import math
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 
+from kiteprior.data.fleets import reads_peers
 from kiteprior.data.stream import HeaderError, RowStream
 from kiteprior.data.tables.message import Line
 from kiteprior.errors import DataError, Skipped
@@ -20,13 +21,12 @@ from kiteprior.streaming.log import Logged
 from kiteprior.streaming.schedule import Schedule
 from kiteprior.streaming.silence import Silence, silence_limit
 from kiteprior.streaming.snapshot import Snapshot
-from kiteprior.streaming.sources.lines import LinkDown, TopOfFile, standard_input, with_pauses
+from kiteprior.streaming.sources.lines import TopOfFile, standard_input, with_pauses
 from kiteprior.streaming.state import StateFile
 from kiteprior.streaming.timekeeper import Event, Timekeeper
 from kiteprior.streaming.tracks import Tracks
 
-__all__ = ["Record", "Watcher", "watch"]
-
+Blocks = Iterable[Event | Round]  # Rows on the grid, among the changes of their series' clocks.
 _REMEMBERED_COMPLAINTS = 1024
 
 
@@ -67,6 +67,12 @@ def watch(
 
 
 class Watcher:
+    """Its driver calls `recover` once and `take` for each batch, and after either `judge`, then `confirm`.
+
+    The work is done as the rows are drawn, so a long gap takes bounded memory. A batch that is not confirmed
+    comes again after a restart, so a stop loses no row.
+    """
+
     def __init__(
         self,
         run: Run,
@@ -80,20 +86,17 @@ class Watcher:
         details: bool = False,
         encoding: str | None = None,
         adopt: bool = False,
-        takes: Callable[[str], bool] | None = None,
-        answered: Callable[[], None] = lambda: None,
+        assets: Container[str] | None = None,
     ) -> None:
         """`encoding` is that of lines given as bytes, if not the spec's.
 
         `adopt` takes over a `state` that was saved while watching with another run.
-        `takes` says, of a cell in the series column, whether its rows are watched.
-        `answered` is called when a batch's records have all been taken, before the state says so.
+        `assets` are those to watch, if not all. `silence` and `details` are for `records`.
         """
-        spec, limit = (
-            replace(run.spec, encoding=encoding or run.spec.encoding),
-            silence_limit(run.spec, silence),
-        )
-        self._tell, self._clock, self._takes, self._answered = warn, clock, takes, answered
+        spec = replace(run.spec, encoding=encoding or run.spec.encoding)
+        limit = silence_limit(spec, silence) or math.inf
+        self._tell, self._clock, self._assets = warn, clock, assets
+        self._admitted = None if reads_peers(spec) else assets  # One that is left out is still a peer.
         self._schedule = None if schedule is None else Schedule(run.spec, Path(schedule))
         self._state = None if state is None else StateFile(Path(state), run)
         saved = (self._state and self._state.load(warn, adopt=adopt)) or Snapshot()
@@ -102,130 +105,145 @@ class Watcher:
         self._keeper = Timekeeper(spec, self._stream, saved.clocks, self._warn, clock)
         self._alignment = PeerAlignment(spec, self._stream.cursors, saved.alignment, self._warn)
         self._tracks, self._details = Tracks(run.engine, self._schedule, saved), details
-        self._silence = Silence(spec, limit or math.inf, self._stream.cursors, self._tracks, source, warn)
+        self._silence = Silence(spec, limit, self._stream.cursors, self._tracks, source, warn)
         self._complaints: dict[int, None] = {}
         self._in_file = self._told_of_tags = self._usable = self._replaying = False
-        self._unreadable = 0
+        self._unreadable = self._saved_clock_changes = 0
+        # What `confirm` has yet to deal with.
+        self._taken: Logged | None = None
+        self._fatal: HeaderError | None = None
+        self._has_replayed = False
 
     @property
     def skipped(self) -> int:
         """The lines that were unreadable or late, since the start."""
         return self._unreadable + self._keeper.skipped
 
-    def records(self, batches: Iterable[Iterable[Line]]) -> Iterator[Record]:
-        return (row.record(details=self._details) for row in self.rows(batches))
-
-    def rows(self, batches: Iterable[Iterable[Line]]) -> Iterator[Row]:
-        """Each batch is the lines that arrived together. An empty one says that none has come."""
-        yield from self._recovered()
-        # Only waiting is silence: while a backlog is worked off, a series' next row may be in it.
-        asked = self._clock()
-        source = iter(batches)
-        while (batch := self._next(source)) is not None:
-            arrived, lines = self._clock(), list(batch)
-            from_top = isinstance(batch, TopOfFile)
-            self._in_file |= from_top
-            if isinstance(batch, LinkDown):
-                self._silence.lose_link(batch.reason)
-            elif lines:
-                self._silence.regain_link()
-            self._usable = False
-            yield from self._answers(Logged(lines, from_top)) if lines else self._settled()
-            self._check_tags(idle=not lines)
-            self._silence.wait((arrived if self._usable else self._clock()) - asked)
-            while self._keeper.spoke:
-                self._silence.hear(self._keeper.spoke.pop())
-            yield from self._given_up(self._silence.newly_silent())
-            yield from self._silence.records()
-            asked = self._clock()
-        yield from self._finish()
-
-    def _next(self, batches: Iterator[Iterable[Line]]) -> Iterable[Line] | None:
-        try:
-            return next(batches, None)
-        except BaseException:
-            self._fold_log()
-            raise
-
-    def _recovered(self) -> Iterator[Row]:
-        """Read the log again, and give the records that were not taken before the stop."""
+    def recover(self) -> Blocks:
+        """Read the log again, and give the rows that were not confirmed before the stop."""
         log, self._log = self._log, None
         if log is None:
             return
+        self._has_replayed = self._replaying = bool(log)
         for batch in log:
-            fatal: list[HeaderError] = []
-            self._replaying = batch.answered
-            yield from (record for record in self._judged(batch, fatal) if not batch.answered)
-            self._replaying = False
-            for error in fatal:  # An adopted state's lines may lack what the new run reads.
-                self._warn(Skipped(f"skipped lines from before the restart: {_with_hint(error)}"))
+            self._replaying &= batch.answered
+            if self._replaying:
+                deque(self.judge(self._gridded(batch)), 0)
+            else:
+                yield from self._gridded(batch)
+            if self._fatal:  # An adopted state's lines may lack what the new run reads.
+                self._tell(Skipped(f"skipped lines from before the restart: {_with_hint(self._fatal)}"))
+                self._fatal = None
+        self._replaying = False
         self._stream.restart_numbering()
         self._keeper.restart()
-        if log:
-            self._answered()
-            self._save()
 
-    def _answers(self, batch: Logged) -> Iterator[Row]:
-        """The lines count as unanswered until all their records have been taken, so a stop loses none."""
-        state, changes = self._state, self._keeper.clock_changes
-        if state:
-            if state.is_due:
+    def take(self, batch: Sequence[Line]) -> Blocks:
+        """Put the lines that arrived together on the grid. An empty batch says that none has come."""
+        taken = self._taken = Logged(list(batch), isinstance(batch, TopOfFile))
+        self._in_file |= taken.from_top
+        if self._state and batch:
+            if self._state.is_due:
                 self._save()
-            state.log(batch)
-        fatal: list[HeaderError] = []
-        yield from self._judged(batch, fatal)
-        self._answered()
-        # A change of clock can hang on how long rows took to come, which the log does not tell.
-        if fatal or self._keeper.clock_changes != changes:
-            self._save()
-        elif state:
-            state.mark_answered()
-        if fatal:
-            yield from self._flushed()
-            raise fatal[0]
+            self._state.log(taken)
+        return self._gridded(taken) if batch else self._settled()
 
-    def _judged(self, batch: Logged, fatal: list[HeaderError]) -> Iterator[Row]:
+    def judge(self, blocks: Blocks) -> Iterator[Row]:
+        kept, assets = len(self._tracks.kept), self._assets
+        rows = self._tracks.judged(blocks)
+        yield from rows if assets is None else (row for row in rows if row.asset in assets)
+        if len(self._tracks.kept) > kept:
+            self._tracks.keep_only(self._keeper.bookmarks())
+
+    def confirm(self) -> None:
+        """The rows have been delivered. Raises if their batch showed that the source cannot be read."""
+        # A change of clock can hang on how long rows took to come, which the log does not tell.
+        if self._has_replayed or self._fatal or self._keeper.clock_changes != self._saved_clock_changes:
+            self._save()
+        elif self._state and self._taken and self._taken.lines:
+            self._state.mark_answered()
+        if fatal := self._fatal:
+            self._fatal = None
+            raise fatal
+        if self._taken:
+            self._check_tags(idle=not self._taken.lines)
+        self._taken, self._has_replayed = None, False
+
+    def close(self) -> None:
+        """If all is confirmed, leave the next start nothing to read again. Unfinished steps wait for it."""
+        if self._state and self._state.has_log and not (self._taken or self._has_replayed):
+            self._save()
+
+    def records(self, batches: Iterable[Sequence[Line]]) -> Iterator[Record]:
+        return (row.record(details=self._details) for row in self.rows(batches))
+
+    def rows(self, batches: Iterable[Sequence[Line]]) -> Iterator[Row]:
+        """The driver of `watch`, for which a row is delivered when the next is asked for."""
+        yield from self._delivered(self.recover())
+        # Only waiting is silence: while a backlog is worked off, a series' next row may be in it.
+        asked, source = self._clock(), iter(batches)
+        while (batch := self._next(source)) is not None:
+            arrived, self._usable = self._clock(), False
+            self._silence.follow_link(batch)
+            yield from self._delivered(self.take(batch))
+            self._silence.wait((arrived if self._usable else self._clock()) - asked)
+            yield from self._overdue()
+            asked = self._clock()
+        yield from self._finish()
+
+    def _next(self, source: Iterator[Sequence[Line]]) -> Sequence[Line] | None:
+        try:
+            return next(source, None)
+        except BaseException:
+            self.close()
+            raise
+
+    def _delivered(self, blocks: Blocks) -> Iterator[Row]:
+        yield from self.judge(blocks)
+        try:
+            self.confirm()
+        except HeaderError:
+            yield from self._flushed()
+            raise
+
+    def _overdue(self) -> Iterator[Row]:
+        """The rows that waited for a peer that is now silent, and those that stand in for its own."""
+        while self._keeper.spoke:
+            self._silence.hear(self._keeper.spoke.pop())
+        if rounds := list(self._alignment.release_all_of(self._silence.newly_silent())):
+            yield from self.judge(rounds)
+            self._save()
+        yield from self._silence.rows()
+
+    def _flushed(self) -> Iterator[Row]:
+        """The state is left as it is, so a restart judges these steps again with the peers that come then."""
+        return self.judge(self._alignment.flush())
+
+    def _gridded(self, batch: Logged) -> Blocks:
         if batch.from_top:
             self._stream.return_to_top()
             self._keeper.expect_repeats()
         if self._schedule:
             self._schedule.refresh(self._tell)
-        kept = len(self._tracks.kept)
-        yield from self._tracks.judged(self._events(batch.lines, fatal))
-        yield from self._tracks.judged(self._alignment.due())
-        if len(self._tracks.kept) > kept:
-            self._tracks.keep_only(self._keeper.bookmarks())
-
-    def _settled(self) -> Iterator[Row]:
-        if events := list(self._keeper.settle()):
-            yield from self._tracks.judged(chain(self._alignment.admit(events), self._alignment.due()))
-            self._answered()
-            self._save()
-
-    def _given_up(self, silent: Iterable[str]) -> Iterator[Row]:
-        if rounds := list(self._alignment.release_all_of(silent)):
-            yield from self._tracks.judged(rounds)
-            self._answered()
-            self._save()
-
-    def _flushed(self) -> Iterator[Row]:
-        """The state is left as it is, so a restart judges these steps again with the peers that come then."""
-        return self._tracks.judged(self._alignment.flush())
-
-    def _events(self, lines: Sequence[Line], fatal: list[HeaderError]) -> Iterator[Event | Round]:
-        for line, arrivals in zip(lines, self._stream.read_all(lines), strict=True):
+        for line, arrivals in zip(batch.lines, self._stream.read_all(batch.lines), strict=True):
             if isinstance(arrivals, HeaderError):
-                fatal.append(arrivals)
-                return
+                self._fatal = arrivals
+                break
             if isinstance(arrivals, DataError):
                 self._complain(line, arrivals)
                 continue
             for arrival in arrivals:
                 self._usable = True
-                if not self._takes or self._takes(arrival.key):
+                if self._admitted is None or arrival.key in self._admitted:
                     yield from self._alignment.admit(self._keeper.accept(arrival))
             for text in self._stream.take_warnings():
                 self._warn(text)
+        yield from self._alignment.due()
+
+    def _settled(self) -> Blocks:
+        if events := list(self._keeper.settle()):
+            yield from self._alignment.admit(events)
+            yield from self._alignment.due()
 
     def _complain(self, line: Line, error: DataError) -> None:
         """A file that is rewritten at every step brings its bad lines again each time."""
@@ -251,12 +269,12 @@ class Watcher:
         self._told_of_tags = True
 
     def _finish(self) -> Iterator[Row]:
-        yield from self._settled()
-        self._fold_log()
+        yield from self._delivered(self._settled())
+        self.close()
         self._keeper.finish(for_good=not self._state)
         # With a state, a step that more lines could still add to waits for the restart.
         if not self._state:
-            yield from self._tracks.judged(self._alignment.admit_last(self._stream.finish()))
+            yield from self.judge(self._alignment.admit_last(self._stream.finish()))
             for text in self._stream.take_warnings():
                 self._warn(text)
         yield from self._flushed()
@@ -267,12 +285,8 @@ class Watcher:
         if not self._stream.has_had_rows:
             self._warn(f"{self._stream.origin.name} ended with no row of data, so nothing was judged")
 
-    def _fold_log(self) -> None:
-        """So that the next start has nothing to read again."""
-        if self._state and self._state.has_log:
-            self._save()
-
     def _save(self) -> None:
+        self._saved_clock_changes = self._keeper.clock_changes
         self._tracks.keep_only(self._keeper.bookmarks())
         if self._state:
             stream, clocks, alignment = self._stream.state, self._keeper.clocks, self._alignment.state

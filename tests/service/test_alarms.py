@@ -1,12 +1,17 @@
 """From rows to alarms, through a whole service."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
+from kiteprior.monitoring import wording
 from kiteprior.monitoring.monitor import RiskThreshold
+from kiteprior.monitoring.rows import Rows
+from kiteprior.monitoring.sensors import SensorFault
 from kiteprior.runs.folder import load_run, save_run
 from kiteprior.runs.prediction import predict
 from tests.service.rig import episodes, episodes_of_predict, fleet, stamp, table, wait_for
@@ -100,13 +105,20 @@ def test_drift_is_an_alarm_of_low_priority(serve, run):
     assert [(alarm.names, alarm.priority) for alarm in rig.alarms("drift")] == [(("balance",), "low")]
 
 
-def test_a_likely_event_is_an_alarm_that_keeps_its_forecast(serve, tmp_path):
+@pytest.fixture
+def forecasting(tmp_path):
+    """A run in `tmp_path` whose forecast raises alarms on these rows."""
     trained, rows = load_run(FIXTURES / "run-v3" / "run"), FIXTURES / "run-v1" / "rows.csv"
     threshold = RiskThreshold(float(predict(trained, rows).p_6.quantile(0.9)) + 1e-4, raises_alarm=True)
     save_run(
         replace(trained, monitor=replace(trained.monitor, thresholds={"leaking": threshold})),
         tmp_path / "run",
     )
+    return trained, rows
+
+
+def test_a_likely_event_is_an_alarm_that_keeps_its_forecast(serve, forecasting, tmp_path):
+    trained, rows = forecasting
     rig, (header, *body) = serve({"schedule": str(rows)}, tmp_path / "run"), rows.read_text().splitlines()
     rig.send(body, header)
     expected, alarm = (
@@ -119,6 +131,72 @@ def test_a_likely_event_is_an_alarm_that_keeps_its_forecast(serve, tmp_path):
     assert rig.journal.trace(alarm.id).forecast["leaking"] == pytest.approx(
         expected["p_1":"p_6"].tolist(), abs=1e-5
     )
+
+
+def test_rewording_changes_no_alarm(serve, forecasting, tmp_path, monkeypatch):
+    rows = fleet(table(300, leaks=range(30, 60), hot=range(31, 45)), table(300, "south"))
+    rows.loc[80:160, "outlet"] = np.nan
+    rows.loc[200:220, ["inlet", "outlet", "bearing"]] = np.nan
+    rows.loc[300:, "inlet"] = rows.outlet + 0.06
+    header, *body = forecasting[1].read_text().splitlines()
+
+    def served(folder):
+        rig = serve(folder=folder)
+        rig.send(rows)
+        entries = rig.journal.history()
+        rig = serve({"schedule": str(forecasting[1])}, tmp_path / "run", folder=f"{folder} forecasts")
+        rig.send(body, header)
+        return [entry for entry in entries + rig.journal.history() if entry.alarm]
+
+    def facts(entry):
+        return entry.action, replace(entry.alarm, cause="", detail="", raised_at=0, cleared_at=0)
+
+    usual = served("usual")
+    monkeypatch.setattr(wording, "SEPARATOR", " und ")
+    monkeypatch.setattr(SensorFault, "__str__", lambda _: "ohne Wert")
+    for name in ("law_cause", "forecast_cause", "detail"):
+        monkeypatch.setattr(wording, name, lambda *_, **__: "Störung; judged with")
+    reworded = served("reworded")
+    assert {entry.alarm.kind for entry in usual} == {"law", "forecast", "blind", "sensor", "drift"}
+    assert list(map(facts, reworded)) == list(map(facts, usual))
+    assert all(
+        new.text != old.text for new, old in zip(reworded, usual, strict=True) if old.action == "raised"
+    )
+
+
+def test_words_are_made_only_for_what_is_written(serve, monkeypatch):
+    monkeypatch.setattr(Rows, "records", None)
+    monkeypatch.setattr(wording, "law_cause", cause := Mock(wraps=wording.law_cause))
+    rig, rows = serve(), table(200, leaks=range(100, 200))
+    rig.send(rows[:100])
+    assert (rig.states(), cause.call_count) == ({"north": "ok"}, 0)
+    rig.send(rows[100:])
+    (alarm,) = rig.alarms()
+    assert (alarm.raised_time, alarm.last_time, cause.call_count) == (stamp(100), stamp(199), 2)
+
+
+def carried_on(serve, folder, fixture):
+    (folder / "serve.state").mkdir()
+    shutil.copy(FIXTURES / fixture, folder / "serve.state" / "journal.sqlite")
+    return serve()
+
+
+def test_the_alarms_that_stand_in_a_stored_journal_go_on_and_clear(serve, run, tmp_path):
+    rig, rows = carried_on(serve, tmp_path, "journal-v1-standing.sqlite"), table(70, leaks=range(30, 50))
+    rig.send(rows)
+    wait_for(lambda: not rig.alarms("service")[0].is_active)
+    assert episodes(rig.journal) == episodes_of_predict(run, rows)
+    assert [[entry.action for entry in rig.journal.history(alarm.id)] for alarm in rig.alarms()] == 2 * [
+        ["raised", "cleared"]
+    ]
+    assert rig.journal.trace(rig.alarms("law")[0].id).times == [stamp(row) for row in range(70)]
+
+
+def test_an_alarm_that_has_just_cleared_in_a_stored_journal_returns(serve, tmp_path):
+    rig = carried_on(serve, tmp_path, "journal-v1.sqlite")
+    rig.send(fleet(table(50, leaks=range(45, 50)), table(50, "south")))
+    found = [(alarm.names, alarm.returns, alarm.cleared_time) for alarm in rig.alarms()]
+    assert found == [(("balance",), 1, None), (("bearing",), 0, stamp(40))]
 
 
 def test_a_silent_source_is_one_alarm_for_all_its_assets(serve):

@@ -10,14 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kiteprior.errors import FolderError
-from kiteprior.service.conditions import Condition
+from kiteprior.serialising import from_plain, to_plain
+from kiteprior.service.conditions import stated
 from kiteprior.service.config import DAY, AlarmRules, JournalConfig
 from kiteprior.service.failures import Warnings
-from kiteprior.service.grouping import Grouper, Timing
+from kiteprior.service.grouping import Grouper, GrouperState, Timing
 from kiteprior.service.journal import ActionError, Journal, UnknownAlarmError, prune
 from kiteprior.service.watchdog import Status, Watchdog, blindness
 
-DOWN = Condition("blind", "blind", "medium", "the source is down")
+DOWN = stated("blind", "blind", "medium", "the source is down")
 
 
 class Clock:
@@ -76,7 +77,8 @@ def test_an_outage_that_comes_and_goes_stands_and_says_so(journal, watchdog, clo
 )
 def test_a_long_batch_is_not_silence_until_it_is_too_long(busy_since, now, cause):
     status = Status(started_at=1, silence=10, heard_at=100, busy_since=busy_since)
-    assert getattr(blindness(status, AlarmRules(), now, patient=True), "cause", None) == cause
+    found = blindness(status, AlarmRules(), now, patient=True)
+    assert (found and found.explanation.cause) == cause
 
 
 def test_an_alarm_that_outlasts_its_shelf_must_be_acknowledged_again(journal, watchdog, clock):
@@ -90,7 +92,7 @@ def test_an_alarm_that_outlasts_its_shelf_must_be_acknowledged_again(journal, wa
 
 def test_a_higher_priority_comes_off_the_shelf(journal, watchdog, clock):
     journal.shelve(1, clock.now + 60)
-    watchdog.report([DOWN, Condition("blind", "blind", "high", "the monitor has stopped")])
+    watchdog.report([DOWN, stated("blind", "blind", "high", "the monitor has stopped")])
     assert (journal.alarm(1).state, journal.alarm(1).priority) == ("raised", "high")
 
 
@@ -159,11 +161,11 @@ def test_a_foreign_journal_is_refused_and_left_as_it_is(tmp_path, statement, mes
 @given(st.lists(st.sets(st.sampled_from("abc")), max_size=40), st.integers(0, 40))
 def test_every_fault_is_in_just_one_standing_alarm_and_a_restart_changes_nothing(rows, restart):
     timing = Timing(clear_after=1, chatter_within=4, group_within=1)
-    steady, restarted = Grouper(timing), Grouper(timing)
+    steady, restarted = Grouper(timing, GrouperState()), Grouper(timing, GrouperState())
     for tick, names in enumerate(rows):
         if tick == restart:
-            restarted = Grouper(timing, restarted.to_json())
-        conditions = [Condition("law", name, "low", name) for name in sorted(names)]
+            restarted = Grouper(timing, from_plain(GrouperState, to_plain(restarted.state())))
+        conditions = [stated("law", name, "low", name) for name in sorted(names)]
         changes = steady.step(tick, conditions)
         standing = [name for change in changes if change.description for name in change.description.names]
         assert all(standing.count(name) == 1 for name in names)

@@ -84,21 +84,24 @@ def test_a_log_stays_short_and_is_void_beside_another_state(pipe, state, monkeyp
     assert pipe.watch(rows[50:], state) == (pipe.watch(rows)[0][50:], [])
 
 
-def test_a_batch_whose_answer_could_not_be_stored_comes_again(pipe, state):
-    def fail():
-        raise OSError("disk full")
-
-    with pytest.raises(OSError, match="disk full"):
-        pipe.watch(pipe.rows(3), state, answered=fail)
-    assert pipe.watch([], state)[0] == pipe.watch(pipe.rows(3))[0]
+@pytest.mark.parametrize("confirmed", [False, True])
+def test_a_batch_comes_again_unless_it_was_confirmed(pipe, state, confirmed):
+    watcher = pipe.watcher([], state)
+    assert not list(watcher.judge(watcher.recover()))
+    records = [row.record() for row in watcher.judge(watcher.take([pipe.header, *pipe.rows(3)]))]
+    assert records == pipe.watch(pipe.rows(3))[0]
+    if confirmed:
+        watcher.confirm()
+    watcher.close()
+    assert pipe.watch([], state)[0] == ([] if confirmed else records)
 
 
 def test_assets_are_named_shared_out_and_their_bad_lines_counted(pipes):
     rows = [f"{row},{site}" for row in pipes.rows(24) for site in "ab"]
-    watcher = pipes.watcher([], takes="b".__eq__)
+    watcher = pipes.watcher([], assets={"b"})
     late = rows[1].replace(",", ",1", 1)
-    judged = list(watcher.rows([[f"{pipes.header},site", *rows[:8], "1,2", late, *rows[8:]]]))
-    assert [(row.block.asset, *(law.name for law in row.broken)) for row in judged] == 20 * [("b",)] + 4 * [
+    judged = list(watcher.judge(watcher.take([f"{pipes.header},site", *rows[:8], "1,2", late, *rows[8:]])))
+    assert [(row.asset, *(law.name for law in row.broken)) for row in judged] == 20 * [("b",)] + 4 * [
         ("b", "pipe")
     ]
     assert watcher.skipped == 2
