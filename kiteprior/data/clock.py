@@ -1,6 +1,6 @@
 """The time of each row of a series."""
 
-from datetime import timedelta, timezone, tzinfo
+from datetime import timedelta, timezone
 
 import numpy as np
 import pandas as pd
@@ -35,14 +35,14 @@ def times_at(series: Series, moments: FloatArray) -> pd.Index:
     if not series.dated:
         whole = bool(np.all(moments == np.round(moments)))
         return pd.Index(moments.astype(np.int64) if whole else moments, name="time")
-    stamps = to_stamps(moments).rename("time")
-    zone: str | tzinfo | None = series.zone
-    if zone is not None and series.utc_offsets:
-        local = to_stamps(moments + series.utc_offsets[0][1]).rename("time")
-        return local.tz_localize(zone, np.ones(len(local), dtype=bool), "shift_forward")
-    if series.utc_offsets:
-        zone = timezone(timedelta(seconds=series.utc_offsets[0][1]))
-    return stamps if zone is None else stamps.tz_localize("UTC").tz_convert(zone)
+    offset = series.utc_offsets[0][1] if series.utc_offsets else None
+    if offset is None:
+        return to_stamps(moments, "UTC").tz_convert(series.zone) if series.zone else to_stamps(moments)
+    if series.zone is None:
+        return to_stamps(moments, "UTC").tz_convert(timezone(timedelta(seconds=offset)))
+    return to_stamps(moments + offset).tz_localize(
+        series.zone, np.ones(len(moments), dtype=bool), "shift_forward"
+    )
 
 
 def time_text(series: Series, row: int) -> str:
@@ -55,15 +55,16 @@ def utc_offsets(
     """What to add to each moment to get local time."""
     if zone is not None and not written:
         whole = np.floor(moments)
-        return to_seconds(to_stamps(whole).tz_localize("UTC").tz_convert(zone).tz_localize(None)) - whole
+        return to_seconds(to_stamps(whole, "UTC").tz_convert(zone).tz_localize(None)) - whole
     if not written:
         return np.zeros_like(moments)
     starts, offsets = np.array(written).T
     return offsets[np.maximum(np.searchsorted(starts, moments, side="right") - 1, 0)]
 
 
-def to_stamps(seconds: FloatArray) -> pd.DatetimeIndex:
-    return pd.DatetimeIndex(np.round(seconds * 1e6).astype(np.int64).view("datetime64[us]"))
+def to_stamps(seconds: FloatArray, zone: str | None = None) -> pd.DatetimeIndex:
+    ticks = np.round(seconds * 1e6).astype(np.int64).view("datetime64[us]")
+    return pd.DatetimeIndex(ticks, tz=zone, name="time")
 
 
 def to_seconds(stamps: pd.DatetimeIndex) -> FloatArray:
