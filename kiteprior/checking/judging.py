@@ -14,9 +14,9 @@ from kiteprior.data.series import BoolArray, FloatArray, Note
 from kiteprior.language.spec import UNBOUNDED, Constraint, Equation
 from kiteprior.monitoring.engine import Engine
 from kiteprior.monitoring.joint import Joint
+from kiteprior.monitoring.limits import lasting
 from kiteprior.monitoring.monitor import Monitor, Usual
 from kiteprior.monitoring.observation import Observation
-from kiteprior.monitoring.priors import Watched
 from kiteprior.monitoring.sensors import SensorProfile
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -68,8 +68,9 @@ class Judge:
         """In its own unit, how far one of the laws has stayed off for the whole of the `for` given here."""
 
         def of_series(observation: Observation) -> FloatArray:
-            watched, tensors = Watched(law, observation.columns[law.name], self._spec), observation.tensors
-            return watched.lasting(np.abs(tensors.residuals[:, watched.column]))
+            return lasting(
+                np.abs(observation.tensors.residuals[:, observation.columns[law.name]]), max(law.lasts, 1)
+            )
 
         return self._gather(of_series)
 

@@ -4,12 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kiteprior.compiler.outliers import RECURRING, lasting_departures, tail_end
+from kiteprior.compiler.outliers import lasting_faults, tail_end
 from kiteprior.compiler.regression import Solution, least_squares
-from kiteprior.compiler.stretches import runs
 from kiteprior.data.series import BoolArray, FloatArray
 
-_CORE = 0.75  # The share of rows that must be sound.
+_CORE = 0.65  # The share of rows that must be sound.
 _MOST_SEARCHED_ROWS = 5000
 _CLEARLY_CLOSER = 0.8
 _ROUNDS = 3
@@ -70,9 +69,7 @@ def _start(columns: FloatArray, target: FloatArray, plain: FloatArray, solve: So
 
 
 def _outliers(sizes: FloatArray, floor: float) -> BoolArray:
-    lasting = lasting_departures(sizes, floor)
-    if len(runs(lasting)) > 2 * RECURRING or lasting.mean() > 0.5:
-        lasting[:] = False
+    lasting = lasting_faults(sizes, floor)
     rest = sizes[~lasting]
     usual = float(np.quantile(rest, 0.9))
     end = min(tail_end(rest, max(2.5 * usual, floor), gap=1.5), max(8 * usual, floor))

@@ -26,3 +26,9 @@ def held(flags: BoolArray, hold: int) -> BoolArray:
 def leading(flags: BoolArray, rows: int) -> BoolArray:
     """True on each true row and on the `rows` rows before it."""
     return held(flags[::-1], rows)[::-1]
+
+
+def touching(intervals: IntArray, flags: BoolArray) -> BoolArray:
+    """Whether each interval holds a true row."""
+    before = np.concatenate([[0], np.cumsum(flags)])
+    return before[intervals[:, 1]] > before[intervals[:, 0]]

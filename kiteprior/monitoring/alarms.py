@@ -97,6 +97,8 @@ class Alarms:
         usual = [monitor.usual[prior.name] for prior in priors]
         self._calm = np.array([*(own.calm for own in usual), self._joint.calm])
         self._widening = np.array([own.switching for own in usual[: len(self.laws)]])
+        self._settling = np.array([monitor.settling.get(law.name, 0) for law in self.laws])
+        self.longest_settling = int(self._settling.max(initial=0))
 
         self.fresh = AlarmMemory(
             np.zeros((self._for_rows + 3 ** (len(self._limits) - 1) - 1, 1, len(limits))),
@@ -104,7 +106,9 @@ class Alarms:
             np.full((DRIFT_ROWS - 1, 1, len(self._joint_places)), np.nan),
         )
         # Judging so many rows from `fresh` gives the memory that all the earlier rows would.
-        self.depth = max(len(self.fresh.windows) + len(self.fresh.evidence) + 1, DRIFT_ROWS)
+        self.depth = max(
+            len(self.fresh.windows) + len(self.fresh.evidence) + self.longest_settling + 1, DRIFT_ROWS
+        )
 
     def stands(self, memory: AlarmMemory) -> bool:
         """Whether an alarm may stand on the next row, for a breach before it."""
@@ -130,13 +134,13 @@ class Alarms:
     def joint_residuals(self, residuals: Residuals, rows: IntArray) -> FloatArray:
         """`rows` × the joint laws."""
         signed = residuals.excused[rows][..., self.columns].astype(np.float64)
-        return self._centred(signed / self._widenings(residuals, rows))
+        return self._centred(signed / self.widenings(residuals, rows))
 
     def _advance(
         self, residuals: Residuals, rows: IntArray, memory: AlarmMemory, out: Breaches
     ) -> AlarmMemory:
         """Fills `out`, whose tables are priors × series × rows."""
-        laws, widenings = len(self.laws), self._widenings(residuals, rows)
+        laws, widenings = len(self.laws), self.widenings(residuals, rows)
         signed = residuals.excused[rows][..., self.columns].astype(np.float64)
         idle = np.zeros((*rows.shape, len(self._lasts)), dtype=bool)
         idle[..., :laws] = ~residuals.applies[rows][..., self.columns]
@@ -218,12 +222,15 @@ class Alarms:
             out.weights[led], out.since[led] = 1, new(since)[out.jointly]
             out.over[led] = out.since[led] == 0
 
-    def _widenings(self, residuals: Residuals, rows: IntArray) -> FloatArray | float:
-        """By law: how many times wider its limits are, for a sensor that starts or stops."""
+    def widenings(self, residuals: Residuals, rows: IntArray) -> FloatArray | float:
+        """By law: how many times wider its limits are, while a sensor that started or stopped settles."""
         if (self._widening == 1).all():
             return 1.0
-        switched = (residuals.values[rows] == 0) != (residuals.values[rows - 1] == 0)
-        switching = (switched @ self.reads > 0) | (residuals.ages[rows] == 0)[..., None]
+        switching, ages = np.zeros((*rows.shape, len(self.laws)), dtype=bool), residuals.ages[rows]
+        for ago in range(self.longest_settling + 1):
+            then = rows - np.minimum(ago, ages)
+            switched = (residuals.values[then] == 0) != (residuals.values[then - 1] == 0)
+            switching |= ((switched @ self.reads > 0) | (ages <= ago)[..., None]) & (ago <= self._settling)
         return np.where(switching, self._widening, 1.0)
 
     def _centred(self, signed: NDArray) -> FloatArray:

@@ -18,6 +18,8 @@ _LEAST_LIMIT = 20.0
 _STRICTNESS = 3.5  # A healthy sum is over its limit about exp(-2 · this) of the time.
 _CEILING = 1.5  # Times the limit. A sum that could grow for ever would take for ever to clear.
 _FEWEST_BLOCKS = 10
+_CHANCE_MEMORY = 3.0  # White noise may seem to linger for so many rows.
+_SEASONS = 0.8  # Of the narrowest limit of its alarm.
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class DriftLimit:
     side: int = 0  # Only a shift of this sign counts; 0 for both.
 
     @classmethod
-    def learn(cls, residuals: FloatArray, side: int = 0) -> "DriftLimit | None":
+    def learn(cls, residuals: FloatArray, side: int, alarm_limit: float) -> "DriftLimit | None":
         """From normal rows in order of time; None if they are too few."""
         if len(residuals) < 4 * _FEWEST_BLOCKS:
             return None
@@ -38,6 +40,9 @@ class DriftLimit:
         variance = _long_run_variance(_steps(residuals, centre))
         # A residual that wanders leaves its own centre in doubt.
         slack = max(_LEAST_SLACK, _SURE_SLACK + 3 * (variance / len(residuals)) ** 0.5)
+        # What a law leaves out, and so lingers in its residual, will move with the seasons.
+        lingering = 1 - min(float(np.var(_steps(residuals, centre))) * _CHANCE_MEMORY / (variance or 1), 1)
+        slack = max(slack, _SEASONS * alarm_limit * lingering)
         return cls(centre, slack, max(_LEAST_LIMIT, _STRICTNESS * variance / slack), side)
 
     @property

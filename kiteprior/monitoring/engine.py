@@ -86,7 +86,11 @@ class Engine:
         self.ranker = Ranker(spec, fits, monitor, self.priors)
         # A rule that was always broken in training has limits that nothing can pass.
         self.deaf = np.array(
-            [not law.graded and min(monitor.limits[law.name]) >= 1 for law in self.laws], bool
+            [
+                law.name in monitor.deaf or (not law.graded and min(monitor.limits[law.name]) >= 1)
+                for law in self.laws
+            ],
+            bool,
         )
         self.fitted_assets = {  # By law that has a fit for each series.
             law.name: groups.assets
@@ -198,7 +202,7 @@ class Result:
         """The block, after the rows that its laws read. A standing alarm tells of its last broken row too."""
         engine = self.engine
         standing = engine.monitor.hold if state.alarms and engine.alarms.stands(state.alarms) else 0
-        rows = state.before(block, engine.lookback + 1 + standing, state.own)
+        rows = state.before(block, engine.lookback + 1 + engine.alarms.longest_settling + standing, state.own)
         return carrying(rows, engine.tables(engine.sieve.sound(rows))) if engine.calls else rows
 
     # Forecasts

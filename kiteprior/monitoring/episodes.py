@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from kiteprior.compiler.stretches import leading, runs
+from kiteprior.compiler.stretches import leading, runs, touching
 from kiteprior.data.labels.episodes import episodes
 from kiteprior.data.series import BoolArray, IntArray
 from kiteprior.language.spec import Spec
@@ -15,12 +15,6 @@ CYCLES_PER_DAY = 1000  # Counted cycles have no days, so their rates are per tho
 
 def steps_per_day(spec: Spec) -> float:
     return (CYCLES_PER_DAY if spec.counted else 86400) / spec.step
-
-
-def touching(intervals: IntArray, flags: BoolArray) -> BoolArray:
-    """Whether each interval holds a true row."""
-    before = np.concatenate([[0], np.cumsum(flags)])
-    return before[intervals[:, 1]] > before[intervals[:, 0]]
 
 
 def first_true(intervals: IntArray, flags: BoolArray) -> IntArray:

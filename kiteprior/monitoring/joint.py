@@ -7,14 +7,12 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
-from kiteprior.monitoring.limits import CALM_QUANTILE, QUANTILE, typical_departures
 
 LOWEST_LIMIT = 3.0
 _WILDEST = 5.0  # Spreads. Beyond this a law has an alarm of its own, or heavy tails.
 _RELATED = 0.15  # A weaker correlation is taken for none.
 _LEAST_OWN_NOISE = 0.05  # Of a residual's variance, so that no difference is trusted without end.
 _MOST_ROWS = 20_000
-_GAUSSIAN_SCORES = np.array([3.72, 2.52, 1.70, 1.14, 0.77])  # What a row must pass for QUANTILE, by window.
 
 
 @dataclass(frozen=True)
@@ -107,15 +105,6 @@ class Joint:
         size = np.sqrt(np.maximum(np.nansum(residuals * whitened, axis=1) - checked, 0))
         leaders = (np.abs(whitened) * self._spreads_given_the_others).argmax(axis=1)
         return np.where(checked > 1, size, np.nan), leaders
-
-    def normal_limits(self, departure: FloatArray, windows: int) -> tuple[FloatArray, float]:
-        """As for one law. The tail is taken to be no lighter than chi-squared's (Wilson and Hilferty)."""
-        samples, count = typical_departures(departure, windows)[:, ~np.isnan(departure)], len(self.laws)
-        scatter = 2 / (9 * count)
-        gaussian = np.sqrt(count * np.maximum((1 - scatter + _GAUSSIAN_SCORES * scatter**0.5) ** 3 - 1, 0))
-        limits = np.maximum(np.quantile(samples, QUANTILE, axis=1), gaussian[:windows]).clip(LOWEST_LIMIT)
-        calm = max(float(np.quantile(samples[0], CALM_QUANTILE)), LOWEST_LIMIT)
-        return limits, min(calm, float(limits.min()))
 
     @cached_property
     def _spreads_given_the_others(self) -> FloatArray:

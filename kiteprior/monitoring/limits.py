@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from kiteprior.compiler.stretches import held
+from kiteprior.compiler.windows import lowest
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
 
-QUANTILE = 0.9999  # Of the normal departures: where a limit starts out.
 CALM_QUANTILE = 0.95
 CALM_ROWS = 3
 LONGEST_HOLD = 12
@@ -15,6 +15,15 @@ LONGEST_HOLD = 12
 
 def window_lengths(count: int) -> list[int]:
     return [3**power for power in range(count)]
+
+
+def lasting(sizes: FloatArray, rows: int) -> FloatArray:
+    """The least over the rows that a `for` covers. A row with no residual ends a streak."""
+    return (
+        sizes
+        if rows == 1
+        else np.where(np.isnan(sizes), np.nan, np.nan_to_num(lowest(np.nan_to_num(sizes), rows)))
+    )
 
 
 def running_medians(departure: FloatArray, before: FloatArray) -> tuple[list[FloatArray], FloatArray]:

@@ -18,9 +18,10 @@ from kiteprior.monitoring.priors import Watched, watched_priors
 from kiteprior.monitoring.sensors import SensorProfile
 from kiteprior.serialising import from_plain, to_plain
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _FORMAT_1_KEYS = ("limits", "hold", "thresholds", "description")
 _FORMAT_2_KEYS = ("usual", "habits", "longest_for", "joint", "signatures")
+_FORMAT_3_KEYS = ("settling", "deaf", "assets", "promised_per_day")
 _UNKNOWN_SENSOR = SensorProfile(Extent(-np.inf, np.inf, ranged=True))
 
 
@@ -52,6 +53,12 @@ class Monitor:
     joint: Joint
     signatures: Signatures = field(default_factory=dict)
     silenced: tuple[str, ...] = ()  # Events whose forecast was judged useless. They have no threshold.
+    settling: Mapping[str, int] = field(
+        default_factory=dict
+    )  # By law: rows after a start, with wider limits.
+    deaf: tuple[str, ...] = ()  # Priors whose limits are too wide to trip. They do not count as checked.
+    assets: tuple[str, ...] = ()  # Those that training saw, if the spec has a `series` column.
+    promised_per_day: float | None = None  # The false alarms to expect, at the most.
     screens_ranges: bool = True  # Readings outside `range` were kept from the laws and the forecaster.
 
     @property
@@ -86,7 +93,10 @@ class Monitor:
         if not self.screens_ranges:
             return {"format_version": 1} | {key: document[key] for key in _FORMAT_1_KEYS}
         keys = [*_FORMAT_1_KEYS, *(["silenced"] if self.silenced else ()), *_FORMAT_2_KEYS]
-        return {"format_version": FORMAT_VERSION} | {key: document[key] for key in keys}
+        added = [key for key in _FORMAT_3_KEYS if getattr(self, key)]
+        return {"format_version": FORMAT_VERSION if added else 2} | {
+            key: document[key] for key in [*keys, *added]
+        }
 
     @classmethod
     def from_json(cls, document: Mapping[str, Any], spec: Spec) -> "Monitor":

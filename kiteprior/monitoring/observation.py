@@ -9,6 +9,7 @@ from kiteprior.compiler.residuals import FittedEquation
 from kiteprior.compiler.screening import Sieve
 from kiteprior.compiler.stack import ages
 from kiteprior.compiler.state import FittedState
+from kiteprior.compiler.stretches import held
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.compiler.transform import plan_of, sieved, variables_of
 from kiteprior.data.series import BoolArray, FloatArray, IntArray, Series
@@ -115,6 +116,7 @@ class Observation:
         scaled: float | FloatArray = self.monitor.limits[law.name][0]
         if (widening := self.monitor.usual[law.name].switching) != 1:
             switching = law.switching(self.tensors) | (self.residuals.ages == 0)
+            switching = held(switching, self.monitor.settling.get(law.name, 0))
             scaled = scaled * np.where(switching[rows], widening, 1.0)
         limit = (scaled + (outside.allowance[rows] if outside else 0.0)) * self.fitted(column).divisor[rows]
         return np.where(np.isnan(self.tensors.residuals[rows, column]), np.nan, limit)

@@ -9,7 +9,6 @@ import numpy as np
 from kiteprior.compiler.screening import out_of_range
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.compiler.transform import variables_of
-from kiteprior.compiler.windows import lowest
 from kiteprior.data.series import BoolArray, FloatArray
 from kiteprior.language.spec import UNBOUNDED, Constraint, Equation, Spec, Variable
 
@@ -56,17 +55,10 @@ class Watched:
         """The rows on end for which it must depart. A rule's `for` is part of its residual."""
         return max(self.subject.lasts, 1) if isinstance(self.subject, Equation) else 1
 
-    def lasting(self, sizes: FloatArray) -> FloatArray:
-        """The least over the rows that a `for` covers. A row with no residual ends a streak."""
-        if self.lasts == 1:
-            return sizes
-        least = np.nan_to_num(lowest(np.nan_to_num(sizes), self.lasts))
-        return np.where(np.isnan(sizes), np.nan, least)
-
-    def departure(self, tensors: SeriesTensors) -> FloatArray:
-        """The size of the scaled residual, or 1 where broken; NaN where it cannot be checked."""
+    def signed(self, tensors: SeriesTensors) -> FloatArray:
+        """The scaled residual, or 1 where broken; NaN where it cannot be checked."""
         if not isinstance(self.subject, Variable):
-            return self.lasting(np.abs(tensors.scaled_residuals[:, self.column], dtype=np.float64))
+            return tensors.scaled_residuals[:, self.column].astype(np.float64)
         values = tensors.values[:, self.column]
         return np.where(np.isnan(values), np.nan, out_of_range(self.subject, values))
 

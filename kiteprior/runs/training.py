@@ -11,7 +11,9 @@ import pandas as pd
 from kiteprior.compiler.stretches import runs
 from kiteprior.data.clock import time_text
 from kiteprior.data.loading import DataSource, load_dataset
+from kiteprior.data.series import Dataset, Split
 from kiteprior.data.splits.choice import describe_split
+from kiteprior.data.splits.partitions import whole
 from kiteprior.evaluation.baselines import BASELINES, score_baselines
 from kiteprior.evaluation.folds.blocks import fold_splits, require_valid_count
 from kiteprior.evaluation.folds.scoring import cross_validate
@@ -30,6 +32,7 @@ from kiteprior.learning.training.forecaster import Forecaster
 from kiteprior.learning.training.loop import Workplace
 from kiteprior.monitoring.diagnosis.signatures import learn_signatures
 from kiteprior.monitoring.episodes import touching
+from kiteprior.monitoring.monitor import Monitor
 from kiteprior.monitoring.sensitivity import sensitivities
 from kiteprior.monitoring.thresholds.fitting import fit_monitor, require_valid_budget
 from kiteprior.monitoring.thresholds.seen import seen_spans
@@ -116,6 +119,10 @@ def train(
         # Scalers and laws saw every label, but thresholds and baselines get only those the forecaster had.
         problem = thin_labels(problem, settings.finetune.label_fraction, seed)
         run = _scored_run(problem, forecaster, settings, seed, without, false_alarms_per_day, progress)
+        # A split that was asked for stands, as does the choice of which series are normal.
+        chosen = split or problem.dataset.split or len({each.normal for each in problem.dataset.series}) > 1
+        if not (forecaster or chosen):
+            run = _learned_from_every_row(run, problem.dataset)
         if distributed.rank() > 0:
             return run
         if crossed:
@@ -140,25 +147,10 @@ def _scored_run(
     false_alarms_per_day: float | None,
     progress: Progress,
 ) -> Run:
-    spec, dataset, split, tensors = problem.spec, problem.dataset, problem.split, problem.tensors
     progress("score", 0, 2)
-    risks = None
-    if forecaster:
-        risks = [forecaster.surface(tensors[span.series], span.rows)[..., -1] for span in split.validation]
-    monitor = fit_monitor(
-        spec,
-        dataset,
-        split,
-        tensors,
-        risks,
-        false_alarms_per_day=false_alarms_per_day,
-        muted=[prior.name for prior in select_priors(spec, without)],
-    )
-    monitor = dataclasses.replace(
-        monitor, signatures=learn_signatures(spec, problem.state, dataset, split.fit)
-    )
+    monitor = _monitor(problem, forecaster, without, false_alarms_per_day)
     provenance = Provenance.of(problem, labelled=forecaster is not None)
-    run = Run(spec, problem.state, monitor, forecaster, config, seed, without, provenance)
+    run = Run(problem.spec, problem.state, monitor, forecaster, config, seed, without, provenance)
     validation, test, seen = _judged_parts(run, problem)
     progress("score", 1, 2)
     run = with_verdicts(run, held_out_verdicts(run, validation, test) if forecaster and validation else {})
@@ -177,10 +169,51 @@ def _scored_run(
         "test": score_spans(run, test),
         "baselines": {},
         "false_alarms_per_day": false_alarms_per_day,
-        "set_aside": _set_aside_table(problem),
-        "smallest_faults": [dataclasses.asdict(each) for each in sensitivities(spec, problem.state, monitor)],
+        **_what_was_learned(problem, monitor),
         **run.metrics,
     }
+    return dataclasses.replace(run, monitor=monitor, metrics=metrics)
+
+
+def _monitor(
+    problem: Problem, forecaster: Forecaster | None, without: Sequence[str], per_day: float | None
+) -> Monitor:
+    spec, dataset, split, tensors, risks = problem.spec, problem.dataset, problem.split, problem.tensors, None
+    if forecaster:
+        risks = [forecaster.surface(tensors[span.series], span.rows)[..., -1] for span in split.validation]
+    muted = [prior.name for prior in select_priors(spec, without)]
+    monitor = fit_monitor(
+        spec, problem.state, dataset, split, tensors, risks, false_alarms_per_day=per_day, muted=muted
+    )
+    return dataclasses.replace(monitor, signatures=learn_signatures(spec, problem.state, dataset, split.fit))
+
+
+def _what_was_learned(problem: Problem, monitor: Monitor) -> dict[str, Any]:
+    smallest = sensitivities(problem.spec, problem.state, monitor)
+    return {
+        "set_aside": _set_aside_table(problem),
+        "smallest_faults": list(map(dataclasses.asdict, smallest)),
+    }
+
+
+def _learned_from_every_row(run: Run, dataset: Dataset) -> Run:
+    """The newest rows are the most like those to come. The scores were taken without them."""
+    spans = whole(dataset, range(len(dataset.series)))
+    problem = prepare(run.spec, dataclasses.replace(dataset, split=Split(spans, spans, spans, ())))
+    monitor = _monitor(problem, None, run.without, run.metrics["false_alarms_per_day"])
+    run = dataclasses.replace(
+        run, state=problem.state, monitor=monitor, provenance=Provenance.of(problem, labelled=False)
+    )
+    closing = (
+        _seen_alarms_text(judge_spans(run, dataset, spans), "all the rows"),
+        "With no forecast to test, the fits and limits were learned again from every row after scoring.",
+    )
+    metrics = (
+        run.metrics
+        | _what_was_learned(problem, monitor)
+        | {"notes": list(map(dataclasses.asdict, problem.notes))}
+    )
+    monitor = dataclasses.replace(monitor, description=(*monitor.description, *closing))
     return dataclasses.replace(run, monitor=monitor, metrics=metrics)
 
 
@@ -196,12 +229,12 @@ def _judged_parts(run: Run, problem: Problem) -> tuple[list[JudgedSpan], list[Ju
     return judged[:tested], judged[tested:rest], judged[rest:]
 
 
-def _seen_alarms_text(seen: Sequence[JudgedSpan]) -> str:
+def _seen_alarms_text(seen: Sequence[JudgedSpan], rows: str = "the training and validation rows") -> str:
     """Counted from the alarm column itself, so rows that were set aside count like any others."""
     alarms = sum(len(runs(each.alarm)) for each in seen)
     at_events = sum(int(touching(runs(each.alarm), each.truth.due).sum()) for each in seen)
     false = sum(each.truth.false_alarms(each.alarm) for each in seen)
-    text = f"On the training and validation rows, it raises {counted(alarms, 'alarm')}"
+    text = f"On {rows}, it raises {counted(alarms, 'alarm')}"
     if not at_events and not any(each.truth.quiet.any() for each in seen):
         return f"{text}; with no labels, true ones cannot be told from false."
     unlabelled = f", {rest} on rows with no label" if (rest := alarms - at_events - false) else ""

@@ -59,7 +59,7 @@ def fitted(series, risk=None, split=SPLIT, **options):
     state = fit_state(SPEC, dataset, split.fit)
     tensors = transform(SPEC, state, series)
     risks = None if risk is None else [risk[span.rows] for span in split.validation]
-    monitor = fit_monitor(SPEC, dataset, split, [tensors], risks, **options)
+    monitor = fit_monitor(SPEC, state, dataset, split, [tensors], risks, **options)
     return monitor, state, judged(monitor, state, series, risk)
 
 

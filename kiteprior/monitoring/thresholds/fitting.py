@@ -1,15 +1,17 @@
 """Fitting a monitor. It sees the fit, training and validation rows, and never the test rows."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kiteprior.compiler.set_aside import times_text
+from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.compiler.wording import duration_text
+from kiteprior.data.notes import listing
 from kiteprior.data.series import BoolArray, Dataset, Split
 from kiteprior.errors import ConfigError
 from kiteprior.language.spec import Spec
@@ -21,13 +23,10 @@ from kiteprior.monitoring.limits import CALM_ROWS, LONGEST_HOLD, window_lengths
 from kiteprior.monitoring.monitor import Monitor
 from kiteprior.monitoring.priors import watched_priors
 from kiteprior.monitoring.sensors import SensorProfile
-from kiteprior.monitoring.thresholds.budget import SAFETY_FACTOR
 from kiteprior.monitoring.thresholds.forecasts import Trial, choose_threshold
 from kiteprior.monitoring.thresholds.laws import LawLearner, LawLimits
-from kiteprior.monitoring.thresholds.seen import SeenRows
-from kiteprior.monitoring.thresholds.tails import MOST_WINDOWS
+from kiteprior.monitoring.thresholds.tails import DEFAULT_FALSE_ALARMS_PER_DAY
 
-DEFAULT_FALSE_ALARMS_PER_DAY = 1 / 30
 _LIKELY = "The event {} counts as likely"
 _DEAF = "Nothing can raise an alarm: add a law, a rule or a range to the spec."
 
@@ -42,6 +41,7 @@ def require_valid_budget(false_alarms_per_day: float | None) -> None:
 
 def fit_monitor(
     spec: Spec,
+    fits: FittedState,
     dataset: Dataset,
     split: Split,
     tensors: Sequence[SeriesTensors],
@@ -55,22 +55,30 @@ def fit_monitor(
     `muted` names constraints to leave out, and "bounds" leaves out the ranges.
     """
     require_valid_budget(false_alarms_per_day)
-    windows = sum(length <= max(spec.horizon, 9) for length in window_lengths(MOST_WINDOWS))
-    seen = SeenRows(dataset, split, tensors, spec.horizon, gap=window_lengths(windows)[-1] + LONGEST_HOLD)
-    budget = _budget(spec, [seen.truth], false_alarms_per_day)
-    keenest = SAFETY_FACTOR if false_alarms_per_day is None else 0
     priors = watched_priors(spec, muted)
-    laws = LawLearner(spec, seen, tensors, windows).learn(priors, budget, keenest)
+    laws = LawLearner(spec, fits, dataset, split, tensors).learn(priors, false_alarms_per_day)
+    spans = laws.seen.spans
     sensors = {
         variable.name: SensorProfile.learn(
-            variable, [tensors[span.series].values[span.rows, column] for span in seen.spans]
+            variable, [tensors[span.series].values[span.rows, column] for span in spans]
         )
         for column, variable in enumerate(spec.variables)
     }
-    description = _describe_laws(spec, laws, seen, windows, budget, false_alarms_per_day)
-    longest_for = max((prior.lasts for prior in priors), default=1)
     monitor = Monitor(
-        laws.limits, LONGEST_HOLD, {}, tuple(description), laws.usual, sensors, longest_for, laws.joint
+        laws.limits,
+        LONGEST_HOLD,
+        {},
+        tuple(_described(spec, laws)),
+        laws.usual,
+        sensors,
+        max((prior.lasts for prior in priors), default=1),
+        laws.joint,
+        settling=laws.settling,
+        deaf=laws.deaf,
+        assets=tuple(
+            dict.fromkeys(dataset.series[span.series].asset for span in spans if spec.series_column)
+        ),
+        promised_per_day=laws.budget.promised_per_day,
     )
     if validation_risk is not None:
         monitor = _with_forecasts(spec, monitor, split, tensors, validation_risk, false_alarms_per_day)
@@ -157,30 +165,36 @@ def _forecast_budget(spec: Spec, trials: Sequence[Trial], per_day: float | None)
     return max(budget - sum(trial.truth.false_alarms(trial.law_alarm) for trial in trials), 0)
 
 
-def _describe_laws(
-    spec: Spec, laws: LawLimits, seen: SeenRows, windows: int, budget: float, per_day: float | None
-) -> list[str]:
+def _described(spec: Spec, laws: LawLimits) -> Iterator[str]:
     if not laws.limits:
-        return ["No law, rule or range is watched."]
-    *shorter, longest = window_lengths(windows)
-    named = "The default budget" if per_day is None else f"The budget of {per_day:g} a day"
-    sentences = [
+        yield "No law, rule or range is watched."
+        return
+    seen, budget, rows_a_day = laws.seen, laws.budget, steps_per_day(spec)
+    *shorter, longest = window_lengths(max(map(len, laws.limits.values())))
+    yield (
         f"A law counts as broken when its typical residual over the last "
         f"{', '.join(map(str, shorter))} or {longest} rows is over its own limit; "
         "a rule or range, when it fails for longer than it did in normal operation. "
         f"An alarm clears after {CALM_ROWS} healthy rows, "
-        f"or after {duration_text(spec, LONGEST_HOLD)} if the fault comes and goes.",
-        f"The limits come from {duration_text(spec, int(laws.normal.sum()))} of "
-        f"{'normal' if seen.labelled else 'unlabelled'} data. "
-        f"{named} allows {counted(math.floor(budget), 'alarm')} there.",
-    ]
-    if laws.faulty.any():
-        sentences.append(
-            f"{counted(int(laws.faulty.sum()), 'row')} looked faulty and did not count as normal: "
-            f"{times_text(seen.dataset, seen.spans_of(laws.faulty))}."
+        f"or after {duration_text(spec, LONGEST_HOLD)} if the fault comes and goes."
+    )
+    promise = f"one false alarm in {duration_text(spec, rows_a_day / budget.promised_per_day)}"
+    yield (
+        f"The limits come from {duration_text(spec, budget.days * rows_a_day)} of "
+        f"{'normal' if seen.labelled else 'unlabelled'} data"
+    ) + (
+        f". That is too short to promise the budget: they can promise no better than {promise}."
+        if budget.promised_per_day > budget.asked_per_day
+        else f", and are set for {promise}."
+    )
+    if laws.faults:
+        faulty = np.any(list(laws.faults.values()), axis=0)
+        yield (
+            f"{counted(int(faulty.sum()), 'row')} looked faulty and did not count as normal "
+            f"({listing(list(laws.faults))}): {times_text(seen.dataset, seen.spans_of(faulty))}."
         )
-    if laws.relaxed:
-        sentences.append(
-            f"Often broken in normal data, so slow or unable to alarm: {', '.join(laws.relaxed)}."
+    if laws.deaf:
+        yield (
+            "So often broken in normal data that they are unable to alarm, and do not count as checked: "
+            f"{', '.join(laws.deaf)}."
         )
-    return sentences

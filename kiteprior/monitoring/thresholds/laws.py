@@ -1,4 +1,4 @@
-"""Learning each prior's limits from its own normal rows. Labels say which rows those are, and no more."""
+"""Learning each prior's limits from its own normal rows, as a fit that had not seen them would judge them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,108 +6,210 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kiteprior.compiler.evaluator import Evaluator
-from kiteprior.compiler.stretches import held
+from kiteprior.compiler.outliers import RECURRING, lasting_faults
+from kiteprior.compiler.residuals import FittedEquation
+from kiteprior.compiler.screening import blamed_zeros
+from kiteprior.compiler.state import FittedState
+from kiteprior.compiler.stretches import held, runs
 from kiteprior.compiler.tensors import SeriesTensors
-from kiteprior.data.series import BoolArray, FloatArray
+from kiteprior.data.series import BoolArray, Dataset, FloatArray, Split
 from kiteprior.language.expressions import Expression
-from kiteprior.language.spec import CurveInput, Equation, Spec
+from kiteprior.language.spec import CurveInput, Equation, Rule, Spec
 from kiteprior.monitoring.drift import DriftLimit
+from kiteprior.monitoring.episodes import steps_per_day
 from kiteprior.monitoring.extrapolation import LearnedRange, fitted_inputs, mode_of
 from kiteprior.monitoring.joint import LOWEST_LIMIT, Joint
+from kiteprior.monitoring.limits import (
+    CALM_QUANTILE,
+    LONGEST_HOLD,
+    lasting,
+    typical_departures,
+    window_lengths,
+)
 from kiteprior.monitoring.monitor import Usual
 from kiteprior.monitoring.priors import Watched
-from kiteprior.monitoring.thresholds.budget import History, choose_factors, further_factor
-from kiteprior.monitoring.thresholds.seen import SeenRows
-from kiteprior.monitoring.thresholds.tails import (
-    glitches,
-    lasting_faults,
-    lowest_limit,
-    normal_limits,
-    switching_factor,
-)
+from kiteprior.monitoring.thresholds.held_out import held_out
+from kiteprior.monitoring.thresholds.seen import SeenRows, seen_spans
+from kiteprior.monitoring.thresholds.tails import Budget, Tail, peak_rows, usual_index
 
 _THIN_END = 5  # Rows. A curve has not learned its shape where it has only so few.
 _MOST_THIN = 0.01
 _HARMFUL_SIDE = {"=": 0, ">=": -1, "<=": 1}
+_HEADROOM = 1.5  # Several sensors, each at its resolution, add up to more than one `within`.
+_FAR_OFF = 5.0  # Divisors.
+_CLEAR = 3.0  # Times the next peak.
+_FEW = 3
+_KEEN, _DEAF = 0.1, 1.25  # The limits of a rule or a range, whose departure is 0 or 1.
+_ROWS_A_WINDOW = 40  # The history must be so many times as long as a window, to show its peaks.
+_CLEARLY_WORSE = 1.5
+_FEWEST_STEADY = 0.25  # A share of the checked rows.
+_LONGEST_SETTLING = 12  # Rows.
 
 
 @dataclass(frozen=True, eq=False)
 class LawLimits:
     limits: dict[str, tuple[float, ...]]
     usual: dict[str, Usual]
-    relaxed: tuple[str, ...]  # Priors so often broken in normal rows that they got wider limits.
-    normal: BoolArray  # Of the seen rows, as is `faulty`.
-    faulty: BoolArray
+    settling: dict[str, int]
+    deaf: tuple[str, ...]
     joint: Joint
+    budget: Budget
+    seen: SeenRows
+    faults: dict[str, BoolArray]  # By prior: the seen rows that it took for faults, and did not learn from.
+
+
+@dataclass(frozen=True, eq=False)
+class _Normal:
+    """One prior on the rows that may teach it. The others are blank."""
+
+    signed: FloatArray  # Held out, and shrunk where its limits are wider.
+    tails: list[Tail]  # By window.
+    usual: Usual
+    settling: int = 0
 
 
 class LawLearner:
-    def __init__(self, spec: Spec, seen: SeenRows, tensors: Sequence[SeriesTensors], windows: int) -> None:
-        self._seen, self._tensors, self._windows = seen, tensors, windows
+    def __init__(
+        self, spec: Spec, fits: FittedState, dataset: Dataset, split: Split, tensors: Sequence[SeriesTensors]
+    ) -> None:
+        self._spec, self._fits, self._tensors = spec, fits, tensors
+        rows = sum(map(len, seen_spans(dataset, split)))
+        # Over more than a day, the residual of a healthy law follows the weather.
+        longest = max(min(rows / _ROWS_A_WINDOW, max(steps_per_day(spec), 27)), 9)
+        self._windows = [length for length in window_lengths(5) if length <= longest]
+        self._seen = seen = SeenRows(
+            dataset, split, tensors, spec.horizon, gap=self._windows[-1] + LONGEST_HOLD
+        )
         self._evaluators = [
             Evaluator(spec, replace(series, values=own.values))
             for series, own in zip(seen.dataset.series, tensors, strict=True)
         ]
-        self._longest = 3 ** (windows - 1)
         # A window may still hold an event's after-effects.
-        self._quiet = seen.truth.quiet & ~held(seen.truth.during, self._longest)
+        self._quiet = seen.truth.quiet & ~held(seen.truth.during, LONGEST_HOLD)
+        places: dict[str, int] = {}
+        assets = [places.setdefault(series.asset, len(places)) for series in seen.dataset.series]
+        self._assets = seen.values(lambda index: np.full(len(tensors[index].values), assets[index]))
 
-    def learn(self, priors: Sequence[Watched], false_alarms: float, keenest: float) -> LawLimits:
-        normal = self._quiet & ~self._lasting_faults(priors)
-        faulty = self._quiet & ~normal
-        histories, usual = [], {}
-        for prior in priors:
-            departure = self._departure(prior, normal)
-            bad = glitches(prior, departure, [self._readings(column) for column in prior.sensor_columns])
-            faulty |= bad
-            history, usual[prior.name] = self._learn_one(prior, np.where(bad, np.nan, departure))
-            histories.append(history)
-        truth = self._seen.truth
-        factors = dict(zip(histories, choose_factors(histories, truth, false_alarms, keenest), strict=True))
-        taught = dict(zip(priors, histories, strict=True))
-        joint, together = self._joint(taught, usual)
-        if together:
-            factor = further_factor(together, factors, truth, false_alarms, keenest)
-            joint = replace(joint, limits=tuple(together.limits(factor).tolist()), calm=together.calm)
-        return LawLimits(
-            {prior.name: tuple(own.limits(factors[own]).tolist()) for prior, own in taught.items()},
-            usual,
-            tuple(prior.name for prior, own in taught.items() if own.is_relaxed(factors[own])),
-            normal,
-            faulty,
-            joint,
+    def learn(self, priors: Sequence[Watched], per_day: float | None) -> LawLimits:
+        """`per_day` is the budget of false alarms that they share, if the user has set one."""
+        faults = {prior.name: self._lasting_faults(prior) for prior in priors}
+        # What is grossly wrong in one law is likely to be slightly wrong in its neighbours.
+        anywhere = np.any([np.zeros_like(self._quiet), *faults.values()], axis=0)
+        normal = self._quiet & ~(anywhere & (2 * anywhere.sum() <= self._quiet.sum()))
+        taught = {prior: self._taught(prior, normal, faults[prior.name]) for prior in priors}
+        laws = {prior: own for prior, own in taught.items() if prior.graded}
+        faulty = np.any([anywhere, *faults.values()], axis=0)
+        budget = Budget.of(
+            self._spec, int(normal.sum()), len(laws), len(runs(held(faulty, LONGEST_HOLD))), per_day
         )
 
-    def _joint(
-        self, taught: Mapping[Watched, History], usual: Mapping[str, Usual]
-    ) -> tuple[Joint, History | None]:
-        """It has a history if two laws with no `for` are ever checked on the same row."""
-        laws = {prior.name: prior for prior in taught if prior.graded}
+        indices = [usual_index([own.tails[at] for own in laws.values()]) for at in range(len(self._windows))]
+        limits = {
+            prior.name: _law_limits(prior, own.tails, budget.share, indices)
+            if prior.graded
+            else _rule_limits(prior, own.tails)
+            for prior, own in taught.items()
+        }
+        return LawLimits(
+            limits,
+            {prior.name: _usual(prior, own, min(limits[prior.name])) for prior, own in taught.items()},
+            {prior.name: own.settling for prior, own in taught.items() if own.settling},
+            tuple(prior.name for prior in priors if self._is_deaf(prior, min(limits[prior.name]), normal)),
+            self._joint(laws, budget.share),
+            budget,
+            self._seen,
+            {name: rows for name, rows in faults.items() if rows.any()},
+        )
 
-        def residuals(names: Sequence[str]) -> FloatArray:
-            table = np.empty((len(self._quiet), len(names)))
-            for place, law in enumerate(laws[name] for name in names):
-                signed = self._signed(law, usual[law.name].switching)
-                table[:, place] = np.where(np.isnan(taught[law].departure), np.nan, signed)
-            return table
+    def _lasting_faults(self, prior: Watched) -> BoolArray:
+        sizes = np.where(self._quiet, np.abs(self._signed(prior)), np.nan)
+        return lasting_faults(sizes, 1.0 if prior.graded else 0.25, steps_per_day(self._spec))
 
-        withins = np.array([self._within(law) for law in laws.values()])
-        joint = Joint.learn(list(laws), residuals(list(laws)), withins)
-        instant = np.array([laws[name].lasts == 1 for name in joint.laws], dtype=bool)
-        if instant.sum() < 2:
-            return joint, None
-        departure, _ = joint.departure(np.where(instant, residuals(joint.laws) - joint.centres, np.nan))
+    def _taught(self, prior: Watched, normal: BoolArray, faults: BoolArray) -> _Normal:
+        """Adds its brief faults to `faults`."""
+        signed = np.where(normal & ~faults, self._signed(prior), np.nan)
+        if not isinstance(law := prior.subject, Equation):
+            if not isinstance(law, Rule) and len(runs(signed > 0)) <= _FEW:
+                faults |= signed > 0
+                signed[faults] = np.nan
+            return _Normal(signed, self._tails(signed, _KEEN), Usual(_KEEN))
+        sensors = list(map(self._readings, prior.sensor_columns))
+        faults |= blamed_zeros(law, sensors, np.abs(signed) > _FAR_OFF).any(axis=0)
+        signed[faults] = np.nan
+        switching = self._seen.flags(lambda index: prior.switching(self._tensors[index]))
+        widening, settling = _after_switching(np.abs(signed), switching)
+        widenings = np.where(held(switching, settling), widening, 1.0)
+        faults |= self._brief_faults(np.abs(signed) / widenings)
+        signed[faults] = np.nan
+        inputs, outside = self._learned_inputs(prior, ~np.isnan(signed))
+        signed[outside] = np.nan
+        signed = self._held_out(law, signed)
+        departure = lasting(np.abs(signed), prior.lasts) / widenings
+        checked = departure[~np.isnan(departure)]
+        calm = max(1.0, float(np.quantile(checked, CALM_QUANTILE)) if len(checked) else 0.0)
+        return _Normal(
+            signed / widenings, self._tails(departure, 0.5), Usual(calm, None, inputs, widening), settling
+        )
+
+    def _brief_faults(self, sizes: FloatArray) -> BoolArray:
+        """A few peaks that stand clear of all the rest. Many are how the plant behaves."""
+        rows = peak_rows(np.nan_to_num(sizes), LONGEST_HOLD)[: RECURRING + 1]
+        heights = np.maximum(sizes[rows], _HEADROOM)
+        if not len(clear := np.flatnonzero(heights[:-1] > _CLEAR * heights[1:])):
+            return np.zeros(len(sizes), dtype=bool)
+        return sizes > heights[clear[-1] + 1]
+
+    def _tails(self, departure: FloatArray, least: float) -> list[Tail]:
+        medians = zip(typical_departures(departure, len(self._windows)), self._windows, strict=True)
+        return [Tail.of(own[peak_rows(own, max(length, LONGEST_HOLD))], least) for own, length in medians]
+
+    def _held_out(self, law: Equation, signed: FloatArray) -> FloatArray:
+        fit = self._fits.equations[law.name]
+        groups = np.nan_to_num(self._values(mode_of(law)) + 1000 * self._assets * law.per_series).astype(
+            np.int64
+        )
+        taught = self._seen.fitted & ~np.isnan(signed)
+        return held_out(law, fit, signed, self._divisor(law), taught, groups, self._values)
+
+    def _divisor(self, law: Equation) -> FloatArray:
+        fit = self._fits.equations[law.name]
+        return self._seen.values(lambda index: FittedEquation(law, fit, self._evaluators[index]).divisor)
+
+    def _is_deaf(self, prior: Watched, narrowest: float, normal: BoolArray) -> bool:
+        """For a law: it would hold even if its measured side fell from its highest to nothing."""
+        if not isinstance(law := prior.subject, Equation):
+            return narrowest >= 1
+        checked = normal & ~np.isnan(self._signed(prior))
+        measured = self._values(law.measured.value)[checked]
+        if len(measured := measured[~np.isnan(measured)]) == 0 or not np.ptp(measured):
+            return False
+        reach = max(measured.max(), 0.0) - min(measured.min(), 0.0)
+        return bool(narrowest * np.median(self._divisor(law)[checked]) * law.unit.scale > reach)
+
+    def _joint(self, laws: Mapping[Watched, _Normal], alarms: float) -> Joint:
+        """It has limits if two laws with no `for` are ever checked on the same row."""
+        by_name = {prior.name: own.signed for prior, own in laws.items()}
+        table = np.array(list(by_name.values())).reshape(len(laws), len(self._quiet)).T
+        joint = Joint.learn(list(by_name), table, np.array([self._within(law) for law in laws]))
+        if sum(law.lasts == 1 for law in laws) < 2:
+            return joint
+        table[:, [law.lasts > 1 for law in laws]] = np.nan
+        departure, _ = joint.departure(
+            table[:, [list(by_name).index(name) for name in joint.laws]] - joint.centres
+        )
         if np.isnan(departure).all():
-            return joint, None
-        return joint, History(LOWEST_LIMIT, departure, *joint.normal_limits(departure, self._windows))
+            return joint
+        calm = max(float(np.nanquantile(departure, CALM_QUANTILE)), LOWEST_LIMIT)
+        limits = [
+            max(tail.limit(alarms, usual_index([tail])), LOWEST_LIMIT) for tail in self._tails(departure, 1.0)
+        ]
+        return replace(joint, limits=tuple(limits), calm=min(calm, *limits))
 
-    def _signed(self, law: Watched, widening: float) -> FloatArray:
-        """The scaled residual, shrunk where the limits are wider."""
-        scaled = self._seen.values(lambda index: self._tensors[index].scaled_residuals[:, law.column])
-        return scaled if widening == 1 else scaled / np.where(self._switching(law), widening, 1.0)
+    def _readings(self, column: int) -> FloatArray:
+        return self._seen.values(lambda index: self._tensors[index].values[:, column])
 
-    def _switching(self, prior: Watched) -> BoolArray:
-        return self._seen.flags(lambda index: prior.switching(self._tensors[index]))
+    def _signed(self, prior: Watched) -> FloatArray:
+        return self._seen.values(lambda index: prior.signed(self._tensors[index]))
 
     def _within(self, law: Watched) -> float:
         """As a share of the divisor."""
@@ -116,32 +218,6 @@ class LawLearner:
         with np.errstate(all="ignore"):
             shares = law.subject.within * own.scaled_residuals[:, law.column] / own.residuals[:, law.column]
         return float(np.median(shares[known])) if (known := np.isfinite(shares)).any() else 0.0
-
-    def _learn_one(self, prior: Watched, departure: FloatArray) -> tuple[History, Usual]:
-        inputs, outside = self._learned_inputs(prior, ~np.isnan(departure))
-        departure[outside] = np.nan
-        switching = self._switching(prior)
-        factor = switching_factor(departure, switching)
-        departure[switching] /= factor
-        signed = self._signed(prior, factor) if prior.graded else departure
-        limits, calm = normal_limits(prior, departure, signed, self._windows)
-        drift = self._drift_limit(prior, ~np.isnan(departure))
-        return History(lowest_limit(prior), departure, limits, calm), Usual(calm, drift, inputs, factor)
-
-    def _departure(self, prior: Watched, rows: BoolArray) -> FloatArray:
-        return np.where(rows, self._seen.values(lambda index: prior.departure(self._tensors[index])), np.nan)
-
-    def _readings(self, column: int) -> FloatArray:
-        return self._seen.values(lambda index: self._tensors[index].values[:, column])
-
-    def _lasting_faults(self, priors: Sequence[Watched]) -> BoolArray:
-        """What is grossly wrong in one law is likely to be slightly wrong in its neighbours."""
-        found = np.zeros_like(self._quiet)
-        for prior in priors:
-            found |= lasting_faults(prior, self._departure(prior, self._quiet), labelled=self._seen.labelled)
-        found = held(found, self._longest) & self._quiet
-        # What most rows do is normal, whatever it looks like.
-        return found & (2 * found.sum() <= self._quiet.sum())
 
     def _learned_inputs(self, prior: Watched, sound: BoolArray) -> tuple[tuple[LearnedRange, ...], BoolArray]:
         """The range of each input where the law was fitted, and the rows that lie outside one of them."""
@@ -163,7 +239,45 @@ class LawLearner:
     def _values(self, expression: Expression) -> FloatArray:
         return self._seen.values(lambda index: self._evaluators[index].value(expression))
 
-    def _drift_limit(self, prior: Watched, sound: BoolArray) -> DriftLimit | None:
-        if not isinstance(law := prior.subject, Equation):
-            return None
-        return DriftLimit.learn(self._signed(prior, 1)[sound], _HARMFUL_SIDE[law.relation])
+
+def _usual(prior: Watched, normal: _Normal, narrowest: float) -> Usual:
+    drift = None
+    if isinstance(law := prior.subject, Equation):
+        drift = DriftLimit.learn(
+            normal.signed[~np.isnan(normal.signed)], _HARMFUL_SIDE[law.relation], narrowest
+        )
+    return replace(normal.usual, calm=min(normal.usual.calm, narrowest), drift=drift)
+
+
+def _law_limits(
+    law: Watched, tails: Sequence[Tail], alarms: float, indices: Sequence[float]
+) -> tuple[float, ...]:
+    assert isinstance(law.subject, Equation)
+    lowest = _HEADROOM if law.subject.tolerance is None else 1.0
+    limits = [max(tail.limit(alarms, index), lowest) for tail, index in zip(tails, indices, strict=True)]
+    return tuple(np.minimum.accumulate(limits).tolist())
+
+
+def _rule_limits(prior: Watched, tails: Sequence[Tail]) -> tuple[float, ...]:
+    """It must fail for longer than it did in normal operation, unless its own `for` says how long."""
+    stated = isinstance(prior.subject, Rule) and prior.subject.lasts > 0
+    return tuple(_DEAF if tail.highest and not stated else _KEEN for tail in tails)
+
+
+def _after_switching(sizes: FloatArray, switching: BoolArray) -> tuple[float, int]:
+    """How many times wider the limits must be at a start or a stop, and for how many rows after it."""
+    checked, rows = ~np.isnan(sizes), np.arange(len(sizes))
+    since = rows - np.maximum.accumulate(np.where(switching, rows, 0))
+    tails = (0.99, 0.9999)
+    for longest in (_LONGEST_SETTLING, 3, 0):
+        if len(steady := sizes[checked & (since > longest)]) > _FEWEST_STEADY * checked.sum():
+            break
+    else:
+        return 1.0, 0
+    usual, factors = np.maximum(np.quantile(steady, tails), 1), []
+    for age in range(longest + 1):
+        own = sizes[checked & (since == age)]
+        factors.append(float((np.quantile(own, tails) / usual).max()) if len(own) > RECURRING else 0.0)
+    if not len(worse := np.flatnonzero(np.array(factors) > _CLEARLY_WORSE)):
+        return 1.0, 0
+    return max(factors), int(worse[-1])

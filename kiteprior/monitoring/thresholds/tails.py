@@ -1,86 +1,80 @@
-"""How far one prior strays in normal operation, and which rows are faults that no limit may learn."""
+"""How far a departure will reach in rows to come, judged by the peaks that it has reached so far.
 
+The highest peaks are taken to follow a power law, which is true of heavy tails and cautious of light ones.
+"""
+
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import maximum_filter1d
 
-from kiteprior.compiler.outliers import RECURRING, lasting_departures, tail_end
-from kiteprior.compiler.screening import blamed_zeros
-from kiteprior.compiler.stretches import runs
-from kiteprior.data.series import BoolArray, FloatArray
-from kiteprior.language.spec import Equation, Rule
-from kiteprior.monitoring.limits import CALM_QUANTILE, QUANTILE, typical_departures, window_lengths
-from kiteprior.monitoring.priors import Watched
+from kiteprior.data.series import FloatArray, IntArray
+from kiteprior.language.spec import Spec
+from kiteprior.monitoring.episodes import steps_per_day
 
-_GAUSSIAN_LIMITS = np.array([3.9, 2.8, 2.0, 1.5, 1.2])  # That quantile for unit noise, by window.
-MOST_WINDOWS = len(_GAUSSIAN_LIMITS)
-_HEADROOM = 1.5  # Several sensors, each at its resolution, add up to more than one `within`.
-_CLEARLY_WORSE = 1.5
-_FEWEST_STEADY = 0.25  # A share of the checked rows.
-_FEW = 3
-_FAR_OFF = 5.0  # Divisors.
-
-
-def lowest_limit(prior: Watched) -> float:
-    """A scaled residual under 1 is inside its spread or its `within`; a rule's departure is 0 or 1."""
-    return 1.0 if prior.graded else 0.1
+DEFAULT_FALSE_ALARMS_PER_DAY = 1 / 30
+_ROWS_AN_ALARM = 300  # With slow rows, one alarm a month would stand for much of the time.
+_TESTS_A_LAW = 2  # Its windows mostly trip together.
+_SPARE_TESTS = 8  # For the joint test, and for the luck of a short history with few laws.
+_SHORT_SHARE = 0.03  # Alarms for each test. A short history says nothing of a tail beyond that.
+_LEAST_ALARMS = 0.1
+_PEAKS = 5  # That a tail is fitted to.
+_USUAL_INDEX = 0.12  # A Gaussian's, at the level of its highest peaks.
+_BORROWED = 8  # Peaks: the weight of the other laws' tails in one's own.
 
 
-def normal_limits(
-    prior: Watched, departure: FloatArray, signed: FloatArray, windows: int
-) -> tuple[FloatArray, float]:
-    """For each window, the departure that one checked row in ten thousand passes; and the calm level.
+@dataclass(frozen=True)
+class Budget:
+    days: float  # Of normal rows, or thousands of cycles.
+    asked_per_day: float
+    promised_per_day: float  # More than was asked, if the history is too short for that.
+    share: float  # The false alarms that one window of one law may raise in as many new rows.
 
-    `signed` has the same rows' residuals, before any `for`, which must not make a law keener.
-    """
-    samples = typical_departures(departure, windows)[:, ~np.isnan(departure)]
-    if prior.lasts > 1:
-        # What is briefer than the `for` does not move these windows' medians anyway.
-        long = np.array(window_lengths(windows)) > 2 * prior.lasts
-        sizes = np.where(np.isnan(departure), np.nan, np.abs(signed))
-        samples[long] = typical_departures(sizes, windows)[long][:, ~np.isnan(departure)]
-    limits = np.quantile(samples, QUANTILE, axis=1) if samples.size else np.zeros(windows)
-    calm = lowest_limit(prior)
-    if isinstance(law := prior.subject, Equation):
-        # Few rows understate the tail, so it is taken to be no lighter than a Gaussian's.
-        middle = 0.5 if law.relation == "=" else 0.75  # Half of a one-sided residual is zero.
-        spread = np.quantile(np.abs(signed[~np.isnan(departure)]), middle) / 0.6745 if samples.size else 1.0
-        limits = np.maximum(limits, spread * _GAUSSIAN_LIMITS[:windows])
-        calm = max(calm, float(np.quantile(samples[0], CALM_QUANTILE)) if samples.size else 0.0)
-    stated = isinstance(prior.subject, Equation) and prior.subject.tolerance is not None
-    limits = np.maximum(limits, lowest_limit(prior) * (1 if stated else _HEADROOM))
-    return limits, min(calm, float(limits.min()))
+    @classmethod
+    def of(cls, spec: Spec, rows: int, laws: int, faults: int, per_day: float | None) -> "Budget":
+        days, tests = max(rows, 1) / steps_per_day(spec), _TESTS_A_LAW * laws + _SPARE_TESTS
+        asked = DEFAULT_FALSE_ALARMS_PER_DAY if per_day is None else per_day
+        # Faults that nobody logged will come again, and their alarms will pass for false ones.
+        alarms = max(asked * days - faults, asked * days / 4, _LEAST_ALARMS)
+        if per_day is None and asked * days < 1:
+            alarms = max(1, _SHORT_SHARE * tests)
+        elif per_day is None:
+            alarms = min(alarms, max(rows / _ROWS_AN_ALARM, 1))
+        return cls(days, asked, max(asked, max(alarms, 1) / days), alarms / tests)
 
 
-def switching_factor(departure: FloatArray, switching: BoolArray) -> float:
-    """How many times wider the limit must be where something starts or stops, between two readings."""
-    checked = ~np.isnan(departure)
-    switched, steady = departure[checked & switching], departure[checked & ~switching]
-    if len(switched) <= RECURRING or len(steady) <= _FEWEST_STEADY * checked.sum():
-        return 1.0
-    tails = (0.99, 0.9999)
-    factor = float((np.quantile(switched, tails) / np.maximum(np.quantile(steady, tails), 1)).max())
-    return factor if factor > _CLEARLY_WORSE else 1.0
+def peak_rows(values: FloatArray, apart: int) -> IntArray:
+    """The highest row of each excursion, highest first. Two are at least `apart` rows from each other."""
+    rows = np.flatnonzero((values == maximum_filter1d(values, 2 * apart + 1)) & (values > 0))
+    rows = rows[np.diff(rows, prepend=-np.inf) > apart]
+    return rows[np.argsort(-values[rows], kind="stable")]
 
 
-def lasting_faults(prior: Watched, departure: FloatArray, *, labelled: bool) -> BoolArray:
-    """Long and gross departures. One that keeps recurring where the labels say normal is taken as normal."""
-    found = lasting_departures(departure, lowest_limit(prior))
-    return found & (not labelled or len(runs(found[~np.isnan(departure)])) <= RECURRING)
+@dataclass(frozen=True)
+class Tail:
+    start: float  # So many `peaks` pass it.
+    peaks: int
+    logs: float  # The sum of their logarithms over it.
+    highest: float
+
+    @classmethod
+    def of(cls, peaks: FloatArray, least: float) -> "Tail":
+        """`peaks` fall. No tail starts below `least`, where rounding gives ratios that mean nothing."""
+        count = min(_PEAKS, len(peaks) // 2)
+        start = max(float(peaks[count]) if len(peaks) else 0.0, least)
+        over = peaks[:count][peaks[:count] >= start]
+        return cls(start, len(over), float(np.log(over / start).sum()), float(peaks.max(initial=0)))
+
+    def limit(self, alarms: float, usual_index: float) -> float:
+        """What so many peaks would pass in as many new rows. It allows for the error of the index itself."""
+        weight = self.peaks + _BORROWED
+        index = (self.logs + _BORROWED * usual_index) / weight
+        rarity = math.log(max((self.peaks + 1) / alarms, 1))
+        return self.start * math.exp(index * weight * math.expm1(rarity / weight))
 
 
-def glitches(prior: Watched, departure: FloatArray, sensors: Sequence[FloatArray]) -> BoolArray:
-    """Brief departures that a bad reading explains, or that stand alone. `sensors` are the prior's own."""
-    subject, checked = prior.subject, departure[~np.isnan(departure)]
-    if isinstance(subject, Rule) or not len(checked):
-        return np.zeros(len(departure), dtype=bool)
-    if not isinstance(subject, Equation):
-        return _if_few(departure > 0)
-    dropouts = blamed_zeros(subject, sensors, departure > _FAR_OFF).any(axis=0)
-    rest = departure[~np.isnan(departure) & ~dropouts]
-    end = tail_end(rest, max(float(np.quantile(checked, 0.9)), 1.0), gap=3)
-    return dropouts | _if_few((departure > end) & ~dropouts)
-
-
-def _if_few(flags: BoolArray) -> BoolArray:
-    return flags & (len(runs(flags)) <= _FEW)
+def usual_index(tails: Sequence[Tail]) -> float:
+    own = [tail.logs / tail.peaks for tail in tails if tail.peaks]
+    return float(np.median([_USUAL_INDEX, *own]))

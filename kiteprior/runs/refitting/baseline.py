@@ -160,6 +160,7 @@ def _monitor(
     spec, extents = run.spec, run.monitor.extents(run.spec)
     fresh = fit_monitor(
         spec,
+        run.state,
         dataset,
         Split(spans, (), (), ()),
         [sound_transform(spec, run.state, extents, series) for series in dataset.series],
