@@ -45,7 +45,7 @@ class History:
             for place, normal in sound.masks.items()
             if places[place] in fitted
         }
-        self.dataset = sound.dataset
+        self.dataset, self.fit_rows = sound.dataset, self.masks
         if (rows := sum(int(mask.sum()) for mask in self.masks.values())) < FEWEST_ROWS:
             raise _too_few(rows)
         self.fitted = Sample(spec, self.dataset, self.masks)

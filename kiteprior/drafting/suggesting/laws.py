@@ -28,10 +28,10 @@ class LawWriter:
     def __init__(self, readings: Readings, tolerances: Tolerances, names: NamePool) -> None:
         self._readings, self._tolerances, self._names = readings, tolerances, names
 
-    def level(self, relation: Relation) -> Proposal:
-        """If it is refused, the sensor is still held to its usual level."""
+    def level(self, relation: Relation) -> Proposal | None:
+        """If it is refused, a steady sensor is still held to its usual level."""
         trial, variable = relation.trial, self._variable(relation.trial)
-        usual = self.usual(variable, relation.usual)
+        usual = self.usual(variable, relation.usual) if self._tolerances.is_steady(variable.name) else None
         if trial is relation.usual:
             return usual
         order = np.argsort(contributions(self._readings, trial))[::-1]
@@ -93,7 +93,11 @@ class LawWriter:
         evidence += [
             f"The data cannot tell {term.text} from {twin.text} here." for term, twin in relation.twins
         ]
-        within = rounded_up(self._in_unit(trial, self._tolerances.within(trial)))
+        within = rounded_up(
+            max(
+                self._in_unit(trial, self._tolerances.within(trial)), self._tolerances.material(variable.name)
+            )
+        )
         needs = (grouping.declaration,) if grouping.declaration else ()
         return Proposal(section, name, statement, " ".join(evidence), within, unit, needs)
 

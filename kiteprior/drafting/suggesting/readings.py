@@ -44,11 +44,22 @@ class Readings:
         table = np.array([self.sample.column(index) for index in range(len(self.variables))]).T
         self._same_row = Evaluator(self.spec, replace(history.dataset.series[0], values=table))
         self.of = lru_cache(_CACHED_TERMS)(self._columns)
-        self.moving = [name for name in self.variables if self.is_usable(reading(name))]
+        self.moving = [
+            name for name in self.variables if self.is_usable(reading(name)) and not self.is_direction(name)
+        ]
 
     def is_usable(self, term: Term) -> bool:
         columns = self.of(term)
         return bool(columns.spread) and int(columns.known.sum()) >= FEWEST_ROWS // 2
+
+    def is_direction(self, sensor: str) -> bool:
+        """It goes round the compass and starts again, which no sum of terms can follow."""
+        values = self.history.fitted.column(self.spec.variables.index(self.variables[sensor]))
+        values = values[~np.isnan(values)]
+        turn = 2 * np.pi if self.variables[sensor].unit.text == "rad" else 360
+        return bool(0.95 * turn < np.ptp(values) <= 1.01 * turn) and bool(
+            (np.abs(np.diff(values)) > 0.9 * turn).any()
+        )
 
     def declared(self, sensor: str) -> FloatArray:
         """In the sensor's own unit."""

@@ -144,7 +144,7 @@ class Relations:
         is_blunt = self._tolerances.within(trial) > max(self._tolerances.within(usual), 1.0)
         if (
             is_blunt
-            or trial.error > ROUGHEST * usual.error
+            or trial.error > (ROUGHEST if self._tolerances.is_steady(sensor) else 0.32) * usual.error
             or (trial.sensors and self._written.relates([sensor, *trial.sensors]))
         ):
             trial = usual
@@ -169,7 +169,8 @@ class Relations:
         kept = search.with_terms(best, trial.terms)
         candidates = [grown, search.pruned(kept, ())] if kept else [grown]
         best = min(candidates, key=_price)
-        is_better = error_ratio(best, trial, search.floor) <= _WORTH_GROUPS and is_steadily_better(
+        worth = _WORTH_GROUPS if best.grouping.sensors else 0.9
+        is_better = error_ratio(best, trial, search.floor) <= worth and is_steadily_better(
             best, trial, search.floor
         )
         return best if is_better else None

@@ -23,7 +23,7 @@ from kiteprior.drafting.suggesting.readings import Readings
 from kiteprior.drafting.suggesting.relations import Relations
 from kiteprior.drafting.suggesting.switching import StatusRules
 from kiteprior.drafting.suggesting.tolerances import Tolerances
-from kiteprior.drafting.suggesting.vetting import vet
+from kiteprior.drafting.suggesting.vetting import rehearse, vet
 from kiteprior.drafting.suggesting.written import Written
 from kiteprior.drafting.text import NamePool
 from kiteprior.errors import ConfigError
@@ -103,7 +103,9 @@ def suggest(
         if not written.controls(status) and (control := find_control(readings, timeline, tolerances, status)):
             proposals.append(control)
         proposals += rules.ties(status)
-    proposals = vet(proposals, document, history.survey, steps.counter("checking", len(proposals)))
+    proposals, survey = rehearse(proposals, document, history)
+    proposals = vet(proposals, document, survey, steps.counter("checking", len(proposals)))
+    proposals, _ = rehearse(proposals, document, history)
     unread = _unread(_compiled(document, proposals))
     habits = [rule for status in statuses if status in unread for rule in rules.habits(status)]
     proposals += vet(habits, document, history.survey, lambda: None)
@@ -165,11 +167,15 @@ def _laws(
     writer = LawWriter(readings, tolerances, names)
     for sensor in steps.over("changes", sensors):
         if level := levels.get(sensor):
-            law = writer.level(level)
-            yield balances.at_junction(level, law) or law
-            if sensor not in followed and (change := relations.change(level)):
+            if law := writer.level(level):
+                yield balances.at_junction(level, law) or law
+            if (
+                sensor not in followed
+                and tolerances.is_steady(sensor)
+                and (change := relations.change(level))
+            ):
                 yield writer.change(change)
-        elif not np.isnan(readings.declared(sensor)).all():
+        elif np.nan_to_num(readings.declared(sensor)).any() and not readings.is_direction(sensor):
             yield writer.usual(readings.variables[sensor], None)
 
 

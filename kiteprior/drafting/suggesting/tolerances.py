@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from kiteprior.data.clock import DAY
 from kiteprior.drafting.suggesting.readings import Readings, resolution
 from kiteprior.drafting.suggesting.terms import Form, Term, reading
 from kiteprior.drafting.suggesting.trials import BLOCKS, Trial, contributions
@@ -14,6 +15,10 @@ _STRETCHES = 20
 _MEMORY = 0.5  # The correlation of each stretch's level with the last. Noise seldom gives so much.
 _REACH = 1.5  # What has wandered so far in training will go further in use.
 _FINEST_SHARE = 0.005  # Of a sensor's spread. No instrument is trusted further, however exact the data.
+_MATERIAL = 0.07  # Of a sensor's working span. A lesser departure is not worth an alarm.
+_ACCURACY = 0.005
+_BRIEF = 7 * DAY  # So short a history cannot show which sensors follow the weather.
+_BELL = (2.5, 7.0)  # The width of nearly all readings, in widths of their middle half.
 _LINEAR = (Form.READING, Form.LAG, Form.RATE, Form.MEAN_OVER_STEP)
 
 
@@ -21,11 +26,35 @@ class Tolerances:
     def __init__(self, readings: Readings) -> None:
         self._readings = readings
         self.count_of = cache(self._count_of)
+        self.is_steady = cache(self._is_steady)
         self.is_continuous = cache(self._is_continuous)
 
     def _is_continuous(self, sensor: str) -> bool:
         """A status or a stage is not, and is exact."""
         return len(np.unique(self._readings.declared(sensor))) > _FEW_LEVELS
+
+    def _is_steady(self, sensor: str) -> bool:
+        """Whether it scatters about one level, day after day, as what the plant controls does."""
+        readings, spec = self._readings, self._readings.spec
+        values = readings.declared(sensor)
+        values = values[~np.isnan(values)]
+        low, lower, upper, high = np.quantile(values, [0.001, 0.25, 0.75, 0.999])
+        days = len(readings.history.fitted) * spec.step / DAY
+        if spec.counted or days * DAY < _BRIEF or high - low <= 4 * self.count_of(sensor):
+            return True
+        if not _BELL[0] * (upper - lower) < high - low < _BELL[1] * (upper - lower):
+            return False
+        levels = np.array([part.mean() for part in np.array_split(values, int(min(days, len(values))))])
+        levels -= levels.mean()
+        return bool(levels[1:] @ levels[:-1] / (len(levels) - 1) < 0.1 * values.var())
+
+    def span_of(self, sensor: str) -> float:
+        """In its own unit: that of nine readings in ten."""
+        return float(np.ptp(np.nanquantile(self._readings.declared(sensor), [0.05, 0.95])))
+
+    def material(self, sensor: str) -> float:
+        level = abs(float(np.nanmedian(self._readings.declared(sensor))))
+        return max(_MATERIAL * self.span_of(sensor), 0 if self.is_steady(sensor) else _ACCURACY * level)
 
     def _count_of(self, sensor: str) -> float:
         """In its own unit."""

@@ -9,12 +9,21 @@ from kiteprior.checking.constraints import check_constraints
 from kiteprior.checking.judging import Judge
 from kiteprior.checking.results import ConstraintCheck
 from kiteprior.checking.survey import Survey
+from kiteprior.compiler.fitting import fit_state
+from kiteprior.compiler.set_aside import spans_of
+from kiteprior.compiler.stretches import held, runs
+from kiteprior.compiler.transform import sound_transform
+from kiteprior.data.fleets import with_peers
+from kiteprior.data.series import Dataset, Span, Split
 from kiteprior.drafting.suggesting.document import Document
+from kiteprior.drafting.suggesting.history import History
 from kiteprior.drafting.suggesting.proposals import Proposal, Section
 from kiteprior.drafting.suggesting.spelling import rounded_up
 from kiteprior.drafting.suggesting.terms import span
 from kiteprior.language import Analysis
 from kiteprior.language.spec import Equation
+from kiteprior.monitoring.priors import watched_priors
+from kiteprior.monitoring.thresholds.laws import LawLearner
 
 # Far enough under what `check` refuses for the law to pass on later rows as well.
 _MOST_BROKEN = 0.015
@@ -112,3 +121,35 @@ def _explained(proposal: Proposal, strict: ConstraintCheck, widened: bool) -> Pr
     else:
         remark += ", but briefly, so `for` waits them out."
     return replace(proposal, evidence=f"{proposal.evidence} {remark}", loosened=widened)
+
+
+def rehearse(
+    proposals: Sequence[Proposal], document: Document, history: History
+) -> tuple[list[Proposal], Survey]:
+    """Those that are worth having under the limits that `train` would learn, and the rows less its faults."""
+    proposals = list(proposals)
+    analysis, refused = document.analysed(proposals)
+    while refused:
+        proposals = [left for each in proposals if (left := each.fallback if each in refused else each)]
+        analysis, refused = document.analysed(proposals)
+    assert analysis.spec is not None
+    spec, dataset = analysis.spec, history.survey.dataset
+    fitted = spans_of(history.fit_rows)
+    split = Split(fitted, fitted, tuple(Span(at, 0, len(each)) for at, each in enumerate(dataset.series)), ())
+    fits = fit_state(spec, dataset, fitted)
+    tensors = [sound_transform(spec, fits, history.survey.extents, each) for each in history.dataset.series]
+    laws = LawLearner(spec, fits, dataset, split, tensors).learn(watched_priors(spec), None)
+    seen, days = laws.seen, laws.budget.days
+    worthless = set(laws.deaf)
+    worthless |= {
+        name for name, rows in laws.faults.items() if len(runs(held(rows, 12))) > max(3, 0.3 * days)
+    }
+    kept = [left for each in proposals if (left := each.fallback if each.name in worthless else each)]
+    faulty = np.any(
+        [np.zeros_like(seen.fitted), *(rows for name, rows in laws.faults.items() if name not in worthless)],
+        axis=0,
+    )
+    series = [replace(each, values=each.values.copy()) for each in dataset.series]
+    for own in seen.spans_of(faulty):
+        series[own.series].values[own.rows] = np.nan
+    return kept, Survey(history.spec, with_peers(spec, Dataset(tuple(series))), 0.0)
