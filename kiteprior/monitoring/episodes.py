@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from kiteprior.compiler.stretches import leading, runs, touching
+from kiteprior.compiler.stretches import leading, runs
 from kiteprior.data.labels.episodes import episodes
 from kiteprior.data.series import BoolArray, IntArray
 from kiteprior.language.spec import Spec
@@ -42,6 +42,7 @@ class Truth:
     quiet: BoolArray  # Known to have no event, and none is due: an alarm here is false.
     events: IntArray  # Start and stop of each.
     approaches: IntArray  # The horizon before each, cut short by the event before it.
+    horizon: int
 
     @classmethod
     def of(cls, events: NDArray, horizon: int) -> "Truth":
@@ -51,9 +52,20 @@ class Truth:
         starts, previous_stops = intervals[:, 0], np.append(0, intervals[:, 1])[:-1]
         approaches = np.column_stack([np.maximum(starts - horizon, previous_stops), starts])
         due = leading(during, horizon)
-        return cls(during, outside, due, outside & ~due, intervals, approaches)
+        return cls(during, outside, due, outside & ~due, intervals, approaches, horizon)
+
+    def are_false(self, alarms: IntArray) -> BoolArray:
+        """Each stands on quiet rows, and no event falls due within a horizon of them."""
+        due = first_true(alarms, self.due)
+        waited = np.diff(np.append(0, np.cumsum(self.quiet))[np.column_stack([alarms[:, 0], due])])[:, 0]
+        return waited > np.where(due < alarms[:, 1], self.horizon, 0)
 
     def false_alarms(self, alarm: BoolArray) -> int:
-        """Alarms that stand on quiet rows and never meet an event or the horizon before one."""
-        alarms = runs(alarm)
-        return int((touching(alarms, self.quiet) & ~touching(alarms, self.due)).sum())
+        return int(self.are_false(runs(alarm)).sum())
+
+    def timely(self, alarm: BoolArray) -> BoolArray:
+        """Without the false alarms. One that would have stood anyway catches nothing."""
+        alarms, timely = runs(alarm), alarm.copy()
+        for start, stop in alarms[self.are_false(alarms)].tolist():
+            timely[start:stop] = False
+        return timely

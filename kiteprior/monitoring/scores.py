@@ -20,8 +20,9 @@ def score_alarms(spec: Spec, parts: Sequence[tuple[NDArray, NDArray]]) -> dict[s
     Delay and lead are in steps. A score that is undefined is None, and `undefined` says why.
     """
     judged = [(Truth.of(events, spec.horizon), np.asarray(alarm) == 1) for events, alarm in parts]
-    delay, duration = _delays(judged)
-    lead = _joined([_leads(truth, alarm) for truth, alarm in judged])
+    timely = [(truth, truth.timely(alarm)) for truth, alarm in judged]
+    delay, duration, seen_to_begin = _delays(timely)
+    lead = _joined([_leads(truth, alarm) for truth, alarm in timely])
     detected, warned = delay < duration, lead > 0
     false_alarms = sum(truth.false_alarms(alarm) for truth, alarm in judged)
     days = sum(int(truth.quiet.sum()) for truth, _ in judged) / steps_per_day(spec)
@@ -31,7 +32,7 @@ def score_alarms(spec: Spec, parts: Sequence[tuple[NDArray, NDArray]]) -> dict[s
         "events": len(delay),
         "events_caught": int((detected | warned).sum()),
         "events_warned": int(warned.sum()),
-        "mean_delay_steps": _mean(delay[detected]),
+        "mean_delay_steps": _mean(delay[detected & seen_to_begin]),
         "mean_lead_steps": _mean(lead[warned]),
         "false_alarms": false_alarms,
         rate_name: false_alarms / days if days else None,
@@ -39,22 +40,39 @@ def score_alarms(spec: Spec, parts: Sequence[tuple[NDArray, NDArray]]) -> dict[s
         "true_negative_rate": _true_negative_rate(judged),
         "s": s_score(judged),
         "undefined": _why_undefined(judged),
+        **_burden(spec, judged),
+    }
+
+
+def _burden(spec: Spec, judged: Sequence[Judged]) -> dict[str, float | None]:
+    """What the alarms cost a healthy plant. With no label anywhere, every row counts as healthy."""
+    if not any((truth.during | truth.outside).any() for truth, _ in judged):
+        judged = [(Truth.of(np.zeros(len(alarm)), spec.horizon), alarm) for _, alarm in judged]
+    healthy = _joined([alarm[truth.quiet] for truth, alarm in judged])
+    false, months = (
+        sum(truth.false_alarms(alarm) for truth, alarm in judged),
+        len(healthy) / steps_per_day(spec) / 30,
+    )
+    return {
+        "healthy_rows_in_alarm": _mean(healthy),
+        "false_alarms_per_30_days": false / months if months else None,
     }
 
 
 def s_score(judged: Sequence[Judged]) -> float | None:
     """Half for a short delay, a quarter each for the true positive and true negative rates."""
     positive, negative = _true_positive_rate(judged), _true_negative_rate(judged)
-    if positive is None or negative is None:
+    delay, duration, seen_to_begin = _delays(judged)
+    if positive is None or negative is None or not seen_to_begin.any():
         return None
-    delay, duration = _delays(judged)
-    return float((1 - np.mean(delay / duration)) / 2 + (positive + negative) / 4)
+    return float((1 - np.mean((delay / duration)[seen_to_begin])) / 2 + (positive + negative) / 4)
 
 
-def _delays(judged: Sequence[Judged]) -> tuple[IntArray, IntArray]:
-    """Each event's delay and duration, which are equal if it was missed."""
-    delays = [first_true(truth.events, alarm) - truth.events[:, 0] for truth, alarm in judged]
-    return _joined(delays), _joined([truth.events[:, 1] - truth.events[:, 0] for truth, _ in judged])
+def _delays(judged: Sequence[Judged]) -> tuple[IntArray, IntArray, BoolArray]:
+    """Each event's delay and duration, equal if it was missed, and whether it began in these rows."""
+    delays = _joined([first_true(truth.events, alarm) - truth.events[:, 0] for truth, alarm in judged])
+    starts, stops = (_joined([truth.events[:, end] for truth, _ in judged]) for end in (0, 1))
+    return delays, stops - starts, starts > 0
 
 
 def _leads(truth: Truth, alarm: BoolArray) -> IntArray:
@@ -78,6 +96,8 @@ def _true_negative_rate(judged: Sequence[Judged]) -> float | None:
 def _why_undefined(judged: Sequence[Judged]) -> str | None:
     has_events = any(truth.during.any() for truth, _ in judged)
     has_normal_rows = any(truth.outside.any() for truth, _ in judged)
+    if has_events and has_normal_rows and not _delays(judged)[2].any():
+        return "every event began before these rows"
     if has_events:
         return None if has_normal_rows else "no row is known to be free of events"
     return "there is no event in these rows" if has_normal_rows else "these rows have no labels"

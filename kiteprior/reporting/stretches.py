@@ -134,8 +134,8 @@ def stretches(spans: Sequence[JudgedSpan], flags: Callable[[Result], BoolArray])
 def alarm_rows(judged: JudgedSpan) -> list[AlarmRow]:
     alarms = runs(judged.alarm)
     outcomes = np.select(
-        [touching(alarms, judged.truth.due), touching(alarms, judged.truth.quiet)],
-        ["event", "false"],
+        [judged.truth.are_false(alarms), touching(alarms, judged.truth.due)],
+        ["false", "event"],
         "unlabelled",
     )
     return [

@@ -232,7 +232,7 @@ def _judged_parts(run: Run, problem: Problem) -> tuple[list[JudgedSpan], list[Ju
 def _seen_alarms_text(seen: Sequence[JudgedSpan], rows: str = "the training and validation rows") -> str:
     """Counted from the alarm column itself, so rows that were set aside count like any others."""
     alarms = sum(len(runs(each.alarm)) for each in seen)
-    at_events = sum(int(touching(runs(each.alarm), each.truth.due).sum()) for each in seen)
+    at_events = sum(int(touching(runs(each.truth.timely(each.alarm)), each.truth.due).sum()) for each in seen)
     false = sum(each.truth.false_alarms(each.alarm) for each in seen)
     text = f"On {rows}, it raises {counted(alarms, 'alarm')}"
     if not at_events and not any(each.truth.quiet.any() for each in seen):

@@ -35,11 +35,35 @@ def test_scores_of_a_late_alarm_an_early_one_a_miss_and_a_false_one():
         "true_negative_rate": 17 / 20,
         "s": pytest.approx((1 - (1 / 4 + 0 + 1) / 3) / 2 + (4 / 8 + 17 / 20) / 4),
         "undefined": None,
+        "healthy_rows_in_alarm": 1 / 11,
+        "false_alarms_per_30_days": pytest.approx(30 * 24 / 11),
     }
 
 
 def test_an_alarm_that_is_always_on_scores_three_quarters():
     assert score("....##....", "##########")["s"] == 0.75
+
+
+def test_an_alarm_that_is_stuck_on_is_false_and_warns_of_nothing():
+    scores = score("." * 40 + "##..", "#" * 44)
+    assert [scores[key] for key in ("false_alarms", "events_caught", "events_warned")] == [1, 0, 0]
+    assert (scores["healthy_rows_in_alarm"], scores["mean_delay_steps"]) == (1.0, None)
+
+
+def test_an_alarm_a_little_before_the_horizon_is_a_warning():
+    scores = score("..........##..", ".....#######..")
+    assert [scores[key] for key in ("false_alarms", "events_caught", "events_warned")] == [0, 1, 1]
+
+
+def test_a_fault_that_began_before_the_rows_is_caught_but_has_no_delay():
+    scores = score("###.........####..", "###...........##..")
+    assert (scores["events_caught"], scores["mean_delay_steps"]) == (2, 2.0)
+    assert score("###....", "###....")["undefined"] == "every event began before these rows"
+
+
+def test_with_no_labels_every_row_counts_as_healthy():
+    scores = score("?" * 24, "..###" + "." * 19)
+    assert (scores["healthy_rows_in_alarm"], scores["false_alarms_per_30_days"]) == (3 / 24, 30)
 
 
 def test_an_alarm_left_over_from_one_event_does_not_warn_of_the_next():

@@ -72,4 +72,4 @@ class SeenRows:
         placed = list(zip(truths, self._firsts(), strict=True))
         events = np.concatenate([truth.events + first for truth, first in placed])
         approaches = np.concatenate([truth.approaches + first for truth, first in placed])
-        return Truth(during, outside, due, quiet, events, approaches)
+        return Truth(during, outside, due, quiet, events, approaches, truths[0].horizon)
