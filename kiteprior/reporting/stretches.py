@@ -8,13 +8,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from kiteprior.compiler.stretches import runs
+from kiteprior.compiler.stretches import runs, touching
 from kiteprior.compiler.wording import duration_text
 from kiteprior.data.series import BoolArray
 from kiteprior.language.spec import Event
 from kiteprior.monitoring import wording
 from kiteprior.monitoring.engine import Health, Result
-from kiteprior.monitoring.episodes import touching
 from kiteprior.monitoring.priors import Watched
 from kiteprior.reporting.closeup import Closeup, closeup
 from kiteprior.reporting.shapes import when

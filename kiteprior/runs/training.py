@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from kiteprior.compiler.stretches import runs
+from kiteprior.compiler.stretches import runs, touching
 from kiteprior.data.clock import time_text
 from kiteprior.data.loading import DataSource, load_dataset
 from kiteprior.data.series import Dataset, Split
@@ -31,7 +31,6 @@ from kiteprior.learning.training.fit import fit_forecaster
 from kiteprior.learning.training.forecaster import Forecaster
 from kiteprior.learning.training.loop import Workplace
 from kiteprior.monitoring.diagnosis.signatures import learn_signatures
-from kiteprior.monitoring.episodes import touching
 from kiteprior.monitoring.monitor import Monitor
 from kiteprior.monitoring.sensitivity import sensitivities
 from kiteprior.monitoring.thresholds.fitting import fit_monitor, require_valid_budget
