@@ -10,6 +10,7 @@ import jsonschema
 import numpy as np
 
 from kiteprior.errors import FolderError
+from kiteprior.language.spec import ADDED
 from kiteprior.learning.config import Config
 from kiteprior.learning.problem import Problem
 from kiteprior.storage import atomic_file
@@ -89,7 +90,8 @@ def digest(value: Any, seen: dict[int, tuple[Any, str]] | None = None) -> str:
     if isinstance(value, np.ndarray):
         content = repr(value.shape).encode() + value.tobytes()
     elif dataclasses.is_dataclass(value):
-        parts = [getattr(value, field.name) for field in dataclasses.fields(value) if field.compare]
+        stated = [(field, getattr(value, field.name)) for field in dataclasses.fields(value) if field.compare]
+        parts = [part for field, part in stated if not (field.metadata == ADDED and part is field.default)]
         content = f"{type(value).__name__} {digest(parts, seen)}".encode()
     elif isinstance(value, tuple | list):
         content = " ".join(digest(part, seen) for part in value).encode()

@@ -16,7 +16,7 @@ from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.tensors import DESCRIPTOR_NAMES
 from kiteprior.compiler.transform import lookback, variables_of
 from kiteprior.data.series import Dataset, Note, Span
-from kiteprior.language.expressions import readings
+from kiteprior.language.expressions import Constant, readings
 from kiteprior.language.spec import Constraint, Declaration, Equation, Spec, Variable
 
 FORMAT = "kiteprior-compiled"
@@ -97,7 +97,7 @@ def _variable(variable: Variable) -> dict[str, Any]:
         "warn": [bound if math.isfinite(bound) else None for bound in variable.warn],
         "known": variable.known,
         "description": variable.description,
-        **_stated(variable, "scale", "offset", "shared", "time_columns", "quality_column"),
+        **_stated(variable, "scale", "offset", "shared", "time_columns", "quality_column", "external"),
     }
 
 
@@ -113,12 +113,15 @@ def _residual(constraint: Constraint) -> dict[str, Any]:
         entry["unit"], entry["within"] = constraint.unit.text, constraint.within
         entry["unknowns"] = [regressor.text for regressor in constraint.regressors]
         entry |= _stated(constraint, "relation", "margin", "per_series")
+        limit = constraint.limit
         later = {
             "curves": [
                 {"text": curve.text, "inputs": [each.text for each in curve.inputs]}
                 for curve in constraint.curves
             ],
             "relative_tolerance": constraint.tolerance is not None,
+            "limit": isinstance(limit, Constant) and limit.value / constraint.unit.scale,
+            "relative_limit": not isinstance(limit, Constant | None),
             "per_modes": constraint.per_modes and constraint.per_modes.name,
         }
         entry |= {key: value for key, value in later.items() if value}

@@ -128,7 +128,8 @@ def expressions_of(constraint: Constraint) -> list[Expression]:
     if isinstance(constraint, Equation):
         terms = [term.value for term in constraint.terms]
         fitted = [regressor.value for regressor in constraint.regressors]
-        return [*terms, *fitted, *spread_inputs(constraint), *guard]
+        limit = [] if constraint.limit is None else [constraint.limit]
+        return [*terms, *fitted, *spread_inputs(constraint), *limit, *guard]
     return [constraint.holds, *guard]
 
 

@@ -13,6 +13,9 @@ Dimension = tuple[float, ...]  # One exponent for each of BASE_DIMENSIONS.
 DIMENSIONLESS: Dimension = (0.0,) * len(BASE_DIMENSIONS)
 UNBOUNDED = (-math.inf, math.inf)
 Priority = Literal["low", "medium", "high"]
+StatedPriority = Literal["none", Priority]  # With none, it is worked out and shown, and raises no alarm.
+# Marks a field that came after digests of specs were first stored. At its default, they leave it out.
+ADDED = {"added": True}
 # Of the language. The first read a unit letter by letter, so that `bar g` was a pressure times a gram.
 EDITION = 2
 
@@ -75,12 +78,13 @@ class Variable(Column):
     shared: bool = False  # One sensor serves every series.
     time_columns: tuple[str, ...] = ()  # Where it has a clock of its own.
     quality_column: str | None = None
+    external: bool = field(default=False, metadata=ADDED)  # The plant does not govern it.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Event(Declaration):
     condition: Expression  # A `for` is already written out in it.
-    priority: Priority = "medium"
+    priority: StatedPriority = "medium"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,7 +179,9 @@ class Equation(Declaration):
     lasts: int = 0  # `for`: the rows on end that it must be broken.
     per_series: bool = False
     per_modes: Modes | None = None  # The guard already leaves out rows with no mode or unsettled.
-    priority: Priority = "medium"
+    priority: StatedPriority = "medium"
+    # SI: the engineer's own limit on the residual. It is a Constant, but for `limit 5 % of …`.
+    limit: Expression | None = field(default=None, metadata=ADDED)
     measured: Measured = field(default=Measured("", Constant(0.0)), compare=False)
 
 
@@ -186,7 +192,7 @@ class Rule(Declaration):
     kind: Literal["rule", "control"]
     holds: Expression  # A `for` is already written out in it.
     guard: Expression | None = None
-    priority: Priority = "medium"
+    priority: StatedPriority = "medium"
     lasts: int = 0  # The rows of that `for`.
 
 

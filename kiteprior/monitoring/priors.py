@@ -12,7 +12,7 @@ from kiteprior.compiler.transform import variables_of
 from kiteprior.data.series import BoolArray, FloatArray
 from kiteprior.language.spec import UNBOUNDED, Constraint, Equation, Spec, Variable
 
-_RANKS = {"low": 0, "medium": 1, "high": 2}
+_RANKS = {"none": 0, "low": 0, "medium": 1, "high": 2}
 
 
 @dataclass(frozen=True, eq=False)

@@ -69,7 +69,8 @@ class Detector:
                 yield Condition("drift", prior.name, rules.drift_priority, explain, ties, not ties & in_alarm)
         for event, risk in row.forecast_alarms.items():
             explain = partial(self._of_forecast, event, risk)
-            yield Condition("forecast", event.name, event.priority, explain, strength=risk)
+            if event.priority != "none":
+                yield Condition("forecast", event.name, event.priority, explain, strength=risk)
         if is_blind:
             yield Condition(BLIND, BLIND, rules.blind_priority, partial(self._of_blindness, row))
         out_of_range = {prior.subject.name for prior in broken if isinstance(prior.subject, Variable)}

@@ -354,7 +354,7 @@ TABLE = "table tab [L/s -> m] = 0: 5, 9: 1\n"
         ("law x: h = g for 90 min", "E305", "whole number"),
         ("law x: h = g for 2 h for 3 h", "E103", "twice"),
         ("law x: h = g\n  for 2 h", "E101", "law's own line"),
-        ("rule x: s priority urgent", "E101", "`high`, `low` or `medium`"),
+        ("rule x: s priority urgent", "E101", "`high`, `low`, `medium` or `none`"),
         ("law x: h = g per s", "E204", "not a set of modes"),
         (DUTY % "" + "law x: h = g per low", "E204", "`when low`"),
         (DUTY % "" + "law x: h = g per duty, duty", "E104", "one set of modes"),

@@ -6,24 +6,24 @@ from kiteprior.language.checker import terms, values
 from kiteprior.language.checker.draft import Draft
 from kiteprior.language.checker.formulas import Formulas
 from kiteprior.language.checker.values import Value
-from kiteprior.language.expressions import Expression, Operation, Window
+from kiteprior.language.expressions import Constant, Expression, Operation, Window
 from kiteprior.language.faults import AlreadyReported, Fault
 from kiteprior.language.functions import LASTED
 from kiteprior.language.rules.dimensions import BareNumber, OffsetMisuse
 from kiteprior.language.rules.names import MisusedName
 from kiteprior.language.rules.structure import InvalidValue, RepeatedStatement
-from kiteprior.language.spec import DIMENSIONLESS, Priority
+from kiteprior.language.spec import DIMENSIONLESS, StatedPriority
 from kiteprior.language.syntax.formulas import Formula, Name
-from kiteprior.language.syntax.statement import For, Per, PriorityClause, Statement, When, Within
+from kiteprior.language.syntax.statement import For, Limit, Per, PriorityClause, Statement, When, Within
 
 
 def refuse_repeats(statement: Statement, draft: Draft) -> None:
-    draft.report.refuse_repeats(statement.all(When, Within, For, Per, PriorityClause))
+    draft.report.refuse_repeats(statement.all(When, Within, Limit, For, Per, PriorityClause))
 
 
-def priority(statement: Statement) -> Priority:
+def priority(statement: Statement) -> StatedPriority:
     clause = statement.find(PriorityClause)
-    return cast(Priority, clause.last.text) if clause else "medium"
+    return cast(StatedPriority, clause.last.text) if clause else "medium"
 
 
 def lasts(statement: Statement, formulas: Formulas) -> int:
@@ -75,22 +75,38 @@ def _modes_name(node: Formula, formulas: Formulas) -> str:
     raise Fault(MisusedName, node, f"`{node.text}` is not a set of modes", hint, related)
 
 
-def tolerance_fields(within: Within | None, like: Value, formulas: Formulas) -> dict[str, Any]:
-    """What `within` gives an Equation whose residual is like `like`."""
+def tolerance_fields(statement: Statement, like: Value, formulas: Formulas) -> dict[str, Any]:
+    """What `within` and `limit` give an Equation whose residual is like `like`."""
+    within, limit = statement.find(Within), statement.find(Limit)
+    fields: dict[str, Any] = {"limit": limit and _limit(limit, like, formulas)}
     if within and within.of:
-        return {"tolerance": relative_tolerance(within.value, within.of.value, like, formulas)}
-    return {"within": values.tidy(terms.tolerance(within, like, formulas) / like.unit.scale)}
+        return fields | {"tolerance": relative_tolerance(within, like, formulas)}
+    return fields | {"within": values.tidy(terms.tolerance(within, like, formulas) / like.unit.scale)}
 
 
-def relative_tolerance(part: Formula, whole: Formula, like: Value, formulas: Formulas) -> Expression:
+def _limit(limit: Limit, like: Value, formulas: Formulas) -> Expression:
+    size = (
+        relative_tolerance(limit, like, formulas)
+        if limit.of
+        else Constant(terms.tolerance(limit, like, formulas))
+    )
+    if Constant(0.0) in (size, formulas.value(limit.value).expression if limit.of else None):
+        hint = "give the departure that is worth an alarm, or leave `limit` out and let training learn one"
+        raise Fault(InvalidValue, limit.value, "a limit of zero is passed by any noise", hint)
+    return size
+
+
+def relative_tolerance(clause: Within | Limit, like: Value, formulas: Formulas) -> Expression:
     """`within part of whole`, in SI."""
+    assert clause.of is not None
+    part, whole = clause.value, clause.of.value
     share, base = terms.inputs([part, whole], formulas)
     amount = values.constant_of(share)
     if share.dimension != DIMENSIONLESS or (share.bare and amount >= 1):
         rule = BareNumber if share.bare else InvalidValue
         raise Fault(rule, part, f"`of` needs a share, and this is {share.in_words}", "such as `5 % of`")
     if amount < 0:
-        raise Fault(InvalidValue, part, "a tolerance cannot be negative", "drop the sign")
+        raise terms.negative(part, clause)
     values.common_unit([like, base], "compare")
     if base.unit.offset:
         message = f"a share of a value in {base.unit.text} depends on where its zero lies"

@@ -12,7 +12,7 @@ from kiteprior.language.rules.names import LabelLeak
 from kiteprior.language.rules.structure import InvalidValue
 from kiteprior.language.spec import Term
 from kiteprior.language.syntax.formulas import Call, Formula, Parenthesised, Product, Sign, Sum
-from kiteprior.language.syntax.statement import When, Within
+from kiteprior.language.syntax.statement import Limit, When, Within
 
 Signed = tuple[int, Formula]
 SignedValue = tuple[int, Value]
@@ -96,12 +96,17 @@ def with_sign(sign: int, expression: Expression) -> Expression:
     )
 
 
-def tolerance(within: Within | None, like: Value, formulas: Formulas) -> float:
+def negative(node: Place, clause: Within | Limit) -> Fault:
+    noun = "limit" if isinstance(clause, Limit) else "tolerance"
+    return Fault(InvalidValue, node, f"a {noun} cannot be negative", "drop the sign")
+
+
+def tolerance(within: Within | Limit | None, like: Value, formulas: Formulas) -> float:
     """In SI. It is a difference, so `within 0.5 degC` is half a kelvin."""
     if within is None:
         return 0.0
     amount, value = formulas.constant(within.value)
     values.common_unit([like, value], "compare")
     if (amount := amount - value.unit.offset) < 0:
-        raise Fault(InvalidValue, value.node, "a tolerance cannot be negative", "drop the sign")
+        raise negative(value.node, within)
     return values.tidy(amount)

@@ -24,7 +24,7 @@ from kiteprior.language.syntax.formulas import (
     Sign,
     Sum,
 )
-from kiteprior.language.syntax.statement import Broken, Declared, For, Statement, When, Within
+from kiteprior.language.syntax.statement import Broken, Declared, For, Limit, Statement, When, Within
 from kiteprior.language.syntax.tree import Node, Token
 
 SELF = "self"
@@ -193,7 +193,9 @@ def _copied_token(token: Token, instance: _Instance, parent: Node) -> Token:
 def _is_left_out(clause: Node) -> bool:
     """An optional clause that was given `()`."""
     return (
-        isinstance(clause, When | Within | For) and isinstance(clause.value, List) and not clause.value.items
+        isinstance(clause, When | Within | Limit | For)
+        and isinstance(clause.value, List)
+        and not clause.value.items
     )
 
 

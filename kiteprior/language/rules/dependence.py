@@ -45,7 +45,13 @@ def _setting(equation: Equation, forms: Forms) -> Hashable:
         for curve in equation.curves
     )
     rows = (number(equation.guard), equation.per_series, equation.per_modes and equation.per_modes.name)
-    alarm = (equation.margin, number(equation.tolerance), equation.lasts, equation.priority)
+    alarm = (
+        equation.margin,
+        number(equation.tolerance),
+        number(equation.limit),
+        equation.lasts,
+        equation.priority,
+    )
     return fitted, curves, rows, alarm
 
 

@@ -59,6 +59,7 @@ LINE_WORDS = {word: block for block, statement in STATEMENTS.items() for word in
 # For the clauses whose word does not say enough.
 CLAUSE_EXAMPLES = {
     "within": "within 0.1 m",
+    "limit": "limit 0.5 L/s",
     "of": "within 5 % of vendor(flow)",
     "for": "for 30 min",
     "per": "per series, duty",
@@ -72,5 +73,6 @@ CLAUSE_EXAMPLES = {
     "average": "step 10 min average",
     "quality": 'var flow : flow [L/s] quality "Flow status"',
     "shared": "var wind : speed [m/s] shared",
+    "external": "var rain : signal external",
     "offset": "var oil : temperature [degC] offset -40",
 }

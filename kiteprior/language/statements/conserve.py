@@ -15,8 +15,8 @@ from kiteprior.language.faults import AlreadyReported, Fault
 from kiteprior.language.rules.physics import EmptyLaw, MisplacedFit
 from kiteprior.language.spec import Curve, Equation, Measured, Regressor, Unit
 from kiteprior.language.syntax.formulas import Formula, formulas
-from kiteprior.language.syntax.statement import Broken, Within
-from kiteprior.language.syntax.tree import Node, each, optional
+from kiteprior.language.syntax.statement import PRIORITY_WORDS, Broken
+from kiteprior.language.syntax.tree import Node, each
 from kiteprior.language.units import combine, difference_unit, si_unit
 from kiteprior.language.written_units import enclosed, rate_unit, shown, written_as, written_like
 
@@ -56,12 +56,11 @@ class Storage(Line):
 class ConserveStatement(Constraining):
     kind = "conserve"
     example = "conserve water {"
-    words = ("of", "series", "low", "medium", "high")
-    line_words = ("inflow", "outflow", "storage", "within", "for", "per", "priority")
+    words = ("of", "series", *PRIORITY_WORDS[1:])
+    line_words = ("inflow", "outflow", "storage", "within", "limit", "for", "per", "priority")
 
     flows = each(Flow)
     stores = each(Storage)
-    within = optional(Within)
 
     def declaration(self, draft: Draft) -> Equation:
         formulas, attempt = draft.formulas, draft.report.attempt
@@ -94,7 +93,7 @@ class ConserveStatement(Constraining):
             curves=tuple(_curve_of_flow(curve, flow) for curve in fitted_flows.curves),
             unit=like.unit,
             measured=_measured_flow(self, flowing, stored, shown(like.unit)),
-            **clauses.tolerance_fields(self.within, like, formulas),
+            **clauses.tolerance_fields(self, like, formulas),
             **fields,
             **self.identity,
         )

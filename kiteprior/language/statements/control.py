@@ -103,7 +103,7 @@ class ControlStatement(Constraining):
 
     def _slack(self, driver: Value, formulas: Formulas) -> Expression:
         if self.within and self.within.of:
-            return clauses.relative_tolerance(self.within.value, self.within.of.value, driver, formulas)
+            return clauses.relative_tolerance(self.within, driver, formulas)
         return Constant(terms.tolerance(self.within, driver, formulas))
 
     def _check_order(self, start: Value, stop: Value) -> None:

@@ -11,7 +11,7 @@ from kiteprior.language.rules.dimensions import OffsetMisuse
 from kiteprior.language.rules.physics import EmptyLaw
 from kiteprior.language.spec import Equation, Measured, Unit
 from kiteprior.language.syntax.formulas import formula
-from kiteprior.language.syntax.statement import PRIORITY_WORDS, When, Within
+from kiteprior.language.syntax.statement import PRIORITY_WORDS, When
 from kiteprior.language.syntax.tree import Node, optional, token
 from kiteprior.language.units import difference_unit, si_unit
 from kiteprior.language.written_units import shown, written_like
@@ -22,7 +22,7 @@ _Sides = dict[int, list[SignedValue]]  # The terms of each side, under the sign 
 class LawStatement(Constraining):
     kind = "law"
     example = "law curve: head = fit(flow, flow^2) when pump within 0.1 m"
-    words = ("when", "within", "of", "for", "per", "series", *PRIORITY_WORDS)
+    words = ("when", "within", "limit", "of", "for", "per", "series", *PRIORITY_WORDS)
     offers = "values"
     tight_before = ("':'",)
 
@@ -30,7 +30,6 @@ class LawStatement(Constraining):
     relation = token("'='", "'>='", "'<='")
     right = formula(1)
     when = optional(When)
-    within = optional(Within)
 
     def declaration(self, draft: Draft) -> Equation:
         formulas, attempt = draft.formulas, draft.report.attempt
@@ -44,7 +43,7 @@ class LawStatement(Constraining):
         on_left = sum(not terms.holds_fit(node) for _, node in left)
         sides = {1: known[:on_left], -1: [(-sign, value) for sign, value in known[on_left:]]}
         like = self._residual(sides, fitted=len(known) < len(both))
-        fields |= clauses.tolerance_fields(self.within, like, formulas)
+        fields |= clauses.tolerance_fields(self, like, formulas)
         if learned is None or (self.when and guard is None):
             raise AlreadyReported
         measured = _measured_side(self, sides, like.unit, fit_on_left=on_left < len(left))

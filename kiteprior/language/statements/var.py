@@ -60,6 +60,10 @@ class Shared(Node):
     kind = "shared"
 
 
+class External(Node):
+    kind = "external"
+
+
 class OwnTime(Node):
     kind = "own_time"
     columns = each(ColumnName)
@@ -98,6 +102,7 @@ class VarStatement(Signal):
         "scale",
         "offset",
         "shared",
+        "external",
         "time",
         "quality",
     )
@@ -114,6 +119,7 @@ class VarStatement(Signal):
     scale = optional(Scale)
     offset = optional(Offset)
     shared = optional(Shared)
+    external = optional(External)
     time = optional(OwnTime)
     quality = optional(Quality)
 
@@ -143,6 +149,7 @@ class VarStatement(Signal):
     def _measurement(self, reading: Value, formulas: Formulas) -> dict[str, Any]:
         attempt, counter = formulas.report.attempt, self.counter
         fields: dict[str, Any] = {"unit": reading.unit, "shared": bool(self.shared)}
+        fields["external"] = bool(self.external)
         fields |= {"known": bool(self.known), "averaged": bool(self.averaged), "counter": bool(counter)}
         for option in filter(None, (self.range, self.warn)):
             fields[option.kind] = attempt(_interval, option, reading, formulas) or UNBOUNDED

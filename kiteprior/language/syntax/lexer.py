@@ -7,7 +7,7 @@ from kiteprior.language.syntax.tree import Source, Token
 
 RESERVED = frozenset({"not", "and", "or", "pi", "last"})
 # Keywords that can stand where a name can, as in `range 0 .. scale`. The token after them decides.
-YIELDING = frozenset({"scale", "offset", "settle", "shared", "time", "quality"})
+YIELDING = frozenset({"scale", "offset", "settle", "shared", "external", "time", "quality"})
 _SYMBOLS = {"−": "-", "–": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "≠": "!=", "→": "->", "…": ".."}
 
 _TOKEN = re.compile(

@@ -40,6 +40,11 @@ class Within(Clause):
     of = optional(Of)
 
 
+class Limit(Clause):
+    kind = "limit"
+    of = optional(Of)
+
+
 class For(Clause):
     kind = "for"
 
@@ -55,7 +60,7 @@ class PriorityClause(Node):
     kind = "priority"
 
 
-PRIORITY_WORDS = ("priority", "low", "medium", "high")
+PRIORITY_WORDS = ("priority", "none", "low", "medium", "high")
 
 
 class Statement(Node):
