@@ -5,10 +5,10 @@ python -m benchmarks.epanet_draft [--seed N]
 
 import argparse
 
-from kiteprior.cli.scores_text import alarms_text
 from kiteprior.data.builtin.download import fetch
 from kiteprior.data.registry import entry
 from kiteprior.drafting.draft import draft_spec
+from kiteprior.runs.scorecard import alarms_text
 from kiteprior.runs.scoring import evaluate
 from kiteprior.runs.training import train
 
@@ -21,7 +21,7 @@ def main() -> None:
     print(f"The draft has {len(spec.variables)} variables and {len(spec.constraints)} laws and rules.")
     run = train(spec, "batadal", seed=seed, baselines=False)
     print(*run.monitor.description, sep="\n")
-    print("\nTest file\n" + alarms_text(evaluate(run, "batadal", part="test").scores["alarms"]))
+    print(alarms_text(run.spec, evaluate(run, "batadal", part="test").scores["alarms"], "the test file"))
 
 
 if __name__ == "__main__":

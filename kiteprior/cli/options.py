@@ -19,6 +19,7 @@ ForceOption = Annotated[bool, typer.Option("--force", help="Replace an earlier r
 DetailsOption = Annotated[
     bool, typer.Option("--details", help="Add each law's residual, measured and expected value, and limit.")
 ]
+TablesOption = Annotated[bool, typer.Option("--tables", help="Print the full tables of scores too.")]
 DataOption = Annotated[
     list[str],
     typer.Option(

@@ -38,28 +38,6 @@ def strata_text(scores: dict[str, Any]) -> str:
     return "\n\n".join(blocks or [f"No forecast scores: {scores['reason']}."])
 
 
-def alarms_text(alarms: dict[str, Any]) -> str:
-    if not alarms["events"] and alarms["true_negative_rate"] is None:
-        return f"Alarms: {alarms['alarms']} raised. They cannot be scored: {alarms['undefined']}."
-    parts = [f"{alarms['events_caught']} of {counted(alarms['events'], 'event')} caught"]
-    if len(kinds := alarms.get("by_event", {})) > 1:
-        each = ", ".join(f"{name} {own['events_caught']} of {own['events']}" for name, own in kinds.items())
-        overlap = sum(own["events"] for own in kinds.values()) > alarms["events"]
-        parts[0] += f" ({each}{'; events that overlap count as one' * overlap})"
-    if alarms["mean_lead_steps"] is not None:
-        parts.append(
-            f"{alarms['events_warned']} in advance (mean lead {alarms['mean_lead_steps']:.1f} steps)"
-        )
-    if alarms["mean_delay_steps"] is not None:
-        parts.append(f"mean delay {alarms['mean_delay_steps']:.1f} steps")
-    for key, unit in (("false_alarms_per_day", "a day"), ("false_alarms_per_1000_cycles", "in 1,000 cycles")):
-        if alarms.get(key) is not None:
-            parts.append(f"{counted(alarms['false_alarms'], 'false alarm')} ({alarms[key]:.3f} {unit})")
-    if alarms["s"] is not None:
-        parts.append(f"S {alarms['s']:.3f}")
-    return f"Alarms: {', '.join(parts)}."
-
-
 def comparison_text(
     own: dict[str, Any], baselines: dict[str, Any], verdicts: Mapping[str, str] | None = None
 ) -> str:
@@ -92,9 +70,7 @@ def _ranking(own: dict[str, Any], rivals: dict[str, Any], verdict: str | None) -
             if lead
             else f"KITE ties with {name}"
         )
-    caveat = (
-        f", but its forecast is {verdict}: see below" if lead >= 0 and verdict not in (None, "useful") else ""
-    )
+    caveat = f", but its forecast is {verdict}" if lead >= 0 and verdict not in (None, "useful") else ""
     lines = [f"{outcome}, on {counted(own['events'], 'test event')}{caveat}."]
     if own["brier"] > own["brier_base_rate"]:
         lines.append(

@@ -51,6 +51,10 @@ class Verdict:
         skills = (self.over_base_rate, self.over_clock)
         return min((skill.value for skill in skills if skill), default=None)
 
+    @property
+    def foresees(self) -> bool:
+        return self.before_onset is not None and self.before_onset.value >= WORTHWHILE_SKILL
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 

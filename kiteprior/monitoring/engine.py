@@ -308,9 +308,18 @@ class Result:
         return np.asarray(self.breaches.weights.any(axis=1))
 
     @cached_property
+    def forecast_alarms(self) -> BoolArray:
+        """Rows × events: it is likely, and its forecast has earned the right to alarm on this asset."""
+        engine = self.engine
+        if not engine.raises_alarm.any():
+            return np.zeros((len(self), len(engine.raises_alarm)), dtype=bool)
+        local = np.array([event.name in engine.monitor.local_forecasts for event in engine.spec.events])
+        new = np.repeat([block.asset not in engine.monitor.assets for block in self.blocks], self.count)
+        return self.likely & engine.raises_alarm & ~np.outer(new, local)
+
+    @cached_property
     def alarm(self) -> BoolArray:
-        raises = self.engine.raises_alarm
-        return self.law_broken | (self.likely & raises).any(axis=1) if raises.any() else self.law_broken
+        return self.law_broken | self.forecast_alarms.any(axis=1)
 
     # Health
 

@@ -21,7 +21,7 @@ from kiteprior.serialising import from_plain, to_plain
 FORMAT_VERSION = 3
 _FORMAT_1_KEYS = ("limits", "hold", "thresholds", "description")
 _FORMAT_2_KEYS = ("usual", "habits", "longest_for", "joint", "signatures")
-_FORMAT_3_KEYS = ("settling", "deaf", "assets", "promised_per_day")
+_FORMAT_3_KEYS = ("settling", "deaf", "assets", "local_forecasts", "promised_per_day")
 _UNKNOWN_SENSOR = SensorProfile(Extent(-np.inf, np.inf, ranged=True))
 
 
@@ -58,6 +58,7 @@ class Monitor:
     )  # By law: rows after a start, with wider limits.
     deaf: tuple[str, ...] = ()  # Priors whose limits are too wide to trip. They do not count as checked.
     assets: tuple[str, ...] = ()  # Those that training saw, if the spec has a `series` column.
+    local_forecasts: tuple[str, ...] = ()  # Events whose forecast raises the alarm only for those assets.
     promised_per_day: float | None = None  # The false alarms to expect, at the most.
     screens_ranges: bool = True  # Readings outside `range` were kept from the laws and the forecaster.
 

@@ -204,7 +204,7 @@ class Row:
     def forecast_alarms(self) -> dict[Event, float]:
         """The events whose forecast raises the alarm, each with its probability within the horizon."""
         result = self.rows.result
-        places = np.flatnonzero(result.likely[self.at] & result.engine.raises_alarm).tolist()
+        places = np.flatnonzero(result.forecast_alarms[self.at]).tolist()
         return {result.engine.spec.events[at]: float(self.rows.risks[self.at, at]) for at in places}
 
     @property

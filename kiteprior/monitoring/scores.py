@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kiteprior.compiler.stretches import runs
+from kiteprior.compiler.stretches import runs, touching
 from kiteprior.data.series import BoolArray, IntArray
 from kiteprior.language.spec import Spec
-from kiteprior.monitoring.episodes import Truth, first_true, steps_per_day, touching
+from kiteprior.monitoring.episodes import Truth, first_true, steps_per_day
 
 Judged = tuple[Truth, BoolArray]
 

@@ -38,7 +38,7 @@ def causes(result: Result) -> NDArray:
     engine, alarm, column = result.engine, result.alarm, np.full(len(result), "", dtype=object)
     if not alarm.any():
         return column
-    weights, likely = result.breaches.weights[alarm], result.likely[alarm] & engine.raises_alarm
+    weights, likely = result.breaches.weights[alarm], result.forecast_alarms[alarm]
     order = np.argsort(-weights, axis=1, kind="stable")[:, :MOST_CAUSES]
     named = np.where(np.take_along_axis(weights, order, axis=1) > 0, order, -1)
     keys = np.column_stack([(weights > 0).sum(axis=1), result.breaches.jointly[alarm], named, likely])

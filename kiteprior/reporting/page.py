@@ -25,6 +25,7 @@ from kiteprior.runs.coverage.results import INJECTION_HEADER, Coverage, load_cov
 from kiteprior.runs.coverage.survey import structure_of_run
 from kiteprior.runs.folder import as_run
 from kiteprior.runs.run import Run
+from kiteprior.runs.scorecard import scorecard
 from kiteprior.runs.scoring import score_spans
 from kiteprior.runs.spans import choose_spans, judge_spans
 from kiteprior.runs.verdicts import run_verdict_texts
@@ -60,6 +61,7 @@ def report(
     content |= _about_coverage(run, coverage)
     if data is not None:
         content |= _about_data(run, load_dataset(run.spec, data, events=events), part)
+    content["scorecard"] = scorecard(run, content["scores"]["alarms"], content["part"])
     html = _template().render(content, headline=tables.headline(run.spec, content["scores"]))
     if out is not None:
         with atomic_file(Path(out)) as draft:

@@ -78,9 +78,7 @@ class AlarmRow(Stretch):
         """What led on most of its rows, whether it did so jointly, and the first of those rows."""
         result, rows = self.judged.result, slice(self.first, self.first + self.rows)
         priors, events = result.engine.priors, result.engine.spec.events
-        strengths = np.hstack(
-            [result.breaches.weights[rows], 0.5 * (result.likely[rows] & result.engine.raises_alarm)]
-        )
+        strengths = np.hstack([result.breaches.weights[rows], 0.5 * result.forecast_alarms[rows]])
         leaders = list(
             zip(strengths.argmax(axis=1).tolist(), result.breaches.jointly[rows].tolist(), strict=True)
         )

@@ -80,7 +80,8 @@ def headline(spec: Spec, scores: Mapping[str, Any]) -> list[tuple[str, str]]:
     elif alarms["mean_delay_steps"] is not None:
         figures.append((duration_text(spec, alarms["mean_delay_steps"]), "mean delay"))
     for value, style, caption in [
-        (alarms.get("false_alarms_per_day"), ".2g", "false alarms a day"),
+        (None if spec.counted else alarms.get("false_alarms_per_30_days"), ".2g", "false alarms in 30 days"),
+        (alarms.get("healthy_rows_in_alarm"), ".1%", "of healthy time in alarm"),
         (alarms.get("false_alarms_per_1000_cycles"), ".2g", "false alarms in 1,000 cycles"),
         (alarms["s"], ".3f", "alarm score S"),
         (scores["h_auroc"], ".3f", "forecast h-AUROC"),

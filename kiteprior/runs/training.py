@@ -42,7 +42,7 @@ from kiteprior.runs.run import Run
 from kiteprior.runs.scoring import score_spans
 from kiteprior.runs.spans import JudgedSpan, judge_spans
 from kiteprior.runs.transfer import job_of, starting_point
-from kiteprior.runs.verdicts import held_out_verdicts, with_verdicts
+from kiteprior.runs.verdicts import held_out_verdicts, kept_to_known_assets, with_verdicts
 
 METRICS_VERSION = 1
 _MOST_LISTED = 1000  # Stretches for each sensor.
@@ -153,7 +153,8 @@ def _scored_run(
     validation, test, seen = _judged_parts(run, problem)
     progress("score", 1, 2)
     run = with_verdicts(run, held_out_verdicts(run, validation, test) if forecaster and validation else {})
-    if run.monitor.alarming_events != monitor.alarming_events:
+    run = kept_to_known_assets(run, problem.dataset, validation)
+    if run.monitor.alarming_events != monitor.alarming_events or run.monitor.local_forecasts:
         validation, test, seen = _judged_parts(run, problem)
     monitor = dataclasses.replace(
         run.monitor, description=(*run.monitor.description, _seen_alarms_text(seen))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kiteprior.data.series import Dataset
 from kiteprior.evaluation.scores import stack_surfaces
 from kiteprior.evaluation.strata import outcomes
 from kiteprior.evaluation.verdicts import Verdict, judge_forecast, reconcile
@@ -67,6 +68,24 @@ def with_verdicts(run: Run, judged: Judged) -> Run:
         if verdict.verdict == "useless":
             monitor = silence(monitor, name)
     return replace(run, monitor=monitor, metrics=run.metrics | verdicts_document(judged))
+
+
+def kept_to_known_assets(run: Run, dataset: Dataset, validation: Sequence[JudgedSpan]) -> Run:
+    """A forecast alarms on a new asset only if it foresaw events of assets that it had not learned from.
+
+    Any other may have learned the levels of the assets that it saw.
+    """
+    if not (run.spec.series_column and (events := run.monitor.alarming_events)):
+        return run
+    learned = {dataset.series[span.series].asset for span in run.provenance.split.train}
+    strangers = [each for each in validation if each.series.asset not in learned]
+    verdicts = verdicts_on(run, strangers) if strangers else {}
+    local = tuple(sorted(name for name in events if not (name in verdicts and verdicts[name].foresees)))
+    said = [
+        f"On a new asset, the forecast of {name} sets `event_likely` but raises no alarm." for name in local
+    ]
+    monitor = replace(run.monitor, local_forecasts=local, description=(*run.monitor.description, *said))
+    return replace(run, monitor=monitor)
 
 
 def verdict_text(event: str, details: Mapping[str, Any]) -> str:

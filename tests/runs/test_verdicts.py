@@ -104,7 +104,7 @@ def test_nor_does_its_export(air_handler, tmp_path):
 def test_the_user_is_told_wherever_the_run_is_used(air_handler, capsys, tmp_path):
     run, rows = air_handler
     told = "The forecast of faulty is useless, judged on the validation and test rows."
-    summarise(run)
+    summarise(run, tables=False)
     text = capsys.readouterr().out
     assert told in text
     assert "counts as likely within" not in text

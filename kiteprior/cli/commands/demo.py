@@ -47,7 +47,7 @@ def command(
 def _compare(folder: Path, seed: int, config: Path | None, device: str) -> None:
     from kiteprior.cli.output import format_table, say
     from kiteprior.cli.progress import progress_bars
-    from kiteprior.cli.scores_text import alarms_text
+    from kiteprior.runs.scorecard import alarms_text
     from kiteprior.simulation.demo import demo
 
     with progress_bars() as progress:
@@ -59,7 +59,7 @@ def _compare(folder: Path, seed: int, config: Path | None, device: str) -> None:
         f"{len(spec.edges)} causal edges.\n"
     )
     say(f"Test h-AUROC\n{format_table(list(gains.columns), gains.itertuples(index=False))}\n")
-    say(alarms_text(result.run.metrics["test"]["alarms"]))
+    say(alarms_text(result.run.spec, result.run.metrics["test"]["alarms"], "the test part"))
     say(f"\nNext: kiteprior report {result.run.path} --data {folder / 'plant.csv'}")
 
 

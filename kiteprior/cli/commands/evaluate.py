@@ -10,11 +10,12 @@ from kiteprior.cli.options import (
     FromOption,
     QueryOption,
     RunArgument,
+    TablesOption,
     ToOption,
     selected,
 )
 from kiteprior.cli.output import say, say_json, tell
-from kiteprior.cli.scores_text import alarms_text, strata_text
+from kiteprior.cli.scores_text import strata_text
 
 
 def command(
@@ -33,9 +34,11 @@ def command(
     end: ToOption = None,
     encoding: EncodingOption = None,
     query: QueryOption = None,
+    tables: TablesOption = False,
 ) -> None:
     """Score a run's forecasts and alarms against labelled data."""
     from kiteprior.runs.folder import load_run
+    from kiteprior.runs.scorecard import scorecard
     from kiteprior.runs.scoring import evaluate
     from kiteprior.runs.verdicts import run_verdict_texts, verdict_text
 
@@ -45,11 +48,10 @@ def command(
         tell(f"warning: {warning}")
     if output_format == "json":
         say_json(result.to_json())
-    else:
-        title = "All rows" if result.part == "all" else f"{result.part.capitalize()} part"
-        say(f"{title}\n{strata_text(result.scores)}\n\n{alarms_text(result.scores['alarms'])}")
-        stored = run_verdict_texts(loaded)
-        for event, details in result.verdict_details.items():
-            say(f"\n{verdict_text(event, details)}")
-            if event in stored:
-                say(f"From training: {stored[event]}")
+        return
+    lines, stored = scorecard(loaded, result.scores["alarms"], result.part), run_verdict_texts(loaded)
+    for event, details in result.verdict_details.items():
+        lines.append(verdict_text(event, details))
+        if event in stored:
+            lines.append(f"From training: {stored[event]}")
+    say("\n".join(lines) + (f"\n\n{strata_text(result.scores)}" if tables else ""))

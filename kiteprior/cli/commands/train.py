@@ -17,6 +17,7 @@ from kiteprior.cli.options import (
     ResumeOption,
     SeedOption,
     SplitOption,
+    TablesOption,
     ToOption,
     UnfailedOption,
     selected,
@@ -58,6 +59,7 @@ def command(
     end: ToOption = None,
     encoding: EncodingOption = None,
     query: QueryOption = None,
+    tables: TablesOption = False,
 ) -> None:
     """Train a forecaster and its alarms, and write a run folder."""
     from kiteprior.language import load_spec
@@ -96,4 +98,4 @@ def command(
             on_prepared=announce,
             folds=folds,
         )
-    summarise(run)
+    summarise(run, tables=tables)

@@ -19,7 +19,7 @@ from kiteprior.language.writing import counted
 from kiteprior.monitoring.alarms import Alarms, Residuals
 from kiteprior.monitoring.engine import FORECAST_HOLD
 from kiteprior.monitoring.episodes import Truth, steps_per_day
-from kiteprior.monitoring.limits import CALM_ROWS, LONGEST_HOLD, window_lengths
+from kiteprior.monitoring.limits import LONGEST_HOLD
 from kiteprior.monitoring.monitor import Monitor
 from kiteprior.monitoring.priors import watched_priors
 from kiteprior.monitoring.sensors import SensorProfile
@@ -170,14 +170,6 @@ def _described(spec: Spec, laws: LawLimits) -> Iterator[str]:
         yield "No law, rule or range is watched."
         return
     seen, budget, rows_a_day = laws.seen, laws.budget, steps_per_day(spec)
-    *shorter, longest = window_lengths(max(map(len, laws.limits.values())))
-    yield (
-        f"A law counts as broken when its typical residual over the last "
-        f"{', '.join(map(str, shorter))} or {longest} rows is over its own limit; "
-        "a rule or range, when it fails for longer than it did in normal operation. "
-        f"An alarm clears after {CALM_ROWS} healthy rows, "
-        f"or after {duration_text(spec, LONGEST_HOLD)} if the fault comes and goes."
-    )
     promise = f"one false alarm in {duration_text(spec, rows_a_day / budget.promised_per_day)}"
     yield (
         f"The limits come from {duration_text(spec, budget.days * rows_a_day)} of "
