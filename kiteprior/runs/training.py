@@ -11,9 +11,8 @@ import pandas as pd
 from kiteprior.compiler.stretches import runs, touching
 from kiteprior.data.clock import time_text
 from kiteprior.data.loading import DataSource, load_dataset
-from kiteprior.data.series import Dataset, Split
+from kiteprior.data.series import Dataset
 from kiteprior.data.splits.choice import describe_split
-from kiteprior.data.splits.partitions import whole
 from kiteprior.evaluation.baselines import BASELINES, score_baselines
 from kiteprior.evaluation.folds.blocks import fold_splits, require_valid_count
 from kiteprior.evaluation.folds.scoring import cross_validate
@@ -30,13 +29,13 @@ from kiteprior.learning.training.devices import choose_device
 from kiteprior.learning.training.fit import fit_forecaster
 from kiteprior.learning.training.forecaster import Forecaster
 from kiteprior.learning.training.loop import Workplace
-from kiteprior.monitoring.diagnosis.signatures import learn_signatures
 from kiteprior.monitoring.monitor import Monitor
 from kiteprior.monitoring.sensitivity import sensitivities
-from kiteprior.monitoring.thresholds.fitting import fit_monitor, require_valid_budget
+from kiteprior.monitoring.thresholds.fitting import require_valid_budget
 from kiteprior.monitoring.thresholds.seen import seen_spans
 from kiteprior.runs.claim import Destination
 from kiteprior.runs.folder import RUN, save_run
+from kiteprior.runs.learning import learn_monitor, on_every_row
 from kiteprior.runs.provenance import Provenance
 from kiteprior.runs.run import Run
 from kiteprior.runs.scoring import score_spans
@@ -147,7 +146,7 @@ def _scored_run(
     progress: Progress,
 ) -> Run:
     progress("score", 0, 2)
-    monitor = _monitor(problem, forecaster, without, false_alarms_per_day)
+    monitor = learn_monitor(problem, forecaster, without, false_alarms_per_day)
     provenance = Provenance.of(problem, labelled=forecaster is not None)
     run = Run(problem.spec, problem.state, monitor, forecaster, config, seed, without, provenance)
     validation, test, seen = _judged_parts(run, problem)
@@ -175,19 +174,6 @@ def _scored_run(
     return dataclasses.replace(run, monitor=monitor, metrics=metrics)
 
 
-def _monitor(
-    problem: Problem, forecaster: Forecaster | None, without: Sequence[str], per_day: float | None
-) -> Monitor:
-    spec, dataset, split, tensors, risks = problem.spec, problem.dataset, problem.split, problem.tensors, None
-    if forecaster:
-        risks = [forecaster.surface(tensors[span.series], span.rows)[..., -1] for span in split.validation]
-    muted = [prior.name for prior in select_priors(spec, without)]
-    monitor = fit_monitor(
-        spec, problem.state, dataset, split, tensors, risks, false_alarms_per_day=per_day, muted=muted
-    )
-    return dataclasses.replace(monitor, signatures=learn_signatures(spec, problem.state, dataset, split.fit))
-
-
 def _what_was_learned(problem: Problem, monitor: Monitor) -> dict[str, Any]:
     smallest = sensitivities(problem.spec, problem.state, monitor)
     return {
@@ -198,14 +184,13 @@ def _what_was_learned(problem: Problem, monitor: Monitor) -> dict[str, Any]:
 
 def _learned_from_every_row(run: Run, dataset: Dataset) -> Run:
     """The newest rows are the most like those to come. The scores were taken without them."""
-    spans = whole(dataset, range(len(dataset.series)))
-    problem = prepare(run.spec, dataclasses.replace(dataset, split=Split(spans, spans, spans, ())))
-    monitor = _monitor(problem, None, run.without, run.metrics["false_alarms_per_day"])
+    problem = on_every_row(run.spec, dataset)
+    monitor = learn_monitor(problem, None, run.without, run.metrics["false_alarms_per_day"])
     run = dataclasses.replace(
         run, state=problem.state, monitor=monitor, provenance=Provenance.of(problem, labelled=False)
     )
     closing = (
-        _seen_alarms_text(judge_spans(run, dataset, spans), "all the rows"),
+        _seen_alarms_text(judge_spans(run, dataset, problem.split.fit), "all the rows"),
         "With no forecast to test, the fits and limits were learned again from every row after scoring.",
     )
     metrics = (

@@ -38,7 +38,7 @@ def within(dataset: Dataset, start: Bound, end: Bound) -> Dataset:
         return dataset
     kept = []
     for series in dataset.series:
-        rows = np.flatnonzero(_is_inside(series, start, "--from") & _is_inside(series, end, "--to"))
+        rows = np.flatnonzero(is_inside(series, start, "--from") & is_inside(series, end, "--to"))
         if series.observed[rows].any():
             kept.append(cropped(series, slice(int(rows[0]), int(rows[-1]) + 1)))
     period = " ".join(
@@ -54,10 +54,11 @@ def within(dataset: Dataset, start: Bound, end: Bound) -> Dataset:
     return replace(dataset, series=tuple(kept), notes=(*dataset.notes, note), split=None)
 
 
-def _is_inside(series: Series, bound: Bound, flag: str) -> BoolArray:
+def is_inside(series: Series, bound: Bound, flag: str) -> BoolArray:
+    """The rows up to the bound for `--to`, and from it on for any other option."""
     if bound is None:
         return np.ones(len(series), dtype=bool)
-    text, is_start = str(bound).strip(), flag == "--from"
+    text, is_start = str(bound).strip(), flag != "--to"
     if not series.dated:
         if (limit := to_number(text)) is None:
             raise ConfigError(
