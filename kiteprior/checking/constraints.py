@@ -96,7 +96,9 @@ class _Case:
             f"{counted(result.checked, 'normal row')} ({result.broken / result.checked:.2%})"
         )
         hint = "if the plant was at fault then, label those rows; if not, correct the spec"
-        if isinstance(constraint, Equation):
+        if isinstance(constraint, Equation) and constraint.limit is not None:
+            hint += " or widen its `limit`"
+        elif isinstance(constraint, Equation):
             hint += " or widen `within`" if constraint.within else " or state a tolerance with `within`"
         survey.report(
             "broken", severity, constraint, message, hint, result.broken, result.worst[: result.broken]
@@ -116,6 +118,8 @@ class _LawCase(_Case):
         far_off = (np.abs(self.residual) > _DROPOUT_SPREADS * divisors) & survey.normal
         self.dropouts = blamed_zeros(law, list(map(survey.everything.column, self.sensors)), far_off)
         self.residual[self.dropouts.any(axis=0)] = np.nan
+        if law.limit is not None:
+            self.residual[np.isnan(survey.everything.value(law.limit))] = np.nan
 
         self.usable, self.limit = survey.normal & ~np.isnan(self.residual), NO_LIMIT
         if self.usable.any():
@@ -179,6 +183,7 @@ class _LawCase(_Case):
         count, rows, lengths = int(broken.sum()), len(broken), np.diff(runs(broken))
         in_episodes = int(lengths[lengths >= _EPISODE_ROWS].sum())
         exact, gross = is_exact_claim(self.law), (self.gross[self.usable] & broken).any()
+        stated = exact or self.law.limit is not None
         if count > _MANY_ROWS * rows or in_episodes > _EPISODE_SHARE * rows or (exact and gross):
             return self.survey.severity(count, rows)
-        return "warning" if in_episodes or gross or (exact and count) else None
+        return "warning" if in_episodes or gross or (stated and count) else None

@@ -45,7 +45,10 @@ class Judge:
         self._spec = replace(
             survey.spec,
             variables=variables,
-            constraints=tuple(constraints),
+            # A stated limit comes in among the others, through `broken`.
+            constraints=tuple(
+                replace(each, limit=None) if isinstance(each, Equation) else each for each in constraints
+            ),
             events=(),
             periods=(),
             calendars=(),

@@ -8,6 +8,7 @@ from kiteprior.checking.balance import Balance
 from kiteprior.checking.judging import Limit
 from kiteprior.checking.misfits import NEGLIGIBLE, Misfit, is_exact_claim
 from kiteprior.checking.survey import Survey
+from kiteprior.compiler.residuals import stated_limit
 from kiteprior.data.series import BoolArray, FloatArray
 from kiteprior.language.spec import Equation
 
@@ -27,6 +28,8 @@ def row_tolerances(
     usable: BoolArray,
 ) -> FloatArray:
     """`width` is each row's divisor beside a typical row's."""
+    if law.limit is not None:
+        return stated_limit(law, survey.everything.value)
     stated = np.full(len(width), law.within)
     if law.tolerance is not None:
         stated = survey.everything.value(law.tolerance) / law.unit.scale

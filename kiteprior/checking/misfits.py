@@ -32,8 +32,8 @@ def find_misfit(survey: Survey, balance: Balance, usable: BoolArray) -> Misfit |
     if equation.relation != "=":  # A bound says nothing of how its two sides move together.
         return None
     excused = 0.0 if is_exact_claim(equation) else NEGLIGIBLE * balance.variation
-    if equation.tolerance is not None:
-        excused = max(excused, root_mean_square(survey.everything.value(equation.tolerance)[usable]))
+    for stated in filter(None, (equation.tolerance, equation.limit)):
+        excused = max(excused, root_mean_square(survey.everything.value(stated)[usable]))
     if balance.rms <= max(excused, equation.within * equation.unit.scale):
         return None
     own = variables_of(equation)

@@ -118,6 +118,8 @@ def gap_formula(equation: Equation, fit: EquationFit) -> Expression:
     if fit.coefficients is None:
         return _UNCHECKED
     terms = [_guarded(equation.guard, Constant(0.0)), *(term.value for term in equation.terms)]
+    if not isinstance(equation.limit, Constant | None):  # It is unchecked where its limit is unknown.
+        terms.append(Operation("*", (Constant(0.0), equation.limit)))
     if fit.groups:
         return Operation("+", tuple(terms))
     terms += [
@@ -125,6 +127,12 @@ def gap_formula(equation: Equation, fit: EquationFit) -> Expression:
         for coefficient, regressor in zip(fit.coefficients, equation.regressors, strict=True)
     ]
     return Operation("/", (Operation("+", tuple(terms)), Constant(equation.unit.scale)))
+
+
+def stated_limit(equation: Equation, value: Values) -> FloatArray:
+    """Of an equation that has a `limit`, in its own unit."""
+    assert equation.limit is not None
+    return value(equation.limit) / equation.unit.scale
 
 
 def rule_formula(rule: Rule) -> Expression:

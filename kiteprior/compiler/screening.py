@@ -78,7 +78,8 @@ def gross_readings(variable: Variable, values: FloatArray, in_event: BoolArray) 
     if len(plain := present[~coded]) < _FEWEST_READINGS:
         return gross
     readings = values[plain]
-    gross[plain] = _spikes(variable, readings, in_event[plain])
+    if not variable.external:  # A storm is no spike.
+        gross[plain] = _spikes(variable, readings, in_event[plain])
     readings = values[plain := plain[~gross[plain]]]
     gross[plain] = _dropouts(variable, readings)
     extent = Extent.of(variable, values[plain[~gross[plain]]])

@@ -182,6 +182,7 @@ class Equation(Declaration):
     priority: StatedPriority = "medium"
     # SI: the engineer's own limit on the residual. It is a Constant, but for `limit 5 % of …`.
     limit: Expression | None = field(default=None, metadata=ADDED)
+    limit_text: str = field(default="", compare=False, repr=False)  # As it was written.
     measured: Measured = field(default=Measured("", Constant(0.0)), compare=False)
 
 

@@ -1,21 +1,25 @@
 """From residuals to the priors whose alarm stands. Each statistic carries its own past."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kiteprior.compiler.residuals import Values, stated_limit
 from kiteprior.compiler.stretches import trailing_total
 from kiteprior.compiler.tensors import Float32Array
+from kiteprior.compiler.transform import SCALED_LIMIT
 from kiteprior.compiler.windows import lowest
 from kiteprior.data.impossible import is_outside
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
-from kiteprior.language.spec import Spec, Variable
+from kiteprior.language.spec import Equation, Spec, Variable
 from kiteprior.monitoring.limits import excess, latest, rows_recalled, running_medians, standing
 from kiteprior.monitoring.monitor import Monitor
 
 DRIFT_ROWS = 27  # A drift is too small to show in one row, so its suspects are ranked on so many.
+WHOLE_LIMIT = 1 + 1e-9  # A share. A residual of exactly its stated limit is not past it.
 _PRIORITY_WEIGHT = 1 << 16  # More than any evidence.
 _CALM = -1
 _BLOCK_CELLS = 1 << 18
@@ -29,6 +33,18 @@ class Residuals(NamedTuple):
     unexcused: Float32Array
     applies: BoolArray
     ages: IntArray  # How many rows of its own series come before it.
+    shares: Mapping[int, FloatArray]  # By the column of each law that has a `limit`: its `shares_of_limits`.
+
+
+def shares_of_limits(spec: Spec, residuals: FloatArray, value: Values) -> dict[int, FloatArray]:
+    """The size of each residual that has a stated limit, as a share of that. A share of nothing is zero."""
+    shares = {}
+    for column, law in enumerate(spec.constraints):
+        if isinstance(law, Equation) and law.limit is not None:
+            with np.errstate(over="ignore"):
+                limit = np.maximum(stated_limit(law, value), np.finfo(float).tiny)
+                shares[column] = np.minimum(np.abs(residuals[:, column]) / limit, SCALED_LIMIT)
+    return shares
 
 
 class AlarmMemory(NamedTuple):
@@ -61,6 +77,7 @@ class Breaches:
     """Each table is rows × priors, with the rows of one series after another's."""
 
     over: BoolArray  # This row passes the prior's limit, or the joint one with this law in the lead.
+    # A silent law can be `over`, but has no weight.
     over_unexcused: BoolArray  # It would, if nothing were excused. False where nothing is.
     weights: NDArray[np.int32]  # The evidence that stands against it; zero once its alarm has cleared.
     since: NDArray[np.int16]  # Where it stands, the rows since it was last `over`.
@@ -84,7 +101,11 @@ class Alarms:
         places = {prior.name: place for place, prior in enumerate(priors)}
         self._joint_places = np.array([places[name] for name in self._joint.laws], dtype=np.int64)
         self._lasts = np.array([*(prior.lasts for prior in priors), 1])
-        self._instant = self._lasts[self._joint_places] == 1
+        self._instant = np.array(
+            [priors[at].budgeted and priors[at].lasts == 1 for at in self._joint_places], bool
+        )
+        self._silent = np.flatnonzero([prior.silent for prior in priors])
+        self._stated = {place: law.column for place, law in enumerate(self.laws) if law.stated}
         self._fors = [
             (lasts, np.flatnonzero(self._lasts == lasts)) for lasts in set(self._lasts.tolist()) - {1}
         ]
@@ -96,6 +117,7 @@ class Alarms:
             self._limits[: len(own), place] = own
         usual = [monitor.usual[prior.name] for prior in priors]
         self._calm = np.array([*(own.calm for own in usual), self._joint.calm])
+        self._limits[0, list(self._stated)] = self._calm[list(self._stated)] = WHOLE_LIMIT
         self._widening = np.array([own.switching for own in usual[: len(self.laws)]])
         self._settling = np.array([monitor.settling.get(law.name, 0) for law in self.laws])
         self.longest_settling = int(self._settling.max(initial=0))
@@ -145,7 +167,7 @@ class Alarms:
         idle = np.zeros((*rows.shape, len(self._lasts)), dtype=bool)
         idle[..., :laws] = ~residuals.applies[rows][..., self.columns]
         sizes = np.full(idle.shape, np.nan)
-        sizes[..., :laws] = np.abs(signed)
+        sizes[..., :laws] = self._sizes(signed, residuals, rows)
         if len(self._ranged):
             readings = residuals.values[rows][..., self._ranged]
             sizes[..., laws:-1] = np.where(np.isnan(readings), np.nan, is_outside(readings, *self._ranges))
@@ -163,7 +185,7 @@ class Alarms:
         departure, times_over, windows = self._excess(sizes, widenings, memory.windows)
         unexcused = memory.unexcused_windows
         if unexcused is not None or residuals.excused is not residuals.unexcused:
-            sizes[..., :laws] = np.abs(residuals.unexcused[rows][..., self.columns])
+            sizes[..., :laws] = self._sizes(residuals.unexcused[rows][..., self.columns], residuals, rows)
             before = memory.windows if unexcused is None else unexcused
             _, unexcused_over, unexcused = self._excess(sizes, widenings, before)
             out.over_unexcused[:] = (unexcused_over[..., :-1] > 1).T
@@ -172,6 +194,7 @@ class Alarms:
         # A law that has ceased to apply is calm; one that is unchecked is not.
         new = np.where(np.where(idle, 0, departure) <= self._calm, _CALM, 0).astype(np.int16)
         if (broken := times_over > 1).any():
+            out.over[self._silent], broken[..., self._silent] = broken[..., self._silent].T, False
             new[broken] = _weight(times_over[broken])
             new[..., -1] = np.where(broken[..., -1], 1 + leaders, new[..., -1])
         evidence = np.concatenate([memory.evidence, new])
@@ -179,6 +202,12 @@ class Alarms:
             self._stand(evidence, breached, out)
         centred = np.concatenate([memory.joint_residuals, centred])
         return AlarmMemory(windows, evidence[len(rows) :], centred[len(rows) :], unexcused)
+
+    def _sizes(self, signed: NDArray, residuals: Residuals, rows: IntArray) -> NDArray:
+        sizes = np.abs(signed, dtype=np.float64)
+        for place, column in self._stated.items():
+            sizes[..., place] = residuals.shares[column][rows]
+        return sizes
 
     def _excess(
         self, sizes: FloatArray, widenings: FloatArray | float, windows: FloatArray

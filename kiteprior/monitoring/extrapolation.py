@@ -9,7 +9,7 @@ import numpy as np
 from kiteprior.compiler.evaluator import Evaluator
 from kiteprior.compiler.identity import cached_by_identity
 from kiteprior.compiler.residuals import FittedEquation
-from kiteprior.data.series import FloatArray, IntArray
+from kiteprior.data.series import BoolArray, FloatArray, IntArray
 from kiteprior.language.expressions import Constant, Expression, readings
 from kiteprior.language.spec import CurveInput, Equation, Regressor, Spec
 
@@ -70,11 +70,15 @@ def mode_of(equation: Equation) -> Expression:
 def extrapolation(
     equation: Equation,
     inputs: Sequence[Expression],
+    blameless: Sequence[BoolArray | bool],
     fitted: FittedEquation,
     ranges: Sequence[LearnedRange],
     evaluator: Evaluator,
 ) -> Extrapolation | None:
-    """None if every row that is checked lies inside. `inputs` are the values of its `fitted_inputs`."""
+    """None if every row that is checked lies inside. `inputs` are the values of its `fitted_inputs`.
+
+    Where an input is outside and `blameless`, the fit says nothing, and any residual is allowed.
+    """
     values, modes = [evaluator.value(each) for each in inputs], evaluator.value(mode_of(equation))
     beyond = np.array([each.beyond(values[each.input], modes) for each in ranges])
     if not beyond.any() or not (beyond := beyond * ~np.isnan(fitted.gap)).any():
@@ -90,4 +94,6 @@ def extrapolation(
         allowance = _DOUBTED_SHARE * np.abs(fitted.fitted_part() - inside) / fitted.divisor
         widths = np.nan_to_num(np.abs(beyond) / np.array([[each.high - each.low] for each in ranges]))
     allowance = np.nan_to_num(allowance) + _MOST_NOISE * np.minimum(widths.max(axis=0), 1)
+    for place, own in zip(places, beyond, strict=True):
+        allowance[(own != 0) & blameless[place]] = np.inf
     return Extrapolation(allowance, np.where(beyond.any(axis=0), places[widths.argmax(axis=0)], -1))

@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from kiteprior.compiler.evaluator import Evaluator
-from kiteprior.compiler.residuals import FittedEquation
+from kiteprior.compiler.evaluator import Evaluator, reach
+from kiteprior.compiler.residuals import FittedEquation, stated_limit
 from kiteprior.compiler.screening import Sieve
 from kiteprior.compiler.stack import ages
 from kiteprior.compiler.state import FittedState
@@ -13,12 +13,13 @@ from kiteprior.compiler.stretches import held
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.compiler.transform import plan_of, sieved, variables_of
 from kiteprior.data.series import BoolArray, FloatArray, IntArray, Series
+from kiteprior.language.expressions import Expression, readings
 from kiteprior.language.spec import Equation, Spec
-from kiteprior.monitoring.alarms import Residuals
+from kiteprior.monitoring.alarms import Residuals, shares_of_limits
 from kiteprior.monitoring.common_cause import CommonCause, common_cause
 from kiteprior.monitoring.extrapolation import Extrapolation, extrapolation, inputs_by_column
 from kiteprior.monitoring.monitor import Monitor
-from kiteprior.monitoring.priors import Watched
+from kiteprior.monitoring.priors import Watched, silent_columns
 
 Rows = slice | IntArray
 
@@ -49,11 +50,12 @@ class Observation:
 
     @cached_property
     def applies(self) -> BoolArray:
-        """Rows × laws. Where a guard is unknown, its law may apply."""
+        """Rows × laws. Where a guard is unknown, its law may apply. One that is silent vouches for no row."""
         applies = np.ones(self.tensors.residuals.shape, dtype=bool)
         for column, law in enumerate(self.spec.constraints):
             if law.guard is not None:
                 applies[:, column] = self._evaluator.condition(law.guard) != 0
+        applies[:, silent_columns(self.spec)] = False
         return applies
 
     @cached_property
@@ -66,9 +68,20 @@ class Observation:
                 each.covers(self._evaluator.value(values[each.input])) for each in usual.inputs
             ):
                 continue
-            if outside := extrapolation(law, values, self.fitted(column), usual.inputs, self._evaluator):
+            blameless, fitted = list(map(self._externally_driven, values)), self.fitted(column)
+            if outside := extrapolation(law, values, blameless, fitted, usual.inputs, self._evaluator):
                 found[column] = outside
         return found
+
+    def _externally_driven(self, value: Expression) -> BoolArray | bool:
+        """Where an `external` variable would be the reason for an unusual value of this input."""
+        read, variables = readings(value), self.spec.variables
+        external = [at for at, each in enumerate(variables) if each.external and each.name in read]
+        if len(external) in (0, len(read)):
+            return bool(external)
+        extents, table = self.monitor.extents(self.spec), self.sound.values
+        new = [(table[:, at] < extents[at].low) | (table[:, at] > extents[at].high) for at in external]
+        return held(np.any(new, axis=0), reach(value))
 
     @cached_property
     def common_causes(self) -> dict[int, CommonCause]:
@@ -76,7 +89,12 @@ class Observation:
         shared, found = {each.name for each in self.spec.variables if each.shared}, {}
         for column, law in enumerate(self.spec.constraints if shared else ()):
             usual = self.monitor.usual.get(law.name)
-            if isinstance(law, Equation) and usual and shared.intersection(variables_of(law)):
+            if (
+                isinstance(law, Equation)
+                and usual
+                and shared.intersection(variables_of(law))
+                and Watched(law, column, self.spec).budgeted
+            ):
                 fit, scaled = (
                     self.fits.equations[law.name],
                     self.tensors.scaled_residuals[:, column].astype(float),
@@ -96,7 +114,8 @@ class Observation:
             excused[:, column] = np.select([cause.deferred, milder], [0, cause.median], scaled[:, column])
         for column, outside in self.extrapolations.items():
             excused[:, column] -= np.clip(excused[:, column], -outside.allowance, outside.allowance)
-        return Residuals(self.series.values, excused, scaled, self.applies, ages(self.series))
+        shares = shares_of_limits(self.spec, self.tensors.residuals, self._evaluator.value)
+        return Residuals(self.series.values, excused, scaled, self.applies, ages(self.series), shares)
 
     def measured(self, column: int, rows: Rows) -> FloatArray:
         """In the unit of the equation's measured side, as is `expected`."""
@@ -112,14 +131,22 @@ class Observation:
 
     def limit(self, column: int, rows: Rows) -> FloatArray:
         """What one row's residual may be, in its own unit; blank where the law is not checked."""
+        equation = self.equation(column)
+        limit = (
+            self._learned_limit(column, rows)
+            if equation.limit is None
+            else stated_limit(equation, self._evaluator.value)[rows]
+        )
+        return np.where(np.isnan(self.tensors.residuals[rows, column]) | np.isinf(limit), np.nan, limit)
+
+    def _learned_limit(self, column: int, rows: Rows) -> FloatArray:
         law, outside = Watched(self.equation(column), column, self.spec), self.extrapolations.get(column)
         scaled: float | FloatArray = self.monitor.limits[law.name][0]
         if (widening := self.monitor.usual[law.name].switching) != 1:
             switching = law.switching(self.tensors) | (self.residuals.ages == 0)
             switching = held(switching, self.monitor.settling.get(law.name, 0))
             scaled = scaled * np.where(switching[rows], widening, 1.0)
-        limit = (scaled + (outside.allowance[rows] if outside else 0.0)) * self.fitted(column).divisor[rows]
-        return np.where(np.isnan(self.tensors.residuals[rows, column]), np.nan, limit)
+        return (scaled + (outside.allowance[rows] if outside else 0.0)) * self.fitted(column).divisor[rows]
 
     def fitted(self, column: int) -> FittedEquation:
         if column not in self._fitted:

@@ -6,10 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from kiteprior.compiler.identity import cached_by_identity
 from kiteprior.compiler.screening import out_of_range
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.compiler.transform import variables_of
 from kiteprior.data.series import BoolArray, FloatArray
+from kiteprior.language.alarming import is_silent
 from kiteprior.language.spec import UNBOUNDED, Constraint, Equation, Spec, Variable
 
 _RANKS = {"none": 0, "low": 0, "medium": 1, "high": 2}
@@ -31,6 +33,21 @@ class Watched:
     def graded(self) -> bool:
         """Whether it can be broken by more or less. The others are either broken or not."""
         return isinstance(self.subject, Equation)
+
+    @cached_property
+    def silent(self) -> bool:
+        """It is worked out and shown, but raises no alarm."""
+        return not isinstance(self.subject, Variable) and is_silent(self.spec, self.subject)
+
+    @property
+    def stated(self) -> bool:
+        """The engineer gave its `limit`, which nothing widens or narrows."""
+        return isinstance(self.subject, Equation) and self.subject.limit is not None
+
+    @property
+    def budgeted(self) -> bool:
+        """Its limits are learned to keep the budget of false alarms, and it takes part in the joint test."""
+        return self.graded and not (self.silent or self.stated)
 
     @cached_property
     def sensors(self) -> tuple[str, ...]:
@@ -61,6 +78,11 @@ class Watched:
             return tensors.scaled_residuals[:, self.column].astype(np.float64)
         values = tensors.values[:, self.column]
         return np.where(np.isnan(values), np.nan, out_of_range(self.subject, values))
+
+
+@cached_by_identity
+def silent_columns(spec: Spec) -> list[int]:
+    return [column for column, law in enumerate(spec.constraints) if is_silent(spec, law)]
 
 
 def watched_priors(spec: Spec, muted: Collection[str] = ()) -> list[Watched]:

@@ -84,7 +84,7 @@ class SensorWatch:
             self._rests[: len(profile.rests), column] = profile.rests
         low, high = np.array([(profile.extent.low, profile.extent.high) for profile in profiles]).T
         size = np.maximum(np.abs(low), np.abs(high))
-        self._wild = np.where(size > 0, _WILD * size, np.inf)
+        self._wild = np.where((size > 0) & [not each.external for each in variables], _WILD * size, np.inf)
         # The last reading, how often it has come, and the blank rows since. A counter starts with a blank.
         first_blank = [-float(variable.counter) for variable in variables]
         self.fresh = np.array([np.full(len(profiles), np.nan), np.zeros(len(profiles)), first_blank])

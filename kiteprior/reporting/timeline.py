@@ -6,6 +6,7 @@ import numpy as np
 
 from kiteprior.data.clock import DAY
 from kiteprior.data.series import BoolArray
+from kiteprior.language.expressions import Constant
 from kiteprior.language.spec import Equation
 from kiteprior.language.written_units import shown
 from kiteprior.monitoring.engine import Health
@@ -69,8 +70,13 @@ def _law_lane(run: Run, judged: JudgedSpan, prior: Watched, broken: BoolArray) -
     trace = limit = ""
     if isinstance(law := prior.subject, Equation):
         scaled = judged.tensors.scaled_residuals[rows, prior.column].astype(np.float64)
-        trace = envelope(50 - 25 * np.clip(scaled / limits[0], -2, 2))
-        unit = shown(law.unit)
+        shares, unit = scaled / limits[0], shown(law.unit)
         size = limits[0] * run.state.equations[law.name].divisor * law.unit.scale / unit.scale
         limit = f"±{size:.2g} {unit.text}"
-    return LawLane(prior.name, ", ".join(prior.sensors), int(broken.sum()), bands(broken), trace, limit)
+        if law.limit is not None:
+            shares = np.sign(scaled) * judged.result.observation.residuals.shares[prior.column][rows]
+            fixed = isinstance(law.limit, Constant) and f"{law.limit.value / unit.scale:.6g} {unit.text}"
+            limit = f"±{fixed or law.limit_text}"
+        trace = envelope(50 - 25 * np.clip(shares, -2, 2))
+    about = ", ".join(prior.sensors) + ("; raises no alarm" if prior.silent else "")
+    return LawLane(prior.name, about, int(broken.sum()), bands(broken), trace, limit)

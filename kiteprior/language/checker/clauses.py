@@ -79,6 +79,10 @@ def tolerance_fields(statement: Statement, like: Value, formulas: Formulas) -> d
     """What `within` and `limit` give an Equation whose residual is like `like`."""
     within, limit = statement.find(Within), statement.find(Limit)
     fields: dict[str, Any] = {"limit": limit and _limit(limit, like, formulas)}
+    if limit:
+        fields["limit_text"] = " of ".join(
+            " ".join(one.value.text.split()) for one in (limit, limit.of) if one
+        )
     if within and within.of:
         return fields | {"tolerance": relative_tolerance(within, like, formulas)}
     return fields | {"within": values.tidy(terms.tolerance(within, like, formulas) / like.unit.scale)}

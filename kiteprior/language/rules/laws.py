@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
+from kiteprior.language.alarming import lone_external
 from kiteprior.language.expressions import Reading
 from kiteprior.language.faults import Fault
 from kiteprior.language.rules.dependence import dependences
@@ -10,6 +11,7 @@ from kiteprior.language.rules.linear import ONE, Atom, Forms, Span
 from kiteprior.language.rules.plant import Plant, PlantRule
 from kiteprior.language.spec import Constraint, Equation, Rule
 from kiteprior.language.statements.conserve import ConserveStatement
+from kiteprior.language.syntax.statement import Limit, Within
 from kiteprior.language.syntax.tree import Node
 
 _SHOWN = 5
@@ -229,3 +231,61 @@ class TrivialLaw(PlantRule):
                 cause = f"its `{word}` contains its other terms" if needed else "its variables cancel"
                 message = f"`{equation.name}` does not depend on the data: {cause}"
                 yield Fault(cls, _name(plant, equation), message, "check the names on each side")
+
+
+class LimitInsideTolerance(PlantRule):
+    """A law's `limit` is narrower than its `within`.
+
+    `within` is how far a healthy plant may miss the law, so such a limit alarms on a healthy plant.
+
+    Bad:
+        var pumped, delivered : flow [L/s]
+        law leak: delivered = pumped within 0.5 L/s limit 0.2 L/s
+
+    Good:
+        var pumped, delivered : flow [L/s]
+        law leak: delivered = pumped within 0.2 L/s limit 0.5 L/s
+    """
+
+    code = "W209"
+
+    @classmethod
+    def check(cls, plant: Plant) -> Iterator[Fault]:
+        forms = Forms()
+        for law in plant.equations:
+            limit, within = map(plant.statement(law).find, (Limit, Within))
+            if not (limit and within and law.limit):
+                continue
+            own = forms.of([law.limit])
+            allowed = forms.of([law.tolerance]) if law.tolerance else {ONE: law.within * law.unit.scale}
+            if all(share < allowed.get(atom, 0.0) * (1 - 1e-9) for atom, share in own.items()):
+                message = f"the limit of `{law.name}` is narrower than its `within`"
+                hint = "widen the limit, or narrow `within`"
+                yield Fault(cls, limit, message, hint, [(within, "a healthy plant may be off by this")])
+
+
+class UsualExternal(PlantRule):
+    """A law only holds an `external` variable to its usual level.
+
+    An unusual value of such a variable is no fault, so the law raises no alarm. To be told of a
+    value all the same, write a `rule`, or give the law a `limit`.
+
+    Bad:
+        var outdoor : temperature [degC] external
+        law usual: outdoor = fit()
+
+    Good:
+        var outdoor : temperature [degC] external
+        var heat : power [kW]
+        law heating: heat = fit(outdoor)
+    """
+
+    code = "W210"
+
+    @classmethod
+    def check(cls, plant: Plant) -> Iterator[Fault]:
+        for law in plant.equations:
+            if law.priority != "none" and (name := lone_external(plant.spec, law)):
+                message = f"`{law.name}` raises no alarm: it reads only `{name}`, which is external"
+                hint = "remove it, or add `priority none` to keep it for the forecast"
+                yield Fault(cls, _name(plant, law), message, hint)

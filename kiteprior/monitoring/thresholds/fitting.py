@@ -7,16 +7,18 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from kiteprior.compiler.evaluator import Evaluator
 from kiteprior.compiler.set_aside import times_text
 from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.compiler.wording import duration_text
 from kiteprior.data.notes import listing
-from kiteprior.data.series import BoolArray, Dataset, Split
+from kiteprior.data.series import BoolArray, Dataset, Series, Split
 from kiteprior.errors import ConfigError
+from kiteprior.language.alarming import is_silent
 from kiteprior.language.spec import Spec
 from kiteprior.language.writing import counted
-from kiteprior.monitoring.alarms import Alarms, Residuals
+from kiteprior.monitoring.alarms import Alarms, Residuals, shares_of_limits
 from kiteprior.monitoring.engine import FORECAST_HOLD
 from kiteprior.monitoring.episodes import Truth, steps_per_day
 from kiteprior.monitoring.limits import LONGEST_HOLD
@@ -81,7 +83,9 @@ def fit_monitor(
         promised_per_day=laws.budget.promised_per_day,
     )
     if validation_risk is not None:
-        monitor = _with_forecasts(spec, monitor, split, tensors, validation_risk, false_alarms_per_day)
+        monitor = _with_forecasts(
+            spec, monitor, dataset, split, tensors, validation_risk, false_alarms_per_day
+        )
     return _warned_if_deaf(monitor)
 
 
@@ -109,6 +113,7 @@ def _warned_if_deaf(monitor: Monitor) -> Monitor:
 def _with_forecasts(
     spec: Spec,
     monitor: Monitor,
+    dataset: Dataset,
     split: Split,
     series: Sequence[SeriesTensors],
     risks: Sequence[NDArray],
@@ -116,7 +121,10 @@ def _with_forecasts(
 ) -> Monitor:
     validation = [(series[span.series], span.rows) for span in split.validation]
     alarms = Alarms(spec, monitor)
-    law_alarms = [_law_broken(alarms, tensors)[rows] for tensors, rows in validation]
+    law_alarms = [
+        _law_broken(spec, alarms, dataset.series[s.series], series[s.series])[s.rows]
+        for s in split.validation
+    ]
     thresholds, sentences = {}, []
     for column, event in enumerate(spec.events):
         trials = [
@@ -129,6 +137,8 @@ def _with_forecasts(
         threshold, reason = choose_threshold(
             trials, FORECAST_HOLD, spec.horizon, budget, due / max(due + quiet, 1)
         )
+        if event.priority == "none":
+            threshold, reason = replace(threshold, raises_alarm=False), "it has `priority none`"
         thresholds[event.name] = threshold
         sentences.append(
             f"{_LIKELY.format(event.name)} within {duration_text(spec, spec.horizon)} "
@@ -138,10 +148,11 @@ def _with_forecasts(
     return replace(monitor, thresholds=thresholds, description=(*monitor.description, *sentences))
 
 
-def _law_broken(alarms: Alarms, tensors: SeriesTensors) -> BoolArray:
+def _law_broken(spec: Spec, alarms: Alarms, series: Series, tensors: SeriesTensors) -> BoolArray:
     """With nothing excused."""
     scaled, rows = tensors.scaled_residuals, np.arange(len(tensors.values))
-    residuals = Residuals(tensors.values, scaled, scaled, np.ones(scaled.shape, dtype=bool), ages=rows)
+    shares = shares_of_limits(spec, tensors.residuals, Evaluator(spec, series).value)
+    residuals = Residuals(tensors.values, scaled, scaled, np.ones(scaled.shape, dtype=bool), rows, shares)
     return np.asarray(alarms.judge(residuals, rows[:, None], alarms.fresh)[0].weights.any(axis=1))
 
 
@@ -165,6 +176,12 @@ def _forecast_budget(spec: Spec, trials: Sequence[Trial], per_day: float | None)
     return max(budget - sum(trial.truth.false_alarms(trial.law_alarm) for trial in trials), 0)
 
 
+def stated_limit_text(law: str, alarms: int, share: float, duration: str) -> str:
+    rows = f", and was passed on {share:.2%} of the rows" if alarms else ""
+    count = counted(alarms, "alarm") if alarms else "no alarm"
+    return f"The stated limit of {law} would have raised {count} in these {duration}{rows}."
+
+
 def _described(spec: Spec, laws: LawLimits) -> Iterator[str]:
     if not laws.limits:
         yield "No law, rule or range is watched."
@@ -179,6 +196,10 @@ def _described(spec: Spec, laws: LawLimits) -> Iterator[str]:
         if budget.promised_per_day > budget.asked_per_day
         else f", and are set for {promise}."
     )
+    for name, (alarms, share) in laws.stated.items():
+        yield stated_limit_text(name, alarms, share, duration_text(spec, sum(map(len, seen.spans))))
+    if silent := [law.name for law in spec.constraints if law.name in laws.limits and is_silent(spec, law)]:
+        yield f"Worked out and shown, but never raising an alarm: {listing(silent)}."
     if laws.faults:
         faulty = np.any(list(laws.faults.values()), axis=0)
         yield (

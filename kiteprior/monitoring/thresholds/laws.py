@@ -7,7 +7,7 @@ import numpy as np
 
 from kiteprior.compiler.evaluator import Evaluator
 from kiteprior.compiler.outliers import RECURRING, lasting_faults
-from kiteprior.compiler.residuals import FittedEquation
+from kiteprior.compiler.residuals import FittedEquation, stated_limit
 from kiteprior.compiler.screening import blamed_zeros
 from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.stretches import held, runs
@@ -15,6 +15,7 @@ from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.data.series import BoolArray, Dataset, FloatArray, Split
 from kiteprior.language.expressions import Expression
 from kiteprior.language.spec import CurveInput, Equation, Rule, Spec
+from kiteprior.monitoring.alarms import WHOLE_LIMIT, shares_of_limits
 from kiteprior.monitoring.drift import DriftLimit
 from kiteprior.monitoring.episodes import steps_per_day
 from kiteprior.monitoring.extrapolation import LearnedRange, fitted_inputs, mode_of
@@ -23,6 +24,7 @@ from kiteprior.monitoring.limits import (
     CALM_QUANTILE,
     LONGEST_HOLD,
     lasting,
+    standing,
     typical_departures,
     window_lengths,
 )
@@ -56,6 +58,7 @@ class LawLimits:
     budget: Budget
     seen: SeenRows
     faults: dict[str, BoolArray]  # By prior: the seen rows that it took for faults, and did not learn from.
+    stated: dict[str, tuple[int, float]]  # By law with a `limit`: its alarms, and its share of the seen rows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,19 +96,23 @@ class LawLearner:
     def learn(self, priors: Sequence[Watched], per_day: float | None) -> LawLimits:
         """`per_day` is the budget of false alarms that they share, if the user has set one."""
         faults = {prior.name: self._lasting_faults(prior) for prior in priors}
+        heard = [faults[prior.name] for prior in priors if not prior.silent]
         # What is grossly wrong in one law is likely to be slightly wrong in its neighbours.
-        anywhere = np.any([np.zeros_like(self._quiet), *faults.values()], axis=0)
+        anywhere = np.any([np.zeros_like(self._quiet), *heard], axis=0)
         normal = self._quiet & ~(anywhere & (2 * anywhere.sum() <= self._quiet.sum()))
         taught = {prior: self._taught(prior, normal, faults[prior.name]) for prior in priors}
         laws = {prior: own for prior, own in taught.items() if prior.graded}
-        faulty = np.any([anywhere, *faults.values()], axis=0)
+        budgeted = [own for prior, own in laws.items() if prior.budgeted]
+        faulty = np.any([anywhere, *heard], axis=0)
         budget = Budget.of(
-            self._spec, int(normal.sum()), len(laws), len(runs(held(faulty, LONGEST_HOLD))), per_day
+            self._spec, int(normal.sum()), len(budgeted), len(runs(held(faulty, LONGEST_HOLD))), per_day
         )
 
-        indices = [usual_index([own.tails[at] for own in laws.values()]) for at in range(len(self._windows))]
+        indices = [usual_index([own.tails[at] for own in budgeted]) for at in range(len(self._windows))]
         limits = {
-            prior.name: _law_limits(prior, own.tails, budget.share, indices)
+            prior.name: self._typical_limit(prior)
+            if prior.stated
+            else _law_limits(prior, own.tails, budget.share, indices)
             if prior.graded
             else _rule_limits(prior, own.tails)
             for prior, own in taught.items()
@@ -114,12 +121,34 @@ class LawLearner:
             limits,
             {prior.name: _usual(prior, own, min(limits[prior.name])) for prior, own in taught.items()},
             {prior.name: own.settling for prior, own in taught.items() if own.settling},
-            tuple(prior.name for prior in priors if self._is_deaf(prior, min(limits[prior.name]), normal)),
+            tuple(
+                prior.name
+                for prior in priors
+                if not (prior.silent or prior.stated)
+                and self._is_deaf(prior, min(limits[prior.name]), normal)
+            ),
             self._joint(laws, budget.share),
             budget,
             self._seen,
-            {name: rows for name, rows in faults.items() if rows.any()},
+            {prior.name: rows for prior in priors if not prior.silent and (rows := faults[prior.name]).any()},
+            {prior.name: self._stated_alarms(prior) for prior in priors if prior.stated and not prior.silent},
         )
+
+    def _typical_limit(self, prior: Watched) -> tuple[float]:
+        """A stated limit in divisors, for whoever compares limits. No row is judged by it."""
+        law = prior.subject
+        assert isinstance(law, Equation)
+        limits = (stated_limit(law, self._values) / self._divisor(law))[~np.isnan(self._signed(prior))]
+        return (float(np.median(limits[limits > 0])) if (limits > 0).any() else 1.0,)
+
+    def _stated_alarms(self, prior: Watched) -> tuple[int, float]:
+        def shares(index: int) -> FloatArray:
+            residuals, value = self._tensors[index].residuals, self._evaluators[index].value
+            return shares_of_limits(self._spec, residuals, value)[prior.column]
+
+        sizes = lasting(self._seen.values(shares), prior.lasts)
+        (alarm,) = standing([(sizes > WHOLE_LIMIT, sizes <= WHOLE_LIMIT)], LONGEST_HOLD)
+        return len(runs(alarm)), float((sizes > WHOLE_LIMIT).sum() / sum(map(len, self._seen.spans)))
 
     def _lasting_faults(self, prior: Watched) -> BoolArray:
         sizes = np.where(self._quiet, np.abs(self._signed(prior)), np.nan)
@@ -137,7 +166,7 @@ class LawLearner:
         faults |= blamed_zeros(law, sensors, np.abs(signed) > _FAR_OFF).any(axis=0)
         signed[faults] = np.nan
         switching = self._seen.flags(lambda index: prior.switching(self._tensors[index]))
-        widening, settling = _after_switching(np.abs(signed), switching)
+        widening, settling = (1.0, 0) if prior.stated else _after_switching(np.abs(signed), switching)
         widenings = np.where(held(switching, settling), widening, 1.0)
         faults |= self._brief_faults(np.abs(signed) / widenings)
         signed[faults] = np.nan
@@ -187,13 +216,14 @@ class LawLearner:
         return bool(narrowest * np.median(self._divisor(law)[checked]) * law.unit.scale > reach)
 
     def _joint(self, laws: Mapping[Watched, _Normal], alarms: float) -> Joint:
-        """It has limits if two laws with no `for` are ever checked on the same row."""
+        """It has limits if two budgeted laws with no `for` are ever checked on the same row."""
         by_name = {prior.name: own.signed for prior, own in laws.items()}
         table = np.array(list(by_name.values())).reshape(len(laws), len(self._quiet)).T
         joint = Joint.learn(list(by_name), table, np.array([self._within(law) for law in laws]))
-        if sum(law.lasts == 1 for law in laws) < 2:
+        apart = [law.lasts > 1 or not law.budgeted for law in laws]
+        if apart.count(False) < 2:
             return joint
-        table[:, [law.lasts > 1 for law in laws]] = np.nan
+        table[:, apart] = np.nan
         departure, _ = joint.departure(
             table[:, [list(by_name).index(name) for name in joint.laws]] - joint.centres
         )
@@ -242,7 +272,7 @@ class LawLearner:
 
 def _usual(prior: Watched, normal: _Normal, narrowest: float) -> Usual:
     drift = None
-    if isinstance(law := prior.subject, Equation):
+    if isinstance(law := prior.subject, Equation) and prior.budgeted:
         drift = DriftLimit.learn(
             normal.signed[~np.isnan(normal.signed)], _HARMFUL_SIDE[law.relation], narrowest
         )
