@@ -13,7 +13,7 @@ from kiteprior.checking.own_units import coefficients
 from kiteprior.checking.results import Agreement, ConstraintCheck, Severity
 from kiteprior.checking.sensors import report_gross
 from kiteprior.checking.survey import Survey, subject
-from kiteprior.compiler.equation_rows import as_fitted
+from kiteprior.compiler.equation_rows import as_fitted, round_the_compass
 from kiteprior.compiler.fit_summaries import FitSummaries
 from kiteprior.compiler.residuals import FittedEquation
 from kiteprior.compiler.screening import blamed_zeros
@@ -143,6 +143,10 @@ class _LawCase(_Case):
         else:
             columns = sample.table([regressor.value for regressor in law.regressors])
         terms = sample.table([term.value for term in law.terms])
+        if law.circular:  # The turns that the residual leaves out are left out of its first term too.
+            fitted = sample.gather(lambda each: FittedEquation(law, fit, each).fitted_part()) * law.unit.scale
+            whole = terms.sum(axis=1) + fitted
+            terms[:, 0] += round_the_compass(law, whole) - whole
         return Balance(law, terms[self.usable], columns[self.usable], residual[self.usable] * law.unit.scale)
 
     def _reported(self, result: ConstraintCheck, broken: BoolArray) -> ConstraintCheck:

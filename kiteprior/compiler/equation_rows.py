@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kiteprior.compiler.directions import TURN, unwrapped
 from kiteprior.compiler.regression import ROUNDING
 from kiteprior.compiler.sample import Sample
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
@@ -23,6 +24,18 @@ def as_fitted(equation: Equation) -> Equation:
         return equation
     terms = tuple(term for term in equation.terms if not isinstance(term.value, Constant))
     return replace(equation, terms=terms, margin=1.0, relation="=")
+
+
+def round_the_compass(equation: Equation, gap: FloatArray, scale: float = 1.0) -> FloatArray:
+    """Less the whole turns, if it is between directions. `scale` turns it into SI.
+
+    The constants of a one-sided law are a margin on the difference, and no part of it.
+    """
+    if not equation.circular:
+        return gap
+    constants = [term.value.value for term in equation.terms if isinstance(term.value, Constant)]
+    margin = 0.0 if equation.relation == "=" else sum(constants)
+    return gap - TURN / scale * np.round((gap * scale - margin) / TURN)
 
 
 def one_sided(equation: Equation, gap: FloatArray) -> FloatArray:
@@ -50,7 +63,7 @@ class EquationRows:
                 values = sample.value(term.value)
                 total, size = total + values, np.maximum(size, np.abs(values))
         if not equation.regressors:  # A bound has nothing to fit, so only what passes it is noise.
-            total = one_sided(equation, total)
+            total = one_sided(equation, round_the_compass(equation, total))
         tables = [
             sample.table([regressor.value for regressor in equation.regressors]),
             sample.table([curve.factor for curve in equation.curves]),
@@ -60,11 +73,14 @@ class EquationRows:
         usable = np.logical_and.reduce(
             [np.isfinite(total), *(np.isfinite(each).all(axis=1) for each in tables)]
         )
-        regressors, factors, along, modes = (table[usable] for table in tables)
+        regressors, factors, along, mode = (table[usable] for table in tables)
+        total, modes = total[usable], mode[:, 0].astype(np.int64)
+        if equation.circular and equation.regressors:
+            total = unwrapped(
+                total, regressors, sample.assets()[0][usable] * (modes.max(initial=0) + 1) + modes
+            )
         usual_size = float(np.quantile(size[usable], 0.9)) if usable.any() else 0.0
-        return cls(
-            usable, total[usable], regressors, factors, along, modes[:, 0].astype(np.int64), usual_size
-        )
+        return cls(usable, total, regressors, factors, along, modes, usual_size)
 
     @property
     def rounding(self) -> float:

@@ -112,7 +112,7 @@ def _residual(constraint: Constraint) -> dict[str, Any]:
     if isinstance(constraint, Equation):
         entry["unit"], entry["within"] = constraint.unit.text, constraint.within
         entry["unknowns"] = [regressor.text for regressor in constraint.regressors]
-        entry |= _stated(constraint, "relation", "margin", "per_series")
+        entry |= _stated(constraint, "relation", "margin", "per_series", "circular")
         limit = constraint.limit
         later = {
             "curves": [

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kiteprior.compiler.equation_rows import one_sided, spread_inputs
+from kiteprior.compiler.equation_rows import one_sided, round_the_compass, spread_inputs
 from kiteprior.compiler.evaluator import Evaluator, add, finite
 from kiteprior.compiler.spreads import spread_along
 from kiteprior.compiler.stack import parts_of
@@ -42,10 +42,10 @@ class FittedEquation:
     def gap(self) -> FloatArray:
         """Left minus right. An equation that could not be fitted is unchecked everywhere."""
         total = self._evaluator.value(self._formula or gap_formula(self._equation, self._fit))
-        if self._fit.groups is None:
-            return np.array(total)
-        with np.errstate(all="ignore"):
-            return finite(self._plus_fit(total, self._evaluator.value) / self._equation.unit.scale)
+        if self._fit.groups is not None:
+            with np.errstate(all="ignore"):
+                total = finite(self._plus_fit(total, self._evaluator.value) / self._equation.unit.scale)
+        return round_the_compass(self._equation, np.array(total), self._equation.unit.scale)
 
     @property
     def residual(self) -> FloatArray:
@@ -114,7 +114,7 @@ class FittedEquation:
 
 
 def gap_formula(equation: Equation, fit: EquationFit) -> Expression:
-    """Left minus right. With groups it lacks the fit, and is in SI."""
+    """Left minus right. With groups it lacks the fit, and is in SI. Whole turns are still in it."""
     if fit.coefficients is None:
         return _UNCHECKED
     terms = [_guarded(equation.guard, Constant(0.0)), *(term.value for term in equation.terms)]

@@ -34,7 +34,7 @@ class Plan:
 
     formulas: list[Expression]  # By constraint: its `gap_formula` or `rule_formula`.
     divisors: FloatArray
-    unfinished: list[tuple[int, Equation]]  # Those with a side or with groups, which no formula gives.
+    unfinished: list[tuple[int, Equation]]  # Those with a side, groups or directions, which no formula gives.
     distances: list[Expression]  # By margin.
     margin_spreads: FloatArray
     scalers: FloatArray  # The centres, and the spreads.
@@ -51,7 +51,7 @@ def plan_of(spec: Spec, state: FittedState) -> Plan:
         fit = state.equations[law.name]
         formulas.append(gap_formula(law, fit))
         divisors[index] = fit.divisor
-        if fit.groups or law.relation != "=":
+        if fit.groups or law.circular or law.relation != "=":
             unfinished.append((index, law))
     margins = margin_distances(spec)
     distances = [distance for _, distance in margins]

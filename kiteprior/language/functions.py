@@ -18,6 +18,7 @@ from kiteprior.language.units import difference_unit, family_of
 from kiteprior.language.written_units import rate_unit
 
 Interval = tuple[float, float]
+_TWIN = "circular_"
 
 
 class Beyond(Enum):
@@ -72,7 +73,9 @@ class Application(NamedTuple):
         if values.constant_of(duration) < 0:
             message = "no expression may see the future"
             raise Fault(BadDuration, duration.node, message, "use a duration above zero")
-        steps = self.grid().steps(duration, f"the duration of `{name}`", least, round_up=False)
+        steps = self.grid().steps(
+            duration, f"the duration of `{name.removeprefix(_TWIN)}`", least, round_up=False
+        )
         window = Window(name, operand.expression, steps)
         return values.derive(window, self.node, [operand], **(_like(operand) | traits))
 
@@ -83,7 +86,13 @@ class Application(NamedTuple):
 
 
 def _like(operand: Value) -> dict[str, Any]:
-    return {"unit": operand.unit, "points": operand.points, "increment": operand.increment, "bare": False}
+    return {
+        "unit": operand.unit,
+        "points": operand.points,
+        "increment": operand.increment,
+        "bare": False,
+        "bearings": operand.bearings,
+    }
 
 
 def _times(value: Value, factor: float, **traits: Any) -> Value:
@@ -92,6 +101,9 @@ def _times(value: Value, factor: float, **traits: Any) -> Value:
 
 def _abs(call: Application) -> Value:
     (operand,) = call.arguments
+    offset = isinstance(operand.expression, Operation) and operand.expression.operator in ("+", "-")
+    if offset and operand.bearings is not None:  # `abs(wind - 350 deg)` is how far it lies from 350 deg.
+        call = call._replace(arguments=[values.short_way(operand)])
     return call.pointwise(unit=operand.unit, points=operand.points)
 
 
@@ -129,6 +141,7 @@ def _if(call: Application) -> Value:
         unit=unit,
         points=next((one.points for one in branches if one.points is not None), None),
         increment=bool(amounts) and all(one.increment for one in amounts),
+        bearings=next((one.bearings for one in branches if one.bearings is not None), None),
         truth=truth,
         bare=False,
     )
@@ -147,9 +160,18 @@ def _one_row(call: Application) -> Value:
     return call.window(truth=operand.truth)
 
 
+def _on_the_compass(call: Application) -> Application:
+    """For a direction, the function's twin that knows of north."""
+    return call._replace(function=_CIRCULAR[call.function.name]) if call.arguments[0].bearings else call
+
+
+def _mean(call: Application) -> Value:
+    return _on_the_compass(call).window()
+
+
 def _std(call: Application) -> Value:
     operand, _ = call.arguments
-    return call.window(least=2, unit=difference_unit(operand.unit), points=0)
+    return _on_the_compass(call).window(least=2, unit=difference_unit(operand.unit), points=0, bearings=None)
 
 
 def _sum(call: Application) -> Value:
@@ -170,7 +192,9 @@ def _smooth(call: Application) -> Value:
     if values.constant_of(duration) <= 0:
         message = "the time constant of `smooth` must be above zero"
         raise Fault(BadDuration, duration.node, message, f"write one such as `{grid.show(3)}`")
-    return call.carried(operand, grid.length(duration, "the time constant of `smooth`") / grid.step)
+    return _on_the_compass(call).carried(
+        operand, grid.length(duration, "the time constant of `smooth`") / grid.step
+    )
 
 
 def _since(call: Application) -> Value:
@@ -180,7 +204,7 @@ def _since(call: Application) -> Value:
 
 def _peers(call: Application) -> Value:
     (operand,) = call.arguments
-    return call.carried(operand)
+    return _on_the_compass(call).carried(operand)
 
 
 def _rate(call: Application) -> Value:
@@ -188,6 +212,7 @@ def _rate(call: Application) -> Value:
     (operand,), node, grid = call.arguments, call.node, call.grid()
     before = values.derive(Window("lag", operand.expression, 1), node, [operand])
     change = values.apply("-", node, [operand, before])
+    change = change if operand.bearings is None else values.short_way(change)
     unit = difference_unit(operand.unit) if grid.counted else rate_unit(operand.unit, grid.unit)
     return values.apply("/", node, [change, Value(Constant(grid.step), node)], unit=unit, points=0)
 
@@ -220,6 +245,7 @@ def _endwise(pick: Callable[[Iterable[float]], float]) -> Callable[[Iterator[Int
 
 _WINDOWS = "kiteprior.compiler.windows"
 _COMPILED = "kiteprior.compiler.functions"
+_COMPASS = "kiteprior.compiler.directions"
 FUNCTIONS = {
     function.name: function
     for function in (
@@ -235,7 +261,7 @@ FUNCTIONS = {
         Function("missing(x)", _missing, f"{_COMPILED}:missing", bounds=_within(0, 1)),
         Function("lag(x, duration)", _one_row, f"{_WINDOWS}:lag", reach=lambda steps: steps),
         Function("rate(x)", _rate),
-        Function("mean(x, duration)", Application.window, f"{_WINDOWS}:mean", bounds=next),
+        Function("mean(x, duration)", _mean, f"{_WINDOWS}:mean", bounds=next),
         Function("std(x, duration)", _std, f"{_WINDOWS}:std", bounds=_not_negative),
         Function("sum(x, duration)", _sum),
         Function("highest(x, duration)", _one_row, f"{_WINDOWS}:highest", bounds=next),
@@ -249,11 +275,19 @@ FUNCTIONS = {
 }
 # What `for` is written out with. It cannot be called by name.
 LASTED = Function("lasted(condition, duration)", None, f"{_WINDOWS}:lasted")
-COMPUTED = FUNCTIONS | {LASTED.name: LASTED}
+# What directions are written out with. Nor can these be called.
+_CIRCULAR = {
+    name: Function(_TWIN + FUNCTIONS[name].usage, None, f"{_COMPASS}:{name}", beyond=FUNCTIONS[name].beyond)
+    for name in ("mean", "std", "smooth", "peers")
+}
+_SHORT_WAY = Function(
+    f"{values.SHORT_WAY}(x)", None, f"{_COMPASS}:short_way", bounds=_within(-math.pi, math.pi)
+)
+COMPUTED = FUNCTIONS | {one.name: one for one in (LASTED, _SHORT_WAY, *_CIRCULAR.values())}
 
 
 def beyond(node: Expression) -> Beyond | None:
-    function = FUNCTIONS.get(node.operator) if isinstance(node, Operation) else None
+    function = COMPUTED.get(node.operator) if isinstance(node, Operation) else None
     return function.beyond if function else None
 
 

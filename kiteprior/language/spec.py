@@ -17,7 +17,9 @@ StatedPriority = Literal["none", Priority]  # With none, it is worked out and sh
 # Marks a field that came after digests of specs were first stored. At its default, they leave it out.
 ADDED = {"added": True}
 # Of the language. The first read a unit letter by letter, so that `bar g` was a pressure times a gram.
-EDITION = 2
+# The second took directions for plain numbers, so that 359 deg lay 358 deg from 1 deg.
+EDITION = 3
+_DEGREES = ("deg", "°", "degree", "degrees")
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,11 @@ class Unit:
     offset: float = 0.0
     dimension: Dimension = DIMENSIONLESS
     written: str = field(default="", compare=False, repr=False)  # To show it in, if not in `text`.
+
+    @property
+    def is_compass(self) -> bool:
+        """A variable in it is a direction: after a full turn it starts again."""
+        return self.text in _DEGREES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -182,6 +189,7 @@ class Equation(Declaration):
     priority: StatedPriority = "medium"
     # SI: the engineer's own limit on the residual. It is a Constant, but for `limit 5 % of …`.
     limit: Expression | None = field(default=None, metadata=ADDED)
+    circular: bool = field(default=False, metadata=ADDED)  # Its residual is the short way round the compass.
     limit_text: str = field(default="", compare=False, repr=False)  # As it was written.
     measured: Measured = field(default=Measured("", Constant(0.0)), compare=False)
 

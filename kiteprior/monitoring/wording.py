@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from kiteprior.compiler.wording import duration_text
 from kiteprior.data.series import IntArray, Series
-from kiteprior.language.expressions import readings
+from kiteprior.language.expressions import Reading, readings
 from kiteprior.language.spec import Constraint, Declaration, Equation, Event, Spec, Variable
 from kiteprior.language.writing import counted
 from kiteprior.monitoring.diagnosis.ranking import MOST_NAMED
@@ -203,6 +203,9 @@ def _measured_and_expected(observation: Observation, column: int, row: int) -> t
     values = observation.measured(column, rows)[0], observation.expected(column, rows)[0]
     # Rounding twice keeps a tie, such as 24.015, from going by the last bit of a sum.
     values = float(f"{values[0]:.12g}"), float(f"{values[1]:.12g}")
+    above = bool(values[0] > values[1])
+    if law.circular and law.measured.unit.is_compass and _reads_bearings(observation, law, values[0]):
+        values = values[0], values[1] % 360
     scatter = observation.fitted(column).divisor[row] * law.unit.scale / law.measured.unit.scale
     decimals = _decimals(scatter)
     measured, expected = (
@@ -216,7 +219,15 @@ def _measured_and_expected(observation: Observation, column: int, row: int) -> t
         if (law.relation == ">=") == (law.measured.sign > 0)
         else "at most "
     )
-    return f"{law.measured.text} measured {measured}, expected {bound}{expected}", bool(values[0] > values[1])
+    return f"{law.measured.text} measured {measured}, expected {bound}{expected}", above
+
+
+def _reads_bearings(observation: Observation, law: Equation, measured: float) -> bool:
+    """Whether its measured side is a sensor that goes from 0 to 360, unlike a pitch or a relative vane."""
+    if not isinstance(sensor := law.measured.value, Reading) or not 0 <= measured <= 360:
+        return False
+    profile = observation.monitor.sensors.get(sensor.name)
+    return measured > 180 or bool(profile and profile.extent.low >= 0 and profile.extent.high > 180)
 
 
 def _readings(observation: Observation, prior: Watched, row: int) -> str:

@@ -8,8 +8,6 @@ from kiteprior.data.impossible import is_code, is_outside
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
 from kiteprior.language.spec import Spec, Variable
 
-_DEGREES = ("deg", "°", "degree", "degrees")
-
 
 @dataclass(frozen=True)
 class Steps:
@@ -66,7 +64,7 @@ def _means(variables: list[Variable], rows: FloatArray, lasts: FloatArray, start
     low, high, scale, offset = np.array([(*one.range, one.scale, one.offset) for one in variables]).T
     with np.errstate(over="ignore", invalid="ignore"):
         sound = np.isfinite(rows) & ~is_code(rows) & ~is_outside(rows * scale + offset, low, high)
-        angles = np.flatnonzero([one.unit.text in _DEGREES for one in variables])
+        angles = np.flatnonzero([one.unit.is_compass for one in variables])
         turn, owners = (
             360 / np.abs(scale[angles]),
             np.repeat(np.arange(len(starts)), np.diff([*starts, len(rows)])),

@@ -41,6 +41,7 @@ class Learned:
     unknowns: list[Unknown] = field(default_factory=list)  # The constant is the first.
     curves: list[Curve] = field(default_factory=list)
     margin: float = 1.0
+    bearings: bool = False  # A direction is among the arguments of a `fit`.
 
 
 class _Factor(NamedTuple):
@@ -110,7 +111,9 @@ def learned(summands: Iterable[Signed], draft: Draft, *, one_sided: bool = False
         if part.is_curve:
             curves.append(part)
             continue
-        for text, expression, unit, zero in _arguments(part.call, draft):
+        for text, value in _arguments(part.call, draft):
+            expression, unit, zero = value.expression, difference_unit(value.unit), value.zero
+            found.bearings |= bool(value.bearings)
             found.unknowns.append(part.times(text, expression, unit, zero=zero))
             covered.append([*part.varying, (expression, False)])
         for argument in filter(holds_fit, part.call.arguments):
@@ -180,7 +183,7 @@ def _refuse_twins(parts: list[_Part], traits: Sequence[object], hint: str) -> No
             raise Fault(MisplacedFit, part.call, message, hint, [(parts[first].call, "the first")])
 
 
-def _arguments(fit: Call, draft: Draft) -> Iterator[tuple[str, Expression, Unit, float]]:
+def _arguments(fit: Call, draft: Draft) -> Iterator[tuple[str, Value]]:
     """The arguments of a `fit` other than its curves, in order, each period as its sines and cosines."""
     refuse_directions(fit)
     symbols = {one: draft.formulas.table.values.get(one.first.value) for one in fit.all(Name)}
@@ -194,17 +197,17 @@ def _arguments(fit: Call, draft: Draft) -> Iterator[tuple[str, Expression, Unit,
             if (value := next(checked)).constant is not None:
                 message = "a constant adds nothing to a `fit`"
                 raise Fault(MisplacedFit, argument, message, "remove it: `fit` has its own")
-            yield argument.text, value.expression, difference_unit(value.unit), value.zero
+            yield argument.text, value
         elif period := draft.periods.get(clocks[argument]):
-            yield from _waves(period)
+            yield from ((text, Value(wave, argument)) for text, wave in _waves(period))
         else:
             raise AlreadyReported
 
 
-def _waves(period: Period) -> Iterator[tuple[str, Expression, Unit, float]]:
+def _waves(period: Period) -> Iterator[tuple[str, Expression]]:
     for harmonic in range(1, period.harmonics + 1):
         for wave in (Wave("sin", period.length, harmonic), Wave("cos", period.length, harmonic)):
-            yield f"{wave.function}({period.name}, {harmonic})", wave, Unit(), 0.0
+            yield f"{wave.function}({period.name}, {harmonic})", wave
 
 
 def _curve(part: _Part, draft: Draft) -> Curve:

@@ -114,6 +114,8 @@ class Formulas:
                     return self.value(node.inner)._replace(node=node)
                 case syntax.Comparison():
                     values.comparable(sides := self.each(node.sides), "compare")
+                    if values.opposed(signed := list(zip((1, -1), sides, strict=True))):
+                        sides = [values.add_up(node, signed), Value(Constant(0.0), node)]
                     return apply(node.operator.kind.strip("'"), node, sides, truth=True, bare=False)
                 case syntax.Negation():
                     return apply("not", node, [self.condition(node.operand)], truth=True)

@@ -25,6 +25,7 @@ _ARITHMETIC: dict[str, _Fold] = {
     "neg": operator.neg,
 }  # fmt: skip
 _SHORT_CHAIN = 8
+SHORT_WAY = "short_way"
 _HELPERS = {
     "m2": "an area",
     "m3": "a volume",
@@ -48,6 +49,7 @@ class Value(NamedTuple):
     label: tuple[Symbol, Node] | None = None  # The first label that it reads, and where.
     depth: int = 1
     size: int = 1
+    bearings: int | None = None  # Directions in it: 1 for a vane, 0 for the difference of two.
 
     @property
     def dimension(self) -> Dimension:
@@ -159,7 +161,7 @@ def add_up(node: Node, terms: Sequence[tuple[int, Value]]) -> Value:
         unit = difference_unit(unit)
     elif points is not None:
         unit = next((value.unit for value in values if value.unit.offset), unit)
-    total = _signed_sum(node, terms)
+    total = _sum_of_directions(node, terms)
     return total._replace(
         node=node, unit=unit, points=points, truth=False, increment=all(one.increment for one in values)
     )
@@ -169,6 +171,25 @@ def _two_points(total: Node, value: Value) -> Fault:
     # In parentheses it may be a mean, `(T + 20 degC) / 2`, which a change of unit would spoil.
     grouped = total.last.source.text[total.last.end : total.last.end + 20].lstrip().startswith(")")
     return not_a_difference(value, "this adds two absolute values", fixable=not grouped)
+
+
+def short_way(angle: Value) -> Value:
+    """Between minus and plus half a turn."""
+    return apply(SHORT_WAY, angle.node, [angle], unit=angle.unit, bearings=0)
+
+
+def opposed(terms: Sequence[tuple[int, Value]]) -> bool:
+    """Whether one direction is taken from another."""
+    return len({sign * value.bearings > 0 for sign, value in terms if value.bearings}) > 1
+
+
+def _sum_of_directions(node: Node, terms: Sequence[tuple[int, Value]]) -> Value:
+    """As `_signed_sum`, with a difference of directions taken the short way before the rest is added."""
+    if opposed(terms):
+        difference = short_way(_signed_sum(node, [term for term in terms if term[1].bearings]))
+        terms = [(1, difference), *(term for term in terms if not term[1].bearings)]
+    counts = [sign * value.bearings for sign, value in terms if value.bearings is not None]
+    return _signed_sum(node, terms)._replace(bearings=sum(counts) if counts else None)
 
 
 def _signed_sum(node: Node, terms: Sequence[tuple[int, Value]]) -> Value:

@@ -18,7 +18,7 @@ from kiteprior.language.expressions import (
     Window,
     operands_of,
 )
-from kiteprior.language.functions import FUNCTIONS, LASTED, Interval
+from kiteprior.language.functions import COMPUTED, LASTED, Interval
 from kiteprior.language.rules.linear import ONE, Form, Forms
 from kiteprior.language.spec import UNBOUNDED, Variable
 
@@ -122,8 +122,8 @@ class Possibility:
                 return (low, high) if low <= high else UNBOUNDED
             case Lookup(outputs=outputs):
                 return min(outputs), max(outputs)
-            case Window(name) | Operation(name) if name in FUNCTIONS:
-                return FUNCTIONS[name].bounds(map(self.interval, operands_of(expression)))
+            case Window(name) | Operation(name) if name in COMPUTED:
+                return COMPUTED[name].bounds(map(self.interval, operands_of(expression)))
             case Operation("*", (left, right)):
                 ends = [a * b if a and b else 0.0 for a in self.interval(left) for b in self.interval(right)]
                 return min(ends), max(ends)

@@ -59,6 +59,7 @@ class LawStatement(Constraining):
             relation=relation,
             margin=learned.margin,
             unit=like.unit,
+            circular=_is_circular(known, relation, learned),
             measured=measured,
             **fields,
             **self.identity,
@@ -79,6 +80,14 @@ class LawStatement(Constraining):
             written = [difference_unit(value.unit) for _, value in known[1] + known[-1] if value.variable]
             unit = written_like(si_unit(dimension), written)
         return sides[0]._replace(unit=unit, bare=False)
+
+
+def _is_circular(known: list[SignedValue], relation: str, learned: fits.Learned) -> bool:
+    """A bound on one direction, such as `pitch <= 350 deg`, is a bound on its reading."""
+    counts = [value.bearings for _, value in known if value.bearings is not None]
+    if relation == "=" or not counts:
+        return bool(counts)
+    return values.opposed(known) or (bool(learned.unknowns) and (learned.bearings or not any(counts)))
 
 
 def _measured_side(statement: Node, sides: _Sides, residual: Unit, *, fit_on_left: bool) -> Measured:

@@ -132,7 +132,16 @@ class VarStatement(Signal):
         kind, counter = self.quantity.first.text.casefold(), bool(self.counter)
         absolute = (unit.offset or kind in ("temperature", "pressure")) and not counter
         points = 1 if absolute else None
-        return Value(Reading(""), self, unit, truth=kind == "status", points=points, increment=counter)
+        bearings = 1 if unit.is_compass and not counter and self.first.source.edition > 2 else None
+        return Value(
+            Reading(""),
+            self,
+            unit,
+            truth=kind == "status",
+            points=points,
+            increment=counter,
+            bearings=bearings,
+        )
 
     def value_of(self, symbol: Symbol, formulas: Formulas) -> Value:
         if self not in formulas.shared:

@@ -1,6 +1,8 @@
 """Runs the LALR table over the tokens. After an error it skips to the next statement and goes on."""
 
 from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
 
 from kiteprior.language import limits
 from kiteprior.language.diagnostics import Diagnostic
@@ -14,6 +16,7 @@ from kiteprior.language.syntax.statement import Broken
 from kiteprior.language.syntax.table import END, load_table
 from kiteprior.language.syntax.tree import NODE_CLASSES, File, Node, Source, SyntaxTree, Token
 
+_FLAGS = frozenset({"shared", "external"})
 _Item = Node | Token | list[Node | Token]  # A list is a rule that leaves no node of its own.
 
 
@@ -71,9 +74,22 @@ class _Parser:
     def _is_keyword(self, index: int) -> bool:
         word = self.tokens[index].text
         if f"'{word}'" in self.table[self.states[-1]]:
-            return word not in YIELDING or not self._fits_as_name(index)
+            return word not in YIELDING or not self._fits_as_name(index) or self._ends_a_range(index)
         # Where a mode's name could stand, this shows that the block above was left open.
         return index == self.line_start and word in STATEMENT_WORDS and not self._fits_as_name(index)
+
+    def _ends_a_range(self, index: int) -> bool:
+        """As `external` does in `range 0 .. external`, unless that could be the name of a constant."""
+        tokens = self.tokens
+        return tokens[index - 1].kind == "'..'" and tokens[index].text in _FLAGS - self._possible_constants
+
+    @cached_property
+    def _possible_constants(self) -> frozenset[str]:
+        if any(token.text == "import" for token in self.tokens):
+            return _FLAGS
+        return frozenset(
+            word.text for before, word in pairwise(self.tokens) if before.text in ("let", "(", ",")
+        )
 
     def _fits_as_name(self, index: int) -> bool:
         following = self.tokens[index + 1]

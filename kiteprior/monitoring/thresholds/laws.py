@@ -213,6 +213,7 @@ class LawLearner:
         if len(measured := measured[~np.isnan(measured)]) == 0 or not np.ptp(measured):
             return False
         reach = max(measured.max(), 0.0) - min(measured.min(), 0.0)
+        reach = np.pi if law.circular else reach  # No two directions are further apart.
         return bool(narrowest * np.median(self._divisor(law)[checked]) * law.unit.scale > reach)
 
     def _joint(self, laws: Mapping[Watched, _Normal], alarms: float) -> Joint:
