@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from kiteprior.compiler.equation_rows import EquationRows
+from kiteprior.compiler.outliers import MOST_FAULTY
 from kiteprior.compiler.penalised import Penalised, best_smoothing, reduced_rows
 from kiteprior.compiler.regression import root_mean_square
 from kiteprior.compiler.robust import robust_least_squares
@@ -101,7 +102,10 @@ class GroupFitter:
         solve = Penalised(self._sizes, centre, penalty, self._rises)
         taken = _thinned(rows)
         columns, target = self._weighted(taken)
-        solution, kept = robust_least_squares(columns, target, self._floor, solve)
+        # In a pooled fit, a whole asset or mode that differs is no fault.
+        pooled = not len(lean) and (self._equation.per_series or self._equation.per_modes)
+        most = MOST_FAULTY / 2 if pooled else MOST_FAULTY
+        solution, kept = robust_least_squares(columns, target, self._floor, solve, most)
         coefficients, weighted = solution.coefficients, columns @ solution.coefficients - target
         if len(taken) == len(rows):
             return _Fitted(rows, coefficients, weighted / self._weights[rows], kept)

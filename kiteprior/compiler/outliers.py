@@ -11,7 +11,7 @@ _LONG_ROWS = (
 )
 _CLEAR = 2.0  # Times the height of the next episode.
 _GROSS, _GROSS_SPREADS = 6.0, 4.0  # Times what one row in five passes, and times the spread.
-_MOST_FAULTY = 0.4  # A share of the rows. What more of them do is normal, whatever it looks like.
+MOST_FAULTY = 0.4  # A share of the rows. What more of them do is normal, whatever it looks like.
 _ROWS_A_FAULT = 200  # What is gross more often than that is the weather, not a fault.
 _FAR_LONGER = 3
 RECURRING = 10  # What happens more often than this is how the plant behaves, and no accident.
@@ -24,7 +24,9 @@ def tail_end(sizes: FloatArray, start: float, gap: float) -> float:
     return float(tail[clear[0] if len(clear) else -1])
 
 
-def lasting_faults(sizes: FloatArray, floor: float, rows_a_day: float = np.inf) -> BoolArray:
+def lasting_faults(
+    sizes: FloatArray, floor: float, rows_a_day: float = np.inf, most: float = MOST_FAULTY
+) -> BoolArray:
     """The rows in and around each lasting departure that is a fault, and no part of the normal tail.
 
     Those are a few that stand clear of all the others, and any that are both gross and long.
@@ -61,7 +63,7 @@ def lasting_faults(sizes: FloatArray, floor: float, rows_a_day: float = np.inf) 
             faulty |= _rows_of(rows, len(sizes))
             break
         height *= 1.25
-    found[checked] = faulty & (faulty.mean() <= _MOST_FAULTY)
+    found[checked] = faulty & (faulty.mean() <= most)
     return found
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kiteprior.compiler.outliers import lasting_faults, tail_end
+from kiteprior.compiler.outliers import MOST_FAULTY, lasting_faults, tail_end
 from kiteprior.compiler.regression import Solution, least_squares
 from kiteprior.data.series import BoolArray, FloatArray
 
@@ -21,11 +21,11 @@ def _solve(columns: FloatArray, target: FloatArray) -> Solution:
 
 
 def robust_least_squares(
-    columns: FloatArray, target: FloatArray, floor: float, solve: Solver = _solve
+    columns: FloatArray, target: FloatArray, floor: float, solve: Solver = _solve, most: float = MOST_FAULTY
 ) -> tuple[Solution, BoolArray]:
     """The solution, and the rows that it rests on. Rows come in order of time.
 
-    No residual up to `floor` makes an outlier.
+    No residual up to `floor` makes an outlier, and lasting faults are at `most` this share of the rows.
     """
     kept = np.ones(len(target), dtype=bool)
     solution = solve(columns, target)
@@ -37,7 +37,7 @@ def robust_least_squares(
     coefficients = _start(columns[searched], target[searched], solution.coefficients, solve)
     for _ in range(_ROUNDS):
         sizes = np.abs(target - columns @ coefficients)
-        sound = ~_outliers(sizes[fresh], floor)[np.cumsum(fresh) - 1]
+        sound = ~_outliers(sizes[fresh], floor, most)[np.cumsum(fresh) - 1]
         if (sound == kept).all():
             break
         refitted = solve(columns[sound], target[sound])
@@ -68,8 +68,8 @@ def _start(columns: FloatArray, target: FloatArray, plain: FloatArray, solve: So
     return best if misfit(best) < _CLEARLY_CLOSER * misfit(plain) else plain
 
 
-def _outliers(sizes: FloatArray, floor: float) -> BoolArray:
-    lasting = lasting_faults(sizes, floor)
+def _outliers(sizes: FloatArray, floor: float, most: float) -> BoolArray:
+    lasting = lasting_faults(sizes, floor, most=most)
     rest = sizes[~lasting]
     usual = float(np.quantile(rest, 0.9))
     end = min(tail_end(rest, max(2.5 * usual, floor), gap=1.5), max(8 * usual, floor))

@@ -53,17 +53,15 @@ def typical_departures(departure: FloatArray, windows: int) -> FloatArray:
     return np.array(running_medians(departure, np.zeros(3 ** (windows - 1) - 1))[0])
 
 
-def excess(
-    medians: Sequence[FloatArray] | FloatArray, limits: FloatArray, calm: float | FloatArray
-) -> FloatArray:
+def excess(medians: Sequence[FloatArray], limits: FloatArray, calm: float | FloatArray) -> FloatArray:
     """How many times over its limit the worst window is. Above 1, the prior is broken on that row.
 
-    A long window counts only while this row and most of the last three are above `calm`.
+    A window counts only while it and all the shorter ones are above `calm`, so a fault that is over ends.
     """
-    times_over = medians[0] / limits[0]
-    if len(limits) > 1:
-        longer = np.max([own / limit for own, limit in zip(medians[1:], limits[1:], strict=True)], axis=0)
-        np.maximum(times_over, longer * (np.minimum(medians[0], medians[1]) > calm), out=times_over)
+    times_over, uneasy = medians[0] / limits[0], medians[0] > calm
+    for median, limit in zip(medians[1:], limits[1:], strict=True):
+        uneasy &= median > calm
+        np.maximum(times_over, median / limit * uneasy, out=times_over)
     return times_over
 
 

@@ -190,8 +190,8 @@ def _learned_from_every_row(run: Run, dataset: Dataset) -> Run:
         run, state=problem.state, monitor=monitor, provenance=Provenance.of(problem, labelled=False)
     )
     closing = (
-        _seen_alarms_text(judge_spans(run, dataset, problem.split.fit), "all the rows"),
         "With no forecast to test, the fits and limits were learned again from every row after scoring.",
+        _seen_alarms_text(judge_spans(run, dataset, problem.split.fit), "all the rows"),
     )
     metrics = (
         run.metrics

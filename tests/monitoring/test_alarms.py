@@ -152,11 +152,14 @@ def test_a_monitor_that_can_never_alarm_says_so():
     assert not warned(None, ())
 
 
-@pytest.mark.parametrize("per_day", [0, 0.05, 0.2])
-def test_a_stated_budget_is_used_and_kept(per_day):
-    _, _, columns = fitted(plant(events=()), false_alarms_per_day=per_day)
-    allowed = per_day * 3200 / 24
-    assert min(allowed, 1) <= len(runs(columns["alarm"][:3200] == 1)) <= allowed
+def test_a_stated_budget_is_kept_on_new_rows_and_a_larger_one_makes_the_limits_keener():
+    limits, raised = [], []
+    for per_day in (0, 0.05, 0.2):
+        monitor, state, _ = fitted(plant(events=()), false_alarms_per_day=per_day)
+        limits.append(monitor.limits["pipe"][0])
+        raised.append(len(runs(judged(monitor, state, plant(seed=1))["alarm"] == 1)))
+        assert raised[-1] <= per_day * ROWS / 24
+    assert limits[0] > limits[1] > limits[2] and raised[2] > 0
 
 
 @pytest.mark.parametrize("per_day", [-1, float("nan"), float("inf")])

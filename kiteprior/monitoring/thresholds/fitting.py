@@ -208,6 +208,6 @@ def _described(spec: Spec, laws: LawLimits) -> Iterator[str]:
         )
     if laws.deaf:
         yield (
-            "So often broken in normal data that they are unable to alarm, and do not count as checked: "
+            "Often broken in normal data, so not counted as checked, and unable to alarm: "
             f"{', '.join(laws.deaf)}."
         )

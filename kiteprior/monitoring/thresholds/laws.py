@@ -38,6 +38,8 @@ _THIN_END = 5  # Rows. A curve has not learned its shape where it has only so fe
 _MOST_THIN = 0.01
 _HARMFUL_SIDE = {"=": 0, ">=": -1, "<=": 1}
 _HEADROOM = 1.5  # Several sensors, each at its resolution, add up to more than one `within`.
+_GAUSSIAN_LIMITS = np.array([4.9, 3.5, 2.5, 1.9, 1.5])  # By window, for unit noise.
+_RELATIVE_HEADROOM = 1.25
 _FAR_OFF = 5.0  # Divisors.
 _CLEAR = 3.0  # Times the next peak.
 _FEW = 3
@@ -112,7 +114,7 @@ class LawLearner:
         limits = {
             prior.name: self._typical_limit(prior)
             if prior.stated
-            else _law_limits(prior, own.tails, budget.share, indices)
+            else _law_limits(prior, own, budget.share, indices, cautious=per_day is None)
             if prior.graded
             else _rule_limits(prior, own.tails)
             for prior, own in taught.items()
@@ -281,12 +283,20 @@ def _usual(prior: Watched, normal: _Normal, narrowest: float) -> Usual:
 
 
 def _law_limits(
-    law: Watched, tails: Sequence[Tail], alarms: float, indices: Sequence[float]
+    prior: Watched, normal: _Normal, alarms: float, indices: Sequence[float], *, cautious: bool
 ) -> tuple[float, ...]:
-    assert isinstance(law.subject, Equation)
-    lowest = _HEADROOM if law.subject.tolerance is None else 1.0
-    limits = [max(tail.limit(alarms, index), lowest) for tail, index in zip(tails, indices, strict=True)]
-    return tuple(np.minimum.accumulate(limits).tolist())
+    law, sizes = prior.subject, np.abs(normal.signed[~np.isnan(normal.signed)])
+    assert isinstance(law, Equation)
+    limits = np.array([tail.limit(alarms, index) for tail, index in zip(normal.tails, indices, strict=True)])
+    if cautious and len(sizes):
+        # A few peaks may understate the tail, so it is taken to be no lighter than a Gaussian's.
+        middle = 0.5 if law.relation == "=" else 0.75  # Half of a one-sided residual is zero.
+        limits = np.maximum(limits, np.quantile(sizes, middle) / 0.6745 * _GAUSSIAN_LIMITS[: len(limits)])
+    return tuple(
+        np.minimum.accumulate(limits)
+        .clip(_HEADROOM if law.tolerance is None else _RELATIVE_HEADROOM)
+        .tolist()
+    )
 
 
 def _rule_limits(prior: Watched, tails: Sequence[Tail]) -> tuple[float, ...]:

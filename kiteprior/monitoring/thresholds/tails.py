@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from kiteprior.compiler.outliers import RECURRING
 from kiteprior.data.series import FloatArray, IntArray
 from kiteprior.language.spec import Spec
 from kiteprior.monitoring.episodes import steps_per_day
@@ -21,7 +22,7 @@ _SPARE_TESTS = 8  # For the joint test, and for the luck of a short history with
 _SHORT_SHARE = 0.03  # Alarms for each test. A short history says nothing of a tail beyond that.
 _LEAST_ALARMS = 0.1
 _PEAKS = 5  # That a tail is fitted to.
-_USUAL_INDEX = 0.12  # A Gaussian's, at the level of its highest peaks.
+_USUAL_INDEX = 0.09  # A Gaussian's, at the level of its highest peaks.
 _BORROWED = 8  # Peaks: the weight of the other laws' tails in one's own.
 
 
@@ -36,8 +37,8 @@ class Budget:
     def of(cls, spec: Spec, rows: int, laws: int, faults: int, per_day: float | None) -> "Budget":
         days, tests = max(rows, 1) / steps_per_day(spec), _TESTS_A_LAW * laws + _SPARE_TESTS
         asked = DEFAULT_FALSE_ALARMS_PER_DAY if per_day is None else per_day
-        # Faults that nobody logged will come again, and their alarms will pass for false ones.
-        alarms = max(asked * days - faults, asked * days / 4, _LEAST_ALARMS)
+        # Faults that keep recurring will come again, and their alarms will pass for false ones.
+        alarms = max(asked * days - faults * (faults > RECURRING), asked * days / 4, _LEAST_ALARMS)
         if per_day is None and asked * days < 1:
             alarms = max(1, _SHORT_SHARE * tests)
         elif per_day is None:
