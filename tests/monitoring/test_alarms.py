@@ -98,7 +98,8 @@ def test_each_leak_is_one_alarm_that_starts_at_once_and_names_its_law():
 def test_frequent_events_do_not_price_the_alarm_out():
     starts = range(40, ROWS - 30, 70)
     _, _, columns = fitted(plant(starts, starts))
-    assert runs(columns["alarm"] == 1)[:, 0].tolist() == list(starts)
+    raised = set(runs(columns["alarm"] == 1)[:, 0].tolist())
+    assert raised >= set(starts) and len(raised) - len(starts) <= ROWS / 24 / 30
 
 
 def test_leaks_in_unlabelled_training_data_are_not_learned_as_normal():

@@ -105,9 +105,8 @@ class LawLearner:
         taught = {prior: self._taught(prior, normal, faults[prior.name]) for prior in priors}
         laws = {prior: own for prior, own in taught.items() if prior.graded}
         budgeted = [own for prior, own in laws.items() if prior.budgeted]
-        faulty = np.any([anywhere, *heard], axis=0)
         budget = Budget.of(
-            self._spec, int(normal.sum()), len(budgeted), len(runs(held(faulty, LONGEST_HOLD))), per_day
+            self._spec, int(normal.sum()), len(budgeted), len(runs(held(anywhere, LONGEST_HOLD))), per_day
         )
 
         indices = [usual_index([own.tails[at] for own in budgeted]) for at in range(len(self._windows))]
