@@ -58,7 +58,7 @@ def _expected(spec: Spec, promised_per_day: float, alarms: Mapping[str, Any]) ->
 
 def _unwatched(run: Run) -> str:
     deaf = [law.name for law in run.engine.laws if law.name in run.monitor.deaf]
-    read = {name for law in run.engine.laws if law.name not in deaf for name in law.sensors}
+    read = {name for law in run.engine.laws if not (law.silent or law.name in deaf) for name in law.sensors}
     unread = [each.name for each in run.spec.variables if each.name not in read and not each.known]
     parts = [f"{listing(unread)}, which no law checks"] if unread else []
     parts += [f"{listing(deaf)}, whose limits are too wide to trip"] if deaf else []

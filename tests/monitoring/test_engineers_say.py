@@ -154,3 +154,17 @@ def test_the_for_of_a_rule_stands(spec):
     run = kiteprior.train(spec(FLOWS + "rule low: delivered < 16 L/s for 1 h"), history)
     assert kiteprior.predict(run, off(flows(300, 1), "delivered", 20)).alarm.idxmax() == 105
     assert cells(run)["low"][0] == "1 h (6 rows)"
+
+
+def test_a_law_that_raises_no_alarm_covers_no_sensor(spec):
+    plant = spec(FLOWS + "law twin: other = pumped\nlaw leak: delivered = pumped priority none")
+    watched = {each.name: each.laws for each in kiteprior.coverage(plant).watches}
+    assert watched == {"pumped": ("twin",), "other": ("twin",), "delivered": ()}
+
+
+def test_an_event_with_priority_none_is_likely_and_never_an_alarm(spec):
+    plant = spec(FLOWS + "event high = pumped > 13.5 L/s priority none\nperiod swing = 21 h")
+    run = kiteprior.train(plant, flows(3000), false_alarms_per_day=10)
+    rows = kiteprior.predict(run, flows(600, 1))
+    assert rows.event_likely.any()
+    assert not rows.alarm.any()

@@ -179,7 +179,9 @@ def _forecast_budget(spec: Spec, trials: Sequence[Trial], per_day: float | None)
 def stated_limit_text(law: str, alarms: int, share: float, duration: str) -> str:
     rows = f", and was passed on {share:.2%} of the rows" if alarms else ""
     count = counted(alarms, "alarm") if alarms else "no alarm"
-    return f"The stated limit of {law} would have raised {count} in these {duration}{rows}."
+    return (
+        f"The stated limit of {law} would have raised {count} in the {duration} that it was tried on{rows}."
+    )
 
 
 def _described(spec: Spec, laws: LawLimits) -> Iterator[str]:

@@ -7,6 +7,7 @@ from typing import Literal
 
 import networkx as nx
 
+from kiteprior.language.alarming import is_silent
 from kiteprior.language.expressions import readings
 from kiteprior.language.spec import UNBOUNDED, Constraint, Equation, Spec
 from kiteprior.monitoring.diagnosis.suspects import Suspect, suspects_of
@@ -30,7 +31,7 @@ class Lookalikes:
 
 def structure_of(spec: Spec) -> tuple[tuple[Watch, ...], tuple[Lookalikes, ...]]:
     """A `known` variable is a plan and no sensor, so it is listed only if a law reads it."""
-    judged = {law.name: _judged_by(law) for law in spec.constraints}
+    judged = {law.name: _judged_by(law) for law in spec.constraints if not is_silent(spec, law)}
     watches, by_laws = [], defaultdict(list)
     for suspect in suspects_of(spec, watched_priors(spec, muted=["bounds"])):
         is_part = suspect.column is None
@@ -42,7 +43,8 @@ def structure_of(spec: Spec) -> tuple[tuple[Watch, ...], tuple[Lookalikes, ...]]
             watches.append(Watch(suspect.name, "part" if is_part else "sensor", laws))
         elif suspect.column is not None and not (variable := spec.variables[suspect.column]).known:
             little = {
-                "it only says when a law applies": suspect.breaks,
+                "it only says when a law applies": suspect.breaks.keys() & judged.keys(),
+                "a law that reads it raises no alarm": suspect.breaks.keys() - judged.keys(),
                 "it has a `range`": variable.range != UNBOUNDED,
             }
             watches.append(
