@@ -116,7 +116,8 @@ class _LawCase(_Case):
         own = variables_of(law)
         self.sensors = [index for index, each in enumerate(survey.spec.variables) if each.name in own]
         far_off = (np.abs(self.residual) > _DROPOUT_SPREADS * divisors) & survey.normal
-        self.dropouts = blamed_zeros(law, list(map(survey.everything.column, self.sensors)), far_off)
+        doubted = [np.where(survey.tripped, np.nan, survey.everything.column(at)) for at in self.sensors]
+        self.dropouts = blamed_zeros(law, doubted, far_off)
         self.residual[self.dropouts.any(axis=0)] = np.nan
         if law.limit is not None:
             self.residual[np.isnan(survey.everything.value(law.limit))] = np.nan

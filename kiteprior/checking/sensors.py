@@ -13,6 +13,8 @@ from kiteprior.data.series import FloatArray, IntArray
 from kiteprior.language.spec import Variable
 from kiteprior.language.writing import counted
 
+_PAUSE = 300  # Seconds. A logger that polls faster than its instrument may repeat a reading for so long.
+
 
 def check_sensor(survey: Survey, index: int) -> SensorCheck:
     variable, values = survey.spec.variables[index], survey.recorded.column(index)
@@ -115,6 +117,8 @@ def _stuck_rows(survey: Survey, variable: Variable, values: FloatArray) -> int:
         + f", and usually changes within {counted(usual, 'row')}"
     )
     unexplained = ~np.isin(levels[stuck], rests.natural) & ~survey.in_event[first + lengths[stuck] // 2]
+    if not survey.spec.counted:
+        unexplained &= lengths[stuck] * survey.spec.step > _PAUSE
     severity = survey.severity(int(lengths[stuck][unexplained].sum()), len(readings))
     hint = "check the sensor and its logger, or declare a set-point as `known`"
     survey.report("stuck", severity, variable, message, hint, count, survey.places(first, values))

@@ -25,7 +25,7 @@ class Survey:
         masks = span_masks(dataset, whole)
         normal, self.notes = normal_rows(spec, dataset, masks)
         screened = screen(spec, dataset, masks)
-        sound, self.extents = screened.sound(spec), screened.extents
+        sound, self.extents, self.tripped = screened.sound(spec), screened.extents, screened.tripped
         self.recorded = Sample(spec, dataset, masks)
         # A bad reading is its sensor's fault, so laws, periods and edges are judged without it.
         self.everything, self.normal_sample = Sample(spec, sound, masks), Sample(spec, sound, normal)

@@ -8,6 +8,7 @@ from kiteprior.data.series import BoolArray, FloatArray, IntArray
 from kiteprior.language.spec import Variable
 
 SHORTEST_STUCK_RUN = 12
+NEAR_ZERO = 0.02  # Of the largest reading.
 _RESTS_TO_BE_A_HABIT = 3
 
 

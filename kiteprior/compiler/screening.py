@@ -1,12 +1,14 @@
 """Readings that no sensor gave: a logger's code, a drop to zero, a wild spike, or one outside `range`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kiteprior.compiler.evaluator import reach
+from kiteprior.compiler.glitches import Glitches, GlitchTests
 from kiteprior.compiler.outliers import RECURRING, tail_end
+from kiteprior.compiler.stack import ages
 from kiteprior.compiler.stretches import held, leading, runs
 from kiteprior.data.impossible import is_code, is_outside
 from kiteprior.data.series import BoolArray, FloatArray, Series
@@ -44,9 +46,13 @@ def out_of_range(variable: Variable, values: FloatArray) -> BoolArray:
 
 
 class Sieve:
-    """Judges each reading by itself, so it serves a live feed too. A table's last axis is the variables."""
+    """It never looks ahead, so it serves a live feed too. A table's last axis is the variables."""
 
-    def __init__(self, variables: Sequence[Variable], extents: Sequence[Extent]) -> None:
+    def __init__(
+        self, variables: Sequence[Variable], extents: Sequence[Extent], glitches: Sequence[Glitches] = ()
+    ) -> None:
+        self._tests = GlitchTests(variables, glitches) if glitches else None
+        self.reach = self._tests.reach if self._tests else 0  # How many earlier rows `sound` reads.
         pairs = zip(variables, extents, strict=True)
         table = [(own.low, own.high, *(each.range if own.ranged else UNBOUNDED)) for each, own in pairs]
         self._low, self._high, *self._range = np.array(table).T
@@ -62,16 +68,28 @@ class Sieve:
         """The readings that count as missing."""
         return self.codes(table) | is_outside(table, *self._range)
 
+    def sift(self, series: Series) -> tuple[Series, BoolArray, BoolArray]:
+        """What is sound of it, with the cells that went as dropouts and those that went as drawn lines."""
+        series = blanked(series, self.void(series.values))
+        if not (self._tests and self.reach and len(series)):
+            none = np.zeros(series.values.shape, dtype=bool)
+            return series, none, none
+        rows = series.values, ages(series)
+        dropouts, lines = self._tests.dropouts(*rows), self._tests.lines(*rows)
+        return blanked(series, dropouts | lines), dropouts, lines
+
     def sound(self, series: Series) -> Series:
-        return blanked(series, self.void(series.values))
+        return self.sift(series)[0]
 
 
 def blanked(series: Series, cells: BoolArray) -> Series:
     return replace(series, values=np.where(cells, np.nan, series.values)) if cells.any() else series
 
 
-def gross_readings(variable: Variable, values: FloatArray, in_event: BoolArray) -> BoolArray:
-    """Judged with hindsight, so for training only. An event may drive a sensor far, and that is kept."""
+def gross_readings(
+    variable: Variable, values: FloatArray, in_event: BoolArray, tripped: BoolArray
+) -> BoolArray:
+    """Judged with hindsight, so for training only. What an event or a trip did to a sensor is kept."""
     gross = np.zeros(len(values), dtype=bool)
     present = np.flatnonzero(~np.isnan(values))
     coded = is_code(values[present])
@@ -79,11 +97,27 @@ def gross_readings(variable: Variable, values: FloatArray, in_event: BoolArray) 
         return gross
     readings = values[plain]
     if not variable.external:  # A storm is no spike.
-        gross[plain] = _spikes(variable, readings, in_event[plain])
+        gross[plain] = _spikes(variable, readings, (in_event | tripped)[plain])
     readings = values[plain := plain[~gross[plain]]]
-    gross[plain] = _dropouts(variable, readings)
+    gross[plain] = _dropouts(variable, readings) & ~tripped[plain]
     extent = Extent.of(variable, values[plain[~gross[plain]]])
     return gross | Sieve([variable], [extent]).codes(values[:, None])[:, 0]
+
+
+def trips(columns: Iterable[FloatArray]) -> BoolArray:
+    """The rows of a lone zero that another sensor bears out, by a jump of its own. With hindsight."""
+    lone, jumps, zeroed = [], [], []
+    for values in columns:
+        readings = np.where(is_code(values), np.nan, values)
+        steps = np.abs(np.diff(readings, prepend=np.nan))
+        known = steps[~np.isnan(steps)]
+        jumped = steps > 4 * np.quantile(known, 0.9) if len(known) else np.zeros(len(steps), dtype=bool)
+        first = np.append(False, (readings[1:] == 0) & (readings[:-1] != 0))
+        lone.append(_lone_zeros(readings) & first)
+        zeroed.append(_lone_zeros(readings))
+        jumps.append(jumped & (steps > np.abs(readings) / 20))
+    others = np.sum(jumps, axis=0) - np.array(jumps)
+    return np.asarray((held((np.array(lone) & (others > 0)).T, _BRIEF_ROWS - 2).T & zeroed).any(axis=0))
 
 
 def blamed_zeros(law: Equation, sensors: Sequence[FloatArray], far_off: BoolArray) -> BoolArray:

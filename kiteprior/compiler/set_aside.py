@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from kiteprior.compiler.events import event_matrix
-from kiteprior.compiler.screening import Extent, Sieve, blanked, gross_readings
+from kiteprior.compiler.screening import Extent, Sieve, blanked, gross_readings, trips
 from kiteprior.compiler.stretches import runs
 from kiteprior.data.clock import time_text
-from kiteprior.data.series import BoolArray, Dataset, Note, Span
+from kiteprior.data.series import BoolArray, Dataset, FloatArray, Note, Span
 from kiteprior.language.spec import Spec
 from kiteprior.language.writing import counted
 
@@ -23,6 +23,7 @@ class Screened:
     extents: tuple[Extent, ...]
     gross: tuple[tuple[Span, ...], ...]  # By variable, as is `outside`.
     outside: tuple[tuple[Span, ...], ...]
+    tripped: BoolArray  # Of the judged rows, end to end: brief stops, whose zeros are real.
 
     def sound(self, spec: Spec) -> Dataset:
         """With every reading blanked that must teach nothing."""
@@ -55,9 +56,13 @@ def screen(spec: Spec, dataset: Dataset, rows: Mapping[int, BoolArray]) -> Scree
     )
     cells = [np.zeros(each.values.shape, dtype=bool) for each in series]
     extents, gross_spans, outside_spans = [], [], []
+
+    def readings(column: int) -> FloatArray:
+        return np.concatenate([series[index].values[mask, column] for index, mask in rows.items()])
+
+    tripped = trips(map(readings, range(len(spec.variables))))
     for column, variable in enumerate(spec.variables):
-        values = np.concatenate([series[index].values[mask, column] for index, mask in rows.items()])
-        gross = gross_readings(variable, values, in_event)
+        gross = gross_readings(variable, values := readings(column), in_event, tripped)
         extents.append(Extent.of(variable, values[~gross]))
         found = scattered(rows, gross)
         for index, flags in found.items():
@@ -65,7 +70,7 @@ def screen(spec: Spec, dataset: Dataset, rows: Mapping[int, BoolArray]) -> Scree
         gross_spans.append(spans_of(found))
         outside_spans.append(spans_of(scattered(rows, extents[-1].void(variable, values) & ~gross)))
     cleaned = replace(dataset, series=tuple(map(blanked, series, cells)))
-    return Screened(cleaned, tuple(extents), tuple(gross_spans), tuple(outside_spans))
+    return Screened(cleaned, tuple(extents), tuple(gross_spans), tuple(outside_spans), tripped)
 
 
 def scattered(rows: Mapping[int, BoolArray], flags: BoolArray) -> dict[int, BoolArray]:

@@ -22,6 +22,7 @@ from kiteprior.compiler.transform import foreseen, lookback
 from kiteprior.data.blocks import blank_rows, cut, with_rows
 from kiteprior.data.fleets import as_peer, reads_peers
 from kiteprior.data.series import BoolArray, FloatArray, IntArray, Series
+from kiteprior.language.expressions import readings
 from kiteprior.language.functions import carried_calls
 from kiteprior.language.spec import Equation, Spec
 from kiteprior.learning.routing import Routing
@@ -29,9 +30,11 @@ from kiteprior.monitoring.alarms import AlarmMemory, Alarms, Breaches
 from kiteprior.monitoring.diagnosis.ranking import Diagnosis, Ranker
 from kiteprior.monitoring.diagnosis.symptoms import symptoms_of
 from kiteprior.monitoring.drift import DriftWatch
+from kiteprior.monitoring.episodes import steps_per_day
 from kiteprior.monitoring.monitor import Monitor, RiskThreshold
+from kiteprior.monitoring.new_assets import NewAssets, OwnLevels
 from kiteprior.monitoring.observation import Observation
-from kiteprior.monitoring.sensors import SensorFault, SensorWatch
+from kiteprior.monitoring.sensors import SensorFault, SensorWatch, Testimony
 from kiteprior.monitoring.state import State, Tables, carrying
 
 FORECAST_HOLD = 8  # Rows, since a probability near its threshold would chatter.
@@ -60,6 +63,7 @@ class Health(IntEnum):
     OK = 0
     PARTIAL = 1
     BLIND = 2
+    IDLE = 3  # No law applies, and no sensor is at fault.
 
     def __str__(self) -> str:
         return self.name.lower()
@@ -77,10 +81,16 @@ class Engine:
         self, spec: Spec, fits: FittedState, monitor: Monitor, forecaster: Forecaster | None = None
     ) -> None:
         self.spec, self.fits, self.monitor, self.forecaster = spec, fits, monitor, forecaster
-        self.sieve = Sieve(spec.variables, monitor.extents(spec))
+        glitches = [monitor.glitches[each.name] for each in spec.variables if monitor.glitches]
+        self.sieve = Sieve(spec.variables, monitor.extents(spec), glitches)
         self.alarms = alarms = Alarms(spec, monitor)
         self.priors, self.laws = alarms.priors, alarms.laws
-        self.sensors = SensorWatch(spec.variables, monitor.profiles(spec))
+        self.sensors = SensorWatch(spec.variables, monitor.profiles(spec), steps_per_day(spec))
+        self.measures = np.zeros_like(alarms.reads)  # Variables × laws: it is the whole of the measured side.
+        for place, law in enumerate(prior.subject for prior in self.laws):
+            if isinstance(law, Equation) and law.relation == "=":
+                names = list(readings(law.measured.value))
+                self.measures[:, place] = [names == [each.name] for each in spec.variables]
         drifts = {place: own for place, law in enumerate(self.laws) if (own := monitor.usual[law.name].drift)}
         self.drift, self.drift_places = DriftWatch(list(drifts.values())), np.array(list(drifts), np.int64)
         self.ranker = Ranker(spec, fits, monitor, self.priors)
@@ -92,20 +102,15 @@ class Engine:
             ],
             bool,
         )
-        self.fitted_assets = {  # By law that has a fit for each series.
-            law.name: groups.assets
-            for law in spec.constraints
-            if isinstance(law, Equation)
-            and law.per_series
-            and (groups := fits.equations[law.name].groups)
-            and groups.assets
-        }
+        self.new_assets = NewAssets(spec, fits, monitor)
         thresholds = [monitor.thresholds.get(event.name, RiskThreshold(np.inf)) for event in spec.events]
         self.likely_from = np.array([own.probability for own in thresholds], np.float32)
         self.raises_alarm = np.array([own.raises_alarm for own in thresholds], bool)
 
-        self.calls, self.reads_peers, self.lookback = carried_calls(spec), reads_peers(spec), lookback(spec)
-        self.kept = self.lookback + max(alarms.depth, history_rows(spec))
+        self.calls, self.reads_peers = carried_calls(spec), reads_peers(spec)
+        self.lookback = lookback(spec)
+        self.reach = self.lookback + self.sieve.reach  # How many earlier rows a row's residuals depend on.
+        self.kept = self.lookback + max(alarms.depth + self.sieve.reach, history_rows(spec))
         self.block_rows = max(1024, _BLOCK_CELLS // max(len(spec.events) * spec.horizon, 64))
         self.fresh = State(
             end=-np.inf,
@@ -121,6 +126,7 @@ class Engine:
             sensor_counts=self.sensors.fresh,
             drift_sums=self.drift.fresh,
             evidence=self.ranker.fresh,
+            levels=OwnLevels.none(spec),
         )
 
     def step(
@@ -163,11 +169,14 @@ class Engine:
         """A state that was stored, with its alarms' memory. That needs the peers of a block."""
         if state.alarms is not None:
             return state
-        past = state.before(cut(block, 0, 0), self.lookback + self.alarms.depth, state.own)
-        rows = np.arange(len(past))[:, None]
-        return replace(
-            state, alarms=self.alarms.judge(self.observe(past).residuals, rows, self.alarms.fresh)[1]
-        )
+        past = state.before(cut(block, 0, 0), self.reach + self.alarms.depth, state.own)
+        observation, rows = self.observe(past), np.arange(len(past))[:, None]
+        if gaps := observation.gaps(self.new_assets.columns(block.asset), slice(None)):
+            observation.centre(
+                (column, slice(None), state.levels.on_last_rows(column, own))
+                for column, (_, own) in gaps.items()
+            )
+        return replace(state, alarms=self.alarms.judge(observation.residuals, rows, self.alarms.fresh)[1])
 
 
 class Result:
@@ -194,6 +203,7 @@ class Result:
         # Where the new rows lie in the observation: as rows × series, and as the tables here have them.
         self._grid = np.cumsum(list(map(len, self._stretches))) - np.arange(self.count, 0, -1)[:, None]
         self.rows: IntArray = self._grid.T.ravel()
+        self._levels, self.settling = self._settle()
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -202,8 +212,25 @@ class Result:
         """The block, after the rows that its laws read. A standing alarm tells of its last broken row too."""
         engine = self.engine
         standing = engine.monitor.hold if state.alarms and engine.alarms.stands(state.alarms) else 0
-        rows = state.before(block, engine.lookback + 1 + engine.alarms.longest_settling + standing, state.own)
+        rows = state.before(block, engine.reach + 1 + engine.alarms.longest_settling + standing, state.own)
         return carrying(rows, engine.tables(engine.sieve.sound(rows))) if engine.calls else rows
+
+    def _settle(self) -> tuple[list[OwnLevels], BoolArray]:
+        """Centres the new assets. Gives each series' next levels, and rows × laws: it is learning one."""
+        engine, observation, after, levels = self.engine, self.observation, [], []
+        settling = np.zeros((len(self.blocks), self.count, len(engine.spec.constraints)), dtype=bool)
+        for place, (state, stretch) in enumerate(zip(self._before, self._stretches, strict=True)):
+            rows = self._grid[:, place]
+            new = observation.gaps(engine.new_assets.columns(stretch.asset), rows)
+            after.append(engine.new_assets.settle(state.levels, new, self.count))
+            for column, (gaps, _) in new.items():
+                own = slice(rows[-1] + 1 - len(stretch), rows[-1] + 1)
+                level = after[-1].on_last_rows(column, observation.fitted(column).divisor[own])
+                levels.append((column, own, level))
+                settling[place, :, column] = np.isnan(level[-self.count :]) & ~np.isnan(gaps)
+        if levels:
+            observation.centre(levels)
+        return after, settling.reshape(len(self), len(engine.spec.constraints))[:, engine.alarms.columns]
 
     # Forecasts
 
@@ -258,7 +285,7 @@ class Result:
     def _past(self, routing: Routing, start: int, stop: int) -> Float32Array:
         """Series × rows × routes. Before the blocks' first row, those are the states' windows."""
         rows = self._grid[max(start, 0) : stop].T
-        new = routing.past_rows(self.observation.tensors.rows(rows.ravel()), 0, rows.size).reshape(
+        new = routing.past_rows(self.observation.inputs.rows(rows.ravel()), 0, rows.size).reshape(
             *rows.shape, -1
         )
         return (
@@ -326,8 +353,22 @@ class Result:
     @cached_property
     def _sensors(self) -> tuple[IntArray, BoolArray, FloatArray]:
         counts = np.array([state.sensor_counts for state in self._before]).swapaxes(0, 1)
-        faults, frozen, counts = self.engine.sensors.judge(self.observation.series.values[self._grid], counts)
+        observation, rows = self.observation, self._grid
+        faults, frozen, counts = self.engine.sensors.judge(
+            observation.series.values[rows], self._testimony(), counts
+        )
+        faults[observation.dropouts[rows]] = SensorFault.DROPOUT
+        faults[observation.lines[rows]] = SensorFault.INTERPOLATED
         return _by_series(faults), _by_series(frozen), counts.swapaxes(0, 1)
+
+    def _testimony(self) -> Testimony:
+        engine, observation, rows = self.engine, self.observation, self.rows
+        reads, values = engine.alarms.reads, observation.series.values
+        over, residuals = self.breaches.over[:, : len(engine.laws)], observation.tensors.residuals
+        steady = (residuals[rows] == residuals[rows - 1])[:, engine.alarms.columns] & ~over
+        steady &= (np.abs(values[rows] - values[rows - 1]) > 0) @ reads > 0
+        tables = (self._present & ~engine.deaf) @ reads.T, over @ reads.T, steady @ engine.measures.T
+        return Testimony(*((own > 0).reshape(*self._grid.T.shape, -1).swapaxes(0, 1) for own in tables))
 
     @property
     def sensor_faults(self) -> IntArray:
@@ -347,17 +388,19 @@ class Result:
 
     @cached_property
     def _excused(self) -> BoolArray:
-        """It passes only for being extrapolated, or for being reported elsewhere."""
+        """It passes only for being extrapolated, for a blank in its window, or as another reports it."""
         observation, alarms = self.observation, self.engine.alarms
         reasons = np.zeros((len(self), len(self.engine.spec.constraints)), dtype=bool)
         for column, outside in observation.extrapolations.items():
             reasons[:, column] = outside.farthest[self.rows] >= 0
         for column, cause in observation.common_causes.items():
             reasons[:, column] |= cause.deferred[self.rows]
+        for column, allowance in observation.blank_allowances.items():
+            reasons[:, column] |= allowance[self.rows] > 0
         return reasons[:, alarms.columns] & self.breaches.over_unexcused[:, : len(alarms.laws)]
 
     @cached_property
-    def _applies(self) -> BoolArray:
+    def applies(self) -> BoolArray:
         return self.observation.applies[self.rows][:, self.engine.alarms.columns]
 
     @cached_property
@@ -365,14 +408,20 @@ class Result:
         """How many laws apply, and could not be checked."""
         # A law that holds proves nothing if it reads a faulty sensor. One that is broken has been heard.
         checked = (self._trusted & ~self._excused) | (self.broken[:, : len(self.engine.laws)] & self._present)
-        return np.asarray((self._applies & ~checked).sum(axis=1))
+        return np.asarray((self.applies & ~checked).sum(axis=1))
 
     @cached_property
     def health(self) -> IntArray:
         """Each is a `Health`."""
         (faults, frozen, _), lacking = self._sensors, self.unchecked > 0
-        blind = (self.unchecked == self._applies.sum(axis=1)) & (lacking | frozen | faults.all(axis=1))
-        return np.where(blind, Health.BLIND, lacking | faults.any(axis=1))
+        applying, faulty = self.applies.sum(axis=1), faults.any(axis=1)
+        # A new asset that is settling in is being seen.
+        unseen = self.unchecked - (self.settling & ~frozen[:, None]).sum(axis=1)
+        blind = (unseen == applying) & (lacking | frozen | faults.all(axis=1))
+        idle = (applying == 0) & bool(self.engine.laws)
+        return np.select(
+            [blind, lacking | faulty, idle], [Health.BLIND, Health.PARTIAL, Health.IDLE], Health.OK
+        )
 
     # Drift
 
@@ -385,6 +434,8 @@ class Result:
         allowances = np.zeros_like(residuals)
         for column, outside in observation.extrapolations.items():
             allowances[..., column] = outside.allowance[rows]
+        for column, allowance in observation.blank_allowances.items():
+            allowances[..., column] += allowance[rows]
         # A sudden fault has its own alarm, and must not leave a drift behind it.
         usable = (self._trusted & ~self.broken[:, : len(engine.laws)])[:, engine.drift_places]
         usable = usable.reshape(*rows.T.shape, len(engine.drift_places)).swapaxes(0, 1)
@@ -473,6 +524,7 @@ class Result:
                 sensor_counts=self._sensors[2][place].copy(),
                 drift_sums=self._drift[2][place].copy(),
                 evidence=self._diagnoses[1][place],
+                levels=self._levels[place],
             )
             states.append(state)
         return states

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kiteprior.compiler.glitches import Glitches
 from kiteprior.compiler.screening import Extent
 from kiteprior.data.series import Note
 from kiteprior.errors import FolderError
@@ -21,7 +22,15 @@ from kiteprior.serialising import from_plain, to_plain
 FORMAT_VERSION = 3
 _FORMAT_1_KEYS = ("limits", "hold", "thresholds", "description")
 _FORMAT_2_KEYS = ("usual", "habits", "longest_for", "joint", "signatures")
-_FORMAT_3_KEYS = ("settling", "deaf", "assets", "local_forecasts", "promised_per_day")
+_FORMAT_3_KEYS = (
+    "settling",
+    "deaf",
+    "assets",
+    "local_forecasts",
+    "promised_per_day",
+    "glitches",
+    "own_levels",
+)
 _UNKNOWN_SENSOR = SensorProfile(Extent(-np.inf, np.inf, ranged=True))
 
 
@@ -60,6 +69,9 @@ class Monitor:
     assets: tuple[str, ...] = ()  # Those that training saw, if the spec has a `series` column.
     local_forecasts: tuple[str, ...] = ()  # Events whose forecast raises the alarm only for those assets.
     promised_per_day: float | None = None  # The false alarms to expect, at the most.
+    glitches: Mapping[str, Glitches] = field(default_factory=dict)  # By variable.
+    # By law whose level a new asset must learn: the share of the pooled fit's scatter that is then left.
+    own_levels: Mapping[str, float] = field(default_factory=dict)
     screens_ranges: bool = True  # Readings outside `range` were kept from the laws and the forecaster.
 
     @property

@@ -1,9 +1,12 @@
 """One series as a monitor sees it. Impossible readings are blanked before a law or a forecast reads them."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from kiteprior.compiler.equation_rows import one_sided
 from kiteprior.compiler.evaluator import Evaluator, reach
 from kiteprior.compiler.residuals import FittedEquation, stated_limit
 from kiteprior.compiler.screening import Sieve
@@ -11,11 +14,12 @@ from kiteprior.compiler.stack import ages
 from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.stretches import held
 from kiteprior.compiler.tensors import SeriesTensors
-from kiteprior.compiler.transform import plan_of, sieved, variables_of
+from kiteprior.compiler.transform import SCALED_LIMIT, plan_of, sieved, variables_of
 from kiteprior.data.series import BoolArray, FloatArray, IntArray, Series
 from kiteprior.language.expressions import Expression, readings
 from kiteprior.language.spec import Equation, Spec
 from kiteprior.monitoring.alarms import Residuals, shares_of_limits
+from kiteprior.monitoring.blanks import blank_allowances
 from kiteprior.monitoring.common_cause import CommonCause, common_cause
 from kiteprior.monitoring.extrapolation import Extrapolation, extrapolation, inputs_by_column
 from kiteprior.monitoring.monitor import Monitor
@@ -38,11 +42,37 @@ class Observation:
     ) -> None:
         """`tensors` spares transforming the series again."""
         self.spec, self.fits, self.monitor, self.series = spec, fits, monitor, series
-        self.sound = sieve.sound(series)
+        self.sound, self.dropouts, self.lines = sieve.sift(series)
         self._evaluator = Evaluator(spec, self.sound)
-        self.tensors = tensors or sieved(spec, fits, sieve, series, self._evaluator)
+        if not tensors or self.dropouts.any() or self.lines.any():
+            tensors = sieved(spec, fits, sieve, series, self._evaluator)
+        self.tensors = self.inputs = tensors  # The forecaster reads `inputs`, which know of no own level.
         self._measured: dict[int, FloatArray] = {}
         self._fitted: dict[int, FittedEquation] = {}
+
+    def gaps(self, columns: Iterable[int], rows: Rows) -> dict[int, tuple[FloatArray, FloatArray]]:
+        """Of these laws, each with its divisors."""
+        return {at: (self.fitted(at).gap[rows], self.fitted(at).divisor[rows]) for at in columns}
+
+    def centre(self, levels: Iterable[tuple[int, slice, FloatArray]]) -> None:
+        """Judge these laws, on a new asset's rows, about its own level; not at all where that is NaN."""
+        residuals, scaled = self.inputs.residuals.copy(), self.inputs.scaled_residuals.copy()
+        for column, rows, level in levels:
+            law, fitted = self.equation(column), self.fitted(column)
+            fitted.gap[rows] -= level
+            if (share := self.monitor.own_levels.get(law.name, 1)) != 1:
+                fitted.divisor[rows] *= share
+            residuals[rows, column] = own = one_sided(law, fitted.gap[rows])
+            scaled[rows, column] = (own / fitted.divisor[rows]).clip(-SCALED_LIMIT, SCALED_LIMIT)
+        self.tensors = replace(self.inputs, residuals=residuals, scaled_residuals=scaled)
+
+    @cached_property
+    def blank_allowances(self) -> dict[int, FloatArray]:
+        found = blank_allowances(self.spec, self.fits, self.monitor, self._evaluator)
+        for column, allowance in found.items():
+            if isinstance(self.spec.constraints[column], Equation):
+                found[column] = np.nan_to_num(allowance / self.fitted(column).divisor)
+        return found
 
     @cached_property
     def columns(self) -> dict[str, int]:
@@ -105,16 +135,22 @@ class Observation:
 
     @cached_property
     def residuals(self) -> Residuals:
-        """Less what extrapolation allows for, and what another series reports."""
+        """Less what extrapolation and blank cells allow for, and what another series reports."""
         excused = scaled = self.tensors.scaled_residuals
-        if self.extrapolations or self.common_causes:
+        if self.extrapolations or self.common_causes or self.blank_allowances:
             excused = scaled.copy()
         for column, cause in self.common_causes.items():
             milder = cause.shared & (np.abs(scaled[:, column]) < np.abs(cause.median))
             excused[:, column] = np.select([cause.deferred, milder], [0, cause.median], scaled[:, column])
         for column, outside in self.extrapolations.items():
             excused[:, column] -= np.clip(excused[:, column], -outside.allowance, outside.allowance)
-        shares = shares_of_limits(self.spec, self.tensors.residuals, self._evaluator.value)
+        unscaled = self.tensors.residuals.copy() if self.blank_allowances else self.tensors.residuals
+        for column, allowance in self.blank_allowances.items():
+            excused[:, column] -= np.clip(excused[:, column], -allowance, allowance)
+            if isinstance(self.spec.constraints[column], Equation):
+                own = allowance * self.fitted(column).divisor
+                unscaled[:, column] -= np.clip(unscaled[:, column], -own, own)
+        shares = shares_of_limits(self.spec, unscaled, self._evaluator.value)
         return Residuals(self.series.values, excused, scaled, self.applies, ages(self.series), shares)
 
     def measured(self, column: int, rows: Rows) -> FloatArray:
@@ -146,6 +182,8 @@ class Observation:
             switching = law.switching(self.tensors) | (self.residuals.ages == 0)
             switching = held(switching, self.monitor.settling.get(law.name, 0))
             scaled = scaled * np.where(switching[rows], widening, 1.0)
+        if column in self.blank_allowances:
+            scaled = scaled + self.blank_allowances[column][rows]
         return (scaled + (outside.allowance[rows] if outside else 0.0)) * self.fitted(column).divisor[rows]
 
     def fitted(self, column: int) -> FittedEquation:

@@ -184,6 +184,12 @@ class Row:
     def unchecked(self) -> int:
         return int(self.rows.result.unchecked[self.at])
 
+    def applies(self, prior: Watched) -> bool:
+        result = self.rows.result
+        return prior not in result.engine.laws or bool(
+            result.applies[self.at, result.engine.laws.index(prior)]
+        )
+
     @property
     def broken(self) -> list[Watched]:
         """The priors whose alarm stands, with most weight against them first."""

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
 from kiteprior.compiler.outliers import RECURRING
-from kiteprior.compiler.rests import SHORTEST_STUCK_RUN, Rests, may_rest
+from kiteprior.compiler.rests import NEAR_ZERO, SHORTEST_STUCK_RUN, Rests, may_rest
 from kiteprior.compiler.screening import Extent, Sieve
 from kiteprior.compiler.stretches import runs
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
@@ -15,6 +16,7 @@ from kiteprior.language.spec import Variable
 
 _STEPPED_ROWS = 6  # A signal that mostly rests this long is set by someone, not measured.
 _WILD = 100  # Times the size of the readings seen in training.
+_JUMP = 0.1  # Of their span. A sensor that dies gets to its last value at once.
 
 
 class SensorFault(IntEnum):
@@ -23,6 +25,8 @@ class SensorFault(IntEnum):
     MISSING = 1
     STUCK = 2
     IMPOSSIBLE = 3
+    DROPOUT = 4
+    INTERPOLATED = 5
 
     def __str__(self) -> str:
         return self.name.lower()
@@ -70,10 +74,20 @@ def _usual_gap(stretches: Sequence[FloatArray]) -> int:
     return gap + gap // 2 if often_blank else 0
 
 
+class Testimony(NamedTuple):
+    """What the laws say of each reading."""
+
+    checked: BoolArray
+    broken: BoolArray
+    rests: BoolArray  # Its law holds, and expects it to stay as it is although the inputs move.
+
+
 class SensorWatch:
     """Follows every sensor. A series' `counts` are all that need be remembered of its earlier rows."""
 
-    def __init__(self, variables: Sequence[Variable], profiles: Sequence[SensorProfile]) -> None:
+    def __init__(self, variables: Sequence[Variable], profiles: Sequence[SensorProfile], day: float) -> None:
+        """`day` is in rows."""
+        self._day = day
         self._sieve = Sieve(variables, [profile.extent for profile in profiles])
         self._stuck_after = np.array([profile.stuck_after or np.inf for profile in profiles])
         self._usual_gap = np.array([profile.usual_gap for profile in profiles])
@@ -85,33 +99,50 @@ class SensorWatch:
         low, high = np.array([(profile.extent.low, profile.extent.high) for profile in profiles]).T
         size = np.maximum(np.abs(low), np.abs(high))
         self._wild = np.where((size > 0) & [not each.external for each in variables], _WILD * size, np.inf)
-        # The last reading, how often it has come, and the blank rows since. A counter starts with a blank.
-        first_blank = [-float(variable.counter) for variable in variables]
-        self.fresh = np.array([np.full(len(profiles), np.nan), np.zeros(len(profiles)), first_blank])
+        self._low, self._high, self._jump = low, high, _JUMP * (high - low)
+        reaches_zero = (low <= NEAR_ZERO * size) & (high >= -NEAR_ZERO * size)
+        self._dark = np.where(reaches_zero, NEAR_ZERO * size, -np.inf)
+        # The last reading, how often it has come, the blank rows since, and the rows that spoke against it.
+        self.fresh = np.zeros((4, len(profiles)))
+        self.fresh[0] = np.nan
+        self.fresh[2] -= [variable.counter for variable in variables]  # A counter starts with a blank.
 
-    def judge(self, values: FloatArray, counts: FloatArray) -> tuple[IntArray, BoolArray, FloatArray]:
+    def judge(
+        self, values: FloatArray, laws: Testimony, counts: FloatArray
+    ) -> tuple[IntArray, BoolArray, FloatArray]:
         """For the next rows: each sensor's fault, whether the whole feed is frozen, and `counts`.
 
-        For several series, both tables have those as their second axis.
+        For several series, the tables have those as their second axis.
         """
-        latest, repeats, blanks = counts
+        latest, repeats, blanks, doubts = counts
         present = ~np.isnan(values)
         carried = np.concatenate([latest[None], values])
         if not present.all():
             rows = np.arange(len(carried)).reshape(-1, *[1] * latest.ndim)
             carried = np.take_along_axis(carried, np.maximum.accumulate(rows * ~np.isnan(carried)), axis=0)
-        repeats = _count_since(present & (values != carried[:-1]), present, repeats)
+        changed = present & ((values != carried[:-1]) | laws.rests)
+        repeats = _count_since(changed, present, repeats)
+        jumped = np.abs(values - carried[:-1]) > self._jump
+        doubts = _count_since(changed, laws.broken | (jumped & ~laws.checked), doubts)
         blanks = _count_since(present, ~present, blanks)
 
         stuck = present & (repeats >= self._stuck_after)
         for levels in self._rests:
             stuck &= values != levels
+        frozen = np.zeros(values.shape[:-1], dtype=bool)
+        if stuck.any():
+            # At an end of its scale a sound sensor may rest for hours: in the dark, or at full output.
+            dark = np.abs(values) <= self._dark
+            plateau = (dark | (values <= self._low) | (values >= self._high)) & (doubts == 0)
+            plateau &= repeats < self._day
+            # When the rest of the feed stands still, an idle pump's zero is no evidence either.
+            still = (~present | (repeats >= SHORTEST_STUCK_RUN)).all(axis=-1)
+            frozen = still & (stuck.sum(axis=-1) > 1) & (stuck & ~(plateau & dark)).any(axis=-1)
+            stuck &= ~plateau | frozen[..., None]
         faults = SensorFault.MISSING.value * (blanks > self._usual_gap)
         faults[stuck] = SensorFault.STUCK
         faults[self._sieve.void(values) | (np.abs(values) > self._wild)] = SensorFault.IMPOSSIBLE
-        # When the rest of the feed stands still, an idle pump's zero is no evidence either.
-        still = (~present | (repeats >= SHORTEST_STUCK_RUN)).all(axis=-1)
-        return faults, still & (stuck.sum(axis=-1) > 1), np.array([carried[-1], repeats[-1], blanks[-1]])
+        return faults, frozen, np.array([carried[-1], repeats[-1], blanks[-1], doubts[-1]])
 
 
 def _count_since(restart: BoolArray, counted: BoolArray, before: FloatArray) -> FloatArray:

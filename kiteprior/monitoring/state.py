@@ -11,6 +11,7 @@ from kiteprior.data.blocks import with_rows
 from kiteprior.data.series import BoolArray, FloatArray, Series
 from kiteprior.language.expressions import Expression
 from kiteprior.monitoring.alarms import AlarmMemory
+from kiteprior.monitoring.new_assets import OwnLevels
 
 Tables = Mapping[Expression, FloatArray]  # For `smooth`, `since` and `peers`: see `Carried`.
 _STORED = ("values", "observed", "risk", "window", "end", "sensor_counts", "drift_sums", "evidence")
@@ -30,6 +31,7 @@ class State:
     sensor_counts: FloatArray
     drift_sums: FloatArray
     evidence: FloatArray  # For and against each suspect.
+    levels: OwnLevels
 
     def before(self, block: Series, count: int, tables: Tables) -> Series:
         """Its last `count` rows and then `block`, with these `tables` for the earlier ones."""
@@ -42,16 +44,27 @@ class State:
 
     def arrays(self, calls: Sequence[Expression]) -> dict[str, NDArray]:
         """As it is stored. `calls` are the spec's carried ones."""
-        return {name: np.asarray(getattr(self, name)) for name in _STORED} | {
-            f"{view}_{calls.index(call)}": table
-            for view, tables in (("own", self.own), ("shown", self.shown))
-            for call, table in tables.items()
-        }
+        levels = self.levels._asdict() if len(self.levels.level) else {}
+        return (
+            {name: np.asarray(getattr(self, name)) for name in _STORED}
+            | levels
+            | {
+                f"{view}_{calls.index(call)}": table
+                for view, tables in (("own", self.own), ("shown", self.shown))
+                for call, table in tables.items()
+            }
+        )
 
     def with_arrays(self, saved: Mapping[str, NDArray], calls: Sequence[Expression]) -> "State":
         """What was stored, and this state's for the rest."""
         stored: dict = {name: saved[name] for name in _STORED if name in saved}
+        if "sensor_counts" in saved:  # Earlier releases kept fewer.
+            counts = saved["sensor_counts"]
+            stored["sensor_counts"] = np.concatenate([counts, self.sensor_counts[len(counts) :]])
         stored["end"] = float(saved.get("end", self.end))
+        stored["levels"] = self.levels._replace(
+            **{key: saved[key] for key in OwnLevels._fields if key in saved}
+        )
         for view in ("own", "shown"):
             keys = ((call, f"{view}_{number}") for number, call in enumerate(calls))
             stored[view] = {call: saved[key] for call, key in keys if key in saved}

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kiteprior.compiler.wording import duration_text
-from kiteprior.data.series import IntArray, Series
+from kiteprior.data.series import IntArray
 from kiteprior.language.expressions import Reading, readings
 from kiteprior.language.spec import Constraint, Declaration, Equation, Event, Spec, Variable
 from kiteprior.language.writing import counted
 from kiteprior.monitoring.diagnosis.ranking import MOST_NAMED
 from kiteprior.monitoring.diagnosis.reconciliation import reconciled
-from kiteprior.monitoring.engine import Engine, Result
+from kiteprior.monitoring.engine import Health, Result
 from kiteprior.monitoring.extrapolation import inputs_by_column
 from kiteprior.monitoring.observation import Observation
 from kiteprior.monitoring.priors import Watched
@@ -23,7 +23,8 @@ from kiteprior.monitoring.sensors import SensorFault
 SEPARATOR = "; "
 MOST_CAUSES = 3
 _MOST_SENSORS = 6
-_STRANGER = "this series was not seen in training, so it has the pooled fit of "
+_NEW = "this asset is new and is settling in: not seen in training, it is learning its own level for "
+_IDLE = "no law applies to this row, so nothing is checked"
 
 
 def sentence(*parts: str) -> str:
@@ -99,20 +100,16 @@ def sensor_faults(spec: Spec, faults: IntArray) -> NDArray:
 
 
 def details(result: Result) -> NDArray:
-    notes = np.array([_pooled(result.engine, block) for block in result.blocks], dtype=object)
-    column, told = np.repeat(notes, result.count), result.law_broken | result.drifting
+    column = np.where(result.health == Health.IDLE, _IDLE, "").astype(object)
+    told = result.law_broken | result.drifting | result.settling.any(axis=1)
     for outside in result.observation.extrapolations.values():
         told |= outside.farthest[result.rows] >= 0
     for row in {*np.flatnonzero(told).tolist(), *result.common_causes}:
-        column[row] = _detail(result, row, column[row])
+        column[row] = detail(result, row)
     return column
 
 
 def detail(result: Result, row: int) -> str:
-    return _detail(result, row, _pooled(result.engine, result.blocks[row // result.count]))
-
-
-def _detail(result: Result, row: int, pooled: str) -> str:
     """A broken law comes before a drifting one."""
     engine, observation, breaches, at = (
         result.engine,
@@ -128,7 +125,10 @@ def _detail(result: Result, row: int, pooled: str) -> str:
         place, sign = result.drifts(row)[0]
         numbers = _drifting(observation, engine.laws[place].column, at, sign)
     return sentence(
-        numbers, *_shortened(list(_extrapolating(observation, at)), 3), pooled, *_remarks(result, row, at)
+        numbers,
+        *_shortened(list(_extrapolating(observation, at)), 3),
+        _unjudged(result, row),
+        *_remarks(result, row, at),
     )
 
 
@@ -165,10 +165,10 @@ def _extrapolating(observation: Observation, row: int) -> Iterator[str]:
             yield f"{observation.equation(column).name} is extrapolating: {term} is outside its learned range"
 
 
-def _pooled(engine: Engine, series: Series) -> str:
-    """The laws that should have a fit for this series, and have none."""
-    laws = [law for law, assets in engine.fitted_assets.items() if series.asset not in assets]
-    return _STRANGER + ", ".join(_shortened(laws, 3)) if laws else ""
+def _unjudged(result: Result, row: int) -> str:
+    if laws := [result.engine.laws[place].name for place in np.flatnonzero(result.settling[row]).tolist()]:
+        return _NEW + ", ".join(_shortened(laws, 3))
+    return _IDLE if result.health[row] == Health.IDLE else ""
 
 
 def _remarks(result: Result, row: int, at: int) -> Iterator[str]:

@@ -35,7 +35,7 @@ class Lanes:
     events: str
     unlabelled: str
     flags: dict[str, str]  # By alarm column.
-    health: dict[str, str]  # Where it is `partial`, and where `blind`.
+    health: dict[str, str]  # Where it is `idle`, `partial` and `blind`.
     surfaces: dict[str, str]  # By event.
     laws: list[LawLane]  # The most often broken first.
     laws_left_out: int
@@ -58,7 +58,10 @@ def timeline(run: Run, judged: JudgedSpan) -> Lanes:
         events=bands(judged.truth.during),
         unlabelled=bands(~judged.truth.during & ~judged.truth.outside),
         flags={name: bands(column[own]) for name, column in flags.items()},
-        health={str(state): bands(result.health[own] == state) for state in (Health.PARTIAL, Health.BLIND)},
+        health={
+            str(state): bands(result.health[own] == state)
+            for state in (Health.IDLE, Health.PARTIAL, Health.BLIND)
+        },
         surfaces={event.name: surface_image(judged.surface[:, index]) for index, event in enumerate(events)},
         laws=lanes[:_MOST_LANES],
         laws_left_out=len(lanes[_MOST_LANES:]),

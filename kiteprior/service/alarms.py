@@ -13,7 +13,7 @@ from kiteprior.language.spec import Priority
 Kind = Literal["law", "forecast", "blind", "sensor", "drift", "service"]
 Mark = Literal["real", "false"]
 AlarmState = Literal["raised", "acknowledged", "shelved", "cleared", "closed"]
-AssetState = Literal["alarm", "blind", "partial", "drifting", "ok"]
+AssetState = Literal["alarm", "blind", "partial", "drifting", "ok", "idle"]
 Action = Literal[
     "raised", "joined", "escalated", "cleared", "returned",
     "acknowledged", "shelved", "unshelved", "noted", "marked",

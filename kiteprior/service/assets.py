@@ -218,8 +218,8 @@ class Assets:
         asset.rows, asset.time, asset.heard_at, asset.is_silent = asset.rows + 1, time, now, False
 
     def _changes(self, asset: _Asset, row: Row) -> list[Change]:
-        if row.is_quiet:
-            return asset.grouper.step(asset.rows, ()) if asset.grouper.is_busy else []
+        if row.is_quiet and not asset.grouper.is_busy:
+            return []
         if asset.rows <= asset.excused_until and np.isnan(row.readings).all():
             return asset.grouper.step(asset.rows, (), lambda kind, names: True)
         detector = self._detector

@@ -82,10 +82,10 @@ class Detector:
         """Whether this row is no evidence that such an alarm is over."""
         if row.health == Health.BLIND:
             return kind != BLIND
-        if kind not in ("law", "drift") or row.health == Health.OK:
-            return False
-        return any(
-            row.sensor_faults.keys() & set(prior.sensors) or (row.unchecked and _lacks_residual(row, prior))
+        return kind in ("law", "drift") and any(
+            not row.applies(prior)
+            or row.sensor_faults.keys() & set(prior.sensors)
+            or (row.unchecked and _lacks_residual(row, prior))
             for prior in filter(None, map(self._priors.get, names))
         )
 

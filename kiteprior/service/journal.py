@@ -241,4 +241,4 @@ def _state(active: list[Alarm], health: str) -> AssetState:
         return "blind"
     if health == "partial" or "sensor" in kinds:
         return "partial"
-    return "drifting" if "drift" in kinds else "ok"
+    return "drifting" if "drift" in kinds else "idle" if health == "idle" else "ok"

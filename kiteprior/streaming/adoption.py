@@ -21,6 +21,7 @@ from kiteprior.language.functions import carried_calls
 from kiteprior.language.spec import Column, Spec, Variable
 from kiteprior.language.writing import counted
 from kiteprior.monitoring.engine import FORECAST_HOLD, Engine, history_rows
+from kiteprior.monitoring.new_assets import OwnLevels
 from kiteprior.monitoring.state import carrying
 from kiteprior.runs.run import Run
 from kiteprior.streaming.checksums import RowChecksums
@@ -160,19 +161,25 @@ class _Handover:
             for view in ("own", "shown")
             if f"{view}_{at}" in saved
         }
-        arrays = _warmed_up(self._run.engine, rows, tables)
+        laws = _places(*([law.name for law in each.constraints] for each in (self._old, self._new)))
+        levels = OwnLevels.none(self._new)._replace(
+            **{key: _picked(saved[key], laws) for key in OwnLevels._fields if key in saved}
+        )
+        arrays = _warmed_up(self._run.engine, rows, tables, levels)
         # These have been gathered for longer than the rows at hand go back.
         for name, places in (("sensor_counts", self._variables), ("drift_sums", self._drifts)):
-            arrays[name] = np.where(np.less(places, 0), arrays[name], _picked(saved[name], places))
+            own = arrays[name][: len(saved[name])]
+            arrays[name] = np.where(np.less(places, 0), own, _picked(saved[name], places))
         return arrays
 
 
-def _warmed_up(engine: Engine, rows: Series, tables: Arrays) -> Arrays:
+def _warmed_up(engine: Engine, rows: Series, tables: Arrays, levels: OwnLevels) -> Arrays:
     """The arrays of a state that has seen just `rows`. `tables` has what is known of its carried calls."""
     known = engine.fresh.with_arrays(tables, engine.calls)
     (state,) = engine.judge(carrying(rows, known.own), [slice(-FORECAST_HOLD, None)]).states
+    gaps = engine.observe(carrying(rows, known.own)).gaps(engine.new_assets.columns(rows.asset), slice(None))
     shown = engine.tables(as_peer(engine.spec, carrying(rows, known.shown))) if state.shown else {}
-    return replace(state, shown=shown).arrays(engine.calls)
+    return replace(state, shown=shown, levels=state.levels.made_over(levels, gaps)).arrays(engine.calls)
 
 
 def _naming(spec: Spec) -> tuple[object, ...]:

@@ -81,7 +81,7 @@ class Tracks:
             by_length[len(block)].append(block)
         rows: dict[str, Iterator[Row]] = {}
         for length, alike in by_length.items():
-            cells = (engine.lookback + engine.monitor.hold + length) * len(engine.spec.variables)
+            cells = (engine.reach + engine.monitor.hold + length) * len(engine.spec.variables)
             size = max(_STACK_CELLS // cells, 1)
             for blocks in (alike[first : first + size] for first in range(0, len(alike), size)):
                 names = [block.name for block in blocks]

@@ -154,12 +154,12 @@ def test_each_series_has_its_own_curve_and_one_with_few_rows_leans_on_the_fleet(
         np.testing.assert_allclose(expected, gain * ideal(GRID), rtol=tolerance, atol=6)
 
 
-def test_a_series_not_seen_in_training_has_the_pooled_fit_and_says_so(fleet):
+def test_a_series_not_seen_in_training_settles_in_and_says_so(fleet):
     rows = predict(
         fleet, pd.concat([turbine("z", 300, seed=7, gain=0.93), turbine("a", 300, seed=8, gain=0.9)])
     )
     assert not rows["alarm"].any()
-    assert rows["detail"][:300].str.contains("not seen in training, so it has the pooled fit of l").all()
+    assert rows["detail"][:24].str.contains("new and is settling in").all()
     assert set(rows["detail"][300:]) == {""}
 
 
@@ -202,7 +202,7 @@ def test_each_mode_has_its_own_fit_and_spread_and_none_applies_while_settling(pe
     assert np.flatnonzero(~checked)[3:6].tolist() == [50, 51, 52]
     np.testing.assert_allclose(rows["l_expected"][checked], exact[checked], rtol=0.002)
     assert rows["l_limit"][10] / rows["l_limit"][60] == pytest.approx(100, rel=0.2)
-    assert (set(rows["health"][3:]), rows["alarm"].sum()) == ({"ok"}, 0)
+    assert (set(rows["health"][3:]), rows["alarm"].sum()) == ({"ok", "idle"}, 0)
     compile_spec(plant, history, tmp_path / "compiled")
     manifest = load_compiled(tmp_path / "compiled").manifest
     assert manifest["modes"] == [{"name": "season", "modes": ["cold", "warm"], "settle": 3}]

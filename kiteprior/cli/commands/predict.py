@@ -61,6 +61,10 @@ def command(
             f"note: the monitor could not see everything on {unseen:,} of {counted(health.total(), 'row')}, "
             f"and was blind on {health['blind']:,}; see `health` and `sensor_faults`"
         )
+    if health["idle"]:
+        tell(
+            f"note: no law applied on {health['idle']:,} of {counted(health.total(), 'row')}; they are `idle`"
+        )
 
 
 def _tallied(blocks: Iterator["pd.DataFrame"], health: Counter[str]) -> Iterator["pd.DataFrame"]:

@@ -33,9 +33,33 @@ class Counter:
     streak: int = 0  # the rises since the last fall,
     last_rise: float = 0.0
     owed: int = 0  # and the ordinary rises still to come before one is believed.
+    # For `hold`:
+    reported: float = nan  # the step of the last total that came,
+    interval: float = nan  # the steps between it and the one before,
+    due_in: float = inf  # those until the next, if they come regularly,
+    known: bool = True  # and whether its increment was known.
+
+    def hold(self, step: int) -> tuple[float, Move]:
+        """For a step that repeats the last total. It adds nothing, unless part of the count is missing."""
+        if isnan(self.reading) or step - self.reported >= self.due_in:
+            return nan, Move.UNSURE
+        added, move = self._advance(step, self.reading)
+        return added if self.known else nan, move
 
     def add(self, step: int, reading: float) -> tuple[float, Move]:
         """The increment of this step, or NaN. Steps without a reading are not passed in."""
+        interval = step - self.reported
+        regular = min(interval, self.interval) > 1 and abs(interval - self.interval) <= interval / 4
+        # One report that is missed does not change how often they come.
+        self.due_in = (
+            max(interval, self.interval) if regular else self.due_in if interval > self.due_in else inf
+        )
+        self.reported, self.interval = step, interval
+        added, move = self._advance(step, reading)
+        self.known = not isnan(added)
+        return added, move
+
+    def _advance(self, step: int, reading: float) -> tuple[float, Move]:
         if isnan(self.reading):
             self.reading, self.step = reading, step
             return nan, Move.UNSURE

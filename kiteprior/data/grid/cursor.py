@@ -142,13 +142,13 @@ class Cursor:
         wanted = self._covered(spec, combined.numbers)
         table, held = spread(combined, wanted, spec.hold, self.latest, self.latest_step)
         self.remember(combined)
-        self.next_step, tally.held = int(steps[-1]) + 1, tally.held + held
+        self.next_step, tally.held = int(steps[-1]) + 1, tally.held + int(held.sum())
         if (shared := shared_channels(spec)) and len(wanted):
-            table[:, shared] = self.shared_values(spec, wanted, spec.hold)
+            table[:, shared], held[:, shared] = self.shared_values(spec, wanted, spec.hold), False
         table[np.isinf(table)] = np.nan
         for at, variable in enumerate(spec.variables):
             if variable.counter:
-                self._count(at, variable.wraps, wanted, table[:, at], tally)
+                self._count(at, variable.wraps, wanted, table[:, at], held[:, at], tally)
             if variable.scale != 1 or variable.offset:  # After counting, since it is the cell that wraps.
                 with np.errstate(over="ignore"):
                     table[:, at] = table[:, at] * variable.scale + (
@@ -190,11 +190,16 @@ class Cursor:
                 )
         return found
 
-    def _count(self, at: int, wraps: float | None, steps: IntArray, column: FloatArray, tally: Tally) -> None:
+    def _count(
+        self, at: int, wraps: float | None, steps: IntArray, column: FloatArray, held: BoolArray, tally: Tally
+    ) -> None:
         counter, read = self.counters.setdefault(at, Counter(wraps)), np.flatnonzero(np.isfinite(column))
         counter.wraps = wraps  # A state of format 1 lacks it.
-        totals = zip(steps[read].tolist(), column[read].tolist(), strict=True)
-        moves = [(step, *counter.add(step, total)) for step, total in totals]
+        totals = zip(steps[read].tolist(), column[read].tolist(), held[read].tolist(), strict=True)
+        moves = [
+            (step, *(counter.hold(step) if same else counter.add(step, total)))
+            for step, total, same in totals
+        ]
         column[read] = [added for _, added, _ in moves]
         tally.moves[at] += moves
 

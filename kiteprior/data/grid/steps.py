@@ -86,18 +86,18 @@ def _means(variables: list[Variable], rows: FloatArray, lasts: FloatArray, start
 
 def spread(
     steps: Steps, wanted: IntArray, hold: int, latest: FloatArray, latest_step: FloatArray
-) -> tuple[FloatArray, int]:
-    """The value of each wanted step, and how many readings `hold` supplied. `latest` came before `steps`."""
+) -> tuple[FloatArray, BoolArray]:
+    """The value of each wanted step, and the cells that `hold` supplied. `latest` came before `steps`."""
     if not hold and (steps.numbers is wanted or np.array_equal(steps.numbers, wanted)):
-        return steps.values.copy(), 0
+        return steps.values.copy(), np.zeros(steps.values.shape, dtype=bool)
     behind = np.searchsorted(steps.numbers, wanted, side="right")  # Row 0 below stands for `latest`.
     numbers = np.append(np.nan, steps.numbers)
     own = np.vstack([np.full_like(latest, np.nan), steps.values])
     values = own[np.where(numbers[behind] == wanted, behind, 0)]
     if not hold:
-        return values, 0
+        return values, np.zeros(values.shape, dtype=bool)
     parting = np.vstack([latest, steps.parting])
     spoke = np.maximum.accumulate(np.where(np.isnan(parting), 0, np.arange(len(parting))[:, None]))[behind]
     held = np.isnan(values) & (wanted[:, None] - np.where(spoke > 0, numbers[spoke], latest_step) <= hold)
     values[held] = np.take_along_axis(parting, spoke, axis=0)[held]
-    return values, int(np.isfinite(values[held]).sum())
+    return values, held & np.isfinite(values)

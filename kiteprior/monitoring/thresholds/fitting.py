@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kiteprior.compiler.evaluator import Evaluator
+from kiteprior.compiler.glitches import Glitches
 from kiteprior.compiler.set_aside import times_text
 from kiteprior.compiler.state import FittedState
 from kiteprior.compiler.tensors import SeriesTensors
@@ -23,6 +24,7 @@ from kiteprior.monitoring.engine import FORECAST_HOLD
 from kiteprior.monitoring.episodes import Truth, steps_per_day
 from kiteprior.monitoring.limits import LONGEST_HOLD
 from kiteprior.monitoring.monitor import Monitor
+from kiteprior.monitoring.new_assets import laws_with_own_levels
 from kiteprior.monitoring.priors import watched_priors
 from kiteprior.monitoring.sensors import SensorProfile
 from kiteprior.monitoring.thresholds.forecasts import Trial, choose_threshold
@@ -60,12 +62,12 @@ def fit_monitor(
     priors = watched_priors(spec, muted)
     laws = LawLearner(spec, fits, dataset, split, tensors).learn(priors, false_alarms_per_day)
     spans = laws.seen.spans
-    sensors = {
-        variable.name: SensorProfile.learn(
-            variable, [tensors[span.series].values[span.rows, column] for span in spans]
-        )
+    readings = [
+        (variable, [tensors[span.series].values[span.rows, column] for span in spans])
         for column, variable in enumerate(spec.variables)
-    }
+    ]
+    read = {name for prior in priors for name in prior.sensors}
+    sensors = {variable.name: SensorProfile.learn(variable, own) for variable, own in readings}
     monitor = Monitor(
         laws.limits,
         LONGEST_HOLD,
@@ -81,6 +83,11 @@ def fit_monitor(
             dict.fromkeys(dataset.series[span.series].asset for span in spans if spec.series_column)
         ),
         promised_per_day=laws.budget.promised_per_day,
+        glitches={
+            variable.name: Glitches.learn(variable, own, read=variable.name in read)
+            for variable, own in readings
+        },
+        own_levels=laws_with_own_levels(spec, fits, dataset, spans, tensors),
     )
     if validation_risk is not None:
         monitor = _with_forecasts(

@@ -88,7 +88,7 @@ def title(alarm: Alarm) -> str:
 
 
 def asset_row(asset: Asset, names: AssetTitles) -> Json:
-    symbol = asset.state if asset.state in ("blind", "partial", "ok") else asset.priority
+    symbol = asset.state if asset.state in ("blind", "partial", "ok", "idle") else asset.priority
     return {
         "monitor": asset.monitor,
         "series": asset.name,
@@ -101,11 +101,13 @@ def asset_row(asset: Asset, names: AssetTitles) -> Json:
 
 def _state(asset: Asset) -> str:
     if asset.state == "alarm":
-        sight = {"blind": ", and cannot be seen", "partial": ", and partly seen"}
+        sight = {"blind": ", and cannot be seen", "partial": ", and partly seen", "idle": ", and now idle"}
         return f"In alarm{sight.get(asset.health, '')}"
     if asset.state == "partial":
         return f"Partly seen: {asset.sensor_faults}" if asset.sensor_faults else "Partly seen"
-    return {"blind": "Cannot be seen", "drifting": "Drifting", "ok": "OK"}[asset.state]
+    return {"blind": "Cannot be seen", "drifting": "Drifting", "ok": "OK", "idle": "Idle: no law applies"}[
+        asset.state
+    ]
 
 
 def _urgency(asset: Asset) -> tuple[Any, ...]:

@@ -13,6 +13,7 @@ const SYMBOLS = {
   blind: [CIRCLE, "?", "Cannot be seen"],
   partial: [CIRCLE, "?", "Partly seen"],
   ok: ["M8 12a4 4 0 1 0 8 0a4 4 0 1 0-8 0Z", "", "No alarm"],
+  idle: ["M7 6h3.5v12H7ZM13.5 6H17v12h-3.5Z", "", "Idle"],
 };
 
 export function symbol(kind) {

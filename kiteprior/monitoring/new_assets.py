@@ -1,0 +1,148 @@
+"""An asset that training never saw learns its own level, for each law whose level may be its own."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kiteprior.compiler.evaluator import Evaluator
+from kiteprior.compiler.residuals import FittedEquation
+from kiteprior.compiler.state import FittedState
+from kiteprior.compiler.tensors import SeriesTensors
+from kiteprior.data.series import Dataset, FloatArray, IntArray, Span
+from kiteprior.language.spec import Equation, Spec
+from kiteprior.monitoring.episodes import steps_per_day
+from kiteprior.monitoring.monitor import Monitor
+
+_FEWEST_ROWS, _MOST_ROWS = 24, 200
+_ALIKE_WITHIN = 0.25  # Of a law's divisor. A larger shift would pass for a drift.
+
+
+Gaps = Mapping[int, tuple[FloatArray, FloatArray]]  # By a law's column: its gaps, and its divisors.
+
+
+class OwnLevels(NamedTuple):
+    """Each table has a column for each constraint, in its own unit. A known asset has no rows in any."""
+
+    level: FloatArray  # Three rows: the two of `_level`, or NaN; and for how many rows they have been known.
+    first_gaps: FloatArray  # Those checked so far, until every level is known,
+    first_divisors: FloatArray  # and their divisors.
+    last_residuals: FloatArray  # They tell a run with another fit where the level lies.
+
+    @classmethod
+    def none(cls, spec: Spec) -> "OwnLevels":
+        return cls(*np.empty((4, 0, len(spec.constraints))))
+
+    def on_last_rows(self, column: int, divisors: FloatArray) -> FloatArray:
+        """A law's level on the rows that have these divisors. It is NaN on those that it was learned from."""
+        if not len(self.level):
+            return np.full(len(divisors), np.nan)
+        constant, share, age = self.level[:, column]
+        return np.where(np.arange(len(divisors), 0, -1) <= age, constant + share * divisors, np.nan)
+
+    def made_over(self, old: "OwnLevels", last: Gaps) -> "OwnLevels":
+        """With the levels that another run knew, so that the `last` rows stray as they did under it."""
+        level, residuals = self.level.copy(), self.last_residuals.copy()
+        for column, own in last.items() if len(old.level) else ():
+            if not np.isnan(old.level[0, column]):
+                rows = min(len(residuals), len(old.last_residuals))
+                gaps, divisors, strayed = (each[-rows:] for each in (*own, old.last_residuals[:, column]))
+                level[:, column], residuals[-rows:, column] = old.level[:, column], strayed
+                if (checked := ~np.isnan(gaps - strayed)).any():
+                    level[:2, column] = _level((gaps - strayed)[checked], divisors[checked])
+        return self._replace(level=level, last_residuals=residuals)
+
+
+def _level(gaps: FloatArray, divisors: FloatArray) -> tuple[float, float]:
+    """A constant, or a share of the divisor, whichever fits: a weak turbine lacks most at full load."""
+    choices = (float(np.median(gaps)), 0.0), (0.0, float(np.median(gaps / divisors)))
+    return min(choices, key=lambda own: float(np.quantile(np.abs((gaps - own[0]) / divisors - own[1]), 0.9)))
+
+
+class NewAssets:
+    def __init__(self, spec: Spec, fits: FittedState, monitor: Monitor) -> None:
+        self.rows = int(np.clip(steps_per_day(spec), _FEWEST_ROWS, _MOST_ROWS))
+        self._known: dict[int, frozenset[str]] = {}  # By column: the assets that its fit holds for.
+        for column, law in enumerate(spec.constraints):
+            if not isinstance(law, Equation) or law.name not in monitor.limits:
+                continue
+            groups = fits.equations[law.name].groups
+            if law.per_series and groups and groups.assets:
+                self._known[column] = groups.assets
+            elif law.name in monitor.own_levels:
+                self._known[column] = frozenset(monitor.assets)
+
+    def columns(self, asset: str) -> list[int]:
+        """Of the laws that must learn this asset's level."""
+        return [column for column, known in self._known.items() if asset not in known]
+
+    def settle(self, own: OwnLevels, new: Gaps, rows: int) -> OwnLevels:
+        """After `rows` more rows."""
+        if not new:
+            return own
+        blank = np.full((max(self.rows, rows), own.level.shape[1]), np.nan)
+        level = (own.level if len(own.level) else blank[:3]).copy()
+        level[2] += rows
+        first = np.array(
+            [own.first_gaps, own.first_divisors] if len(own.first_gaps) else [blank[: self.rows]] * 2
+        )
+        residuals = blank[:rows].copy()
+        for column, (gaps, divisors) in new.items():
+            if np.isnan(level[0, column]):
+                count = np.count_nonzero(~np.isnan(first[0, :, column]))
+                taken = np.flatnonzero(~np.isnan(gaps + divisors))[: self.rows - count]
+                first[:, count : count + len(taken), column] = gaps[taken], divisors[taken]
+                if count + len(taken) == self.rows:
+                    level[:, column] = *_level(*first[..., column]), rows - 1 - taken[-1]
+            residuals[:, column] = gaps - level[0, column] - level[1, column] * divisors
+        gaps, divisors = first if np.isnan(level[0, list(new)]).any() else first[:, :0].copy()
+        return OwnLevels(
+            level, gaps, divisors, np.concatenate([own.last_residuals, residuals])[-self.rows :].copy()
+        )
+
+
+def laws_with_own_levels(
+    spec: Spec, fits: FittedState, dataset: Dataset, spans: Sequence[Span], tensors: Sequence[SeriesTensors]
+) -> dict[str, float]:
+    """`Monitor.own_levels`: the fitted laws of which training does not show that one level serves all."""
+    by_asset: dict[str, list[tuple[int, IntArray]]] = {}  # Series, and their normal rows.
+    for span in spans if spec.series_column else ():
+        rows = span.start + np.flatnonzero(~(tensors[span.series].events[span.rows] == 1).any(axis=1))
+        by_asset.setdefault(dataset.series[span.series].asset, []).append((span.series, rows))
+
+    def of_assets(column: Callable[[int], NDArray]) -> list[FloatArray]:
+        found = (np.concatenate([column(series)[rows] for series, rows in own]) for own in by_asset.values())
+        return [own[checked] for own in found if (checked := ~np.isnan(own)).sum() >= _FEWEST_ROWS]
+
+    def own_fit(column: int, series: int) -> NDArray:
+        return tensors[series].scaled_residuals[:, column]
+
+    def pooled_fit(law: Equation, series: int) -> NDArray:
+        rows = Evaluator(spec, dataset.series[series])
+        fitted = FittedEquation(law, fits.equations[law.name], rows, pooled=True)
+        return fitted.gap / fitted.divisor
+
+    shares = {}
+    for column, law in enumerate(spec.constraints if by_asset else ()):
+        if not isinstance(law, Equation) or not (law.regressors or law.curves):
+            continue
+        residuals, groups = of_assets(partial(own_fit, column)), fits.equations[law.name].groups
+        if groups and groups.assets:
+            own, pooled = _scatter(residuals), _scatter(of_assets(partial(pooled_fit, law)))
+            shares[law.name] = min(pooled / own, 1.0) if own and pooled else 1.0
+        elif len(residuals) < 2 or _levels_differ(residuals):
+            shares[law.name] = 1.0
+    return shares
+
+
+def _scatter(residuals: Sequence[FloatArray]) -> float:
+    """About each asset's own level."""
+    sizes = [np.abs(own - np.median(own)) for own in residuals]
+    return float(np.quantile(np.concatenate(sizes), 0.95)) if sizes else 0.0
+
+
+def _levels_differ(residuals: Sequence[FloatArray]) -> bool:
+    levels, chance = np.array([(np.median(own), 4 / len(own) ** 0.5) for own in residuals]).T
+    return bool((levels - chance).max() - (levels + chance).min() > _ALIKE_WITHIN)
