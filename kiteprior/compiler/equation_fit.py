@@ -20,7 +20,10 @@ _ROWS_FOR_A_CURVE = 10
 _NEGLIGIBLE_EXCESS = 1e-3  # Of the terms, for a bound that was never passed.
 
 
-def fit_equation(equation: Equation, normal: Sample, notes: list[Note]) -> EquationFit:
+def fit_equation(
+    equation: Equation, normal: Sample, notes: list[Note], *, vouched: bool = False
+) -> EquationFit:
+    """If the rows are `vouched` for, none is left out for lying far off."""
     data = EquationRows.of(equation, normal)
     rows = len(data)
     unknowns = len(equation.regressors) + _ROWS_FOR_A_CURVE * len(equation.curves)
@@ -32,7 +35,7 @@ def fit_equation(equation: Equation, normal: Sample, notes: list[Note]) -> Equat
         notes.append(Note("unfitted", message, rows, warning=True))
         return EquationFit(None, rows, 0.0, equation.within or 1.0)
 
-    floor = max(equation.within * equation.unit.scale, 1000 * data.rounding)
+    floor = np.inf if vouched else max(equation.within * equation.unit.scale, 1000 * data.rounding)
     if rows and (equation.curves or equation.tolerance or equation.per_series or equation.per_modes):
         fit, kept = _grouped_fit(equation, normal, data, floor)
     else:

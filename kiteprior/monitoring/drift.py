@@ -45,6 +45,9 @@ class DriftLimit:
         slack = max(slack, _SEASONS * alarm_limit * lingering)
         return cls(centre, slack, max(_LEAST_LIMIT, _STRICTNESS * variance / slack), side)
 
+    def steps(self, residuals: FloatArray) -> FloatArray:
+        return _steps(residuals, self.centre)
+
     @property
     def smallest_shift(self) -> float:
         """One that takes a quarter of FOUND_WITHIN on average, and so nearly always less than all of it."""

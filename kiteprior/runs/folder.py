@@ -12,10 +12,11 @@ from kiteprior.monitoring.monitor import Monitor
 from kiteprior.runs.archive import Archive, read_json, write_json
 from kiteprior.runs.migration import stored_config
 from kiteprior.runs.provenance import Provenance
+from kiteprior.runs.refitting.history import INDEX, load_history, save_history
 from kiteprior.runs.run import Run
 from kiteprior.storage import atomic_folder
 
-RUN = Archive("run", version=3)
+RUN = Archive("run", version=4)
 WEIGHTS = "model.safetensors"
 
 
@@ -24,6 +25,8 @@ def save_run(run: Run, path: str | Path, *, replace: bool = False) -> None:
         write_json(run.state.to_json(), folder / "state.json")
         write_json(run.monitor.to_json(), folder / "monitor.json")
         write_json(run.metrics, folder / "metrics.json")
+        if run.history:
+            save_history(run.history, folder)
         if run.forecaster:
             from kiteprior.learning.training.stored import save_forecaster
 
@@ -55,7 +58,8 @@ def load_run(path: str | Path, device: str = "cpu") -> Run:
         state = FittedState.from_json(read_json(folder / "state.json"))
         monitor = Monitor.from_json(read_json(folder / "monitor.json"), spec)
         provenance, metrics = Provenance.from_json(index["data"]), read_json(folder / "metrics.json")
-    run = Run(spec, state, monitor, forecaster, config, seed, without, provenance, metrics, folder)
+        history = load_history(spec, folder) if INDEX in index["files"] else ()
+    run = Run(spec, state, monitor, forecaster, config, seed, without, provenance, metrics, folder, history)
     return _on_device(run, device)
 
 

@@ -12,6 +12,7 @@ from kiteprior.monitoring.engine import Engine
 from kiteprior.monitoring.monitor import Monitor
 from kiteprior.monitoring.rows import probability_columns
 from kiteprior.runs.provenance import Provenance
+from kiteprior.runs.refitting.history import History
 
 if TYPE_CHECKING:
     from kiteprior.learning.training.forecaster import Forecaster
@@ -29,6 +30,7 @@ class Run:
     provenance: Provenance
     metrics: dict[str, Any] = field(default_factory=dict, repr=False)
     path: Path | None = None
+    history: History = field(default=(), repr=False)  # Earlier releases kept none.
 
     @cached_property
     def engine(self) -> Engine:

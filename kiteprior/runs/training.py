@@ -37,6 +37,7 @@ from kiteprior.runs.claim import Destination
 from kiteprior.runs.folder import RUN, save_run
 from kiteprior.runs.learning import learn_monitor, on_every_row
 from kiteprior.runs.provenance import Provenance
+from kiteprior.runs.refitting.history import learned_history
 from kiteprior.runs.run import Run
 from kiteprior.runs.scoring import score_spans
 from kiteprior.runs.spans import JudgedSpan, judge_spans
@@ -123,6 +124,9 @@ def train(
             run = _learned_from_every_row(run, problem.dataset)
         if distributed.rank() > 0:
             return run
+        learned = seen_spans(problem.dataset, run.provenance.split)
+        history = learned_history(spec, run.engine.sieve, problem.dataset, learned)
+        run = dataclasses.replace(run, history=history)
         if crossed:
             run.metrics["folds"] = crossed
         if baselines and forecaster and problem.split.test:

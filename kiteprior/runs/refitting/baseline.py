@@ -1,35 +1,47 @@
-"""`refit`: from a run and healthy rows after an overhaul, to a new run."""
+"""`refit`: from a run and healthy rows, to a new run that takes them for normal."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from kiteprior.compiler.events import normal_rows, span_masks
+from kiteprior.compiler.events import event_matrix, normal_rows, span_masks
 from kiteprior.compiler.sample import Sample
-from kiteprior.compiler.set_aside import screen, set_aside_notes, times_text
-from kiteprior.compiler.transform import sound_transform
-from kiteprior.data.loading import DataSource, EventLog, load_dataset
-from kiteprior.data.notes import quoted
-from kiteprior.data.series import Dataset, Note, Span, Split
-from kiteprior.errors import DataError, FolderError
+from kiteprior.compiler.set_aside import screen, set_aside_notes, spans_of, times_text
+from kiteprior.compiler.stretches import runs, touching
+from kiteprior.data.fleets import with_peers
+from kiteprior.data.grid.period import within
+from kiteprior.data.loading import DataSource, EventLog, Selection, load_dataset
+from kiteprior.data.notes import Notebook, listing, quoted
+from kiteprior.data.series import BoolArray, Dataset, Note, Series, Span
+from kiteprior.errors import ConfigError, DataError, FolderError
 from kiteprior.learning.hardware import memory_advice
-from kiteprior.learning.priors import select_priors
-from kiteprior.monitoring.diagnosis.signatures import learn_signatures
-from kiteprior.monitoring.monitor import Monitor
 from kiteprior.monitoring.sensitivity import sensitivities
-from kiteprior.monitoring.thresholds.fitting import fit_monitor, require_valid_budget
+from kiteprior.monitoring.thresholds.fitting import require_valid_budget
 from kiteprior.runs.folder import RUN, as_run, save_run
+from kiteprior.runs.refitting import adding
 from kiteprior.runs.refitting.changes import Change, change_of
-from kiteprior.runs.refitting.choice import choose
+from kiteprior.runs.refitting.choice import Choice, choose
 from kiteprior.runs.refitting.doubts import broken_elsewhere, doubts_about
 from kiteprior.runs.refitting.fits import Scope, refit_laws
 from kiteprior.runs.refitting.forecasts import forecast_warnings, with_doubted_verdicts
-from kiteprior.runs.refitting.limits import with_limits
+from kiteprior.runs.refitting.history import History, around, history_of, joined, outdate, quiet_rows
+from kiteprior.runs.refitting.limits import learned_limits, with_assets, with_limits
+from kiteprior.runs.refitting.marks import logged_faults, marked_rows
 from kiteprior.runs.refitting.replay import Replay
+from kiteprior.runs.refitting.review import Review, blinded, lost_faults, review, widening
 from kiteprior.runs.run import Run
+
+Masks = dict[int, BoolArray]  # By series.
+
+_IF_REFUSED = (
+    "if those rows hold a fault, log it with --events, or leave it out with --from and --to. If they are "
+    "healthy, the law lacks something, such as a `curve`, a `when`, a `for` or a mode: mend the spec and "
+    "train. --accept-losses writes the run as it is"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +52,10 @@ class Refit:
     shares: dict[str, tuple[float, float]]  # By column: the share of the rows that set it, before and after.
     warnings: list[str]
     notes: tuple[Note, ...] = ()  # What was repaired or set aside in the new rows.
+    review: Review = field(default_factory=Review)
+    losses: tuple[
+        str, ...
+    ] = ()  # Real faults that it misses and laws that it blinds, for which it is refused.
 
     def table(self) -> pd.DataFrame:
         """One row for each figure of each law, asset and mode."""
@@ -55,7 +71,37 @@ class Refit:
             "changes": [{**vars(each), "figures": list(map(asdict, each.figures))} for each in self.changes],
             "shares": {name: {"before": old, "after": new} for name, (old, new) in self.shares.items()},
             "warnings": self.warnings,
+            **asdict(self.review),
+            "losses": list(self.losses),
         }
+
+
+@dataclass(frozen=True, eq=False)
+class _Given:
+    """All the rows of the data, and what the user says of them. Each list has flags for each series."""
+
+    dataset: Dataset
+    period: Dataset  # Cut to --from and --to. It is `dataset` itself without those.
+    faults: list[BoolArray]
+    undeclared: list[BoolArray]  # The faults that the spec's events do not tell of.
+    false: list[BoolArray] | None
+
+    def place(self, part: Series) -> tuple[int, slice]:
+        """Where a series of the period lies in the whole."""
+        at = [each.name for each in self.dataset.series].index(part.name)
+        first = round((part.start - self.dataset.series[at].start) / part.step)
+        return at, slice(first, first + len(part))
+
+
+@dataclass(frozen=True, eq=False)
+class _Learned:
+    run: Run
+    scopes: list[Scope]
+    widenings: list[float]  # By scope.
+    dataset: Dataset
+    normal: Sample  # The new rows.
+    spans: tuple[Span, ...]
+    warnings: list[str]
 
 
 @memory_advice()
@@ -70,13 +116,21 @@ def refit(
     false_alarms_per_day: float | None = None,
     device: str = "auto",
     force: bool = False,
+    add: bool = False,
+    marks: EventLog | None = None,
+    monitor: str | None = None,
+    accept_losses: bool = False,
+    on_reviewed: Callable[[Refit], None] | None = None,
 ) -> Refit:
     """Take `data` as the new normal of these laws and assets, and write the new run to `out` if given.
 
-    `run` itself is never changed. docs/maintaining.md describes each option.
+    With `add` or `marks`, the old normal is kept beside it. A refit that has `losses` is written only with
+    `accept_losses`. `run` itself is never changed. docs/maintaining.md describes each option.
     """
     laws, assets = ([names] if isinstance(names, str) else list(map(str, names)) for names in (laws, assets))
     require_valid_budget(false_alarms_per_day)
+    if monitor is not None and marks is None:
+        raise ConfigError("--monitor chooses among marks, and none were given", "name them with --marks")
     old = as_run(run, device)
     if not old.monitor.sensors:
         raise FolderError(
@@ -86,43 +140,21 @@ def refit(
     if out is not None:
         _require_apart(old, Path(out))
         RUN.require_free(Path(out), force=force)
-    dataset = load_dataset(old.spec, data, events=events)
-    choice = choose(old, dataset, laws, assets)
-    spans = choice.spans
-    screened, normal, notes = _normal_rows(old, dataset, spans)
-    state, scopes = refit_laws(old.state, choice.laws, choice.assets, normal, notes)
-    warnings = [note.message for note in notes if note.warning]
-    if not scopes:
-        raise DataError(
-            f"nothing could be refitted: {'; '.join(warnings)}",
-            "give more rows of normal running; `kiteprior predict` shows why a law is unchecked",
-        )
-    new = replace(old, state=state, path=None)
-    new = replace(new, monitor=_monitor(new, screened, spans, scopes, false_alarms_per_day))
-
-    before, after = Replay(old, dataset, normal), Replay(new, dataset, normal)
-    changes = []
-    for scope in scopes:
-        for key, rows in scope.rows.items():
-            changes.append(change_of(scope.law, key, rows, before, after))
-            warnings += doubts_about(scope.law, changes[-1], rows, before, after)
-    if false_alarms_per_day is not None and (kept := [each.law.name for each in scopes if not each.whole]):
-        warnings.append(
-            f"the budget does not apply to {quoted(kept)}: only a law refitted for all gets new limits"
-        )
-    warnings += broken_elsewhere(after, {scope.law.name for scope in scopes})
-    warnings += _about_the_rows(old, dataset, spans, scopes)
-    warnings += forecast_warnings(after)
-    result = Refit(
-        new,
-        _summary(dataset, spans, scopes),
-        tuple(changes),
-        {name: (share, after.shares[name]) for name, share in before.shares.items()},
-        warnings,
-        (*dataset.notes, *(note for note in notes if not note.warning)),
-    )
-    new = _recorded(result, dataset, spans)
+    notes: list[Note] = []
+    given = _read(old, data, events, marks, monitor, notes)
+    choice, added = choose(old, given.period, laws, assets), add or marks is not None
+    if added:
+        named = bool(laws or len(assets) > len(choice.assets))
+        learned = _added(old, given, choice, false_alarms_per_day, notes, period=add, named=named)
+    else:
+        learned = _renewed(old, given, choice, false_alarms_per_day, notes)
+    result = _compared(old, given, learned, notes, added=added)
+    new = _recorded(result, learned)
+    if on_reviewed:
+        on_reviewed(result)
     if out is not None:
+        if result.losses and not accept_losses:
+            raise DataError(f"refused, and nothing was written: {listing(list(result.losses))}", _IF_REFUSED)
         save_run(new, out, replace=force)
     return replace(result, run=replace(new, path=None if out is None else Path(out)))
 
@@ -135,41 +167,219 @@ def _require_apart(run: Run, out: Path) -> None:
         raise FolderError(f"writing {out} would change the run {run.path}", "choose another folder with -o")
 
 
-def _normal_rows(run: Run, dataset: Dataset, spans: Sequence[Span]) -> tuple[Dataset, Sample, list[Note]]:
-    """The data less its gross readings, and the rows of it that may teach."""
+def _read(
+    run: Run,
+    data: DataSource,
+    events: EventLog | None,
+    marks: EventLog | None,
+    monitor: str | None,
+    notes: list[Note],
+) -> _Given:
+    spec, notebook, false = run.spec, Notebook(), None
+    chosen = data if isinstance(data, Selection) else Selection(data)
+    dataset = load_dataset(
+        spec, replace(chosen, start=None, end=None), events=events if spec.events else None
+    )
+    period = within(dataset, chosen.start, chosen.end)
+    undeclared = [np.zeros(len(series), dtype=bool) for series in dataset.series]
+    if events is not None and not spec.events:
+        undeclared = logged_faults(spec, dataset, events, notebook)
+    if marks is not None:
+        false, real = marked_rows(spec, dataset, marks, monitor, notebook)
+        undeclared = list(map(np.logical_or, undeclared, real))
+    faults = [
+        own | (event_matrix(spec, series) == 1).any(axis=1)
+        for series, own in zip(dataset.series, undeclared, strict=True)
+    ]
+    notes += notebook.notes()
+    return _Given(
+        dataset, dataset if period is dataset else with_peers(spec, period), faults, undeclared, false
+    )
+
+
+def _renewed(old: Run, given: _Given, choice: Choice, per_day: float | None, notes: list[Note]) -> _Learned:
+    """The period is the new baseline, and knows nothing of the rows before it."""
+    spec, dataset, clear = old.spec, given.period, {}
+    for span in choice.spans:
+        at, rows = given.place(dataset.series[span.series])
+        clear[span.series] = ~around(given.undeclared[at], spec)[rows]
+    spans = spans_of(clear)
     masks = span_masks(dataset, spans)
+    normal_masks, assumed = _normal_rows(old, dataset, masks)
+    notes += assumed
+    screened, normal = _screened(old, dataset, masks, normal_masks, notes)
+    state, scopes = refit_laws(old.state, choice.laws, choice.assets, normal, notes)
+    _require_some(scopes, notes)
+    new = replace(old, state=state, path=None)
+    # Limits are multiples of a group's own spread, so refitting only some groups needs no new ones.
+    if whole := [scope.law.name for scope in scopes if scope.whole]:
+        new = replace(
+            new, monitor=with_limits(old.monitor, learned_limits(new, screened, spans, per_day), whole)
+        )
+    warnings = _about_the_rows(old, dataset, choice.spans, scopes)
+    if per_day is not None and (kept := [each.law.name for each in scopes if not each.whole]):
+        warnings.append(
+            f"the budget does not apply to {quoted(kept)}: only a law refitted for all gets new limits"
+        )
+    if old.history or len(whole) == len(old.state.equations):
+        past = outdate(spec, old.history, lambda asset: [own.law.name for own in scopes if own.covers(asset)])
+        new = replace(new, history=_history(old, past, normal, quiet_rows(spec, dataset, spans), scopes))
+    widenings = [widening(old, new, scope, normal) for scope in scopes]
+    return _Learned(new, scopes, widenings, dataset, normal, choice.spans, warnings)
+
+
+def _added(
+    old: Run,
+    given: _Given,
+    choice: Choice,
+    per_day: float | None,
+    notes: list[Note],
+    *,
+    period: bool,
+    named: bool,
+) -> _Learned:
+    """The marked rows, and with `period` all the chosen ones, join the old baseline."""
+    spec, dataset = old.spec, given.dataset
+    past, faults = adding.past_of(old, dataset), [around(own, spec) for own in given.faults]
+    chosen = span_masks(
+        dataset,
+        [
+            Span(at, rows.start, rows.stop)
+            for at, rows in (given.place(given.period.series[span.series]) for span in choice.spans)
+        ],
+    )
+    chosen = {at: rows & ~faults[at] for at, rows in _normal_rows(old, dataset, chosen)[0].items()}
+    whole = {at: rows & period for at, rows in chosen.items()}
+    warnings: list[str] = []
+    if given.period is dataset:
+        # Beside marks, an export with no period is only where they lie.
+        for at, rows in whole.items():
+            rows &= ~adding.already_learned(old, past, dataset.series[at]) & (given.false is None)
+    marked = {at: np.zeros_like(rows) for at, rows in chosen.items()}
+    if given.false is not None:
+        marked, culprits = _false_alarms(
+            old, dataset, {at: given.false[at] & chosen[at] for at in chosen}, warnings
+        )
+        if not named:
+            implied = choice.laws if any(rows.any() for rows in whole.values()) else []
+            laws = [law for law in spec.constraints if law in implied or law.name in culprits]
+            choice = replace(choice, laws=laws)
+    vouched = {at: rows for at in chosen if (rows := whole[at] | marked[at]).any()}
+    if not vouched:
+        raise DataError(
+            "there is nothing to add: "
+            + (
+                "no law of this run alarms on the rows marked false"
+                if given.false
+                else "the run has learned these rows"
+            ),
+            "give --data that holds the new rows, or name the period with --from and --to",
+        )
+    # A marked alarm may be one odd reading, which must then not be screened out.
+    screened, normal = _screened(
+        old, dataset, {at: whole[at] & ~marked[at] for at in vouched}, vouched, notes
+    )
+    new, scopes, olds = adding.add(old, past, normal, choice, per_day, notes)
+    _require_some(scopes, notes)
+    new = replace(
+        new,
+        monitor=adding.passing(new, screened, vouched, faults, [scope.law for scope in scopes]),
+        history=_history(old, past, normal, vouched, scopes),
+    )
+    widenings = [widening(old, new, scope, sample) for scope, sample in olds]
+    return _Learned(new, scopes, widenings, dataset, normal, spans_of(vouched), warnings)
+
+
+def _false_alarms(run: Run, dataset: Dataset, false: Masks, warnings: list[str]) -> tuple[Masks, set[str]]:
+    """The marked rows on which some law is broken or drifts, and those laws."""
+    marked, laws, idle = {}, set(), []
+    for at, rows in false.items():
+        result, marks = run.engine.judge(dataset.series[at], ()), runs(rows)
+        broken = result.broken[:, : len(run.engine.laws)]
+        marked[at] = rows.copy()
+        for start, stop in marks[~touching(marks, broken.any(axis=1) | result.drifting)].tolist():
+            marked[at][start:stop] = False
+            idle.append(Span(at, start, stop))
+        places = {*np.flatnonzero(broken[rows].any(axis=0)).tolist()}
+        places |= {place for row in np.flatnonzero(rows & result.drifting) for place, _ in result.drifts(int(row))}
+        laws |= {run.engine.laws[place].name for place in places}
+    if idle:
+        warnings.append(
+            f"no law alarms at {times_text(dataset, idle)}, so those marks add nothing; "
+            "an alarm of a sensor, a range or a forecast needs a change to the spec, or training"
+        )
+    return marked, laws
+
+
+def _normal_rows(run: Run, dataset: Dataset, masks: Masks) -> tuple[Masks, list[Note]]:
     if not any(mask.any() for mask in masks.values()):
-        raise DataError("there are no rows to refit on", "check --from and --to")
+        raise DataError("there are no rows to refit on", "check --from, --to and --events")
     normal, notes = normal_rows(run.spec, dataset, masks)
     if any(note.code == "no-normal-rows" for note in notes):
         raise DataError("an event holds on every one of these rows", "give rows of normal running")
-    screened = screen(run.spec, dataset, masks)
-    notes += set_aside_notes(dataset, screened.by_sensor(run.spec))
+    return normal, notes
+
+
+def _screened(
+    run: Run, dataset: Dataset, masks: Masks, normal: Masks, notes: list[Note]
+) -> tuple[Dataset, Sample]:
+    """The data less the gross readings in `masks`, and its `normal` rows as they may teach."""
+    if any(mask.any() for mask in masks.values()):
+        screened = screen(run.spec, dataset, masks)
+        notes += set_aside_notes(dataset, screened.by_sensor(run.spec))
+        dataset = screened.dataset
     # What the monitor will never read, such as readings outside `range`, must not teach either.
-    sound = screened.sound(run.spec)
-    sound = replace(sound, series=tuple(map(run.engine.sieve.sound, sound.series)))
-    return screened.dataset, Sample(run.spec, sound, normal), notes
+    sound = replace(dataset, series=tuple(map(run.engine.sieve.sound, dataset.series)))
+    return dataset, Sample(run.spec, sound, normal)
 
 
-def _monitor(
-    run: Run, dataset: Dataset, spans: tuple[Span, ...], scopes: Sequence[Scope], per_day: float | None
-) -> Monitor:
-    """Limits are multiples of a group's own spread, so refitting only some groups needs no new ones."""
-    if not (whole := [scope.law.name for scope in scopes if scope.whole]):
-        return run.monitor
-    spec, extents = run.spec, run.monitor.extents(run.spec)
-    fresh = fit_monitor(
-        spec,
-        run.state,
-        dataset,
-        Split(spans, (), (), ()),
-        [sound_transform(spec, run.state, extents, series) for series in dataset.series],
-        None,
-        false_alarms_per_day=run.metrics.get("false_alarms_per_day") if per_day is None else per_day,
-        muted=[prior.name for prior in select_priors(spec, run.without)],
+def _require_some(scopes: Sequence[Scope], notes: Sequence[Note]) -> None:
+    if not scopes:
+        reasons = "; ".join(note.message for note in notes if note.warning) or "no law can be checked there"
+        raise DataError(
+            f"nothing could be refitted: {reasons}",
+            "give more rows of normal running; `kiteprior predict` shows why a law is unchecked",
+        )
+
+
+def _history(
+    run: Run, past: History, normal: Sample, rows: Mapping[int, BoolArray], scopes: Sequence[Scope]
+) -> History:
+    """The new rows speak only for the laws that were refitted on them."""
+    refitted = {scope.law.name for scope in scopes}
+    others = [law.name for law in run.spec.constraints if law.name not in refitted]
+    return joined(run.spec, past, history_of(run.spec, normal.dataset.series, rows, others))
+
+
+def _compared(old: Run, given: _Given, learned: _Learned, notes: Sequence[Note], *, added: bool) -> Refit:
+    dataset, normal, scopes = learned.dataset, learned.normal, learned.scopes
+    new = replace(learned.run, monitor=with_assets(learned.run.monitor, normal.assets()[1]))
+    before, after = Replay(old, dataset, normal), Replay(new, dataset, normal)
+    changes, warnings = [], [note.message for note in notes if note.warning]
+    losses: list[str] = []
+    for scope, times in zip(scopes, learned.widenings, strict=True):
+        own = [change_of(scope.law, key, rows, before, after) for key, rows in scope.rows.items()]
+        for change, rows in zip(own, scope.rows.values(), strict=True):
+            warnings += doubts_about(scope.law, change, rows, before, after, added=added)
+        changes += own
+        losses += blinded(scope, times, own, before, after)
+    warnings += broken_elsewhere(after, {scope.law.name for scope in scopes})
+    warnings += [*learned.warnings, *forecast_warnings(after)]
+    replays = [
+        each if dataset is given.dataset else Replay(each.run, given.dataset, normal)
+        for each in (before, after)
+    ]
+    found = review(replays[0], replays[1], given.faults)
+    return Refit(
+        new,
+        _summary(learned, added=added),
+        tuple(changes),
+        {name: (share, after.shares[name]) for name, share in before.shares.items()},
+        warnings,
+        (*given.period.notes, *(note for note in notes if not note.warning)),
+        found,
+        (*losses, *lost_faults(found)),
     )
-    fresh = replace(fresh, signatures=learn_signatures(spec, run.state, dataset, spans))
-    return with_limits(run.monitor, fresh, whole)
 
 
 def _about_the_rows(run: Run, dataset: Dataset, spans: Sequence[Span], scopes: Sequence[Scope]) -> list[str]:
@@ -190,13 +400,14 @@ def _about_the_rows(run: Run, dataset: Dataset, spans: Sequence[Span], scopes: S
     return warnings
 
 
-def _summary(dataset: Dataset, spans: Sequence[Span], scopes: Sequence[Scope]) -> str:
+def _summary(learned: _Learned, *, added: bool) -> str:
+    scopes, times = learned.scopes, times_text(learned.dataset, learned.spans)
     assets = dict.fromkeys(asset for scope in scopes for asset, _ in scope.rows if asset is not None)
-    whose = f" for {quoted(assets)}" if assets else ""
-    return f"Refitted {quoted(scope.law.name for scope in scopes)}{whose}, on {times_text(dataset, spans)}."
+    laws = quoted(scope.law.name for scope in scopes) + (f" for {quoted(assets)}" if assets else "")
+    return f"Added to the baseline of {laws}: {times}." if added else f"Refitted {laws}, on {times}."
 
 
-def _recorded(result: Refit, dataset: Dataset, spans: Sequence[Span]) -> Run:
+def _recorded(result: Refit, learned: _Learned) -> Run:
     """The new run, with what was done to it."""
     run = with_doubted_verdicts(result.run)
     monitor = replace(run.monitor, description=(*run.monitor.description, result.summary))
@@ -204,6 +415,5 @@ def _recorded(result: Refit, dataset: Dataset, spans: Sequence[Span]) -> Run:
         "smallest_faults": [asdict(each) for each in sensitivities(run.spec, run.state, monitor)],
         "refits": [*run.metrics.get("refits", ()), result.to_json()],
     }
-    return replace(
-        run, monitor=monitor, metrics=metrics, provenance=run.provenance.having_learned(dataset, spans)
-    )
+    provenance = run.provenance.having_learned(learned.dataset, learned.spans)
+    return replace(run, monitor=monitor, metrics=metrics, provenance=provenance)

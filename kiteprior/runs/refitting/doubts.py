@@ -17,21 +17,28 @@ from kiteprior.runs.refitting.replay import Replay
 
 _ENOUGH_ROWS = 300
 _DULLER = 1.5  # Times the old limit.
-_LEAST_COVERED = 0.5  # Of an input's old range.
+_LEAST_COVERED = 0.75  # Of an input's old range.
 _MOST_BROKEN = 2.0  # Per cent of the rows, as is `_MOST_FAULTY`.
 _MOST_FAULTY = 5.0
 _CLEAR_STEP = 2.0  # Times the scatter on either side of it.
 _SHORTEST_SIDE = 0.05  # Of the rows.
 
 
-def doubts_about(law: Constraint, change: Change, rows: IntArray, before: Replay, after: Replay) -> list[str]:
+def doubts_about(
+    law: Constraint, change: Change, rows: IntArray, before: Replay, after: Replay, *, added: bool
+) -> list[str]:
+    """Rows that are `added` to the old ones need not make a baseline by themselves."""
     found = [*_faulty_sensors(law, after, rows)]
-    if change.rows < _ENOUGH_ROWS:
+    if not added and change.rows < _ENOUGH_ROWS:
         found.append(f"{change.rows} rows show little of how it varies, so expect false alarms")
-    if (share := change.figure(ROWS_BROKEN).after or 0) > _MOST_BROKEN:
-        found.append(f"it is still broken on {share:.0f}% of the new rows, so they may hold a fault")
+    stated = law.limit is not None if isinstance(law, Equation) else law.lasts > 0
+    if (share := change.figure(ROWS_BROKEN).after or 0) > _MOST_BROKEN or (stated and share):
+        word = "limit" if isinstance(law, Equation) else "for"
+        reason = f"since its `{word}` stands as the spec has it" if stated else "so they may hold a fault"
+        found.append(f"it is still broken on {share:.1f}% of the new rows, {reason}")
     if isinstance(law, Equation):
-        found += [*_unsteady(law, before, after, rows), *_narrow(law, change, before, rows)]
+        if not added:
+            found += [*_unsteady(law, before, after, rows), *_narrow(law, change, before, rows)]
         found += _duller(law, change, before, rows)
     elif (patience := change.figure(PATIENCE)).after is None:
         found.append("it fails so often on the new rows that it can no longer raise an alarm")
@@ -75,18 +82,29 @@ def _duller(law: Equation, change: Change, before: Replay, rows: IntArray) -> It
 
 
 def _narrow(law: Equation, change: Change, before: Replay, rows: IntArray) -> Iterator[str]:
-    inputs = fitted_inputs(law)
+    """By the inputs of its fit or, if it has none, by its sensors."""
+    run, inputs = before.run, fitted_inputs(law)
     mode = law.per_modes.names.index(change.mode) if law.per_modes and change.mode else 0
-    covered = {}
-    for old in before.run.monitor.usual[law.name].inputs:
-        if old.mode == mode and old.high > old.low:
-            values = before.value(inputs[old.input].value)[rows]
-            covered[inputs[old.input].text] = float(np.nanmax(values) - np.nanmin(values)) / (
-                old.high - old.low
-            )
+    ranges = [
+        (inputs[old.input].text, before.value(inputs[old.input].value), old.low, old.high)
+        for old in run.monitor.usual[law.name].inputs
+        if old.mode == mode
+    ]
+    for column, each in enumerate(() if inputs else run.spec.variables):
+        if each.name in variables_of(law) and law.guard is None:
+            old = run.monitor.sensors[each.name].extent
+            ranges.append((each.name, before.normal.column(column), old.low, old.high))
+    covered = {
+        term: float(np.ptp(values[rows].clip(low, high))) / (high - low)
+        for term, values, low, high in ranges
+        if high > low and not np.isnan(values[rows]).any()
+    }
     if covered and (least := min(covered.values())) < _LEAST_COVERED:
-        term = min(covered, key=covered.__getitem__)
-        yield f"{term} varies {least:.0%} as widely as in training, so the fit is a guess at other loads"
+        yield (
+            f"{min(covered, key=covered.__getitem__)} covers {least:.0%} of the range that the run knew, "
+            "so the baseline is a guess at other loads, and they may alarm; if the machine is unchanged, "
+            "keep them with --add"
+        )
 
 
 def _unsteady(law: Equation, before: Replay, after: Replay, rows: IntArray) -> Iterator[str]:

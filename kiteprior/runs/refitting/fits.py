@@ -25,16 +25,41 @@ class Scope:
     law: Constraint
     rows: Mapping[Key, IntArray]  # For each group that has a new fit, its places among the normal rows.
     whole: bool  # Nothing of the old fit is left, so its limits are learned anew too.
+    apart: Collection[str] = ()  # The assets that have a fit of their own.
+
+    def covers(self, asset: str) -> bool:
+        """Whether the asset's fit is among the new ones. One of its own outlasts that of the rest."""
+        return self.whole or asset in self.assets or (None in self.assets and asset not in self.apart)
+
+    @property
+    def assets(self) -> set[str | None]:
+        return {asset for asset, _ in self.rows}
+
+    def part(self, start: int, stop: int) -> "Scope":
+        """Of a stretch of the normal rows, with places counted from its start."""
+        inside = {key: rows[(start <= rows) & (rows < stop)] - start for key, rows in self.rows.items()}
+        return replace(self, rows={key: rows for key, rows in inside.items() if len(rows)})
 
 
 def refit_laws(
-    state: FittedState, laws: Sequence[Constraint], assets: Collection[str], normal: Sample, notes: list[Note]
+    state: FittedState,
+    laws: Sequence[Constraint],
+    assets: Collection[str],
+    normal: Sample,
+    notes: list[Note],
+    *,
+    vouched: bool = False,
 ) -> tuple[FittedState, list[Scope]]:
-    """Each of `assets` gets a fit of its own, and the other assets keep theirs."""
+    """Each of `assets` gets a fit of its own, and the other assets keep theirs.
+
+    If the rows are `vouched` for, none is left out for lying far off.
+    """
     equations, scopes = dict(state.equations), []
     for law in laws:
         if isinstance(law, Equation):
-            equations[law.name], scope = _refit_equation(law, equations[law.name], assets, normal, notes)
+            equations[law.name], scope = _refit_equation(
+                law, equations[law.name], assets, normal, notes, vouched
+            )
         else:
             scope = _rule_scope(law, normal, notes)
         if scope.rows:
@@ -51,7 +76,7 @@ def _rule_scope(rule: Rule, normal: Sample, notes: list[Note]) -> Scope:
 
 
 def _refit_equation(
-    law: Equation, old: EquationFit, assets: Collection[str], normal: Sample, notes: list[Note]
+    law: Equation, old: EquationFit, assets: Collection[str], normal: Sample, notes: list[Note], vouched: bool
 ) -> tuple[EquationFit, Scope]:
     if assets and old.coefficients is None:
         message = f"{law.name} was never fitted, so no asset can depart from it; leave out --asset"
@@ -71,13 +96,13 @@ def _refit_equation(
         notes.append(_too_few(law, lacking))
     whole = not (assets or lacking) and (each_its_own or not groups.assets)
     usable = np.flatnonzero(data.usable)
-    scope = Scope(law, {key: usable[rows] for key, rows in ready.items()}, whole)
+    scope = Scope(law, {key: usable[rows] for key, rows in ready.items()}, whole, apart)
     if not ready:
         return old, scope
     if whole:
-        new = fit_equation(law, normal, notes)
+        new = fit_equation(law, normal, notes, vouched=vouched)
         return (old, replace(scope, rows={})) if new.coefficients is None else (new, scope)
-    fits = [refit_group(law, groups, key, data, rows) for key, rows in ready.items()]
+    fits = [refit_group(law, groups, key, data, rows, vouched=vouched) for key, rows in ready.items()]
     return replace(old, groups=with_fits(groups, fits)), scope
 
 

@@ -33,13 +33,15 @@ def groups_of(fit: EquationFit) -> Groups:
     )
 
 
-def refit_group(law: Equation, groups: Groups, key: Key, data: EquationRows, rows: IntArray) -> GroupFit:
+def refit_group(
+    law: Equation, groups: Groups, key: Key, data: EquationRows, rows: IntArray, *, vouched: bool
+) -> GroupFit:
     """The pieces of each curve, and the way that the spread varies along it, are kept."""
     old, taken = groups.nearest(*key), rows[:: len(rows) // _MOST_ROWS + 1]
     along = np.ones(len(taken)) * spread_along(groups.points, old.factors, list(data.along[taken].T))
     columns, target = _columns(groups, data, taken) / along[:, None], -data.total[taken] / along
     solve = _corrector(law, groups, np.array(old.coefficients), columns, target)
-    floor = max(law.within * law.unit.scale, 1000 * data.rounding)
+    floor = np.inf if vouched else max(law.within * law.unit.scale, 1000 * data.rounding)
     solution, kept = robust_least_squares(columns, target, floor, solve)
     count, residuals = int(kept.sum()), (columns @ solution.coefficients - target)[kept]
     # As in training, since the limits are multiples of the spread: a plain law's leaves out its bias.

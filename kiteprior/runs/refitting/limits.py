@@ -1,28 +1,67 @@
 """Putting the limits of refitted laws into a monitor, and leaving those of the others as they are."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import networkx as nx
 import numpy as np
 from scipy.linalg import block_diag
 
-from kiteprior.data.series import FloatArray
+from kiteprior.compiler.transform import sound_transform
+from kiteprior.data.series import Dataset, FloatArray, Span, Split
+from kiteprior.learning.priors import select_priors
+from kiteprior.monitoring.diagnosis.signatures import learn_signatures
 from kiteprior.monitoring.joint import CorrelatedLaws, Joint
 from kiteprior.monitoring.monitor import Monitor
+from kiteprior.monitoring.thresholds.fitting import fit_monitor
+from kiteprior.runs.run import Run
+
+
+def learned_limits(run: Run, dataset: Dataset, spans: Sequence[Span], per_day: float | None) -> Monitor:
+    """Of every law, as these rows have them under the run's fits."""
+    spec, extents = run.spec, run.monitor.extents(run.spec)
+    fresh = fit_monitor(
+        spec,
+        run.state,
+        dataset,
+        Split(tuple(spans), (), (), ()),
+        [sound_transform(spec, run.state, extents, series) for series in dataset.series],
+        None,
+        false_alarms_per_day=run.metrics.get("false_alarms_per_day") if per_day is None else per_day,
+        muted=[prior.name for prior in select_priors(spec, run.without)],
+    )
+    return replace(fresh, signatures=learn_signatures(spec, run.state, dataset, spans))
 
 
 def with_limits(old: Monitor, new: Monitor, laws: Collection[str]) -> Monitor:
     """`new` was fitted on the new rows. Only what it knows of `laws` is taken."""
+
+    def source(law: str) -> Monitor:
+        return new if law in laws else old
+
+    promises = [new.promised_per_day, None if set(laws) >= set(old.joint.laws) else old.promised_per_day]
     return replace(
         old,
-        limits={**old.limits, **{name: new.limits[name] for name in laws}},
-        usual={**old.usual, **{name: new.usual[name] for name in laws}},
+        limits={law: source(law).limits[law] for law in old.limits},
+        usual={law: source(law).usual[law] for law in old.usual},
+        settling={law: source(law).settling[law] for law in old.limits if law in source(law).settling},
+        deaf=tuple(law for law in old.limits if law in source(law).deaf),
+        # A run of an earlier release made no promise for the laws that it keeps.
+        promised_per_day=old.promised_per_day and max(filter(None, promises)),
         joint=_joined(old.joint, new.joint, laws),
         signatures={
-            sensor: {law: new.signatures[sensor][law] if law in laws else own for law, own in effects.items()}
+            sensor: {law: source(law).signatures[sensor][law] for law in effects}
             for sensor, effects in old.signatures.items()
         },
+    )
+
+
+def with_assets(monitor: Monitor, assets: Iterable[str]) -> Monitor:
+    """They are new no longer. A monitor that lists none takes none for new."""
+    return (
+        replace(monitor, assets=tuple(dict.fromkeys([*monitor.assets, *assets])))
+        if monitor.assets
+        else monitor
     )
 
 

@@ -31,10 +31,15 @@ class Trace:
 
 class Replay:
     def __init__(self, run: Run, dataset: Dataset, normal: Sample) -> None:
-        self.run, self.normal = run, normal
-        self._results = {index: run.engine.judge(dataset.series[index]) for index in normal.masks}
+        self.run, self.normal, self._dataset = run, normal, dataset
+        self._results: dict[int, Result] = {}
         self._traces: dict[str, Trace] = {}
         self._values: dict[int, FloatArray] = {}
+
+    def result(self, series: int) -> Result:
+        if series not in self._results:
+            self._results[series] = self.run.engine.judge(self._dataset.series[series])
+        return self._results[series]
 
     @cached_property
     def shares(self) -> dict[str, float]:
@@ -74,7 +79,7 @@ class Replay:
         return np.concatenate([np.column_stack([np.full(len(rows), at), rows]) for at, rows in places])
 
     def _gather(self, of: Callable[[Result], NDArray]) -> NDArray:
-        return np.concatenate([of(self._results[at])[mask] for at, mask in self.normal.masks.items()])
+        return np.concatenate([of(self.result(at))[mask] for at, mask in self.normal.masks.items()])
 
     def _traced(self, law: Constraint) -> Trace:
         column = self.run.spec.constraints.index(law)
