@@ -131,7 +131,8 @@ class GroupFitter:
         if not self._splines:
             return fitted
         columns, target = self._weighted(_thinned(rows[fitted.kept]))
-        self._smoothing = best_smoothing(columns, target, self._sizes, self._roughness)
+        vouched = self._floor == np.inf
+        self._smoothing = best_smoothing(columns, target, self._sizes, self._roughness, mixed=vouched)
         return self._solved(rows, *nothing)
 
     def _by_mode(self, pooled: _Fitted, names: Sequence[str]) -> dict[str | None, _Fitted]:

@@ -52,12 +52,15 @@ def reduced_rows(columns: FloatArray) -> FloatArray:
 
 
 def best_smoothing(
-    columns: FloatArray, target: FloatArray, sizes: FloatArray, roughness: FloatArray
+    columns: FloatArray, target: FloatArray, sizes: FloatArray, roughness: FloatArray, *, mixed: bool = False
 ) -> float:
-    """The weight of `roughness` that best predicts each fifth of the rows from the others."""
-    folds = [
-        reduced_rows(part) for part in np.array_split(np.column_stack([columns, target]), _FOLDS) if len(part)
-    ]
+    """The weight of `roughness` that best predicts each fifth of the rows from the others.
+
+    Fifths that are `mixed` each draw on the whole period, so a bend that only one stretch shows is kept.
+    """
+    table = np.column_stack([columns, target])
+    parts = [table[first::_FOLDS] for first in range(_FOLDS)] if mixed else np.array_split(table, _FOLDS)
+    folds = [reduced_rows(part) for part in parts if len(part)]
     none = np.zeros((0, len(sizes)))
 
     def error(weight: float) -> float:

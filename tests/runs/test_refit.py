@@ -33,9 +33,9 @@ part impeller breaks curve low
 FLEET = SPEC.replace("step 15", "series pump\nstep 15")
 
 
-def rows(seed, count=800, lift=0.0, leak=0.0, swing=7):
-    """Each seed has its own month. `lift` is the head that a new impeller adds."""
-    rng = np.random.default_rng(seed)
+def rows(seed, count=800, lift=0.0, leak=0.0, swing=7, pump=0):
+    """Each seed has its own month, and each pump its own noise. `lift` is what a new impeller adds."""
+    rng = np.random.default_rng([seed, pump])
     flow = 30 + swing * np.sin(np.arange(count) / 15) + rng.normal(0, 0.3, count)
     return pd.DataFrame(
         {
@@ -48,7 +48,9 @@ def rows(seed, count=800, lift=0.0, leak=0.0, swing=7):
 
 
 def pumps(seed, **lifts):
-    return pd.concat([rows(seed, lift=lifts.get(name, 0)).assign(pump=name) for name in "ABC"])
+    return pd.concat(
+        [rows(seed, lift=lifts.get(name, 0), pump=at).assign(pump=name) for at, name in enumerate("ABC")]
+    )
 
 
 def alarmed(run, table):
@@ -133,6 +135,18 @@ def test_bad_cells_and_logged_events_teach_nothing():
 )
 def test_rows_that_make_a_poor_baseline_are_warned_of(rig, table, words):
     assert any(words in warning for warning in refit(rig, table).warnings)
+
+
+def test_how_a_law_settles_and_whether_it_is_deaf_go_with_its_limits(rig):
+    both = ("curve", "pipe")
+    run = replace(rig, monitor=replace(rig.monitor, settling=dict.fromkeys(both, 3), deaf=both))
+    renewed = refit(run, rows(1, lift=3), laws="curve").run.monitor
+    assert (renewed.settling, renewed.deaf) == ({"pipe": 3}, ("pipe",))
+
+
+def test_a_refitted_asset_is_new_no_longer(fleet):
+    fresh = pd.concat([rows(1, lift=3).assign(pump=name) for name in "DE"])
+    assert refit(fleet, fresh, assets="D").run.monitor.assets == tuple("ABCD")
 
 
 def test_a_rule_is_refitted_only_by_name(rig):

@@ -192,16 +192,15 @@ def _passing(
         departure = lasting(np.abs(signed), prior.lasts) / widenings[:, place]
         peaks = _peaks(departure, len(limits[name]), usual[name].calm, vouched)
         if isinstance(law, Equation):
-            if law.limit is None:
+            if not prior.stated:
                 limits[name] = tuple(np.maximum(limits[name], _MARGIN * peaks).tolist())
             if drift := usual[name].drift:
                 usual[name] = replace(usual[name], drift=_slackened(drift, signed, vouched))
         elif not getattr(law, "lasts", 0):
             limits[name] = tuple(np.maximum(limits[name], _RULE_PASSES * (peaks > 0)).tolist())
     if joint.limits and names.intersection(joint.laws):
-        instant = np.array(
-            [prior.lasts == 1 for name in joint.laws for prior in alarms.laws if prior.name == name]
-        )
+        priors = {prior.name: prior for prior in alarms.laws}
+        instant = np.array([priors[name].budgeted and priors[name].lasts == 1 for name in joint.laws])
         table = np.where(instant & ~faulty[:, None], alarms.joint_residuals(residuals, rows)[:, 0], np.nan)
         # Where a law that was not chosen is broken, the rows are not vouched for.
         others = [place for place, prior in enumerate(alarms.laws) if prior.name not in names]

@@ -216,6 +216,7 @@ def _renewed(old: Run, given: _Given, choice: Choice, per_day: float | None, not
         new = replace(
             new, monitor=with_limits(old.monitor, learned_limits(new, screened, spans, per_day), whole)
         )
+    new = replace(new, monitor=with_assets(new.monitor, normal.assets()[1]))
     warnings = _about_the_rows(old, dataset, choice.spans, scopes)
     if per_day is not None and (kept := [each.law.name for each in scopes if not each.whole]):
         warnings.append(
@@ -281,6 +282,7 @@ def _added(
     )
     new, scopes, olds = adding.add(old, past, normal, choice, per_day, notes)
     _require_some(scopes, notes)
+    new = replace(new, monitor=with_assets(new.monitor, normal.assets()[1]))
     new = replace(
         new,
         monitor=adding.passing(new, screened, vouched, faults, [scope.law for scope in scopes]),
@@ -301,7 +303,9 @@ def _false_alarms(run: Run, dataset: Dataset, false: Masks, warnings: list[str])
             marked[at][start:stop] = False
             idle.append(Span(at, start, stop))
         places = {*np.flatnonzero(broken[rows].any(axis=0)).tolist()}
-        places |= {place for row in np.flatnonzero(rows & result.drifting) for place, _ in result.drifts(int(row))}
+        places |= {
+            place for row in np.flatnonzero(rows & result.drifting) for place, _ in result.drifts(int(row))
+        }
         laws |= {run.engine.laws[place].name for place in places}
     if idle:
         warnings.append(
@@ -352,8 +356,7 @@ def _history(
 
 
 def _compared(old: Run, given: _Given, learned: _Learned, notes: Sequence[Note], *, added: bool) -> Refit:
-    dataset, normal, scopes = learned.dataset, learned.normal, learned.scopes
-    new = replace(learned.run, monitor=with_assets(learned.run.monitor, normal.assets()[1]))
+    new, dataset, normal, scopes = learned.run, learned.dataset, learned.normal, learned.scopes
     before, after = Replay(old, dataset, normal), Replay(new, dataset, normal)
     changes, warnings = [], [note.message for note in notes if note.warning]
     losses: list[str] = []

@@ -57,7 +57,8 @@ def _figures(
         for place, band in _bands(law, replay, rows):
             yield f"expected at {place}", (float(trace.expected[band].mean()), unit)
         yield OFFSET, (float(np.median(trace.offset[rows])), unit)
-        yield LIMIT, (float(np.median(trace.limit[rows])), unit)
+        limits = trace.limit[rows][~np.isnan(trace.limit[rows])]  # It has none in weather that it never saw.
+        yield LIMIT, (float(np.median(limits)) if len(limits) else None, unit)
     yield ROWS_BROKEN, (100 * float(trace.broken[rows].mean()), "%")
 
 

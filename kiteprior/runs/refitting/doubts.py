@@ -29,7 +29,7 @@ def doubts_about(
 ) -> list[str]:
     """Rows that are `added` to the old ones need not make a baseline by themselves."""
     found = [*_faulty_sensors(law, after, rows)]
-    if not added and change.rows < _ENOUGH_ROWS:
+    if change.rows < _ENOUGH_ROWS and (not added or _at_new_loads(law, before, rows)):
         found.append(f"{change.rows} rows show little of how it varies, so expect false alarms")
     stated = law.limit is not None if isinstance(law, Equation) else law.lasts > 0
     if (share := change.figure(ROWS_BROKEN).after or 0) > _MOST_BROKEN or (stated and share):
@@ -79,6 +79,15 @@ def _duller(law: Equation, change: Change, before: Replay, rows: IntArray) -> It
     if abs(offset.after) > spread * (1 + abs(old.centre) if old else 1):
         size = f"{offset.after:+.3g} {offset.unit}".rstrip()
         yield f"it is off by {size} with no `fit` to explain that; a leak or a bad meter may now pass"
+
+
+def _at_new_loads(law: Constraint, before: Replay, rows: IntArray) -> bool:
+    inputs = fitted_inputs(law) if isinstance(law, Equation) else []
+    ranges = before.run.monitor.usual[law.name].inputs
+    return not all(
+        any(old.covers(before.value(each.value)[rows]) for old in ranges if old.input == place)
+        for place, each in enumerate(inputs)
+    )
 
 
 def _narrow(law: Equation, change: Change, before: Replay, rows: IntArray) -> Iterator[str]:

@@ -40,7 +40,7 @@ def refit_group(
     old, taken = groups.nearest(*key), rows[:: len(rows) // _MOST_ROWS + 1]
     along = np.ones(len(taken)) * spread_along(groups.points, old.factors, list(data.along[taken].T))
     columns, target = _columns(groups, data, taken) / along[:, None], -data.total[taken] / along
-    solve = _corrector(law, groups, np.array(old.coefficients), columns, target)
+    solve = _corrector(law, groups, np.array(old.coefficients), columns, target, vouched)
     floor = np.inf if vouched else max(law.within * law.unit.scale, 1000 * data.rounding)
     solution, kept = robust_least_squares(columns, target, floor, solve)
     count, residuals = int(kept.sum()), (columns @ solution.coefficients - target)[kept]
@@ -67,7 +67,7 @@ def _columns(groups: Groups, data: EquationRows, rows: IntArray) -> FloatArray:
 
 
 def _corrector(
-    law: Equation, groups: Groups, old: FloatArray, columns: FloatArray, target: FloatArray
+    law: Equation, groups: Groups, old: FloatArray, columns: FloatArray, target: FloatArray, vouched: bool
 ) -> Penalised:
     linear = len(law.regressors)
     sizes = np.array([root_mean_square(column) or 1.0 for column in columns.T])
@@ -78,5 +78,7 @@ def _corrector(
         roughness.append(spline.roughness())
         rises.append(spline.rises([each.direction for each in curve.inputs]))
     rough = block_diag(*roughness) * sizes
-    smoothing = best_smoothing(columns, target - columns @ old, sizes, rough) if law.curves else 0.0
+    smoothing = (
+        best_smoothing(columns, target - columns @ old, sizes, rough, mixed=vouched) if law.curves else 0.0
+    )
     return Penalised(sizes, old, smoothing * rough, block_diag(*rises))

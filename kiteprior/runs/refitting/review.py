@@ -12,6 +12,7 @@ from kiteprior.compiler.stretches import held, leading, runs, touching
 from kiteprior.data.clock import time_text
 from kiteprior.data.notes import listing
 from kiteprior.data.series import BoolArray, FloatArray, IntArray, Span
+from kiteprior.language.alarming import is_silent
 from kiteprior.language.spec import Equation
 from kiteprior.monitoring.engine import Result
 from kiteprior.monitoring.limits import LONGEST_HOLD
@@ -55,7 +56,7 @@ def review(before: Replay, after: Replay, faults: Sequence[BoolArray]) -> Review
     found, spec = Review(), before.run.spec
     for at, faulty in enumerate(faults):
         old, new = before.result(at), after.result(at)
-        alarms, fresh = runs(old.alarm), runs(new.alarm)
+        alarms, fresh = runs(_bridged(old.alarm)), runs(_bridged(new.alarm))
         kept = touching(alarms, new.alarm)
         found.alarms_gone.extend(_episodes(old, alarms[~kept]))
         found.alarms_kept.extend(_episodes(new, fresh[touching(fresh, old.alarm)]))
@@ -104,7 +105,11 @@ def lost_faults(found: Review) -> Iterator[str]:
 def widening(old: Run, new: Run, scope: Scope, sample: Sample) -> float:
     """How many times as wide its limit has become on a typical row, for the group that fares worst."""
     law = scope.law
-    if not isinstance(law, Equation) or old.state.equations[law.name].coefficients is None:
+    if (
+        not isinstance(law, Equation)
+        or law.limit is not None
+        or old.state.equations[law.name].coefficients is None
+    ):
         return 1.0
 
     def widths(run: Run) -> FloatArray:
@@ -121,7 +126,7 @@ def blinded(
 ) -> Iterator[str]:
     """`times` is its `widening`."""
     law, where = scope.law, scope.law.name
-    if _is_deaf(before.run, law.name):
+    if _is_deaf(before.run, law.name) or is_silent(before.run.spec, law):
         return
     for change in changes if isinstance(law, Equation) else ():
         limit = change.figure(LIMIT)
@@ -150,6 +155,12 @@ def _worst_rows(scope: Scope, before: Replay, after: Replay) -> Sequence[Span]:
         offset = after.trace(scope.law).offset
         worst = own & (np.abs(offset - np.nanmedian(offset[own])) > old.limit)
     worst = worst if worst.any() else own
-    # Rows that lie close together are named as one stretch.
-    joined = held(worst, LONGEST_HOLD) & leading(worst, LONGEST_HOLD)
-    return spans_of(scattered(after.normal.masks, joined))
+    return spans_of(scattered(after.normal.masks, _bridged(worst)))
+
+
+def _bridged(flags: BoolArray) -> BoolArray:
+    """What comes back soon is one stretch."""
+    filled, stretches = flags.copy(), runs(flags)
+    for start, stop in np.column_stack([stretches[:-1, 1], stretches[1:, 0]]).tolist():
+        filled[start:stop] = stop - start <= 2 * LONGEST_HOLD
+    return filled
