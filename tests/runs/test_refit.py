@@ -147,6 +147,9 @@ def test_how_a_law_settles_and_whether_it_is_deaf_go_with_its_limits(rig):
 def test_a_refitted_asset_is_new_no_longer(fleet):
     fresh = pd.concat([rows(1, lift=3).assign(pump=name) for name in "DE"])
     assert refit(fleet, fresh, assets="D").run.monitor.assets == tuple("ABCD")
+    # The forecaster was not tried on it, so it must not start to alarm there.
+    wary = replace(fleet, monitor=replace(fleet.monitor, local_forecasts=("fault",)))
+    assert refit(wary, fresh, assets="D").run.monitor.assets == tuple("ABC")
 
 
 def test_a_rule_is_refitted_only_by_name(rig):
@@ -191,7 +194,13 @@ def test_one_asset_leaves_a_law_that_the_fleet_shares(fleet, tmp_path):
     assert "Refitted" in report(tmp_path / "new", later)
 
     again = refit(result.run, pumps(3, A=1, B=5, C=1))
-    assert alarmed(again.run, pumps(4, A=1, B=5, C=1)) == 0
+    curves = [change for change in again.changes if change.law == "curve"]
+    constants = {change.asset: change.figure("constant").after for change in curves}
+    assert constants == pytest.approx({None: 61, "B": 65}, abs=0.05)
+    # Limits from 25 days of pump time promise only one false alarm in as many, and these are 25 more.
+    raised = np.diff(predict(again.run, pumps(4, A=1, B=5, C=1))["alarm"], prepend=0) > 0
+    assert raised.sum() <= 2 * 25 * again.run.monitor.promised_per_day
+    assert alarmed(again.run, pumps(4, A=1, B=5, C=1)) < 0.005
     assert len(again.run.metrics["refits"]) == 2
 
 

@@ -57,12 +57,10 @@ def with_limits(old: Monitor, new: Monitor, laws: Collection[str]) -> Monitor:
 
 
 def with_assets(monitor: Monitor, assets: Iterable[str]) -> Monitor:
-    """They are new no longer. A monitor that lists none takes none for new."""
-    return (
-        replace(monitor, assets=tuple(dict.fromkeys([*monitor.assets, *assets])))
-        if monitor.assets
-        else monitor
-    )
+    """They are new no longer, unless that would let a forecast alarm on them untried."""
+    if monitor.local_forecasts or not monitor.assets:
+        return monitor
+    return replace(monitor, assets=tuple(dict.fromkeys([*monitor.assets, *assets])))
 
 
 def _joined(old: Joint, new: Joint, laws: Collection[str]) -> Joint:

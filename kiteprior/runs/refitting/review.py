@@ -89,7 +89,7 @@ def _episodes(result: Result, intervals: IntArray, lead: int = 0) -> Iterator[Ep
     for start, stop in intervals.tolist():
         rows = slice(max(start - lead, 0), stop)
         causes = [engine.priors[at].name for at in np.flatnonzero(result.broken[rows].any(axis=0))]
-        likely = np.flatnonzero(result.likely[rows].any(axis=0) & engine.raises_alarm)
+        likely = np.flatnonzero(result.forecast_alarms[rows].any(axis=0))
         causes += [f"the forecast of {engine.spec.events[at].name}" for at in likely]
         if not causes and len(drifting := np.flatnonzero(result.drifting[rows])):
             causes = [engine.laws[at].name for at, _ in result.drifts(rows.start + int(drifting[0]))]
