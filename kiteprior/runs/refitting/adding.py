@@ -126,7 +126,9 @@ def _broken(monitor: Monitor, law: Constraint, scaled: NDArray) -> BoolArray:
     if not isinstance(law, Equation):
         return np.zeros(len(scaled), dtype=bool)
     limits = np.array(monitor.limits[law.name])
-    over = excess(typical_departures(np.abs(scaled), len(limits)), limits, monitor.usual[law.name].calm) > 1
+    over = (
+        excess([*typical_departures(np.abs(scaled), len(limits))], limits, monitor.usual[law.name].calm) > 1
+    )
     return held(leading(over, LONGEST_HOLD), 1)
 
 
@@ -213,7 +215,7 @@ def _passing(
 def _peaks(departure: FloatArray, windows: int, calm: float, rows: BoolArray) -> FloatArray:
     """By window: the highest that `excess` would hold against its limit."""
     medians = typical_departures(departure, windows)
-    medians[1:] *= medians[:2].min(axis=0) > calm
+    medians[1:] *= np.minimum.accumulate(medians)[1:] > calm
     return np.asarray(medians[:, rows].max(axis=1, initial=0))
 
 
