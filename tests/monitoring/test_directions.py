@@ -113,3 +113,28 @@ def test_a_stored_spec_keeps_the_arithmetic_that_it_was_trained_with(spec):
     assert last_value(old, data) == pytest.approx(-348)
     assert not old.constraints[0].circular
     assert last_value(spec_from_stored(stored_form(plant)), data) == pytest.approx(12)
+
+
+def test_watching_a_fleet_gives_what_predict_gives(spec, tmp_path):
+    laws = (
+        "series unit\nlaw slow: smooth(nacelle, 30 min) = mean(wind, 30 min) limit 20 deg for 20 min\n"
+        "law fleet: wind = peers(wind) + fit() per series\nlaw calm: std(wind, 1 h) <= 9 deg priority none\n"
+    )
+
+    def fleet(rows, centre, swing):
+        own = (turbine(rows, centre, swing, seed=seed).assign(unit=name) for seed, name in enumerate("abcd"))
+        return pd.concat(own, ignore_index=True).sort_values("time", kind="stable")
+
+    run, data = kiteprior.train(spec(laws), fleet(1500, 270, 250)), fleet(60, 0, 10)
+    data.loc[range(30, 41), "nacelle"] = 60
+    rows = kiteprior.predict(run, data, details=True)
+    assert rows.alarm[33:41].all()
+    assert not rows.alarm[60:].any()
+    header, *lines = data.to_csv(index=False).splitlines()
+    parts = (
+        kiteprior.watch(run, [header, *own], state=tmp_path / "state", details=True)
+        for own in (lines[:136], lines[136:])
+    )
+    watched = pd.DataFrame([row for part in parts for row in part]).sort_values(["series", "time"])
+    for column in ("alarm", "slow_residual", "slow_limit", "fleet_residual", "calm_residual"):
+        np.testing.assert_allclose(watched[column].astype(float), rows[column], atol=1e-9)
