@@ -36,7 +36,9 @@ if TYPE_CHECKING:
     from kiteprior.language.linting.running import lint_paths as lint_paths
     from kiteprior.language.spec import Spec as Spec
     from kiteprior.learning.problem import prepare as prepare
+    from kiteprior.reporting.backtest import backtest_page as backtest_page
     from kiteprior.reporting.page import report as report
+    from kiteprior.runs.backtest.study import backtest as backtest
     from kiteprior.runs.coverage.survey import coverage as coverage
     from kiteprior.runs.folder import load_run as load_run
     from kiteprior.runs.prediction import predict as predict

@@ -16,7 +16,7 @@ GROUPS = {
     "Test it": ["lint", "explain", "check"],
     "Train": ["train", "pretrain"],
     "Read the scores": ["evaluate", "report", "ablate"],
-    "Alarms": ["predict", "coverage"],
+    "Alarms": ["predict", "coverage", "backtest"],
     "Go live": ["watch", "serve"],
     "Maintain": ["refit"],
     "Program": ["compile", "export"],

@@ -1,0 +1,111 @@
+"""Walking through the history: train on the past, watch the next stretch, and move on."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from kiteprior.compiler.stretches import runs
+from kiteprior.data.series import BoolArray, Dataset, FloatArray, IntArray, Series
+from kiteprior.errors import DataError
+from kiteprior.language.spec import Spec
+from kiteprior.monitoring.engine import Engine, Health
+from kiteprior.monitoring.episodes import Truth
+from kiteprior.runs.backtest.faults import Logbook
+from kiteprior.runs.backtest.injection import Trials, choose_places, fault_rows, working_spans
+from kiteprior.runs.backtest.schedule import between, row_at
+from kiteprior.runs.learning import learn_monitor, on_every_row
+
+
+@dataclass(frozen=True)
+class Protocol:
+    cuts: Sequence[float]
+    logbook: Logbook
+    unlabelled: bool  # Training is not told of the faults.
+    false_alarms_per_day: float | None
+
+
+class Watch:
+    """What the monitor said of one asset, from the first cut on. Each array has an entry for each row."""
+
+    def __init__(self, series: Series, states: FloatArray, trials: Trials) -> None:
+        self.series, self.states, self.trials = series, states, trials
+        self.alarm, self.drifting = np.zeros((2, len(series)), dtype=bool)
+        self.health = np.full(len(series), Health.BLIND, dtype=np.int8)
+        self.by_law: dict[str, BoolArray] = defaultdict(lambda: np.zeros(len(series), dtype=bool))
+
+    def record(self, engine: Engine, known: Series, first: int) -> None:
+        """The rows of `known` from `first` on. The earlier ones warm the engine up, so an alarm stands on."""
+        result, rows = engine.judge(known), slice(first, len(known))
+        self.alarm[rows], self.drifting[rows] = result.alarm[rows], result.drifting[rows]
+        self.health[rows] = result.health[rows]
+        for prior, broken in zip(engine.priors, result.broken[rows].T, strict=True):
+            self.by_law[prior.name][rows] = broken & self.alarm[rows]
+
+    @property
+    def healthy(self) -> BoolArray:
+        return np.asarray(self.states == 0)
+
+    @cached_property
+    def alarms(self) -> IntArray:
+        return runs(self.alarm)
+
+    @cached_property
+    def false(self) -> BoolArray:
+        """By alarm. The margins are in `states`, so no horizon is added."""
+        return Truth.of(self.states, 0).are_false(self.alarms)
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    spec: Spec
+    watches: list[Watch]
+    deaf: tuple[str, ...]  # The laws whose limits were too wide to trip, after any of the trainings.
+    fault_rows: int  # Of each injected fault.
+
+
+def replay(
+    spec: Spec, dataset: Dataset, protocol: Protocol, inject: bool, advance: Callable[[int], None]
+) -> Replay:
+    edges = [*protocol.cuts, math.inf]
+    past, later = between(spec, dataset, -math.inf, edges[0]), between(spec, dataset, edges[0], math.inf)
+    if not (past.series and later.series):
+        raise DataError(
+            f"{spec.path or spec.name} finds no rows {'after' if past.series else 'before'} the start"
+        )
+    bounds = {series.name: [row_at(series, edge) for edge in edges] for series in later.series}
+    spans, rows = working_spans(spec, past, later), fault_rows(spec, np.diff(list(bounds.values())).max())
+    watches = {
+        series.name: Watch(series, protocol.logbook.states(spec, series), Trials(spans, rows))
+        for series in later.series
+    }
+    places = {
+        name: choose_places(own.states, bounds[name], rows, len(watches))
+        for name, own in (watches.items() if inject else ())
+    }
+    deaf: list[str] = []
+    for done, (cut, end) in enumerate(pairwise(edges)):
+        advance(done)
+        engine = _trained(spec, between(spec, dataset, -math.inf, cut), protocol)
+        deaf += [law.name for law, flag in zip(engine.laws, engine.deaf, strict=True) if flag]
+        for known in between(spec, dataset, edges[0], end).series:
+            watch = watches[known.name]
+            if (first := row_at(known, cut)) < len(known):
+                watch.record(engine, known, first)
+            for start in places.get(known.name, ()):
+                if first <= start < len(known):
+                    watch.trials.make(engine, known, start)
+    advance(len(protocol.cuts))
+    return Replay(spec, list(watches.values()), tuple(dict.fromkeys(deaf)), rows)
+
+
+def _trained(spec: Spec, past: Dataset, protocol: Protocol) -> Engine:
+    if protocol.unlabelled:
+        spec = replace(spec, events=())
+        past = replace(past, series=tuple(replace(each, logged_events=None) for each in past.series))
+    problem = on_every_row(spec, past)
+    return Engine(spec, problem.state, learn_monitor(problem, None, (), protocol.false_alarms_per_day))

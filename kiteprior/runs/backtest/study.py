@@ -1,0 +1,84 @@
+"""From a spec and its history to a `Backtest`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from kiteprior.data.grid.period import Bound
+from kiteprior.data.loading import DataSource, EventLog, load_dataset
+from kiteprior.data.series import Dataset
+from kiteprior.errors import ConfigError
+from kiteprior.language import load_spec
+from kiteprior.language.expressions import Constant
+from kiteprior.language.spec import Event, Spec
+from kiteprior.learning.progress import Progress, no_progress
+from kiteprior.monitoring.priors import watched_priors
+from kiteprior.monitoring.thresholds.fitting import require_valid_budget
+from kiteprior.runs.backtest.faults import Logbook
+from kiteprior.runs.backtest.replay import Protocol, replay
+from kiteprior.runs.backtest.results import Backtest
+from kiteprior.runs.backtest.schedule import Length, choose_cuts, length_of
+
+_LOGGED = Event(name="fault", condition=Constant(0.0))  # The log stands in for its condition.
+
+
+def backtest(
+    spec: Spec | str | Path,
+    data: DataSource,
+    *,
+    events: EventLog | None = None,
+    against: Spec | str | Path | None = None,
+    start: Bound = None,
+    every: Length = None,
+    before: Length = None,
+    after: Length = None,
+    unlabelled: bool = False,
+    inject: bool = True,
+    false_alarms_per_day: float | None = None,
+    progress: Progress = no_progress,
+) -> Backtest:
+    """What the spec's laws would have raised, knowing only the past at each point.
+
+    Forecasts are not backtested. docs/backtest.md describes each option.
+    """
+    require_valid_budget(false_alarms_per_day)
+    spec, other = _checked(spec, events), None if against is None else _checked(against, events)
+    if other and isinstance(data, Dataset) and other.variables != spec.variables:
+        raise ConfigError(
+            "the data was loaded for one spec, and the other has other variables", "give its source"
+        )
+    margins = [
+        spec.horizon * spec.step if given is None else length_of(spec, given, flag)
+        for given, flag in ((before, "--before"), (after, "--after"))
+    ]
+    dataset = load_dataset(spec, data, events=events)
+    theirs = other and _comparable(load_dataset(other, data, events=events), dataset)
+    cuts = choose_cuts(spec, dataset, start, every)
+    protocol = Protocol(cuts, Logbook.of(spec, dataset, *margins), unlabelled, false_alarms_per_day)
+
+    def replayed(task: str, spec: Spec, dataset: Dataset) -> Backtest:
+        found = replay(spec, dataset, protocol, inject, lambda done: progress(task, done, len(cuts)))
+        return Backtest(found, protocol, dataset.notes)
+
+    result = replayed("backtest", spec, dataset)
+    return replace(result, against=replayed("against", other, theirs)) if other and theirs else result
+
+
+def _checked(given: Spec | str | Path, events: EventLog | None) -> Spec:
+    if not isinstance(given, Spec) and Path(given).is_dir():
+        raise ConfigError(f"{given} is a folder, and a backtest trains a spec", "name the .prior file")
+    spec = given if isinstance(given, Spec) else load_spec(given)
+    if not watched_priors(spec):
+        raise ConfigError(
+            f"{spec.path or spec.name} has no law, rule or range, and forecasts are not backtested",
+            "`kiteprior suggest` can find laws; `kiteprior train --folds` tests a forecast",
+        )
+    return replace(spec, events=(_LOGGED,)) if events is not None and not spec.events else spec
+
+
+def _comparable(theirs: Dataset, ours: Dataset) -> Dataset:
+    if len({frozenset((each.name, each.dated) for each in own.series) for own in (theirs, ours)}) > 1:
+        raise ConfigError(
+            "the two specs find different assets or clocks in the data, so their alarms cannot be compared",
+            "give them the same `time` and `series` lines",
+        )
+    return theirs
