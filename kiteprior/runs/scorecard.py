@@ -29,7 +29,7 @@ def alarms_text(spec: Spec, alarms: Mapping[str, Any], rows: str) -> str:
         parts = [f"{counted(alarms['false_alarms'], 'false alarm')} on {rows}"]
     # Scores that an earlier release stored lack these.
     if (share := alarms.get("healthy_rows_in_alarm")) is not None:
-        parts[0] += f" ({alarms['false_alarms_per_30_days']:.2g} in {_month(spec)})"
+        parts[0] += f" ({alarms['false_alarms_per_30_days']:.2g} in {month_text(spec)})"
         parts.append(f"{share:.1%} of the healthy time in alarm")
     if alarms["events"]:
         parts.append(f"{alarms['events_caught']} of {counted(alarms['events'], 'event')} caught")
@@ -65,5 +65,5 @@ def _unwatched(run: Run) -> str:
     return f"Not watched: {'; '.join(parts)}." if parts else "Every sensor is read by a law that can alarm."
 
 
-def _month(spec: Spec) -> str:
+def month_text(spec: Spec) -> str:
     return "30,000 cycles" if spec.counted else "30 days"

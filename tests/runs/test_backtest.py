@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import astuple
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,8 @@ import pytest
 from kiteprior import KitepriorError, backtest, backtest_page, parse_spec, predict, train
 
 HEAD = "plant line\ntime time\nstep 1 h\ncontext 1 d\nhorizon 3 h\nvar a, b, c, spare : flow [L/s]\n"
-ONE, TWO = "law ab: b = fit(a)\n", "law ac: c = fit(a)\n"
+# The tolerances are far above the noise, so that every alarm has a known cause.
+ONE, TWO = "law ab: b = fit(a) within 1 L/s\n", "law ac: c = fit(a) within 1 L/s\n"
 SPEC = HEAD + ONE + TWO
 FIRST = pd.Timestamp("2024-01-01")
 
@@ -88,8 +90,7 @@ def test_a_long_history_starts_after_90_days_and_is_trained_monthly():
 def test_injected_faults_are_caught_only_where_a_law_watches(result):
     smallest = {each["sensor"]: each["smallest_fault"] for each in result.assets[0]["sensors"]}
     assert smallest["spare"] is None
-    # The noise is 0.2 L/s.
-    assert 0.2 < smallest["b"]["size"] < 2.5
+    assert 1 < smallest["b"]["size"] < 2.5
     assert smallest["b"]["unit"] == "L/s"
     assert result.figures["injected_faults_caught"] == 0.75
     assert {law["law"]: law["smallest_fault"]["sensor"] in law["law"] for law in result.laws} == {
@@ -156,7 +157,7 @@ def test_later_rows_change_nothing_earlier():
 
 
 def test_an_alarm_that_stands_across_a_cut_is_one_alarm():
-    spec = parse_spec(HEAD + "law ab: b = fit(a) for 5 h\n")
+    spec = parse_spec(HEAD + "law ab: b = fit(a) within 1 L/s for 5 h\n")
     table = spoiled(plant(), ("b", day(100, -12), 24))
     found = backtest(spec, table, start=day(80), every="20d", inject=False)
     assert str(day(100)) in found.cuts
@@ -192,7 +193,7 @@ def test_a_fleet_is_cut_by_date_and_an_asset_may_come_late():
 
 
 def test_counted_cycles():
-    spec = parse_spec("plant rig\ntime cycle\nstep 1\ncontext 10\nhorizon 3\nvar a, b : signal\n" + ONE)
+    spec = parse_spec("plant rig\ntime cycle\nstep 1\ncontext 10\nhorizon 3\nvar a, b : flow [L/s]\n" + ONE)
     table = spoiled(plant(100), ("b", day(80), 6)).assign(cycle=np.arange(1, 2401))
     found = backtest(spec, table, start=1001, every="700 cycles")
     assert found.cuts == ["1001", "1701"]
@@ -223,14 +224,14 @@ def test_against_another_spec_with_another_step():
     ],
 )
 def test_it_fails_a_job_on_a_stated_budget(cli, files, words, failures):
-    status, out, _ = cli("backtest", *words, *QUICK, "--format", "json")
+    status, out, _ = astuple(cli("backtest", *words, *QUICK, "--format", "json"))
     document = json.loads(out)
     assert (status, document["failures"]) == (int(bool(failures)), failures)
     assert 0 < document["healthy_rows_in_alarm"] < 0.01 < document["false_alarms_per_30_days"] < 1
 
 
 def test_the_text_opens_with_plain_lines(cli, files):
-    status, out, _ = cli("backtest", "less.prior", "--against", "both.prior", *QUICK)
+    status, out, _ = astuple(cli("backtest", "less.prior", "--against", "both.prior", *QUICK))
     assert status == 0
     assert out.splitlines()[0] == "False alarms: 0.41 in 30 days (1 in all)."
     assert "0 logged faults gained and 1 lost" in out
@@ -257,7 +258,7 @@ def test_the_text_opens_with_plain_lines(cli, files):
     ],
 )
 def test_bad_input_gets_a_clear_error(cli, files, words, message):
-    status, _, err = cli("backtest", "both.prior", "--data", "data.csv", *words)
+    status, _, err = astuple(cli("backtest", "both.prior", "--data", "data.csv", *words))
     assert status == 2
     assert message in err
 

@@ -9,6 +9,7 @@ from kiteprior.data.notes import listing
 from kiteprior.language.spec import Spec
 from kiteprior.language.writing import counted
 from kiteprior.runs.backtest.results import Alarm, Backtest, Fault
+from kiteprior.runs.scorecard import month_text
 
 _NAMED = 4
 
@@ -28,10 +29,6 @@ def share_text(share: float | None) -> str:
     if share is None:
         return "-"
     return f"{100 * share:.2g}%" if 1e-5 <= share < 0.1 else f"{share:.1%}".replace(".0%", "%")
-
-
-def month_text(spec: Spec) -> str:
-    return "30,000 cycles" if spec.counted else "30 days"
 
 
 def summary(result: Backtest) -> Iterator[str]:
