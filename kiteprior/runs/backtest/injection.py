@@ -1,22 +1,21 @@
 """Offsetting one sensor at a time in healthy rows, so that a deaf monitor does not pass for a quiet one."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
 
 from kiteprior.data.blocks import cut
-from kiteprior.data.series import BoolArray, Dataset, FloatArray, Series
+from kiteprior.data.series import Dataset, FloatArray, Series
 from kiteprior.language.spec import Spec
 from kiteprior.monitoring.engine import Engine
 from kiteprior.monitoring.episodes import steps_per_day
-from kiteprior.monitoring.state import State
 
 SHARES = (0.02, 0.05, 0.1, 0.2, 0.5, 1.0)  # Of a sensor's working span.
 _SHORTEST, _LONGEST = 14, 288  # Rows.
-_TRIALS, _FEWEST_AN_ASSET, _MOST_AN_ASSET = 16, 2, 6
+_TRIALS, _FEWEST_AN_ASSET, _MOST_AN_ASSET = 12, 2, 6
 _PRESENT = 0.8  # The share of its rows on which the sensor must have a reading.
 _WARMING_ROWS = 4096
 _BLOCK_CELLS = 1 << 20
@@ -71,37 +70,22 @@ class Trials:
         warming = cut(series, max(start - max(_WARMING_ROWS, engine.kept), 0), start)
         (state,), sound = engine.judge(warming).states, cut(series, start, start + self.rows)
         quiet = ~engine.step([state], [sound]).alarm
-        present = np.isfinite(sound.values).mean(axis=0) > _PRESENT
-        columns = np.flatnonzero(present & (self.spans > 0)).tolist()
-        self.tried.update(columns)
-        missed: Counter[int] = Counter()
-        for share in reversed(SHARES):
-            heard = self._heard(engine, state, sound, quiet, columns, share)
-            self.caught.update((column, share, law) for column in heard for law in (None, *heard[column]))
-            # Two misses end the search. One may not: a gross offset can be set aside as impossible.
-            missed.update(set(columns).difference(heard))
-            columns = [column for column in columns if missed[column] < 2]
+        columns = np.flatnonzero((self.spans > 0) & (np.isfinite(sound.values).mean(axis=0) > _PRESENT))
+        self.tried.update(columns.tolist())
+        faults = [(column, share) for column in columns.tolist() for share in SHARES]
+        size = max(_BLOCK_CELLS // ((self.rows + engine.lookback) * len(self.spans)), 1)
+        for batch in (faults[at : at + size] for at in range(0, len(faults), size)):
+            result = engine.step([state] * len(batch), list(self._offset(engine.spec, sound, batch)))
+            news = result.alarm.reshape(len(batch), -1) & quiet
+            for fault, heard, broken in zip(batch, news, result.broken.reshape(*news.shape, -1), strict=True):
+                names = [engine.priors[place].name for place in np.flatnonzero(broken[heard].any(axis=0))]
+                self.caught.update((*fault, name) for name in ([None, *names] if heard.any() else ()))
         self.made += 1
 
-    def _heard(
-        self, engine: Engine, state: State, sound: Series, quiet: BoolArray, columns: list[int], share: float
-    ) -> dict[int, list[str]]:
-        """The columns in which this offset is caught, each with the laws that it breaks."""
-        size, heard = max(_BLOCK_CELLS // ((self.rows + engine.lookback) * len(self.spans)), 1), {}
-        for batch in (columns[at : at + size] for at in range(0, len(columns), size)):
-            blocks = [self._offset(engine.spec, sound, column, share) for column in batch]
-            result = engine.step([state] * len(batch), blocks)
-            news = result.alarm.reshape(len(batch), -1) & quiet
-            for column, rows, broken in zip(batch, news, result.broken.reshape(*news.shape, -1), strict=True):
-                if rows.any():
-                    heard[column] = [
-                        engine.priors[at].name for at in np.flatnonzero(broken[rows].any(axis=0))
-                    ]
-        return heard
-
-    def _offset(self, spec: Spec, sound: Series, column: int, share: float) -> Series:
+    def _offset(self, spec: Spec, sound: Series, faults: Sequence[tuple[int, float]]) -> Iterator[Series]:
         """Readings stay in `range`, or any offset of an idle pump would seem to be caught."""
-        values = sound.values.copy()
-        shifted = values[:, column] + (-1) ** self.made * share * self.spans[column]
-        values[:, column] = np.clip(shifted, *spec.variables[column].range)
-        return replace(sound, values=values)
+        for column, share in faults:
+            values = sound.values.copy()
+            shifted = values[:, column] + (-1) ** self.made * share * self.spans[column]
+            values[:, column] = np.clip(shifted, *spec.variables[column].range)
+            yield replace(sound, values=values)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import count, pairwise
 
 import numpy as np
 
@@ -44,7 +44,8 @@ class Watch:
         self.alarm[rows], self.drifting[rows] = result.alarm[rows], result.drifting[rows]
         self.health[rows] = result.health[rows]
         for prior, broken in zip(engine.priors, result.broken[rows].T, strict=True):
-            self.by_law[prior.name][rows] = broken & self.alarm[rows]
+            if not prior.silent:
+                self.by_law[prior.name][rows] = broken & self.alarm[rows]
 
     @property
     def healthy(self) -> BoolArray:
@@ -69,7 +70,7 @@ class Replay:
 
 
 def replay(
-    spec: Spec, dataset: Dataset, protocol: Protocol, inject: bool, advance: Callable[[int], None]
+    spec: Spec, dataset: Dataset, protocol: Protocol, inject: bool, progress: Callable[[int, int], None]
 ) -> Replay:
     edges = [*protocol.cuts, math.inf]
     past, later = between(spec, dataset, -math.inf, edges[0]), between(spec, dataset, edges[0], math.inf)
@@ -88,18 +89,22 @@ def replay(
         for name, own in (watches.items() if inject else ())
     }
     deaf: list[str] = []
-    for done, (cut, end) in enumerate(pairwise(edges)):
-        advance(done)
+    done, total = count(), len(protocol.cuts) + sum(map(len, places.values()))
+    for cut, end in pairwise(edges):
+        progress(next(done), total)
         engine = _trained(spec, between(spec, dataset, -math.inf, cut), protocol)
-        deaf += [law.name for law, flag in zip(engine.laws, engine.deaf, strict=True) if flag]
+        deaf += [
+            law.name for law, flag in zip(engine.laws, engine.deaf, strict=True) if flag and not law.silent
+        ]
         for known in between(spec, dataset, edges[0], end).series:
             watch = watches[known.name]
             if (first := row_at(known, cut)) < len(known):
                 watch.record(engine, known, first)
             for start in places.get(known.name, ()):
                 if first <= start < len(known):
+                    progress(next(done), total)
                     watch.trials.make(engine, known, start)
-    advance(len(protocol.cuts))
+    progress(total, total)
     return Replay(spec, list(watches.values()), tuple(dict.fromkeys(deaf)), rows)
 
 

@@ -1,6 +1,7 @@
 """From a spec and its history to a `Backtest`."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from kiteprior.data.grid.period import Bound
@@ -56,7 +57,7 @@ def backtest(
     protocol = Protocol(cuts, Logbook.of(spec, dataset, *margins), unlabelled, false_alarms_per_day)
 
     def replayed(task: str, spec: Spec, dataset: Dataset) -> Backtest:
-        found = replay(spec, dataset, protocol, inject, lambda done: progress(task, done, len(cuts)))
+        found = replay(spec, dataset, protocol, inject, partial(progress, task))
         return Backtest(found, protocol, dataset.notes)
 
     result = replayed("backtest", spec, dataset)
