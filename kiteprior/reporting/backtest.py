@@ -113,7 +113,8 @@ def _lanes(result: Backtest, watch: Watch, axis: _Axis) -> dict[str, Layers]:
             lanes["Other spec"] = _alarm_layers(other, axis)
     lanes["Drifting"] = [("drifting", axis.bands(watch, watch.drifting, 1))]
     lanes["Cannot see"] = [
-        (str(state), axis.bands(watch, watch.health == state, 1)) for state in (Health.PARTIAL, Health.BLIND)
+        (str(state), axis.bands(watch, watch.health == state, 1))
+        for state in (Health.IDLE, Health.PARTIAL, Health.BLIND)
     ]
     return lanes
 
