@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from kiteprior.compiler.directions import TURN
 from kiteprior.compiler.evaluator import Evaluator
 from kiteprior.compiler.residuals import FittedEquation
 from kiteprior.compiler.state import FittedState
@@ -65,9 +66,12 @@ class NewAssets:
     def __init__(self, spec: Spec, fits: FittedState, monitor: Monitor) -> None:
         self.rows = int(np.clip(steps_per_day(spec), _FEWEST_ROWS, _MOST_ROWS))
         self._known: dict[int, frozenset[str]] = {}  # By column: the assets that its fit holds for.
+        self._turns: dict[int, float] = {}  # By the column of a law between directions, in its unit.
         for column, law in enumerate(spec.constraints):
             if not isinstance(law, Equation) or law.name not in monitor.limits:
                 continue
+            if law.circular:
+                self._turns[column] = TURN / law.unit.scale
             groups = fits.equations[law.name].groups
             if law.per_series and groups and groups.assets:
                 self._known[column] = groups.assets
@@ -95,6 +99,8 @@ class NewAssets:
                 taken = np.flatnonzero(~np.isnan(gaps + divisors))[: self.rows - count]
                 first[:, count : count + len(taken), column] = gaps[taken], divisors[taken]
                 if count + len(taken) == self.rows:
+                    if turn := self._turns.get(column):
+                        first[0, :, column] = np.unwrap(first[0, :, column], period=turn)
                     level[:, column] = *_level(*first[..., column]), rows - 1 - taken[-1]
             residuals[:, column] = gaps - level[0, column] - level[1, column] * divisors
         gaps, divisors = first if np.isnan(level[0, list(new)]).any() else first[:, :0].copy()

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kiteprior.compiler.equation_rows import one_sided
+from kiteprior.compiler.equation_rows import one_sided, round_the_compass
 from kiteprior.compiler.evaluator import Evaluator, reach
 from kiteprior.compiler.residuals import FittedEquation, stated_limit
 from kiteprior.compiler.screening import Sieve
@@ -59,7 +59,7 @@ class Observation:
         residuals, scaled = self.inputs.residuals.copy(), self.inputs.scaled_residuals.copy()
         for column, rows, level in levels:
             law, fitted = self.equation(column), self.fitted(column)
-            fitted.gap[rows] -= level
+            fitted.gap[rows] = round_the_compass(law, fitted.gap[rows] - level, law.unit.scale)
             if (share := self.monitor.own_levels.get(law.name, 1)) != 1:
                 fitted.divisor[rows] *= share
             residuals[rows, column] = own = one_sided(law, fitted.gap[rows])

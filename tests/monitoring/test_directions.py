@@ -138,3 +138,13 @@ def test_watching_a_fleet_gives_what_predict_gives(spec, tmp_path):
     watched = pd.DataFrame([row for part in parts for row in part]).sort_values(["series", "time"])
     for column in ("alarm", "slow_residual", "slow_limit", "fleet_residual", "calm_residual"):
         np.testing.assert_allclose(watched[column].astype(float), rows[column], atol=1e-9)
+
+
+def test_a_new_asset_may_have_its_zero_half_a_turn_away(spec):
+    plant = spec("series unit\nlaw yaw: nacelle = wind + fit() per series")
+    known = [turbine(1500, 270, 250, offset).assign(unit=f"T{offset}") for offset in (0, 170, 190)]
+    run = kiteprior.train(plant, pd.concat(known))
+    (pooled,) = np.degrees(run.state.equations["yaw"].coefficients)
+    rows = kiteprior.predict(run, turbine(400, 0, 90, pooled + 180, seed=1).assign(unit="new"))
+    assert not rows.alarm.any()
+    assert rows.health.iloc[-1] == "ok"

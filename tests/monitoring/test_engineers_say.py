@@ -72,7 +72,10 @@ def test_a_limit_that_history_passes_is_kept_and_its_alarms_are_counted(spec):
 
 def test_a_limit_can_be_a_share_and_outlives_a_refit(spec):
     run = kiteprior.train(spec(FLOWS + "law leak: delivered = fit(pumped) limit 5 % of other"), flows(3000))
-    run, data = kiteprior.refit(run, flows(1000, 2, noise=0.05)).run, off(flows(300, 1), "delivered", 0.5)
+    refit = kiteprior.refit(run, off(flows(1000, 2, noise=0.05), "delivered", 2, slice(500, 504)))
+    assert "leak would have raised 1 alarm" in refit.summary
+    assert "0.50% of the rows" in refit.summary
+    run, data = refit.run, off(flows(300, 1), "delivered", 0.5)
     data.loc[250, "other"] = np.nan
     rows = kiteprior.predict(run, data, details=True)
     np.testing.assert_allclose(rows.leak_limit, 0.05 * data.other)

@@ -1,6 +1,6 @@
 """`refit`: from a run and healthy rows, to a new run that takes them for normal."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from kiteprior.compiler.events import event_matrix, normal_rows, span_masks
 from kiteprior.compiler.sample import Sample
 from kiteprior.compiler.set_aside import screen, set_aside_notes, spans_of, times_text
 from kiteprior.compiler.stretches import runs, touching
+from kiteprior.compiler.wording import duration_text
 from kiteprior.data.fleets import with_peers
 from kiteprior.data.grid.period import within
 from kiteprior.data.loading import DataSource, EventLog, Selection, load_dataset
@@ -20,7 +21,7 @@ from kiteprior.data.series import BoolArray, Dataset, Note, Series, Span
 from kiteprior.errors import ConfigError, DataError, FolderError
 from kiteprior.learning.hardware import memory_advice
 from kiteprior.monitoring.sensitivity import sensitivities
-from kiteprior.monitoring.thresholds.fitting import require_valid_budget
+from kiteprior.monitoring.thresholds.fitting import require_valid_budget, stated_limit_text
 from kiteprior.runs.folder import RUN, as_run, save_run
 from kiteprior.runs.refitting import adding
 from kiteprior.runs.refitting.changes import Change, change_of
@@ -375,7 +376,7 @@ def _compared(old: Run, given: _Given, learned: _Learned, notes: Sequence[Note],
     found = review(replays[0], replays[1], given.faults)
     return Refit(
         new,
-        _summary(learned, added=added),
+        " ".join([_summary(learned, added=added), *_stated_limits(after, scopes)]),
         tuple(changes),
         {name: (share, after.shares[name]) for name, share in before.shares.items()},
         warnings,
@@ -408,6 +409,18 @@ def _summary(learned: _Learned, *, added: bool) -> str:
     assets = dict.fromkeys(asset for scope in scopes for asset, _ in scope.rows if asset is not None)
     laws = quoted(scope.law.name for scope in scopes) + (f" for {quoted(assets)}" if assets else "")
     return f"Added to the baseline of {laws}: {times}." if added else f"Refitted {laws}, on {times}."
+
+
+def _stated_limits(after: Replay, scopes: Sequence[Scope]) -> Iterator[str]:
+    """How often each would have alarmed on the new rows."""
+    refitted, duration = (
+        {scope.law.name for scope in scopes},
+        duration_text(after.run.spec, len(after.normal)),
+    )
+    for place, law in enumerate(after.run.engine.laws):
+        if law.stated and not law.silent and law.name in refitted:
+            alarms = len(runs(after.broken(law.name)))
+            yield stated_limit_text(law.name, alarms, float(after.over(place).mean()), duration)
 
 
 def _recorded(result: Refit, learned: _Learned) -> Run:

@@ -62,6 +62,10 @@ class Replay:
         place = [prior.name for prior in self.run.engine.priors].index(name)
         return self._gather(lambda each: each.broken[:, place] & ~each.breaches.jointly)
 
+    def over(self, place: int) -> BoolArray:
+        """The rows that themselves pass the limit of the engine's prior in this place."""
+        return self._gather(lambda each: each.breaches.over[:, place])
+
     def trace(self, law: Constraint) -> Trace:
         if law.name not in self._traces:
             self._traces[law.name] = self._traced(law)
