@@ -251,6 +251,17 @@ def test_the_stored_rows_are_bounded_and_cover_every_asset(monkeypatch, tmp_path
     assert all(predict(added, pumps(6, load=load))["alarm"].mean() < 0.002 for load in (LOW, HIGH))
 
 
+def test_a_new_asset_is_added_with_its_own_level():
+    run = train(parse_spec(SPEC.replace("step 15", "series pump\nstep 15")), rows(1).assign(pump="A"))
+    new = rows(3, lift=3).assign(pump="B")
+    assert refit(run, new, add=True, laws="pipe").run.monitor.assets == ("A",)
+    added = refit(run, new, add=True)
+    assert (added.run.monitor.assets, added.losses) == (("A", "B"), ())
+    later = pd.concat([rows(9).assign(pump="A"), rows(9, lift=3).assign(pump="B")])
+    assert predict(added.run, later)["alarm"].mean() < 0.01
+    assert predict(added.run, rows(9).assign(pump="B"))["alarm"].all()
+
+
 def test_a_stored_run_of_format_four_takes_a_new_load(tmp_path):
     folder = shutil.copytree(FIXTURES / "run-v4-laws" / "run", tmp_path / "run")
     assert predict(folder, rows(3, HIGH))["alarm"].any()

@@ -217,7 +217,7 @@ def _renewed(old: Run, given: _Given, choice: Choice, per_day: float | None, not
         new = replace(
             new, monitor=with_limits(old.monitor, learned_limits(new, screened, spans, per_day), whole)
         )
-    new = replace(new, monitor=with_assets(new.monitor, normal.assets()[1]))
+    new = _knowing(new, normal, scopes)
     warnings = _about_the_rows(old, dataset, choice.spans, scopes)
     if per_day is not None and (kept := [each.law.name for each in scopes if not each.whole]):
         warnings.append(
@@ -281,9 +281,12 @@ def _added(
     screened, normal = _screened(
         old, dataset, {at: whole[at] & ~marked[at] for at in vouched}, vouched, notes
     )
+    assets = normal.assets()[1]
+    if period and old.monitor.own_levels and not set(assets) & set(old.monitor.assets):
+        choice = replace(choice, assets=assets)  # A new asset's level must not blur the fleet's.
     new, scopes, olds = adding.add(old, past, normal, choice, per_day, notes)
     _require_some(scopes, notes)
-    new = replace(new, monitor=with_assets(new.monitor, normal.assets()[1]))
+    new = _knowing(new, normal, scopes) if period else new
     new = replace(
         new,
         monitor=adding.passing(new, screened, vouched, faults, [scope.law for scope in scopes]),
@@ -291,6 +294,11 @@ def _added(
     )
     widenings = [widening(old, new, scope, sample) for scope, sample in olds]
     return _Learned(new, scopes, widenings, dataset, normal, spans_of(vouched), warnings)
+
+
+def _knowing(run: Run, normal: Sample, scopes: Sequence[Scope]) -> Run:
+    laws = [scope.law.name for scope in scopes]
+    return replace(run, monitor=with_assets(run.monitor, normal.assets()[1], laws))
 
 
 def _false_alarms(run: Run, dataset: Dataset, false: Masks, warnings: list[str]) -> tuple[Masks, set[str]]:

@@ -46,7 +46,11 @@ def with_limits(old: Monitor, new: Monitor, laws: Collection[str]) -> Monitor:
         usual={law: source(law).usual[law] for law in old.usual},
         settling={law: source(law).settling[law] for law in old.limits if law in source(law).settling},
         deaf=tuple(law for law in old.limits if law in source(law).deaf),
-        # A run of an earlier release made no promise for the laws that it keeps.
+        # A run of an earlier release lists no assets, and made no promise for the laws that it keeps.
+        own_levels={
+            **old.own_levels,
+            **{law: own for law, own in new.own_levels.items() if law in laws and old.assets},
+        },
         promised_per_day=old.promised_per_day and max(filter(None, promises)),
         joint=_joined(old.joint, new.joint, laws),
         signatures={
@@ -56,9 +60,12 @@ def with_limits(old: Monitor, new: Monitor, laws: Collection[str]) -> Monitor:
     )
 
 
-def with_assets(monitor: Monitor, assets: Iterable[str]) -> Monitor:
-    """They are new no longer, unless that would let a forecast alarm on them untried."""
-    if monitor.local_forecasts or not monitor.assets:
+def with_assets(monitor: Monitor, assets: Iterable[str], laws: Collection[str]) -> Monitor:
+    """With `laws` refitted on them, they are new no longer.
+
+    They stay so if another law needs their own level, or if a forecast would then alarm on them untried.
+    """
+    if monitor.local_forecasts or not monitor.assets or not set(monitor.own_levels) <= set(laws):
         return monitor
     return replace(monitor, assets=tuple(dict.fromkeys([*monitor.assets, *assets])))
 
