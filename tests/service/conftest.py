@@ -3,13 +3,13 @@ import pytest
 from kiteprior.language import parse_spec
 from kiteprior.runs.folder import save_run
 from kiteprior.runs.training import train
-from tests.service.rig import SPEC, Inbox, Rig, table, write_config
+from tests.service.rig import SPEC, Inbox, Rig, fleet, table, write_config
 
 
 @pytest.fixture(scope="session")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("service") / "run"
-    save_run(train(parse_spec(SPEC), table(3000, seed=99)), folder)
+    save_run(train(parse_spec(SPEC), fleet(table(3000, seed=99), table(3000, "south", seed=98))), folder)
     return folder
 
 

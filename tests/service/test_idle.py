@@ -21,8 +21,9 @@ def test_an_alarm_stands_while_its_law_does_not_apply(serve, tmp_path, guard, st
     assert rig.states() == {"north": state}
 
 
-def test_a_new_asset_raises_no_alarm_while_it_settles_in(serve):
-    rig, rows = serve(), table(260, site="new")
+def test_a_new_asset_raises_no_alarm_while_it_settles_in(serve, tmp_path):
+    save_run(train(parse_spec(SPEC), table(3000, seed=99)), tmp_path / "run")
+    rig, rows = serve(run=tmp_path / "run"), table(260, site="new")
     rows["bearing"] += 8
     rig.send(rows[:100])
     assert rig.states() == {"new": "partial"}
