@@ -42,7 +42,6 @@ def command(
 ) -> None:
     """Propose laws from the normal rows, and write the spec with them added."""
     from kiteprior.cli.progress import progress_bars
-    from kiteprior.data.notes import listing
     from kiteprior.drafting.suggesting.suggestion import suggest
 
     out = out or spec.parent / "suggested.prior"
@@ -61,14 +60,11 @@ def command(
     tell_notes(found.notes)
     if found.unwatched:
         tell(f"warning: too few normal readings to watch {', '.join(found.unwatched)}")
-    if loosened := [proposal.name for proposal in found.proposals if proposal.loosened]:
-        tell(
-            f"warning: loosened to pass on rows that stray far from them: {listing(loosened)}. "
-            "If those were faults, list them with --events and suggest again, or their like goes unseen."
-        )
     sections = Counter(proposal.section for proposal in found.proposals)
     added = ", ".join(counted(count, section.noun) for section, count in sections.items())
     say(f"Wrote {out}. From {counted(found.rows, 'normal row')} it adds {added or 'nothing'}.")
+    if found.external:
+        say(f"Taken to be external, so an unusual value raises no alarm: {', '.join(found.external)}.")
     options = {
         "--normal": normal,
         "--unfailed": unfailed,

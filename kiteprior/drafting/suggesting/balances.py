@@ -10,7 +10,7 @@ from kiteprior.drafting.suggesting import terms
 from kiteprior.drafting.suggesting.groupings import pooled
 from kiteprior.drafting.suggesting.laws import held_out_text
 from kiteprior.drafting.suggesting.proposals import Proposal, Section
-from kiteprior.drafting.suggesting.quantities import flow_dimension, is_store, is_unitless
+from kiteprior.drafting.suggesting.quantities import flow_dimension, is_external, is_store, is_unitless
 from kiteprior.drafting.suggesting.ranking import Ranking
 from kiteprior.drafting.suggesting.readings import Readings
 from kiteprior.drafting.suggesting.relations import Relation
@@ -41,7 +41,9 @@ class Balances:
     ) -> None:
         self._readings, self._tolerances, self._names = readings, tolerances, names
         variables = [readings.variables[name] for name in readings.moving]
-        self.stores = [each.name for each in variables if is_store(each) and not each.known]
+        self.stores = [
+            each.name for each in variables if is_store(each) and not (each.known or is_external(each))
+        ]
         flows = [terms.mean_over_step(readings.spec, each) for each in variables if flow_dimension(each)]
         self._ranking = Ranking(
             readings, [*flows, *map(terms.rate, self.stores)] if flows and self.stores else []
@@ -53,7 +55,7 @@ class Balances:
         trial, variables = relation.trial, self._readings.variables
         flows = [variables[name] for name in (*trial.target.sensors, *trial.sensors)]
         kinds = {(flow_dimension(flow), flow.counter) for flow in flows}
-        plain = all(term.form is Form.READING for term in trial.terms) and not trial.grouping.clause
+        plain = all(term.form is Form.READING for term in trial.terms) and trial.grouping.is_pooled
         if len(flows) < 3 or not plain or len(kinds) > 1 or not flow_dimension(flows[0]):
             return None
         factors = {term.text: -slope for term, slope in slopes(self._readings, trial).items()}
@@ -63,8 +65,18 @@ class Balances:
         name = self._names.new(f"{flows[0].name}_balance")
         evidence = f"These flows add up, though the data cannot say which side is in. {law.evidence}"
         statement = _statement(name, {flows[0].name: 1.0} | factors, ["fit()"], [])
-        within = rounded_up(law.within * law.unit.scale * per_reading / unit.scale)
-        return Proposal(Section.BALANCES, name, statement, evidence, within, unit, fallback=law)
+        as_flow = law.unit.scale * per_reading / unit.scale
+        within = rounded_up(law.within * as_flow)
+        return Proposal(
+            Section.BALANCES,
+            name,
+            statement,
+            evidence,
+            within,
+            unit,
+            fallback=law,
+            widest=law.widest * as_flow,
+        )
 
     def of_store(self, store: str) -> StoreBalance | None:
         readings, target = self._readings, terms.rate(store)

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 
-from kiteprior.drafting.suggesting.proposals import Proposal, paragraphs
+from kiteprior.drafting.suggesting.proposals import Proposal, comment, paragraphs
 from kiteprior.drafting.text import NamePool
 from kiteprior.language import Analysis, analyse, files
 from kiteprior.language.spec import Spec
@@ -13,6 +13,11 @@ _PREFACE = """
 # Suggested by `kiteprior suggest` from {rows:,} normal rows. Data shows what held, and not why:
 # keep what makes sense for this plant, and delete the rest.
 """
+_EXTERNAL = (
+    "Taken to be external: {names}. Each is weather by its name, or no law explains it and it keeps to no "
+    "level. It may explain others, but an unusual value of it raises no alarm. Declare it `external` if that "
+    "is right; if the plant governs it, write its law or give it a `range`."
+)
 
 
 class Document:
@@ -28,13 +33,19 @@ class Document:
             [*(symbol.name for symbol in symbols), *(each.name for each in self._spec.constraints)]
         )
 
-    def text(self, proposals: Sequence[Proposal]) -> str:
-        added = "".join([self._preface, *(text for text, _ in paragraphs(proposals))]) if proposals else ""
+    def text(self, proposals: Sequence[Proposal], external: Sequence[str] = ()) -> str:
+        parts = [text for text, _ in paragraphs(proposals)]
+        remark = comment(_EXTERNAL.format(names=", ".join(external)))
+        if external and remark.replace("\n", self._newline) not in self._own:
+            parts.append(f"\n{remark}")
+        added = "".join([self._preface, *parts]) if parts else ""
         return self._own + added.replace("\n", self._newline)
 
-    def analysed(self, proposals: Sequence[Proposal]) -> tuple[Analysis, list[Proposal]]:
+    def analysed(
+        self, proposals: Sequence[Proposal], external: Sequence[str] = ()
+    ) -> tuple[Analysis, list[Proposal]]:
         """Also gives the proposals that have an error or a warning, or that need a declaration which has."""
-        analysis = self._analyse(self.text(proposals))
+        analysis = self._analyse(self.text(proposals, external))
         line = len(LINE_BREAK.split(self._own + self._preface))
         starts, owners = [0], list[Proposal | None]([None])
         for text, proposal in paragraphs(proposals):

@@ -1,4 +1,4 @@
-"""Ways to part the rows, so that a law has a fit for each part: by mode, or by machine."""
+"""Ways to part the rows, so that a law has a fit for each mode or machine, or holds only while running."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,8 +7,10 @@ import numpy as np
 
 from kiteprior.data.series import FloatArray, IntArray
 from kiteprior.drafting.suggesting.proposals import Proposal, Section
+from kiteprior.drafting.suggesting.quantities import is_external
 from kiteprior.drafting.suggesting.readings import Readings, resolution
 from kiteprior.drafting.suggesting.spelling import plainest, quantity
+from kiteprior.drafting.suggesting.terms import lagged, reading
 from kiteprior.drafting.text import NamePool
 from kiteprior.language.expressions import readings as sensors_in
 from kiteprior.language.spec import Variable
@@ -19,6 +21,18 @@ _SMALLEST_SHARE = 0.03
 _FEWEST_VISITS = 6
 _NARROW = 0.2  # Of a sensor's whole spread.
 _GAP = 0.08  # Of a sensor's span, with next to no readings in it.
+_DRIVES = (
+    "status",
+    "flow",
+    "speed",
+    "current",
+    "power",
+    "signal",
+)  # The plainest sign of running comes first.
+_STOPPED = 0.02  # Of a sensor's working top.
+_SHORTEST_STOPS = 0.15  # A share of the rows, that it must both run and stand.
+_SETTLING, _MOST_SETTLING = 1800.0, 3  # Seconds, and steps.
+_MOST_RUNNINGS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +41,11 @@ class Grouping:
     clause: str = ""  # What follows `per`.
     sensors: tuple[str, ...] = ()  # Those that decide the group.
     declaration: Proposal | None = None  # Of modes that the spec lacks.
+    guard: str = ""  # What follows `when`, if its only group is the rows on which something runs.
+
+    @property
+    def is_pooled(self) -> bool:
+        return not (self.clause or self.guard)
 
 
 def pooled(readings: Readings) -> Grouping:
@@ -51,6 +70,31 @@ def find_groupings(readings: Readings, names: NamePool) -> list[Grouping]:
     if readings.history.is_fleet:
         found.append(Grouping(_members(readings.sample.assets()[0].astype(np.float64)), "series"))
     return [each for each in found if len(each.members) > 1]
+
+
+def find_runnings(readings: Readings) -> list[Grouping]:
+    """The rows on which something has been running for a while. Pipes and bearings agree only then."""
+    spec, found = readings.spec, list[Grouping]()
+    settling = min(int(_SETTLING // spec.step), _MOST_SETTLING, spec.context) * (not spec.counted)
+    drives = [each for name in readings.moving if (each := readings.variables[name]).kind in _DRIVES]
+    for variable in sorted(drives, key=lambda each: _DRIVES.index(each.kind)):
+        (low, high), name = readings.span(variable.name), variable.name
+        stopped = np.abs(readings.declared(name)) <= _STOPPED * high
+        if high <= 0 or low < -_STOPPED * high or stopped.mean() < _SHORTEST_STOPS or is_external(variable):
+            continue
+        cut = plainest(0.15 * high, 0.3 * high)
+        terms = [reading(name), *[lagged(spec, name, settling)] * bool(settling)]
+        values = np.array([readings.sample.value(term.expressions[0]) for term in terms])
+        rows = np.flatnonzero((values > cut * variable.unit.scale).all(axis=0))
+        if len(rows) >= _SHORTEST_STOPS * readings.rows and all(
+            len(np.setxor1d(rows, other.members[0], True)) > _SMALLEST_SHARE * readings.rows
+            for other in found
+        ):
+            above = "" if variable.kind == "status" else f" > {quantity(cut, variable.unit)}"
+            found.append(
+                Grouping((rows,), guard=" and ".join(term.text + above for term in terms), sensors=(name,))
+            )
+    return found[:_MOST_RUNNINGS]
 
 
 def _members(labels: FloatArray) -> tuple[IntArray, ...]:

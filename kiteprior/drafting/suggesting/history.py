@@ -1,6 +1,7 @@
 """The rows that suggestions may rest on. The test part is gone before anything else is done."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cache
 
@@ -9,6 +10,7 @@ import numpy as np
 from kiteprior.checking.survey import Survey
 from kiteprior.compiler.events import event_matrix, span_masks
 from kiteprior.compiler.sample import Sample
+from kiteprior.compiler.set_aside import spans_of
 from kiteprior.data.clock import DAY
 from kiteprior.data.fleets import in_fleet
 from kiteprior.data.series import BoolArray, Carried, Dataset, Fleet, FloatArray, Series, Span
@@ -45,7 +47,7 @@ class History:
             for place, normal in sound.masks.items()
             if places[place] in fitted
         }
-        self.dataset, self.fit_rows = sound.dataset, self.masks
+        self.dataset = sound.dataset
         if (rows := sum(int(mask.sum()) for mask in self.masks.values())) < FEWEST_ROWS:
             raise _too_few(rows)
         self.fitted = Sample(spec, self.dataset, self.masks)
@@ -58,6 +60,22 @@ class History:
         recurring = _assets(dataset, split.validation) <= assets
         self.is_fleet = len(assets) > 1 and recurring and (spec.series_column is not None or abreast > 1)
         self.has_peers = self.is_fleet and abreast >= _FEWEST_PEERS and spec.series_column is not None
+
+    def merged(self, spans: Sequence[Span]) -> tuple[Span, ...]:
+        return spans_of(span_masks(self.dataset, spans))
+
+    def survey_without(self, faults: Sequence[Span]) -> Survey:
+        """With no findings yet, and with these rows no longer normal."""
+        survey, faulty = copy(self.survey), span_masks(self.dataset, faults)
+        masks = {
+            index: normal & ~faulty[index] if index in faulty else normal
+            for index, normal in survey.normal_sample.masks.items()
+        }
+        survey.normal = np.concatenate(
+            [masks[index][rows] for index, rows in survey.everything.masks.items()]
+        )
+        survey.normal_sample, survey.findings = Sample(self.spec, self.dataset, masks), []
+        return survey
 
 
 def _only(series: Series, rows: BoolArray) -> Series:

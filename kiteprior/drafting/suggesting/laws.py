@@ -85,7 +85,8 @@ class LawWriter:
         statement = f"law {name}: {variable.name} = {right}" + f" per {grouping.clause}" * bool(
             grouping.clause
         )
-        scatter = self._in_unit(trial, _SIGMA_PER_MEAN_SIZE * trial.error)
+        statement += f" when {grouping.guard}" * bool(grouping.guard)
+        scatter = self._in_unit(trial, _SIGMA_PER_MEAN_SIZE * relation.error)
         evidence = [held_out_text(relation, f"the variance of {variable.name}", scatter, unit)]
         evidence += self._slopes_text(trial) if section is Section.RELATIONS else []
         if wandering(self._readings, trial) > trial.error:
@@ -99,7 +100,8 @@ class LawWriter:
             )
         )
         needs = (grouping.declaration,) if grouping.declaration else ()
-        return Proposal(section, name, statement, " ".join(evidence), within, unit, needs)
+        widest = self._tolerances.widest(variable.name)
+        return Proposal(section, name, statement, " ".join(evidence), within, unit, needs, widest=widest)
 
     def _slopes_text(self, trial: Trial) -> list[str]:
         """Only where each factor has a plain meaning: so much of the target for one unit of a sensor."""

@@ -1,5 +1,6 @@
 """A suggested statement, and the text that a list of them makes."""
 
+import math
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -29,25 +30,27 @@ class Section(Enum):
 class Proposal:
     section: Section
     name: str
-    statement: str  # Without `within` and `for`.
+    statement: str  # Without `within`.
     evidence: str
     within: float = 0.0
     unit: Unit = NO_UNIT  # Of `within`.
     needs: tuple["Proposal", ...] = ()  # Declarations that are of no use without it.
-    fallback: "Proposal | None" = None  # What to propose if `lint` or `check` refuses this.
-    lasts: str = ""  # The duration after `for`.
-    loosened: bool = False  # To pass on rows that may have been faults.
+    fallback: "Proposal | None" = None  # What to propose if this fails its vetting.
+    widest: float = math.inf  # In `unit`. With a wider limit it is of no use.
 
     @property
     def text(self) -> str:
         clauses = [f"within {quantity(self.within, self.unit)}"] * bool(self.within)
-        clauses += [f"for {self.lasts}"] * bool(self.lasts)
         if self.statement.endswith("}"):
             statement = "\n  ".join([self.statement.removesuffix("\n}"), *clauses]) + "\n}"
         else:
             statement = " ".join([self.statement, *clauses])
-        comment = textwrap.wrap(self.evidence, _WIDTH, break_long_words=False, break_on_hyphens=False)
-        return "".join(f"# {line}\n" for line in comment) + statement + "\n"
+        return comment(self.evidence) + statement + "\n"
+
+
+def comment(text: str) -> str:
+    lines = textwrap.wrap(text, _WIDTH, break_long_words=False, break_on_hyphens=False)
+    return "".join(f"# {line}\n" for line in lines)
 
 
 def with_declarations(proposals: Sequence[Proposal]) -> list[Proposal]:

@@ -1,7 +1,7 @@
 """The values of terms on a sample of the training rows, each in units of its own spread."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from kiteprior.data.series import BoolArray, FloatArray
 from kiteprior.drafting.suggesting.history import FEWEST_ROWS, History
 from kiteprior.drafting.suggesting.terms import Form, Term, reading
 from kiteprior.language.spec import Variable
+from kiteprior.language.units import parse_unit
 
 _MOST_DECIMALS = 6
 
@@ -20,6 +21,7 @@ _MOST_ROWS = 6000
 _MOST_ASSETS = 20  # Of a fleet, so that each keeps enough rows for a fit of its own.
 _CURVE_PIECES = 8
 _BEND = 2e-3
+_SELDOM = 0.05
 _OF_ONE_ROW = (Form.READING, Form.SQUARE, Form.PRODUCT, Form.CURVE)
 _CACHED_TERMS = 4000
 
@@ -43,23 +45,32 @@ class Readings:
         # Side by side in one series, these rows serve any term that reads no other row.
         table = np.array([self.sample.column(index) for index in range(len(self.variables))]).T
         self._same_row = Evaluator(self.spec, replace(history.dataset.series[0], values=table))
+        self.span = cache(self._span)
         self.of = lru_cache(_CACHED_TERMS)(self._columns)
-        self.moving = [
-            name for name in self.variables if self.is_usable(reading(name)) and not self.is_direction(name)
-        ]
+        usable = [name for name in self.variables if self.is_usable(reading(name))]
+        self.directions = [name for name in usable if self._is_direction(name)]
+        self.moving = [name for name in usable if name not in self.directions]
 
     def is_usable(self, term: Term) -> bool:
         columns = self.of(term)
         return bool(columns.spread) and int(columns.known.sum()) >= FEWEST_ROWS // 2
 
-    def is_direction(self, sensor: str) -> bool:
+    def _is_direction(self, sensor: str) -> bool:
         """It goes round the compass and starts again, which no sum of terms can follow."""
-        values = self.history.fitted.column(self.spec.variables.index(self.variables[sensor]))
+        variable = self.variables[sensor]
+        if variable.unit.dimension != parse_unit("rad").dimension or variable.counter:
+            return False
+        values = self.history.fitted.column(self.spec.variables.index(variable))
         values = values[~np.isnan(values)]
-        turn = 2 * np.pi if self.variables[sensor].unit.text == "rad" else 360
-        return bool(0.95 * turn < np.ptp(values) <= 1.01 * turn) and bool(
-            (np.abs(np.diff(values)) > 0.9 * turn).any()
+        turn = 2 * np.pi if variable.unit.text == "rad" else 360
+        return bool(
+            0.95 * turn < np.ptp(values) <= 1.01 * turn and (np.abs(np.diff(values)) > 0.9 * turn).any()
         )
+
+    def _span(self, sensor: str) -> tuple[float, float]:
+        """Its working span, in its own unit: that of nine readings in ten, or more if it seldom moves."""
+        least, low, high, most = np.nanquantile(self.declared(sensor), [0.001, 0.05, 0.95, 0.999]).tolist()
+        return (low, high) if high - low > _SELDOM * (most - least) else (least, most)
 
     def declared(self, sensor: str) -> FloatArray:
         """In the sensor's own unit."""

@@ -12,7 +12,13 @@ import numpy as np
 from kiteprior.drafting.suggesting import terms
 from kiteprior.drafting.suggesting.coincidence import BEYOND_CHANCE, softened
 from kiteprior.drafting.suggesting.groupings import Grouping, pooled
-from kiteprior.drafting.suggesting.quantities import is_squared, products
+from kiteprior.drafting.suggesting.quantities import (
+    are_alike,
+    dimension_of,
+    is_external,
+    is_squared,
+    products,
+)
 from kiteprior.drafting.suggesting.ranking import Ranking
 from kiteprior.drafting.suggesting.readings import Readings
 from kiteprior.drafting.suggesting.selection import Search
@@ -27,9 +33,12 @@ _DELAY_ROWS = 4000
 _DELAYS_A_SENSOR = 2
 _SPANS = (1, 8)  # Rows over which a change is taken. The longer lifts a slow signal above its noise.
 
-ROUGHEST = 0.68  # Of the usual level's error: a law must explain over half of the variance.
-# What the sensor's own past, and a fit for each group, must bring the error down to.
-_CLEARLY_BETTER, _WORTH_GROUPS = 0.8, 0.7
+# Of the usual level's error: a law must explain half of a steady sensor's variance, and 90% of any other's.
+ROUGHEST, _ROUGHEST_UNSTEADY = 0.68, 0.32
+# What the error must come down to for: the sensor's own past; a fit for each mode, or machine; a `when`.
+_CLEARLY_BETTER, _WORTH_GROUPS, _WORTH_SERIES, _WORTH_GUARD = 0.8, 0.7, 0.9, 0.6
+_IMMATERIAL = 0.1  # Of the least departure that is worth an alarm. No law grows to beat so small an error.
+_AS_GOOD, _TIGHT = 1.5, 0.1  # A product whose units agree may leave so much more error, or so little.
 _NO_WORSE = 1.03
 _MOST_RETRIES = 2  # The last is accepted at once, or a tight cluster would be searched without end.
 _ROUNDING_ERROR = 0.25  # The mean size of it, in counts.
@@ -44,8 +53,13 @@ class Relation:
     twins: tuple[tuple[Term, Term], ...] = ()  # A term, and another that would serve as well.
 
     @property
+    def error(self) -> float:
+        """Faults aside."""
+        return float(np.abs(self.trial.sound).mean())
+
+    @property
     def roughness(self) -> float:
-        return self.trial.error / self.usual.error
+        return self.error / self.usual.error
 
 
 class Relations:
@@ -66,7 +80,9 @@ class Relations:
         """`balanced` gives, for a flow, the sensors whose changes a balance already ties it to."""
         self._balanced = balanced
         self._readings, self._tolerances, self._written = readings, tolerances, written
-        self._groupings, self._pooled = groupings, pooled(readings)
+        self._groupings, self._pooled = [each for each in groupings if not each.guard], pooled(readings)
+        self._runnings = [each for each in groupings if each.guard]
+        self._external = {name for name, each in readings.variables.items() if is_external(each)}
         self._clocks = [terms.clock(period) for period in periods]
         spec, sensors = readings.spec, readings.moving
         self._plain = Ranking(readings, [terms.reading(name) for name in sensors])
@@ -140,22 +156,65 @@ class Relations:
         if usual is None:
             return None
         trial = search.grow(usual)
+        trial = self._physical(search, trial, usual) or trial
         trial = self._grouped(search, trial) or trial
+        trial = self._running(search, trial) or trial
+        roughest = ROUGHEST if self._tolerances.is_steady(sensor) else _ROUGHEST_UNSTEADY
         is_blunt = self._tolerances.within(trial) > max(self._tolerances.within(usual), 1.0)
         if (
             is_blunt
-            or trial.error > (ROUGHEST if self._tolerances.is_steady(sensor) else 0.32) * usual.error
+            or Relation(trial, usual).roughness > roughest
             or (trial.sensors and self._written.relates([sensor, *trial.sensors]))
         ):
             trial = usual
         return Relation(trial, usual)
 
+    def _physical(self, search: Search, trial: Trial, usual: Trial) -> Trial | None:
+        """A product whose units agree. Where all follow one setting, any curve would fit as well."""
+        variables, (sensor,) = self._readings.variables, trial.target.sensors
+        is_sum = all(term.form is Form.READING for term in trial.terms) and search.alike >= set(trial.sensors)
+        if is_sum or dimension_of(variables[sensor]) is None:
+            return None
+        closest = self._plain.closest(trial.target, self._pooled, search.allowed, _FACTORS)
+        near = dict.fromkeys([*trial.sensors, *(term.text for term in closest)])
+        factors = [name for name in near if dimension_of(variables[name]) is not None][: _FACTORS + 1]
+        shaped = [
+            term for term in products(self._readings, variables[sensor], factors) if search.allowed(term)
+        ]
+        ranked = Ranking(self._readings, shaped).best(usual, lambda term: True, 3) if shaped else []
+        best = min(
+            filter(None, (search.with_terms(usual, [term]) for term in ranked)), key=_price, default=None
+        )
+        if best is None or best.error > min(
+            max(_AS_GOOD * trial.error, _TIGHT * usual.error), _ROUGHEST_UNSTEADY * usual.error
+        ):
+            return None
+        return best
+
+    def _running(self, search: Search, trial: Trial) -> Trial | None:
+        """A law for the rows on which something runs, if that is far tighter."""
+        (sensor,) = trial.target.sensors
+        if trial.error <= search.floor or self._tolerances.is_steady(sensor) or sensor in self._external:
+            return None
+        starts = []
+        for running in (each for each in self._runnings if sensor not in each.sensors):
+            partners = self._plain.closest(trial.target, running, search.allowed, 1)
+            starts.append(
+                attempt(self._readings, trial.target, list(dict.fromkeys([*trial.terms, *partners])), running)
+            )
+        best = min(filter(None, starts), key=lambda each: each.tail, default=None)
+        if best is None or best.tail > _CLEARLY_BETTER * trial.tail:
+            return None
+        grown = search.grow(search.with_terms(best, []) or best)
+        return grown if grown.terms and grown.tail <= _WORTH_GUARD * trial.tail else None
+
     def _grouped(self, search: Search, trial: Trial) -> Trial | None:
         if trial.error <= search.floor:
             return None
         barred, tried = self._downstream(*trial.target.sensors), []
+        is_outside = trial.target.sensors[0] in self._external  # No mode of the plant explains it.
         for grouping in self._groupings:
-            if barred.isdisjoint(grouping.sensors):
+            if barred.isdisjoint(grouping.sensors) and not (is_outside and grouping.sensors):
                 # A slope that changes with the mode may be nothing to the pooled rows.
                 partners = self._plain.closest(trial.target, grouping, search.allowed, 1)
                 both = list(dict.fromkeys([*trial.terms, *partners]))
@@ -169,7 +228,7 @@ class Relations:
         kept = search.with_terms(best, trial.terms)
         candidates = [grown, search.pruned(kept, ())] if kept else [grown]
         best = min(candidates, key=_price)
-        worth = _WORTH_GROUPS if best.grouping.sensors else 0.9
+        worth = _WORTH_GROUPS if best.grouping.sensors else _WORTH_SERIES
         is_better = error_ratio(best, trial, search.floor) <= worth and is_steadily_better(
             best, trial, search.floor
         )
@@ -204,8 +263,18 @@ class Relations:
         barred = self._downstream(sensor)
         causes = frozenset(edge.source for edge in self._readings.spec.edges if edge.target == sensor)
         balanced = set(self._balanced.get(sensor, ()))
+        readings, tolerances, variable = self._readings, self._tolerances, self._readings.variables[sensor]
+        alike = frozenset(name for name in readings.moving if are_alike(readings, sensor, name))
+        floor = _ROUNDING_ERROR * tolerances.of_target(terms.reading(sensor))
+        if not tolerances.is_steady(sensor):
+            material = tolerances.material(sensor) * variable.unit.scale
+            floor = max(floor, _IMMATERIAL * material / readings.of(terms.reading(sensor)).spread)
 
         def allowed(term: Term) -> bool:
+            if sensor in self._external and not (
+                term.form in (Form.READING, Form.PEERS) and set(term.sensors) <= alike & self._external
+            ):
+                return False
             if term.form in (Form.RATE, Form.LAG) and balanced.intersection(term.sensors):
                 return False
             return term.form is Form.PEERS or barred.isdisjoint(term.sensors)
@@ -214,8 +283,9 @@ class Relations:
             self._readings,
             self._ranking,
             allowed=allowed,
-            floor=_ROUNDING_ERROR * self._tolerances.of_target(terms.reading(sensor)),
+            floor=floor,
             causes=causes,
+            alike=alike,
             further=partial(self._further, sensor, barred),
         )
 
@@ -251,9 +321,11 @@ def _price(trial: Trial) -> float:
     return trial.error * 1.05 ** len(trial.terms) / (_WORTH_GROUPS if trial.grouping.clause else 1.0)
 
 
-def _precedence(relation: Relation) -> float:
-    """Of two ways to write one relation, the shorter reads better."""
-    return relation.roughness * 1.2 ** len(relation.trial.terms)
+def _precedence(relation: Relation) -> tuple[bool, float]:
+    """Of two ways to write one relation, a product reads best, and otherwise the shorter."""
+    trial = relation.trial
+    is_product = len(trial.terms) == 1 and terms.is_product(trial.terms[0])
+    return not is_product, relation.roughness * 1.2 ** len(trial.terms)
 
 
 def _delayed_terms(readings: Readings) -> list[Term]:

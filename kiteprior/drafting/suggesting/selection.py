@@ -26,7 +26,8 @@ _COSTS = {
     Form.PRODUCT: 1.1,
     Form.CURVE: 1.3,
 }
-_CAUSE_PREFERRED = 0.95
+_CAUSE_PREFERRED, _ALIKE_PREFERRED = 0.95, 0.9
+_PLAIN = (Form.READING, Form.PEERS)
 _BENT = (Form.CURVE, Form.SQUARE, Form.PRODUCT)
 
 
@@ -41,6 +42,7 @@ class Search:
     allowed: Callable[[Term], bool]
     floor: float  # An error that is only the target's rounding.
     causes: frozenset[str] = frozenset()
+    alike: frozenset[str] = frozenset()  # The sensors that read the same quantity as the target.
     # Terms to try beside the ranked ones, given those and the law so far.
     further: Callable[[Trial, Sequence[Term]], Iterable[Term]] = _nothing
     longest_short: int = _SHORT
@@ -108,7 +110,9 @@ class Search:
 
     def _cost(self, term: Term) -> float:
         declared = bool(term.sensors) and self.causes.issuperset(term.sensors)
-        return _COSTS.get(term.form, 1.0) * (_CAUSE_PREFERRED if declared else 1.0)
+        alike = term.form in _PLAIN and self.alike.issuperset(term.sensors)
+        preferred = _CAUSE_PREFERRED if declared else 1.0
+        return _COSTS.get(term.form, 1.0) * preferred * (_ALIKE_PREFERRED if alike else 1.0)
 
 
 def _reshapes(term: Term, trial: Trial) -> bool:

@@ -15,15 +15,16 @@ from kiteprior.data.series import Note
 from kiteprior.drafting.suggesting.balances import Balances
 from kiteprior.drafting.suggesting.controls import find_control
 from kiteprior.drafting.suggesting.document import Document
-from kiteprior.drafting.suggesting.groupings import find_groupings
+from kiteprior.drafting.suggesting.groupings import find_groupings, find_runnings
 from kiteprior.drafting.suggesting.history import History, NormalRows
 from kiteprior.drafting.suggesting.laws import LawWriter
 from kiteprior.drafting.suggesting.proposals import Proposal, Section, with_declarations
+from kiteprior.drafting.suggesting.quantities import are_alike, is_external
 from kiteprior.drafting.suggesting.readings import Readings
 from kiteprior.drafting.suggesting.relations import Relations
 from kiteprior.drafting.suggesting.switching import StatusRules
 from kiteprior.drafting.suggesting.tolerances import Tolerances
-from kiteprior.drafting.suggesting.vetting import rehearse, vet
+from kiteprior.drafting.suggesting.vetting import Vetting
 from kiteprior.drafting.suggesting.written import Written
 from kiteprior.drafting.text import NamePool
 from kiteprior.errors import ConfigError
@@ -63,6 +64,7 @@ class Suggestion:
     rows: int  # The normal rows that the laws were sought on.
     unwatched: tuple[str, ...]  # Sensors that no law or rule reads, for want of readings.
     notes: tuple[Note, ...]
+    external: tuple[str, ...]  # Declared so, or taken to be: an unusual value of these raises no alarm.
 
 
 def suggest(
@@ -103,20 +105,22 @@ def suggest(
         if not written.controls(status) and (control := find_control(readings, timeline, tolerances, status)):
             proposals.append(control)
         proposals += rules.ties(status)
-    proposals, survey = rehearse(proposals, document, history)
-    proposals = vet(proposals, document, survey, steps.counter("checking", len(proposals)))
-    proposals, _ = rehearse(proposals, document, history)
+    vetting = Vetting(document, history)
+    proposals = vetting.passed(proposals, steps.counter("checking", len(proposals)))
     unread = _unread(_compiled(document, proposals))
     habits = [rule for status in statuses if status in unread for rule in rules.habits(status)]
-    proposals += vet(habits, document, history.survey, lambda: None)
+    proposals += vetting.passed(habits, lambda: None)
 
-    text, result = document.text(proposals), _compiled(document, proposals)
+    external = _external(readings, Written(_compiled(document, proposals)))
+    undeclared = [name for name in external if not getattr(readings.variables[name], "external", False)]
+    text, result = document.text(proposals, undeclared), _compiled(document, proposals, undeclared)
     if out is not None:
         with atomic_file(Path(out)) as draft:
             draft.write_text(text, encoding="utf-8", newline="")
-    notes = (*notes, *history.survey.notes)
+    notes = (*notes, *history.survey.notes, *vetting.notes(proposals))
+    unwatched = tuple(name for name in _unread(result) if name not in external)
     return Suggestion(
-        text, result, tuple(with_declarations(proposals)), len(history.fitted), _unread(result), notes
+        text, result, tuple(with_declarations(proposals)), len(history.fitted), unwatched, notes, external
     )
 
 
@@ -162,25 +166,34 @@ def _laws(
         if each.kind != "status" and not each.known and each.name not in written.explained
     ]
     targets = [name for name in sensors if name in readings.moving]
-    relations = Relations(readings, tolerances, written, periods, find_groupings(readings, names), stored)
+    groupings = [*find_groupings(readings, names), *find_runnings(readings)]
+    relations = Relations(readings, tolerances, written, periods, groupings, stored)
     levels = relations.levels(targets, steps.counter("relations", 2 * len(targets)))
     writer = LawWriter(readings, tolerances, names)
     for sensor in steps.over("changes", sensors):
         if level := levels.get(sensor):
             if law := writer.level(level):
                 yield balances.at_junction(level, law) or law
-            if (
-                sensor not in followed
-                and tolerances.is_steady(sensor)
-                and (change := relations.change(level))
-            ):
+            is_free = sensor not in followed and tolerances.is_steady(sensor)
+            if is_free and (change := relations.change(level)):
                 yield writer.change(change)
-        elif np.nan_to_num(readings.declared(sensor)).any() and not readings.is_direction(sensor):
+        elif np.nan_to_num(readings.declared(sensor)).any() and tolerances.is_steady(sensor):
             yield writer.usual(readings.variables[sensor], None)
 
 
-def _compiled(document: Document, proposals: Sequence[Proposal]) -> Spec:
-    analysis, _ = document.analysed(proposals)
+def _external(readings: Readings, laws: Written) -> tuple[str, ...]:
+    """Weather, and whatever else moves as it likes and has no twin in a law."""
+    free = {*readings.moving, *readings.directions} - {*laws.explained, *laws.followed, *laws.ruled}
+    free -= {name for sensor, others in laws.explained.items() for name in others if are_alike(readings, sensor, name)}
+    return tuple(
+        name
+        for name, variable in readings.variables.items()
+        if not variable.known and (is_external(variable) or (name in free and variable.kind != "status"))
+    )
+
+
+def _compiled(document: Document, proposals: Sequence[Proposal], external: Sequence[str] = ()) -> Spec:
+    analysis, _ = document.analysed(proposals, external)
     if analysis.spec is None:
         raise SpecError(analysis.errors, analysis.sources)
     return analysis.spec

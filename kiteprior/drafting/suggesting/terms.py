@@ -81,6 +81,15 @@ def combined(left: Term, operator: str, right: Term) -> Term:
     )
 
 
+def is_product(term: Term) -> bool:
+    """And no ratio."""
+    return (
+        term.form is Form.PRODUCT
+        and isinstance(whole := term.expressions[0], Operation)
+        and whole.operator == "*"
+    )
+
+
 def curve(sensor: str) -> Term:
     return Term(f"curve({sensor})", Form.CURVE, (sensor,), (Reading(sensor),))
 

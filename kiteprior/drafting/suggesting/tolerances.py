@@ -6,8 +6,9 @@ from functools import cache
 import numpy as np
 
 from kiteprior.data.clock import DAY
+from kiteprior.drafting.suggesting.quantities import is_external
 from kiteprior.drafting.suggesting.readings import Readings, resolution
-from kiteprior.drafting.suggesting.terms import Form, Term, reading
+from kiteprior.drafting.suggesting.terms import Form, Term, lagged, reading
 from kiteprior.drafting.suggesting.trials import BLOCKS, Trial, contributions
 
 _FEW_LEVELS = 12
@@ -16,9 +17,12 @@ _MEMORY = 0.5  # The correlation of each stretch's level with the last. Noise se
 _REACH = 1.5  # What has wandered so far in training will go further in use.
 _FINEST_SHARE = 0.005  # Of a sensor's spread. No instrument is trusted further, however exact the data.
 _MATERIAL = 0.07  # Of a sensor's working span. A lesser departure is not worth an alarm.
-_ACCURACY = 0.005
+_ACCURACY = 0.005  # Of a reading. Two instruments agree no better over a year.
+_WIDEST = 1.0  # Working spans.
 _BRIEF = 7 * DAY  # So short a history cannot show which sensors follow the weather.
 _BELL = (2.5, 7.0)  # The width of nearly all readings, in widths of their middle half.
+_LOPSIDED = 2.0  # How much further its readings may reach to one side than to the other.
+_RECURRENT = 0.2  # The correlation of a reading with the one a day before.
 _LINEAR = (Form.READING, Form.LAG, Form.RATE, Form.MEAN_OVER_STEP)
 
 
@@ -36,25 +40,31 @@ class Tolerances:
     def _is_steady(self, sensor: str) -> bool:
         """Whether it scatters about one level, day after day, as what the plant controls does."""
         readings, spec = self._readings, self._readings.spec
-        values = readings.declared(sensor)
-        values = values[~np.isnan(values)]
-        low, lower, upper, high = np.quantile(values, [0.001, 0.25, 0.75, 0.999])
-        days = len(readings.history.fitted) * spec.step / DAY
-        if spec.counted or days * DAY < _BRIEF or high - low <= 4 * self.count_of(sensor):
-            return True
-        if not _BELL[0] * (upper - lower) < high - low < _BELL[1] * (upper - lower):
+        if is_external(readings.variables[sensor]) or sensor in readings.directions:
             return False
-        levels = np.array([part.mean() for part in np.array_split(values, int(min(days, len(values))))])
-        levels -= levels.mean()
-        return bool(levels[1:] @ levels[:-1] / (len(levels) - 1) < 0.1 * values.var())
-
-    def span_of(self, sensor: str) -> float:
-        """In its own unit: that of nine readings in ten."""
-        return float(np.ptp(np.nanquantile(self._readings.declared(sensor), [0.05, 0.95])))
+        values = readings.declared(sensor)
+        low, lower, middle, upper, high = np.nanquantile(values, [0.002, 0.25, 0.5, 0.75, 0.998])
+        is_brief = spec.counted or len(readings.history.fitted) * spec.step < _BRIEF
+        if is_brief or sensor not in readings.moving or high - low <= 4 * self.count_of(sensor):
+            return True
+        is_bell = _BELL[0] * (upper - lower) < high - low < _BELL[1] * (upper - lower)
+        sides = (high - middle, middle - low)
+        if not is_bell or max(sides) > _LOPSIDED * min(sides):
+            return False
+        day = max(round(DAY / spec.step), 1)
+        agreement = readings.of(reading(sensor)).values[0] * readings.of(lagged(spec, sensor, day)).values[0]
+        return bool(np.nansum(agreement) <= _RECURRENT * np.isfinite(agreement).sum())
 
     def material(self, sensor: str) -> float:
-        level = abs(float(np.nanmedian(self._readings.declared(sensor))))
-        return max(_MATERIAL * self.span_of(sensor), 0 if self.is_steady(sensor) else _ACCURACY * level)
+        """In its own unit: the least departure that is worth an alarm."""
+        low, high = self._readings.span(sensor)
+        accuracy = 0.0 if self.is_steady(sensor) else _ACCURACY * abs(low + high) / 2
+        return max(_MATERIAL * (high - low), accuracy)
+
+    def widest(self, sensor: str) -> float:
+        """In its own unit: the widest limit that is of use. A steady sensor's span is only its noise."""
+        low, high = self._readings.span(sensor)
+        return math.inf if self.is_steady(sensor) else _WIDEST * (high - low)
 
     def _count_of(self, sensor: str) -> float:
         """In its own unit."""
@@ -72,8 +82,8 @@ class Tolerances:
             for term, size in zip(trial.terms, sizes, strict=True)
             if any(map(self.is_continuous, term.sensors))
         ]
-        levels = np.array([np.median(block) for block in np.array_split(trial.checked, BLOCKS)])
-        strayed = float(np.abs(levels - np.median(trial.checked)).max())
+        levels = np.array([np.median(block) for block in np.array_split(trial.sound, BLOCKS)])
+        strayed = float(np.abs(levels - np.median(trial.sound)).max())
         return max(
             math.hypot(self.of_target(trial.target), *grains),
             2 * strayed,
@@ -95,7 +105,7 @@ class Tolerances:
 def wandering(readings: Readings, trial: Trial) -> float:
     """How far the law's level has moved, if it shows no sign of coming back; otherwise zero."""
     # The held-out residual of a usual level has a step at each block's edge, and the readings have none.
-    values = trial.checked if trial.terms or trial.grouping.clause else readings.of(trial.target).values[0]
+    values = trial.sound if trial.terms or trial.grouping.clause else readings.of(trial.target).values[0]
     values = values[~np.isnan(values)]
     parts = np.array_split(values, min(_STRETCHES, len(values)))
     levels = np.array([np.mean(np.clip(part, *np.quantile(part, [0.1, 0.9]))) for part in parts])

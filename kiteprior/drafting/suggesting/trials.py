@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from kiteprior.compiler.outliers import lasting_faults
 from kiteprior.data.series import FloatArray, IntArray
 from kiteprior.drafting.suggesting.groupings import Grouping
 from kiteprior.drafting.suggesting.readings import Readings
@@ -17,6 +18,8 @@ _ROWS_AN_UNKNOWN = 8
 _RIDGE = 1e-10  # Only so that a term which is constant in the other blocks gets no weight.
 _WILD = 3.0  # Times the root mean square.
 _TRIMMINGS = 3
+_SLIGHT = 0.05  # Of the target's spread. No fault is told by a smaller scatter.
+_TAIL = 0.98
 _BULK = 0.95  # Of the rows.
 
 
@@ -39,10 +42,21 @@ class Trial:
         """The mean size, which a few bad rows sway less than they would a root mean square."""
         return float(np.abs(self.checked).mean())
 
+    @cached_property
+    def tail(self) -> float:
+        """The size that few rows pass. Limits follow this, and not the error."""
+        return float(np.quantile(np.abs(self.checked), _TAIL))
+
+    @cached_property
+    def sound(self) -> FloatArray:
+        """What it checks, less the stretches that look like faults."""
+        return self.checked[~lasting_faults(np.abs(self.checked), _SLIGHT)]
+
     @property
     def sensors(self) -> tuple[str, ...]:
         """Those that it reads beside the target's own."""
-        read = [*(name for term in self.terms for name in term.sensors), *self.grouping.sensors]
+        read = [name for term in self.terms for name in term.sensors]
+        read += () if self.grouping.guard else self.grouping.sensors  # A `when` explains nothing.
         return tuple(name for name in dict.fromkeys(read) if name not in self.target.sensors)
 
 

@@ -1,155 +1,161 @@
-"""Holding proposals to `lint` and `check`, on the validation rows too. One that fails gives way."""
+"""Rehearsing proposals as `train` would. A law stays if the limit that it would get is worth having."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import grey_opening
 
 from kiteprior.checking.constraints import check_constraints
-from kiteprior.checking.judging import Judge
-from kiteprior.checking.results import ConstraintCheck
-from kiteprior.checking.survey import Survey
 from kiteprior.compiler.fitting import fit_state
-from kiteprior.compiler.set_aside import spans_of
+from kiteprior.compiler.residuals import FittedEquation
+from kiteprior.compiler.set_aside import spans_of, times_text
+from kiteprior.compiler.state import EquationFit
 from kiteprior.compiler.stretches import held, runs
 from kiteprior.compiler.transform import sound_transform
-from kiteprior.data.fleets import with_peers
-from kiteprior.data.series import Dataset, Span, Split
+from kiteprior.data.notes import listing
+from kiteprior.data.series import BoolArray, FloatArray, Note, Span, Split
 from kiteprior.drafting.suggesting.document import Document
 from kiteprior.drafting.suggesting.history import History
-from kiteprior.drafting.suggesting.proposals import Proposal, Section
+from kiteprior.drafting.suggesting.proposals import Proposal
 from kiteprior.drafting.suggesting.spelling import rounded_up
-from kiteprior.drafting.suggesting.terms import span
-from kiteprior.language import Analysis
-from kiteprior.language.spec import Equation
+from kiteprior.language.spec import Equation, Spec
+from kiteprior.language.writing import counted
 from kiteprior.monitoring.priors import watched_priors
-from kiteprior.monitoring.thresholds.laws import LawLearner
+from kiteprior.monitoring.thresholds.laws import LawLearner, LawLimits
 
-# Far enough under what `check` refuses for the law to pass on later rows as well.
-_MOST_BROKEN = 0.015
-_WAITS = (0, 2, 3, 5)  # Rows.
-_MOST_LOOSENINGS = 5
-_WIDENING = 1.25
+_NEARLY_DEAF = 0.6  # Of the limit that `train` calls too wide to trip. It learns from other rows than these.
+_HEADROOM = 1.5  # The narrowest limit, in `within`s.
+_FEW_FAULTS, _FAULTS_A_DAY = 3, 0.3  # What is broken more often than that is no law.
+_ONE_FAULT = 12  # Rows. Faults that lie closer count as one.
+_LAPSED = 0.1  # A share of the rows.
+# Far enough under what `check` refuses for a law to pass on later rows too: in all, and in long episodes.
+_MOST_BROKEN, _MOST_LASTING, _EPISODE_ROWS = 0.03, 0.012, 6
 
 
-def vet(
-    proposals: Sequence[Proposal], document: Document, survey: Survey, advance: Callable[[], None]
-) -> list[Proposal]:
-    current, sound = list(proposals), set[Proposal]()
-    while True:
-        analysis, refused = document.analysed(current)
-        if not refused and sound.issuperset(current):
-            return current
-        outcomes = {each: each.fallback for each in refused} or _checked(
-            [each for each in current if each not in sound], analysis, survey, sound, advance
+class Vetting:
+    """What fails gives way to its fallback, which is vetted in its turn."""
+
+    def __init__(self, document: Document, history: History) -> None:
+        self._document, self._history = document, history
+        self._faults: dict[str, list[Span]] = {}  # By law that was kept.
+
+    def passed(self, proposals: Sequence[Proposal], advance: Callable[[], None]) -> list[Proposal]:
+        current, sound = list(proposals), set[Proposal]()
+        while True:
+            analysis, refused = self._document.analysed(current)
+            outcomes: dict[Proposal, Proposal | None] = dict.fromkeys(refused)
+            if not refused:
+                if not (pending := [each for each in current if each not in sound]):
+                    return current
+                assert analysis.spec is not None
+                for proposal, outcome in self._outcomes(pending, analysis.spec):
+                    outcomes[proposal] = outcome
+                    advance()
+                sound.update(filter(None, outcomes.values()))
+            current = [kept for each in current if (kept := outcomes.get(each, each) or each.fallback)]
+
+    def notes(self, proposals: Sequence[Proposal]) -> list[Note]:
+        """The stretches that these took for faults."""
+        faults = {each.name: self._faults[each.name] for each in proposals if each.name in self._faults}
+        if not (spans := self._history.merged([span for own in faults.values() for span in own])):
+            return []
+        rows, longest = sum(map(len, spans)), sorted(spans, key=len, reverse=True)
+        message = (
+            f"took {counted(rows, 'row')} for faults that nobody logged ({listing(list(faults))}): "
+            f"{times_text(self._history.dataset, longest)}"
         )
-        current = [kept for each in current if (kept := outcomes.get(each, each))]
+        return [Note("unlogged-faults", message, rows)]
 
-
-def _checked(
-    proposals: Sequence[Proposal],
-    analysis: Analysis,
-    survey: Survey,
-    sound: set[Proposal],
-    advance: Callable[[], None],
-) -> dict[Proposal, Proposal | None]:
-    """What becomes of each: it is loosened if normal rows need that. Those that hold are added to `sound`."""
-    assert analysis.spec is not None
-    outcomes: dict[Proposal, Proposal | None] = {}
-
-    def settle(proposal: Proposal, held: Proposal | None) -> None:
-        sound.update([held] if held else [])
-        outcomes[proposal] = held or proposal.fallback
-        advance()
-
-    constraints = {each.name: each for each in analysis.spec.constraints}
-    pending = {each: each for each in proposals if each.name in constraints}  # As each now stands.
-    strict: dict[Proposal, ConstraintCheck] = {}
-    for proposal in proposals:
-        if proposal not in pending:
-            settle(proposal, proposal)
-    for _ in range(_MOST_LOOSENINGS):
-        survey.findings.clear()
-        tried, pending = pending, {}
-        results = check_constraints(survey, [constraints[each.name] for each in tried])
-        for (proposal, current), (result, judge) in zip(tried.items(), results, strict=True):
-            law = constraints[proposal.name]
+    def _outcomes(
+        self, proposals: Sequence[Proposal], spec: Spec
+    ) -> Iterator[tuple[Proposal, Proposal | None]]:
+        """Each as it may stand, or None."""
+        named = {each.name: each for each in proposals}
+        spec = replace(spec, constraints=tuple(each for each in spec.constraints if each.name in named))
+        kept = self._rehearsed(named, spec) if spec.constraints else {}
+        survey = self._history.survey_without([span for own in self._faults.values() for span in own])
+        worthy = [each for each in spec.constraints if each.name in kept]
+        for law, (result, judge) in zip(worthy, check_constraints(survey, worthy), strict=True):
+            proposal = named.pop(law.name)
             codes = {each.code for each in survey.findings if each.subject == law.name}
             if not isinstance(law, Equation) or codes - {"broken"}:
-                settle(proposal, None if codes else proposal)
-            elif result.verdict != "disagrees" and result.broken <= _MOST_BROKEN * result.checked:
-                first = strict.get(proposal)
-                widened = current.within > proposal.within
-                settle(proposal, _explained(current, first, widened) if first else proposal)
+                yield proposal, None if codes else self._explained(proposal)
+                continue
+            needed = _tolerance_needed(judge.departure(law)[survey.normal])
+            if needed <= (result.tolerance or 0.0):
+                yield proposal, self._explained(proposal)
+            elif _HEADROOM * needed <= kept[law.name]:
+                within = rounded_up(needed * law.unit.scale / proposal.unit.scale)
+                remark = (
+                    f"{result.broken / result.checked:.0%} of rows stray far from it, so `within` is wide."
+                )
+                yield proposal, self._explained(replace(proposal, within=within), remark)
             else:
-                strict.setdefault(proposal, result)
-                pending[proposal], constraints[law.name] = _loosened(current, law, result, judge)
-    for proposal in pending:
-        settle(proposal, None)
-    return outcomes
+                yield proposal, None
+        constraints = {each.name for each in spec.constraints}
+        yield from ((each, None if name in constraints else each) for name, each in named.items())
 
-
-def _loosened(
-    proposal: Proposal, law: Equation, result: ConstraintCheck, judge: Judge
-) -> tuple[Proposal, Equation]:
-    """With the `for` and the `within` that nearly all normal rows meet. Brief strays are waited out."""
-    survey, tolerance = judge.survey, result.tolerance or 0.0
-    # A change law sees a jump on one row only, so it cannot wait.
-    needed = {
-        lasts: float(
-            np.nanquantile(judge.departure(replace(law, lasts=lasts))[survey.normal], 1 - 0.8 * _MOST_BROKEN)
+    def _rehearsed(self, named: dict[str, Proposal], spec: Spec) -> dict[str, float]:
+        """Those that are worth having, each with the widest limit at which it still is, in its unit."""
+        history, dataset = self._history, self._history.survey.dataset
+        fitted = spans_of(history.masks)
+        whole = tuple(Span(index, 0, len(series)) for index, series in enumerate(dataset.series))
+        fits = fit_state(spec, dataset, fitted)
+        tensors = [
+            sound_transform(spec, fits, history.survey.extents, each) for each in history.dataset.series
+        ]
+        priors = watched_priors(spec, muted=["bounds"])
+        learned = LawLearner(spec, fits, dataset, Split(fitted, fitted, whole, ()), tensors).learn(
+            priors, None
         )
-        for lasts in ((0,) if proposal.section is Section.CHANGES else _WAITS)
-    }
-    # Each row of waiting delays every alarm, so it has to buy a limit that is clearly narrower.
-    lasts, size = min(needed.items(), key=lambda each: each[1] * (each[0] or 1))
-    if lasts == law.lasts:
-        size = max(size, _WIDENING * tolerance)
-    units = law.unit.scale / proposal.unit.scale
-    within = rounded_up(size * units) if size > tolerance else proposal.within
-    return (
-        replace(proposal, within=within, lasts=span(survey.spec, lasts) if lasts else ""),
-        replace(law, within=within / units, lasts=lasts),
-    )
+        kept = {}
+        for law in spec.constraints:
+            faults = learned.faults.get(law.name)
+            if law.name in learned.deaf or (faults is not None and not _are_accidents(faults, learned)):
+                continue
+            widest = np.inf
+            if isinstance(law, Equation):
+                proposal = named[law.name]
+                widest = min(proposal.widest * proposal.unit.scale, self._nearly_deaf(law)) / law.unit.scale
+                if min(learned.limits[law.name]) * self._divisor(law, fits.equations[law.name]) > widest:
+                    continue
+            kept[law.name] = widest
+            if faults is not None:
+                self._faults[law.name] = learned.seen.spans_of(faults)
+        return kept
+
+    def _nearly_deaf(self, law: Equation) -> float:
+        """In SI. A law is deaf if it would hold though its measured side fell from its highest to nothing."""
+        measured = self._history.fitted.value(law.measured.value)
+        if not len(measured := measured[~np.isnan(measured)]) or not np.ptp(measured):
+            return np.inf
+        return _NEARLY_DEAF * float(max(measured.max(), 0.0) - min(measured.min(), 0.0))
+
+    def _divisor(self, law: Equation, fit: EquationFit) -> float:
+        if fit.groups is None:
+            return fit.divisor
+        divisors = self._history.fitted.gather(lambda each: FittedEquation(law, fit, each).divisor)
+        return float(np.median(divisors[self._history.fitted.holds(law.guard) & ~np.isnan(divisors)]))
+
+    def _explained(self, proposal: Proposal, *remarks: str) -> Proposal:
+        if spans := self._faults.get(proposal.name):
+            longest = times_text(self._history.dataset, [max(spans, key=len)])
+            rows = counted(sum(map(len, spans)), "row")
+            remarks += (f"Taken for faults: {rows}, {'most at ' * (len(spans) > 1)}{longest}.",)
+        return replace(proposal, evidence=" ".join([proposal.evidence, *remarks]))
 
 
-def _explained(proposal: Proposal, strict: ConstraintCheck, widened: bool) -> Proposal:
-    """`strict` is how it fared before it was loosened."""
-    remark = f"{strict.broken / strict.checked:.0%} of rows stray far from it"
-    if widened:
-        remark += f", most at {strict.worst[0].time}, so `within` is wide. If those were faults, label them."
-    else:
-        remark += ", but briefly, so `for` waits them out."
-    return replace(proposal, evidence=f"{proposal.evidence} {remark}", loosened=widened)
+def _are_accidents(faults: BoolArray, learned: LawLimits) -> bool:
+    """They are not if they keep coming, or if the law stopped holding for good."""
+    episodes = runs(held(faults, _ONE_FAULT))
+    last = int(np.flatnonzero(learned.seen.truth.quiet).max(initial=0))
+    has_lapsed = episodes[-1, 1] > last and last - episodes[-1, 0] > _LAPSED * last
+    return not has_lapsed and len(episodes) <= max(_FEW_FAULTS, _FAULTS_A_DAY * learned.budget.days)
 
 
-def rehearse(
-    proposals: Sequence[Proposal], document: Document, history: History
-) -> tuple[list[Proposal], Survey]:
-    """Those that are worth having under the limits that `train` would learn, and the rows less its faults."""
-    proposals = list(proposals)
-    analysis, refused = document.analysed(proposals)
-    while refused:
-        proposals = [left for each in proposals if (left := each.fallback if each in refused else each)]
-        analysis, refused = document.analysed(proposals)
-    assert analysis.spec is not None
-    spec, dataset = analysis.spec, history.survey.dataset
-    fitted = spans_of(history.fit_rows)
-    split = Split(fitted, fitted, tuple(Span(at, 0, len(each)) for at, each in enumerate(dataset.series)), ())
-    fits = fit_state(spec, dataset, fitted)
-    tensors = [sound_transform(spec, fits, history.survey.extents, each) for each in history.dataset.series]
-    laws = LawLearner(spec, fits, dataset, split, tensors).learn(watched_priors(spec), None)
-    seen, days = laws.seen, laws.budget.days
-    worthless = set(laws.deaf)
-    worthless |= {
-        name for name, rows in laws.faults.items() if len(runs(held(rows, 12))) > max(3, 0.3 * days)
-    }
-    kept = [left for each in proposals if (left := each.fallback if each.name in worthless else each)]
-    faulty = np.any(
-        [np.zeros_like(seen.fitted), *(rows for name, rows in laws.faults.items() if name not in worthless)],
-        axis=0,
-    )
-    series = [replace(each, values=each.values.copy()) for each in dataset.series]
-    for own in seen.spans_of(faulty):
-        series[own.series].values[own.rows] = np.nan
-    return kept, Survey(history.spec, with_peers(spec, Dataset(tuple(series))), 0.0)
+def _tolerance_needed(departures: FloatArray) -> float:
+    """The least with which a law passes `check`, which has no learned limit to go by."""
+    departures = departures[~np.isnan(departures)]
+    lasting = grey_opening(departures, _EPISODE_ROWS)
+    return float(max(np.quantile(departures, 1 - _MOST_BROKEN), np.quantile(lasting, 1 - _MOST_LASTING)))

@@ -12,6 +12,7 @@ class Written:
     def __init__(self, spec: Spec) -> None:
         self._equations = [each for each in spec.constraints if isinstance(each, Equation)]
         self._rules = [each for each in spec.constraints if isinstance(each, Rule)]
+        self.ruled = {name for rule in self._rules for name in readings(rule.holds)}
         # For each sensor that a law holds to a level, the sensors that give that level.
         self.explained: dict[str, tuple[str, ...]] = {}
         self.followed: set[str] = set()  # Sensors that a law holds to their own past.
