@@ -80,7 +80,7 @@ def find_control(
         f" off {far} {quantity(-sign * levels[1], unit)}"
     )
     evidence = f"It switched {len(starts.rows) + len(stops.rows):,} times, as {sensor} met these levels."
-    if loosened := max(on.overshoot, off.overshoot) > _SHARP * band:
+    if max(on.overshoot, off.overshoot) > _SHARP * band:
         evidence += " `within` is wide, because at times it failed to. If those were faults, label them."
     within = rounded_up(1.5 * slack)
     return Proposal(
@@ -90,7 +90,6 @@ def find_control(
         evidence,
         within,
         unit_of_departures(unit),
-        loosened=loosened,
     )
 
 

@@ -43,10 +43,6 @@ class Grouping:
     declaration: Proposal | None = None  # Of modes that the spec lacks.
     guard: str = ""  # What follows `when`, if its only group is the rows on which something runs.
 
-    @property
-    def is_pooled(self) -> bool:
-        return not (self.clause or self.guard)
-
 
 def pooled(readings: Readings) -> Grouping:
     return Grouping((np.arange(readings.rows),))

@@ -29,7 +29,7 @@ _UNIT_OF_KIND = {
 }  # fmt: skip
 _WEATHER = re.compile(
     r"\b(amb|ambient|outdoor|outside|weather|rain|rainfall|precipitation|irradiance"
-    r"|wind (speed|dir|direction|gust))\b|^wind$"
+    r"|sun (azimuth|elevation)|wind (speed|dir|direction|gust))\b|^wind$"
 )
 _ALIKE = 0.6  # Of the two spans together, that both cover.
 
@@ -37,7 +37,7 @@ _ALIKE = 0.6  # Of the two spans together, that both cover.
 def is_external(variable: Variable) -> bool:
     """It is declared so, or its name says that it is weather."""
     is_weather = variable.kind != "status" and _WEATHER.search(" ".join(words_of(variable.name)))
-    return getattr(variable, "external", False) or bool(is_weather)
+    return variable.external or bool(is_weather)
 
 
 def dimension_of(variable: Variable) -> Dimension | None:

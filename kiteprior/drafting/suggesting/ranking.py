@@ -65,7 +65,7 @@ class Ranking:
         return list(islice(filter(allowed, ordered), count))
 
     def _groups(self, grouping: Grouping) -> Sequence[slice | np.ndarray]:
-        if grouping.is_pooled:
+        if len(grouping.members[0]) == self._readings.rows:
             return [slice(None)]
         thinned = (rows[rows % self._stride == 0] // self._stride for rows in grouping.members)
         return [rows for rows in thinned if len(rows) > 1]

@@ -24,7 +24,7 @@ from kiteprior.drafting.suggesting.readings import Readings
 from kiteprior.drafting.suggesting.selection import Search
 from kiteprior.drafting.suggesting.terms import Form, Term, lagged
 from kiteprior.drafting.suggesting.tolerances import Tolerances
-from kiteprior.drafting.suggesting.trials import Trial, attempt, error_ratio, is_steadily_better
+from kiteprior.drafting.suggesting.trials import Trial, attempt, error_ratio, is_steadily_better, sound_rows
 from kiteprior.drafting.suggesting.written import Written
 from kiteprior.language.spec import Period
 
@@ -39,6 +39,7 @@ ROUGHEST, _ROUGHEST_UNSTEADY = 0.68, 0.32
 _CLEARLY_BETTER, _WORTH_GROUPS, _WORTH_SERIES, _WORTH_GUARD = 0.8, 0.7, 0.9, 0.6
 _IMMATERIAL = 0.1  # Of the least departure that is worth an alarm. No law grows to beat so small an error.
 _AS_GOOD, _TIGHT = 1.5, 0.1  # A product whose units agree may leave so much more error, or so little.
+_MOSTLY_SOUND = 0.98  # Of the rows. The fits withstand fewer faults by themselves.
 _NO_WORSE = 1.03
 _MOST_RETRIES = 2  # The last is accepted at once, or a tight cluster would be searched without end.
 _ROUNDING_ERROR = 0.25  # The mean size of it, in counts.
@@ -159,6 +160,7 @@ class Relations:
         trial = self._physical(search, trial, usual) or trial
         trial = self._grouped(search, trial) or trial
         trial = self._running(search, trial) or trial
+        trial = self._between_faults(search, trial, usual) or trial
         roughest = ROUGHEST if self._tolerances.is_steady(sensor) else _ROUGHEST_UNSTEADY
         is_blunt = self._tolerances.within(trial) > max(self._tolerances.within(usual), 1.0)
         if (
@@ -207,6 +209,18 @@ class Relations:
             return None
         grown = search.grow(search.with_terms(best, []) or best)
         return grown if grown.terms and grown.tail <= _WORTH_GUARD * trial.tail else None
+
+    def _between_faults(self, search: Search, trial: Trial, usual: Trial) -> Trial | None:
+        """Long faults that nobody logged bend every fit, and so hide a law that is tight without them."""
+        partners = self._plain.closest(trial.target, self._pooled, search.allowed, 1)
+        if not partners or trial.error <= _TIGHT * usual.error:
+            return None
+        rows = sound_rows(self._readings, trial.target, terms.curve(*partners[0].sensors))
+        if len(rows) > _MOSTLY_SOUND * len(usual.checked):
+            return None
+        start = attempt(self._readings, trial.target, [], Grouping((rows,)))
+        grown = search.grow(start) if start else trial
+        return grown if grown.terms and grown.error <= _WORTH_GUARD * Relation(trial, usual).error else None
 
     def _grouped(self, search: Search, trial: Trial) -> Trial | None:
         if trial.error <= search.floor:

@@ -112,7 +112,7 @@ def suggest(
     proposals += vetting.passed(habits, lambda: None)
 
     external = _external(readings, Written(_compiled(document, proposals)))
-    undeclared = [name for name in external if not getattr(readings.variables[name], "external", False)]
+    undeclared = [name for name in external if not readings.variables[name].external]
     text, result = document.text(proposals, undeclared), _compiled(document, proposals, undeclared)
     if out is not None:
         with atomic_file(Path(out)) as draft:
@@ -177,7 +177,7 @@ def _laws(
             is_free = sensor not in followed and tolerances.is_steady(sensor)
             if is_free and (change := relations.change(level)):
                 yield writer.change(change)
-        elif np.nan_to_num(readings.declared(sensor)).any() and tolerances.is_steady(sensor):
+        elif np.isfinite(readings.declared(sensor)).any() and tolerances.is_steady(sensor):
             yield writer.usual(readings.variables[sensor], None)
 
 

@@ -18,11 +18,12 @@ _REACH = 1.5  # What has wandered so far in training will go further in use.
 _FINEST_SHARE = 0.005  # Of a sensor's spread. No instrument is trusted further, however exact the data.
 _MATERIAL = 0.07  # Of a sensor's working span. A lesser departure is not worth an alarm.
 _ACCURACY = 0.005  # Of a reading. Two instruments agree no better over a year.
-_WIDEST = 1.0  # Working spans.
+_WIDEST = 0.5  # Working spans.
 _BRIEF = 7 * DAY  # So short a history cannot show which sensors follow the weather.
-_BELL = (2.5, 7.0)  # The width of nearly all readings, in widths of their middle half.
+_BELL = (2.2, 5.5)  # The width of nearly all readings, in widths of their middle half.
 _LOPSIDED = 2.0  # How much further its readings may reach to one side than to the other.
-_RECURRENT = 0.2  # The correlation of a reading with the one a day before.
+# Weather is still as it was hours ago, and the sun as it was yesterday: a correlation above this.
+_FORGOTTEN, _RECURRENT = (DAY / 4, DAY), 0.3
 _LINEAR = (Form.READING, Form.LAG, Form.RATE, Form.MEAN_OVER_STEP)
 
 
@@ -43,7 +44,7 @@ class Tolerances:
         if is_external(readings.variables[sensor]) or sensor in readings.directions:
             return False
         values = readings.declared(sensor)
-        low, lower, middle, upper, high = np.nanquantile(values, [0.002, 0.25, 0.5, 0.75, 0.998])
+        low, lower, middle, upper, high = np.nanquantile(values, [0.01, 0.25, 0.5, 0.75, 0.99])
         is_brief = spec.counted or len(readings.history.fitted) * spec.step < _BRIEF
         if is_brief or sensor not in readings.moving or high - low <= 4 * self.count_of(sensor):
             return True
@@ -51,9 +52,10 @@ class Tolerances:
         sides = (high - middle, middle - low)
         if not is_bell or max(sides) > _LOPSIDED * min(sides):
             return False
-        day = max(round(DAY / spec.step), 1)
-        agreement = readings.of(reading(sensor)).values[0] * readings.of(lagged(spec, sensor, day)).values[0]
-        return bool(np.nansum(agreement) <= _RECURRENT * np.isfinite(agreement).sum())
+        now = readings.of(reading(sensor)).values[0]
+        lags = (max(round(time / spec.step), 1) for time in _FORGOTTEN)
+        agreements = (now * readings.of(lagged(spec, sensor, steps)).values[0] for steps in lags)
+        return all(np.nansum(each) <= _RECURRENT * np.isfinite(each).sum() for each in agreements)
 
     def material(self, sensor: str) -> float:
         """In its own unit: the least departure that is worth an alarm."""

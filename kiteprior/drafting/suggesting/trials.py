@@ -17,7 +17,7 @@ BLOCKS = 5
 _ROWS_AN_UNKNOWN = 8
 _RIDGE = 1e-10  # Only so that a term which is constant in the other blocks gets no weight.
 _WILD = 3.0  # Times the root mean square.
-_TRIMMINGS = 3
+_TRIMMINGS, _REWEIGHINGS = 3, 8
 _SLIGHT = 0.05  # Of the target's spread. No fault is told by a smaller scatter.
 _TAIL = 0.98
 _BULK = 0.95  # Of the rows.
@@ -99,6 +99,19 @@ def _held_out(table: FloatArray) -> tuple[FloatArray, FloatArray]:
         taught = np.split(table * kept, block_edges(len(kept))[1:-1], axis=1)
     # They may also be all there is of a pump that seldom runs.
     return min(tried, key=lambda each: np.abs(each[0]).sum())
+
+
+def sound_rows(readings: Readings, target: Term, term: Term) -> IntArray:
+    """All but the stretches that lie far off the median of the target for each value of the term."""
+    ours, theirs = readings.of(target), readings.of(term)
+    rows = np.flatnonzero(ours.known & theirs.known)
+    table, values = np.vstack([np.ones(len(rows)), theirs.values[:, rows]]), ours.values[0, rows]
+    sizes = np.ones(len(rows))
+    for _ in range(_REWEIGHINGS):
+        weighted = table / np.maximum(sizes, _SLIGHT)
+        fit = np.linalg.solve(weighted @ table.T + _RIDGE * readings.rows * np.eye(len(table)), weighted @ values)
+        sizes = np.abs(values - fit @ table)
+    return np.asarray(rows[~lasting_faults(sizes, _SLIGHT)] if len(rows) else rows)
 
 
 def block_edges(rows: int) -> IntArray:

@@ -23,13 +23,14 @@ def test_garbage_cells_and_gaps_hide_no_law(bench):
 def test_a_fault_that_nobody_labelled_hides_no_law(bench):
     columns = related(bench)
     columns["y"][300:400] += 8
-    assert "law y_by_b: y = fit(b, a)" in bench.suggest(PAIR, **columns)
-    (loosened,) = [each for each in bench.found.proposals if each.loosened]
-    assert "6% of rows stray far from it, most at 2024-01-03" in loosened.evidence
+    found = suggest(parse_spec(bench.head + PAIR), bench.table(**columns))
+    (law,) = [each for each in found.proposals if each.statement == "law y_by_b: y = fit(b, a)"]
+    assert law.within < 8 / 3 and "Taken for faults: 10" in law.evidence and "2024-01-03" in law.evidence
+    assert [each.code for each in found.notes].count("unlogged-faults") == 1
 
 
 def test_every_sensor_that_has_readings_is_watched(bench):
-    rare = np.where(np.arange(2000) % 200 == 0, bench.signal(5), np.nan)
+    rare = np.where(np.arange(2000) % 200 == 0, bench.signal(50), np.nan)
     statements = "var still, rare, dead : signal\nvar spare, fan : status\nvar tariff : price known\n"
     found = bench.suggest(
         statements.replace(", dead", ""),
@@ -54,7 +55,9 @@ def test_an_exact_law_survives_rounding_and_still_sees_a_fault(bench):
     run = train(bench.found.spec, bench.data)
     later = bench.data.round({"a": 2, "b": 2, "y": 2})
     assert predict(run, later)["alarm"].mean() < 0.01
-    later.loc[1000:, "y"] += 0.5
+    later.loc[1000:, "y"] += 0.5  # A fiftieth of its working span.
+    assert predict(run, later)["alarm"].mean() < 0.01
+    later.loc[1000:, "y"] += 3.5
     assert predict(run, later)["alarm"][1000:].mean() > 0.95
 
 
@@ -105,8 +108,10 @@ def test_a_pump_that_seldom_runs_still_explains_its_flow(bench):
     assert "law flow_by_pump: flow = fit(pump)" in found
 
 
-def test_a_level_that_wanders_is_given_room(bench):
-    walk, steady = bench.noise().cumsum(), bench.noise()
-    bench.suggest("var walk, steady : signal\n", walk=walk, steady=steady)
+def test_a_level_that_wanders_is_given_room_until_it_is_seen_to_be_external(bench):
+    table = bench.table(walk=500 + bench.noise().cumsum(), steady=20 + bench.noise())
+    bench.suggest("var walk, steady : signal\n", table[:1000])
     within = {each.name: each.within for each in bench.found.proposals}
-    assert within["walk_usual"] > 3 * walk[:1200].std() and within["steady_usual"] < steady.std()
+    assert within["walk_usual"] > 2 * table["walk"][:600].std() and within["steady_usual"] < 1
+    assert bench.suggest("var walk, steady : signal\n", table) == ["law steady_usual: steady = fit()"]
+    assert bench.found.external == ("walk",)

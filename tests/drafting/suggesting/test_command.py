@@ -16,7 +16,7 @@ SPEC = "plant p\ntime time\nstep 10 min\ncontext 8 h\nhorizon 1 h\nvar a, b : si
 @pytest.fixture
 def folder(bench, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    a = bench.signal(rows=400)
+    a = bench.signal(10, rows=400)
     bench.table(a=a, b=2 * a + bench.noise(0.1, 400)).to_csv("data.csv", index=False)
     Path("plant.prior").write_text(SPEC)
     return tmp_path
@@ -52,6 +52,12 @@ def test_the_text_is_kept_to_the_byte(cli, folder):
     written = Path("out.prior").read_bytes()
     assert written.startswith(own) and written.count(b"\n") == written.count(b"\r\n")
     assert load_spec("out.prior").constraints
+
+
+def test_it_says_what_it_takes_to_be_external(cli, folder):
+    Path("plant.prior").write_text(SPEC.replace("a, b : signal", 'outdoor : signal from "a"\nvar b : signal'))
+    outcome = cli("suggest", "plant.prior", "--data", "data.csv")
+    assert "raises no alarm: outdoor." in outcome.out and "warning" not in outcome.err
 
 
 def test_nothing_is_overwritten_unasked(cli, folder):
