@@ -55,7 +55,9 @@ class Balances:
         trial, variables = relation.trial, self._readings.variables
         flows = [variables[name] for name in (*trial.target.sensors, *trial.sensors)]
         kinds = {(flow_dimension(flow), flow.counter) for flow in flows}
-        plain = all(term.form is Form.READING for term in trial.terms) and not (trial.grouping.clause or trial.grouping.guard)
+        plain = all(term.form is Form.READING for term in trial.terms) and not (
+            trial.grouping.clause or trial.grouping.guard
+        )
         if len(flows) < 3 or not plain or len(kinds) > 1 or not flow_dimension(flows[0]):
             return None
         factors = {term.text: -slope for term, slope in slopes(self._readings, trial).items()}

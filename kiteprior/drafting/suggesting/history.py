@@ -32,8 +32,7 @@ class History:
             events = [event_matrix(spec, series) for series in dataset.series]
             split = choose_split(spec, dataset, events, split_override)
         seen = span_masks(dataset, (*split.fit, *split.train, *split.validation))
-        import os
-        fitted = seen if os.environ.get("ALL") else span_masks(dataset, split.fit)
+        fitted = span_masks(dataset, split.fit)
         fleet = Fleet(tuple(_only(dataset.series[index], rows) for index, rows in seen.items() if rows.any()))
         members = tuple(in_fleet(member, fleet, place) for place, member in enumerate(fleet.members))
         if not members:

@@ -37,7 +37,8 @@ _SPANS = (1, 8)  # Rows over which a change is taken. The longer lifts a slow si
 ROUGHEST, _ROUGHEST_UNSTEADY = 0.68, 0.32
 # What the error must come down to for: the sensor's own past; a fit for each mode, or machine; a `when`.
 _CLEARLY_BETTER, _WORTH_GROUPS, _WORTH_SERIES, _WORTH_GUARD = 0.8, 0.7, 0.9, 0.6
-_IMMATERIAL = 0.1  # Of the least departure that is worth an alarm. No law grows to beat so small an error.
+_IMMATERIAL = 0.02  # Of the least departure that is worth an alarm. No law grows to beat so small an error.
+_FAR_OFF = 2.0  # Times that departure.
 _AS_GOOD, _TIGHT = 1.5, 0.1  # A product whose units agree may leave so much more error, or so little.
 _MOSTLY_SOUND = 0.98  # Of the rows. The fits withstand fewer faults by themselves.
 _NO_WORSE = 1.03
@@ -196,7 +197,9 @@ class Relations:
     def _running(self, search: Search, trial: Trial) -> Trial | None:
         """A law for the rows on which something runs, if that is far tighter."""
         (sensor,) = trial.target.sensors
-        if trial.error <= search.floor or self._tolerances.is_steady(sensor) or sensor in self._external:
+        if self._tolerances.is_steady(sensor) or sensor in self._external:
+            return None
+        if trial.tail <= _FAR_OFF * self._material(sensor):  # It serves, and watches the stops as well.
             return None
         starts = []
         for running in (each for each in self._runnings if sensor not in each.sensors):
@@ -277,12 +280,11 @@ class Relations:
         barred = self._downstream(sensor)
         causes = frozenset(edge.source for edge in self._readings.spec.edges if edge.target == sensor)
         balanced = set(self._balanced.get(sensor, ()))
-        readings, tolerances, variable = self._readings, self._tolerances, self._readings.variables[sensor]
+        readings, tolerances = self._readings, self._tolerances
         alike = frozenset(name for name in readings.moving if are_alike(readings, sensor, name))
         floor = _ROUNDING_ERROR * tolerances.of_target(terms.reading(sensor))
         if not tolerances.is_steady(sensor):
-            material = tolerances.material(sensor) * variable.unit.scale
-            floor = max(floor, _IMMATERIAL * material / readings.of(terms.reading(sensor)).spread)
+            floor = max(floor, _IMMATERIAL * self._material(sensor))
 
         def allowed(term: Term) -> bool:
             if sensor in self._external and not (
@@ -302,6 +304,11 @@ class Relations:
             alike=alike,
             further=partial(self._further, sensor, barred),
         )
+
+    def _material(self, sensor: str) -> float:
+        """In its spreads."""
+        material = self._tolerances.material(sensor) * self._readings.variables[sensor].unit.scale
+        return material / self._readings.of(terms.reading(sensor)).spread
 
     def _clock_terms(self, trial: Trial, ranked: Sequence[Term]) -> list[Term]:
         return self._clocks
@@ -339,7 +346,7 @@ def _precedence(relation: Relation) -> tuple[bool, float]:
     """Of two ways to write one relation, a product reads best, and otherwise the shorter."""
     trial = relation.trial
     is_product = len(trial.terms) == 1 and terms.is_product(trial.terms[0])
-    return not is_product, relation.roughness * 1.2 ** len(trial.terms)
+    return not is_product, trial.error / relation.usual.error * 1.2 ** len(trial.terms)
 
 
 def _delayed_terms(readings: Readings) -> list[Term]:

@@ -27,7 +27,6 @@ _COSTS = {
     Form.CURVE: 1.3,
 }
 _CAUSE_PREFERRED, _ALIKE_PREFERRED = 0.95, 0.9
-_PLAIN = (Form.READING, Form.PEERS)
 _BENT = (Form.CURVE, Form.SQUARE, Form.PRODUCT)
 
 
@@ -110,7 +109,7 @@ class Search:
 
     def _cost(self, term: Term) -> float:
         declared = bool(term.sensors) and self.causes.issuperset(term.sensors)
-        alike = term.form in _PLAIN and self.alike.issuperset(term.sensors)
+        alike = term.form is Form.READING and self.alike.issuperset(term.sensors)
         preferred = _CAUSE_PREFERRED if declared else 1.0
         return _COSTS.get(term.form, 1.0) * preferred * (_ALIKE_PREFERRED if alike else 1.0)
 

@@ -184,7 +184,12 @@ def _laws(
 def _external(readings: Readings, laws: Written) -> tuple[str, ...]:
     """Weather, and whatever else moves as it likes and has no twin in a law."""
     free = {*readings.moving, *readings.directions} - {*laws.explained, *laws.followed, *laws.ruled}
-    free -= {name for sensor, others in laws.explained.items() for name in others if are_alike(readings, sensor, name)}
+    free -= {
+        name
+        for sensor, others in laws.explained.items()
+        for name in others
+        if are_alike(readings, sensor, name)
+    }
     return tuple(
         name
         for name, variable in readings.variables.items()

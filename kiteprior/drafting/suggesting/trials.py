@@ -109,7 +109,9 @@ def sound_rows(readings: Readings, target: Term, term: Term) -> IntArray:
     sizes = np.ones(len(rows))
     for _ in range(_REWEIGHINGS):
         weighted = table / np.maximum(sizes, _SLIGHT)
-        fit = np.linalg.solve(weighted @ table.T + _RIDGE * readings.rows * np.eye(len(table)), weighted @ values)
+        fit = np.linalg.solve(
+            weighted @ table.T + _RIDGE * readings.rows * np.eye(len(table)), weighted @ values
+        )
         sizes = np.abs(values - fit @ table)
     return np.asarray(rows[~lasting_faults(sizes, _SLIGHT)] if len(rows) else rows)
 
