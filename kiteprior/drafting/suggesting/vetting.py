@@ -28,6 +28,7 @@ _NEARLY_DEAF = 0.6  # Of the limit that `train` calls too wide to trip. It learn
 _HEADROOM = 1.5  # The narrowest limit, in `within`s.
 _FEW_FAULTS, _FAULTS_A_DAY = 3, 0.3  # What is broken more often than that is no law.
 _ONE_FAULT = 12  # Rows. Faults that lie closer count as one.
+_LASTING = 3  # Rows. Fewer are a bad reading, which says nothing against the law.
 _LAPSED = 0.1  # A share of the rows.
 # Far enough under what `check` refuses for a law to pass on later rows too: in all, and in long episodes.
 _MOST_BROKEN, _MOST_LASTING, _EPISODE_ROWS = 0.03, 0.012, 6
@@ -148,7 +149,9 @@ class Vetting:
 
 def _are_accidents(faults: BoolArray, learned: LawLimits) -> bool:
     """They are not if they keep coming, or if the law stopped holding for good."""
-    episodes = runs(held(faults, _ONE_FAULT))
+    episodes = runs(held(grey_opening(faults, _LASTING), _ONE_FAULT))
+    if not len(episodes):
+        return True
     last = int(np.flatnonzero(learned.seen.truth.quiet).max(initial=0))
     has_lapsed = episodes[-1, 1] > last and last - episodes[-1, 0] > _LAPSED * last
     return not has_lapsed and len(episodes) <= max(_FEW_FAULTS, _FAULTS_A_DAY * learned.budget.days)
