@@ -21,6 +21,7 @@ _ACCURACY = 0.005  # Of a reading. Two instruments agree no better over a year.
 _WIDEST = 0.5  # Working spans.
 _BRIEF = 7 * DAY  # So short a history cannot show which sensors follow the weather.
 _BELL = (2.2, 5.5)  # The width of nearly all readings, in widths of their middle half.
+_FLAT = 6  # Counts.
 _LOPSIDED = 2.0  # How much further its readings may reach to one side than to the other.
 # Weather is still as it was hours ago, and the sun as it was yesterday: a correlation above this.
 _FORGOTTEN, _RECURRENT = (DAY / 4, DAY), 0.3
@@ -41,12 +42,15 @@ class Tolerances:
     def _is_steady(self, sensor: str) -> bool:
         """Whether it scatters about one level, day after day, as what the plant controls does."""
         readings, spec = self._readings, self._readings.spec
-        if is_external(readings.variables[sensor]) or sensor in readings.directions:
+        variable, values = readings.variables[sensor], readings.declared(sensor)
+        # A spare pump's flow should stay at zero, but a nameless zero may be a rain gauge in a drought.
+        is_untried = variable.kind == "signal" and not np.nan_to_num(values).any()
+        if is_untried or is_external(variable) or sensor in readings.directions:
             return False
-        values = readings.declared(sensor)
         low, lower, middle, upper, high = np.nanquantile(values, [0.01, 0.25, 0.5, 0.75, 0.99])
+        is_flat = np.nanmax(values) - np.nanmin(values) <= _FLAT * self.count_of(sensor)
         is_brief = spec.counted or len(readings.history.fitted) * spec.step < _BRIEF
-        if is_brief or sensor not in readings.moving or high - low <= 4 * self.count_of(sensor):
+        if is_brief or sensor not in readings.moving or is_flat:
             return True
         is_bell = _BELL[0] * (upper - lower) < high - low < _BELL[1] * (upper - lower)
         sides = (high - middle, middle - low)

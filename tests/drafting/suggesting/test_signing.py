@@ -112,6 +112,13 @@ def test_a_law_whose_limit_would_span_its_sensor_is_not_proposed(bench):
     assert suggest(spec, bench.table(a=a, b=b)).proposals == ()
 
 
+def test_a_nameless_sensor_that_has_only_read_zero_is_held_to_no_level(bench):
+    found = bench.suggest(
+        "var gauge : signal\nvar spare : flow [L/s]\n", gauge=np.zeros(200), spare=np.zeros(200)
+    )
+    assert found == ["law spare_usual: spare = fit()"] and bench.found.unwatched == ("gauge",)
+
+
 def test_a_relation_that_lapsed_is_not_proposed(bench):
     a = bench.signal(50, 10)
     table = bench.table(a=a, b=a + bench.noise(0.1) + 12 * (np.arange(2000) > 1300))
