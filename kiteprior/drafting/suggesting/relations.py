@@ -342,11 +342,13 @@ def _price(trial: Trial) -> float:
     return trial.error * 1.05 ** len(trial.terms) / (_WORTH_GROUPS if trial.grouping.clause else 1.0)
 
 
-def _precedence(relation: Relation) -> tuple[bool, float]:
+def _precedence(relation: Relation) -> tuple[bool, bool, float]:
     """Of two ways to write one relation, a product reads best, and otherwise the shorter."""
     trial = relation.trial
     is_product = len(trial.terms) == 1 and terms.is_product(trial.terms[0])
-    return not is_product, trial.error / relation.usual.error * 1.2 ** len(trial.terms)
+    # `wind = curve(power) when power > …` would be deaf to a stop, and the other way round is not.
+    is_blinkered = bool(trial.grouping.guard) and trial.sensors == trial.grouping.sensors
+    return is_blinkered, not is_product, trial.error / relation.usual.error * 1.2 ** len(trial.terms)
 
 
 def _delayed_terms(readings: Readings) -> list[Term]:

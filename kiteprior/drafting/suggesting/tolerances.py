@@ -44,7 +44,7 @@ class Tolerances:
         readings, spec = self._readings, self._readings.spec
         variable, values = readings.variables[sensor], readings.declared(sensor)
         # A spare pump's flow should stay at zero, but a nameless zero may be a rain gauge in a drought.
-        is_untried = variable.kind == "signal" and not np.nan_to_num(values).any()
+        is_untried = variable.kind == "signal" and not np.nanquantile(np.abs(values), 0.99)
         if is_untried or is_external(variable) or sensor in readings.directions:
             return False
         low, lower, middle, upper, high = np.nanquantile(values, [0.01, 0.25, 0.5, 0.75, 0.99])
