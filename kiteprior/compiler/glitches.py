@@ -118,6 +118,16 @@ class GlitchTests:
         # How many earlier rows the tests read.
         self.reach = _SLOPE_ROWS - 1 if self._sees_lines else int(self._doubts_zero.any())
 
+    def needs_past(self, table: FloatArray) -> bool:
+        """Whether earlier rows can matter to any but the first two of these."""
+        if (self._doubts_zero & (table[2] == 0)).any():
+            return True
+        if not self._sees_lines:
+            return False
+        read = self._rough & ~np.isnan(table[2:])
+        straight = (read & _is_slight(np.diff(table, 2, axis=0), self._within)).sum(axis=1)
+        return bool((straight >= np.maximum(read.sum(axis=1) / 2, 2)).any())
+
     def dropouts(self, table: FloatArray, ages: IntArray) -> BoolArray:
         """The first zero after a reading well clear of it. A second one is believed."""
         found = (table == 0) & self._doubts_zero & (ages > 0)[:, None]

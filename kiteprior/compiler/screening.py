@@ -68,6 +68,13 @@ class Sieve:
         """The readings that count as missing."""
         return self.codes(table) | is_outside(table, *self._range)
 
+    def rows_needed(self, earlier: FloatArray, count: int, new: FloatArray) -> int:
+        """How many `earlier` rows it takes to sift the last `count` of them and the `new` ones."""
+        if not (self._tests and self.reach) or len(earlier) < count + 2 or len(new) > self.reach:
+            return count + self.reach
+        table = np.concatenate([earlier[-count - 2 :], new])
+        return count + self.reach * self._tests.needs_past(np.where(self.void(table), np.nan, table))
+
     def sift(self, series: Series) -> tuple[Series, BoolArray, BoolArray]:
         """What is sound of it, with the cells that went as dropouts and those that went as drawn lines."""
         series = blanked(series, self.void(series.values))

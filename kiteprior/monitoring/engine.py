@@ -212,7 +212,8 @@ class Result:
         """The block, after the rows that its laws read. A standing alarm tells of its last broken row too."""
         engine = self.engine
         standing = engine.monitor.hold if state.alarms and engine.alarms.stands(state.alarms) else 0
-        rows = state.before(block, engine.reach + 1 + engine.alarms.longest_settling + standing, state.own)
+        count = engine.lookback + 1 + engine.alarms.longest_settling + standing
+        rows = state.before(block, engine.sieve.rows_needed(state.values, count, block.values), state.own)
         return carrying(rows, engine.tables(engine.sieve.sound(rows))) if engine.calls else rows
 
     def _settle(self) -> tuple[list[OwnLevels], BoolArray]:

@@ -262,3 +262,15 @@ def test_check_sees_no_error_in_a_reading_that_repeats_for_seconds():
     table.loc[100:116, "flow"] = table.flow[100]
     found = check(spec, timed("1s", flow=table.flow, power=table.power)).findings
     assert [each.severity for each in found] == ["warning"]
+
+
+def test_rows_that_come_one_by_one_are_sifted_alike():
+    run = train(parse_spec(PUMP + "law draw: power = fit(flow, lag(flow, 10 min))"), pump(3000, 0))
+    table = pump(130)
+    table.loc[[10, 20, 21], "flow"] = 0
+    table.loc[40:109, ["flow", "power"]] = np.nan
+    table[["flow", "power"]] = table[["flow", "power"]].interpolate().round(4)
+    watcher = Watcher(run, state=None, schedule=None, warn=lambda text: None, details=True)
+    live = pd.DataFrame(watcher.records([line] for line in table.to_csv(index=False).splitlines()))
+    assert live.sensor_faults[100] == "flow interpolated; power interpolated"
+    pd.testing.assert_frame_equal(live, predict(run, table, details=True), check_dtype=False, atol=1e-9)
