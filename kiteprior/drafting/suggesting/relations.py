@@ -211,6 +211,9 @@ class Relations:
         if best is None or best.tail > _CLEARLY_BETTER * trial.tail:
             return None
         grown = search.grow(search.with_terms(best, []) or best)
+        # `wind = curve(power) when power > …` would be deaf to a stop, and the other way round is not.
+        if grown.sensors == grown.grouping.sensors and search.alike.isdisjoint(grown.sensors):
+            return None
         return grown if grown.terms and grown.tail <= _WORTH_GUARD * trial.tail else None
 
     def _between_faults(self, search: Search, trial: Trial, usual: Trial) -> Trial | None:
@@ -342,13 +345,11 @@ def _price(trial: Trial) -> float:
     return trial.error * 1.05 ** len(trial.terms) / (_WORTH_GROUPS if trial.grouping.clause else 1.0)
 
 
-def _precedence(relation: Relation) -> tuple[bool, bool, float]:
+def _precedence(relation: Relation) -> tuple[bool, float]:
     """Of two ways to write one relation, a product reads best, and otherwise the shorter."""
     trial = relation.trial
     is_product = len(trial.terms) == 1 and terms.is_product(trial.terms[0])
-    # `wind = curve(power) when power > …` would be deaf to a stop, and the other way round is not.
-    is_blinkered = bool(trial.grouping.guard) and trial.sensors == trial.grouping.sensors
-    return is_blinkered, not is_product, trial.error / relation.usual.error * 1.2 ** len(trial.terms)
+    return not is_product, trial.error / relation.usual.error * 1.2 ** len(trial.terms)
 
 
 def _delayed_terms(readings: Readings) -> list[Term]:
