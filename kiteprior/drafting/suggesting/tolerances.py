@@ -17,6 +17,7 @@ _MEMORY = 0.5  # The correlation of each stretch's level with the last. Noise se
 _REACH = 1.5  # What has wandered so far in training will go further in use.
 _FINEST_SHARE = 0.005  # Of a sensor's spread. No instrument is trusted further, however exact the data.
 _MATERIAL = 0.07  # Of a sensor's working span. A lesser departure is not worth an alarm.
+_MATERIAL_UNSTEADY = 0.08  # What follows the seasons will meet some that the history lacks.
 _ACCURACY = 0.005  # Of a reading. Two instruments agree no better over a year.
 _WIDEST = 0.5  # Working spans.
 _BRIEF = 7 * DAY  # So short a history cannot show which sensors follow the weather.
@@ -64,8 +65,9 @@ class Tolerances:
     def material(self, sensor: str) -> float:
         """In its own unit: the least departure that is worth an alarm."""
         low, high = self._readings.span(sensor)
-        accuracy = 0.0 if self.is_steady(sensor) else _ACCURACY * abs(low + high) / 2
-        return max(_MATERIAL * (high - low), accuracy)
+        if self.is_steady(sensor):
+            return _MATERIAL * (high - low)
+        return max(_MATERIAL_UNSTEADY * (high - low), _ACCURACY * abs(low + high) / 2)
 
     def widest(self, sensor: str) -> float:
         """In its own unit: the widest limit that is of use. A steady sensor's span is only its noise."""
