@@ -317,7 +317,9 @@ def _after_switching(sizes: FloatArray, switching: BoolArray) -> tuple[float, in
     usual, factors = np.maximum(np.quantile(steady, tails), 1), []
     for age in range(longest + 1):
         own = sizes[checked & (since == age)]
-        factors.append(float((np.quantile(own, tails) / usual).max()) if len(own) > RECURRING else 0.0)
+        # A stop or two that nobody logged is no habit of the plant's.
+        habit = len(own) > RECURRING and (own > usual[0]).sum() > _FEW
+        factors.append(float((np.quantile(own, tails) / usual).max()) if habit else 0.0)
     if not len(worse := np.flatnonzero(np.array(factors) > _CLEARLY_WORSE)):
         return 1.0, 0
     return max(factors), int(worse[-1])
