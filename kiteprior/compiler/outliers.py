@@ -55,6 +55,9 @@ def lasting_faults(
             chosen = long & (lengths > _FAR_LONGER * np.median(lengths[chosen]))
         if chosen.sum() <= max(RECURRING, len(sizes) / _ROWS_A_FAULT):
             faulty = _rows_of(rows[chosen], len(sizes))
+            # Where the law otherwise holds tightly, a fault that keeps coming back has its mild days too.
+            if chosen.sum() > RECURRING and _GROSS * usual < _CLEAR * spread:
+                faulty |= sizes > 1.5 * spread
             level[faulty] = 0
     height = 1.5 * spread
     while _CLEAR * height < level.max():

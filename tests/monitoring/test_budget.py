@@ -94,6 +94,7 @@ def test_a_turbine_that_often_stood_still_alarms_when_it_stands_still():
     for start in range(300, len(past), 600):
         past.loc[start : start + rng.integers(6, 72), "power"] = 0
     run = train(spec(TURBINE), past)
+    assert run.metrics["smallest_faults"][0]["sudden"] < 300
     stop = int(np.flatnonzero(later["power"].rolling(12).min() > 1000)[0]) - 11
     later.loc[stop : stop + 11, "power"] = 0
     assert alarms(run, later) == [stop + 2]

@@ -107,7 +107,7 @@ def test_a_law_monitor_with_no_labels_has_a_report():
     page = Page(report(train(parse_spec(SPEC), data), data))
     assert page.sections == ["timeline", "residuals", "alarms", "coverage", "graph", "quality"]
     assert "7 alarms" in page.text
-    assert "makes no forecast" in page.text
+    assert "forecasts nothing" in page.text
 
 
 def test_the_command_without_data_and_with_an_ablation(cli, run, tmp_path):

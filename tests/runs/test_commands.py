@@ -15,7 +15,7 @@ HORIZONS = [f"p_{ahead}" for ahead in range(1, 7)]
 
 def test_train_prints_the_split_and_its_rivals_and_numbers_its_folders(cli, training, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    first = cli(*training, "--baselines")
+    first = cli(*training, "--baselines", "--tables")
     assert first.status == 0
     assert all(word in first.out for word in ("validation", "boosted trees with priors", "runs/tank-1"))
     metrics = json.loads((tmp_path / "runs/tank-1/metrics.json").read_text())
