@@ -96,7 +96,7 @@ def test_a_stratum_with_no_event_is_undefined(cli, run, tmp_path):
     plants.table(40).to_csv(tmp_path / "calm.csv", index=False)
     assert (
         "undefined: no row is followed by the event"
-        in cli("evaluate", run.path, "--data", tmp_path / "calm.csv").out
+        in cli("evaluate", run.path, "--data", tmp_path / "calm.csv", "--tables").out
     )
 
 

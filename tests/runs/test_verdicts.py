@@ -136,6 +136,20 @@ def test_a_forecast_with_a_precursor_is_useful_until_the_precursor_goes(tmp_path
     assert evaluate(run, table(faults, 0.0)).to_json()["verdicts"] == {"faulty": "useless"}
 
 
+@pytest.mark.parametrize(("split", "earned"), [("60/20/20", False), ("series 60/20/20", True)])
+def test_a_forecast_alarms_on_a_new_asset_only_if_it_foresaw_on_assets_that_it_had_not_seen(split, earned):
+    def asset(seed):
+        faults = np.random.default_rng(seed).random(800) < 0.02
+        return table(faults, np.roll(faults, -1) + np.roll(faults, -2), seed).assign(unit=f"u{seed}")
+
+    config = plants.quick(finetune={"steps": 150, "validate_every": 50})
+    rows = pd.concat(map(asset, range(5)))
+    run = train(parse_spec(SPEC + "series unit"), rows, config=config, split=split, baselines=False)
+    known, new = predict(run, asset(0)), predict(run, asset(9))
+    assert known["alarm"].any() and new["event_likely"].any()
+    assert new["alarm"].any() == earned
+
+
 def test_a_run_of_an_earlier_release_has_no_verdict_and_can_still_be_judged():
     run = load_run(FIXTURES / "run-v2" / "run")
     assert "verdicts" not in run.metrics
