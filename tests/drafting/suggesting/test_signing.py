@@ -16,7 +16,14 @@ def turbine(bench, stops):
     return bench.table(ws=wind, power=power)
 
 
-@pytest.mark.parametrize("stops", [[(1000, 900)], [(start, 30) for start in range(100, 8600, 400)]])
+@pytest.mark.parametrize(
+    "stops",
+    [
+        [(1000, 900)],
+        [(500, 200), (1500, 300), (3000, 150), (4400, 400), (6000, 100), (7800, 200)],
+        [(start, 30) for start in range(100, 8600, 400)],
+    ],
+)
 def test_a_turbine_with_unlogged_stops_gets_its_power_curve(bench, stops):
     table = turbine(bench, stops)
     found = suggest(parse_spec(f"{bench.head}var ws : speed [m/s]\nvar power : power [kW]\n"), table)
