@@ -16,7 +16,7 @@ from kiteprior.language.spec import Spec
 from kiteprior.monitoring.episodes import steps_per_day
 
 DEFAULT_FALSE_ALARMS_PER_DAY = 1 / 30
-_ROWS_AN_ALARM = 300  # With slow rows, one alarm a month would stand for much of the time.
+_ROWS_AN_ALARM = 200  # With slow rows, one alarm a month would stand for much of the time.
 _TESTS_A_LAW = 2  # Its windows mostly trip together.
 _SPARE_TESTS = 8  # For the joint test, and for the luck of a short history with few laws.
 _SHORT_SHARE = 0.03  # Alarms for each test. A short history says nothing of a tail beyond that.
