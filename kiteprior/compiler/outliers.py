@@ -48,7 +48,7 @@ def lasting_faults(
     faulty = np.zeros(len(sizes), dtype=bool)
     if (gross := max(_GROSS * usual, _GROSS_SPREADS * spread)) < level.max():
         rows, heights = episodes(max(gross / 3, 1.5 * spread))
-        long = touching(rows, median_filter(sizes, long_rows, mode="constant") > gross)
+        long = touching(rows, median_filter(sizes, long_rows, mode="constant") > gross / 2)
         # Brief ones that outnumber the long are how the plant starts and stops.
         chosen, lengths = heights > gross, np.add.reduceat(level > gross, rows[:, 0], dtype=int)
         if 2 * long.sum() < chosen.sum():
