@@ -4,12 +4,12 @@ import dataclasses
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from kiteprior.data.series import Dataset, Split
-from kiteprior.data.splits.partitions import whole
+from kiteprior.data.series import Dataset, Span, Split
 from kiteprior.language.spec import Spec
 from kiteprior.learning.priors import select_priors
 from kiteprior.learning.problem import Problem, prepare
 from kiteprior.monitoring.diagnosis.signatures import learn_signatures
+from kiteprior.monitoring.engine import Engine
 from kiteprior.monitoring.monitor import Monitor
 from kiteprior.monitoring.thresholds.fitting import fit_monitor
 
@@ -17,9 +17,24 @@ if TYPE_CHECKING:
     from kiteprior.learning.training.forecaster import Forecaster
 
 
-def on_every_row(spec: Spec, dataset: Dataset) -> Problem:
-    """With no forecast to test, no row need be kept back."""
-    spans = whole(dataset, range(len(dataset.series)))
+FEWEST_PEERS = 3  # Assets, among which one can be the odd one out.
+_AILING = 0.1  # A share of an asset's test rows, in alarm.
+
+
+def ailing_spans(engine: Engine, problem: Problem) -> list[Span]:
+    """The newest rows of assets that were much in alarm while most were not. A season would move them all."""
+    newest = [span for span in problem.split.test if span.start]
+    if len(newest) < FEWEST_PEERS:
+        return []
+    alarms = (engine.judge(problem.dataset.series[span.series]).law_broken[span.rows] for span in newest)
+    ailing = [span for span, alarm in zip(newest, alarms, strict=True) if alarm.mean() > _AILING]
+    return ailing if FEWEST_PEERS * len(ailing) <= len(newest) else []
+
+
+def on_every_row(spec: Spec, dataset: Dataset, ailing: Sequence[Span]) -> Problem:
+    """With no forecast to test, no row need be kept back, but for those of an asset that is ailing."""
+    stops = {span.series: span.start for span in ailing}
+    spans = tuple(Span(at, 0, stops.get(at, len(series))) for at, series in enumerate(dataset.series))
     return prepare(spec, dataclasses.replace(dataset, split=Split(spans, spans, spans, ())))
 
 

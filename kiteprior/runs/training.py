@@ -11,7 +11,6 @@ import pandas as pd
 from kiteprior.compiler.stretches import runs, touching
 from kiteprior.data.clock import time_text
 from kiteprior.data.loading import DataSource, load_dataset
-from kiteprior.data.series import Dataset
 from kiteprior.data.splits.choice import describe_split
 from kiteprior.evaluation.baselines import BASELINES, score_baselines
 from kiteprior.evaluation.folds.blocks import fold_splits, require_valid_count
@@ -35,7 +34,7 @@ from kiteprior.monitoring.thresholds.fitting import require_valid_budget
 from kiteprior.monitoring.thresholds.seen import seen_spans
 from kiteprior.runs.claim import Destination
 from kiteprior.runs.folder import RUN, save_run
-from kiteprior.runs.learning import learn_monitor, on_every_row
+from kiteprior.runs.learning import ailing_spans, learn_monitor, on_every_row
 from kiteprior.runs.provenance import Provenance
 from kiteprior.runs.refitting.history import learned_history
 from kiteprior.runs.run import Run
@@ -121,7 +120,7 @@ def train(
         # A split that was asked for stands, as does the choice of which series are normal.
         chosen = split or problem.dataset.split or len({each.normal for each in problem.dataset.series}) > 1
         if not (forecaster or chosen):
-            run = _learned_from_every_row(run, problem.dataset)
+            run = _learned_from_every_row(run, problem)
         if distributed.rank() > 0:
             return run
         learned = seen_spans(problem.dataset, run.provenance.split)
@@ -186,15 +185,21 @@ def _what_was_learned(problem: Problem, monitor: Monitor) -> dict[str, Any]:
     }
 
 
-def _learned_from_every_row(run: Run, dataset: Dataset) -> Run:
+def _learned_from_every_row(run: Run, scored: Problem) -> Run:
     """The newest rows are the most like those to come. The scores were taken without them."""
-    problem = on_every_row(run.spec, dataset)
+    dataset, ailing = scored.dataset, ailing_spans(run.engine, scored)
+    problem = on_every_row(run.spec, dataset, ailing)
     monitor = learn_monitor(problem, None, run.without, run.metrics["false_alarms_per_day"])
     run = dataclasses.replace(
         run, state=problem.state, monitor=monitor, provenance=Provenance.of(problem, labelled=False)
     )
     closing = (
         "With no forecast to test, the fits and limits were learned again from every row after scoring.",
+        *(
+            f"The newest rows of {dataset.series[span.series].name} were left out: it was much in alarm, "
+            "and most assets were not."
+            for span in ailing
+        ),
         _seen_alarms_text(judge_spans(run, dataset, problem.split.fit), "all the rows"),
     )
     metrics = (

@@ -253,8 +253,8 @@ def test_a_law_with_for_waits_and_its_usual_blips_blunt_nothing():
 def test_the_smallest_fault_of_a_law_with_for_says_how_long_it_must_last():
     run = train(spec("law l: power = curve(wind) for 30 min", "rule r: air < 40 degC for 1 h"), turbine())
     law, rule = (each.cells() for each in sensitivities(run.spec, run.state, run.monitor))
-    assert law[2].endswith(" kW for 3 rows")
-    assert rule[2:] == ("6 rows", "6 rows")
+    assert law[2].endswith(" kW for 30 min")
+    assert rule[2:] == ("1 h (6 rows)",) * 2
 
 
 def test_the_more_urgent_law_leads():

@@ -89,6 +89,14 @@ def test_leaks_that_nobody_logged_blunt_nothing_and_are_listed(starts, length):
     assert alarms(run, later) == leaks
 
 
+def test_a_leak_that_grows_and_keeps_coming_back_blunts_nothing():
+    past, later = pipe(40, 0), pipe(2, 1)
+    for start in range(200, len(past) - 100, 300):
+        past.loc[start : start + 29, "b"] -= np.linspace(0.3, 1.4, 30)
+    later.loc[100:110, "b"] -= 0.9
+    assert alarms(train(spec(PIPE), past), later) == [100]
+
+
 def test_a_turbine_that_often_stood_still_alarms_when_it_stands_still():
     past, later, rng = turbine(120, 0), turbine(20, 1), np.random.default_rng(2)
     for start in range(300, len(past), 600):

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count, pairwise
@@ -10,15 +11,16 @@ from itertools import count, pairwise
 import numpy as np
 
 from kiteprior.compiler.stretches import runs
-from kiteprior.data.series import BoolArray, Dataset, FloatArray, IntArray, Series
+from kiteprior.data.series import BoolArray, Dataset, FloatArray, IntArray, Series, Span
 from kiteprior.errors import DataError
 from kiteprior.language.spec import Spec
+from kiteprior.learning.problem import Problem, prepare
 from kiteprior.monitoring.engine import Engine, Health
 from kiteprior.monitoring.episodes import Truth
 from kiteprior.runs.backtest.faults import Logbook
 from kiteprior.runs.backtest.injection import Trials, choose_places, fault_rows, working_spans
 from kiteprior.runs.backtest.schedule import between, row_at
-from kiteprior.runs.learning import learn_monitor, on_every_row
+from kiteprior.runs.learning import FEWEST_PEERS, ailing_spans, learn_monitor, on_every_row
 
 
 @dataclass(frozen=True)
@@ -112,5 +114,13 @@ def _trained(spec: Spec, past: Dataset, protocol: Protocol) -> Engine:
     if protocol.unlabelled:
         spec = replace(spec, events=())
         past = replace(past, series=tuple(replace(each, logged_events=None) for each in past.series))
-    problem = on_every_row(spec, past)
-    return Engine(spec, problem.state, learn_monitor(problem, None, (), protocol.false_alarms_per_day))
+
+    def engine(problem: Problem) -> Engine:
+        return Engine(spec, problem.state, learn_monitor(problem, None, (), protocol.false_alarms_per_day))
+
+    ailing: list[Span] = []
+    if len(past.series) >= FEWEST_PEERS:
+        with suppress(DataError):  # A past that cannot be split has no newest rows to try.
+            scored = prepare(spec, past)
+            ailing = ailing_spans(engine(scored), scored)
+    return engine(on_every_row(spec, past, ailing))
