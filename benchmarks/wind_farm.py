@@ -23,7 +23,7 @@ def score(language: str, seed: int) -> dict[str, Any]:
     """Of the test part, all through which one turbine has its loss."""
     fleet = turbine_fleet(_FIRST_FARM + seed)
     spec = spec_in(language, "turbines") if language == "rival" else fleet.spec
-    rows = predict(train(spec, fleet.table), fleet.table)
+    rows = predict(train(spec, fleet.table, split="60/20/20"), fleet.table)
     alarm = rows.pivot(index="time", columns="series", values="alarm")
     alarm = alarm.iloc[loss_starts(len(alarm)) :]
     ailing = alarm.pop(AILING).to_numpy()

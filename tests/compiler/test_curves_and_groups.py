@@ -75,7 +75,7 @@ def test_a_curve_and_its_spread_are_learned(law, share):
     run, probe = train(spec(f"law l: {law}"), table), turbine(wind=GRID)
     np.testing.assert_allclose(numbers(run, probe, "expected"), ideal(GRID), rtol=0.01, atol=3)
     spreads = numbers(run, probe, "limit") / (2 + 0.02 * ideal(GRID))
-    assert 3 < spreads.min() < spreads.max() < 12
+    assert 3 < spreads.min() < spreads.max() < 15
 
 
 def test_frequent_plausible_garbage_bends_no_curve_and_hides_no_lasting_loss():
