@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import jinja2
 import numpy as np
 
 from kiteprior.compiler.stretches import runs
@@ -12,6 +11,7 @@ from kiteprior.data.series import BoolArray
 from kiteprior.errors import ConfigError
 from kiteprior.monitoring.engine import Health
 from kiteprior.reporting.shapes import WIDTH
+from kiteprior.reporting.templating import template
 from kiteprior.runs.backtest import wording
 from kiteprior.runs.backtest.replay import Watch
 from kiteprior.runs.backtest.results import Backtest
@@ -39,19 +39,12 @@ def require_replaceable(out: Path) -> None:
 
 def backtest_page(result: Backtest, out: str | Path | None = None) -> str:
     """The page's HTML, which is also written to `out` if that is given."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__ or ""),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.globals.update(WIDTH=WIDTH, wording=wording, version=__version__, signature=_SIGNATURE)
+    page = template("backtest.html", wording=wording, version=__version__, signature=_SIGNATURE)
     watches = result.replay.watches
     axis = _Axis(
         result.protocol.cuts[0], max(own.series.start + len(own.series) * own.series.step for own in watches)
     )
-    html = environment.get_template("backtest.html").render(
+    html = page.render(
         result=result,
         spec=result.spec,
         ticks=axis.ticks(watches[0]),

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
 
 from kiteprior.ablation.folder import load_ablation
@@ -17,9 +16,10 @@ from kiteprior.learning.hardware import memory_advice
 from kiteprior.monitoring import sensitivity
 from kiteprior.monitoring.engine import Health
 from kiteprior.reporting import coverage as picture
-from kiteprior.reporting import shapes, tables
+from kiteprior.reporting import tables
 from kiteprior.reporting.fits import curves_and_fleets
 from kiteprior.reporting.stretches import alarm_rows, longest, stretches
+from kiteprior.reporting.templating import template
 from kiteprior.reporting.timeline import timeline
 from kiteprior.runs.coverage.results import INJECTION_HEADER, Coverage, load_coverage
 from kiteprior.runs.coverage.survey import structure_of_run
@@ -62,7 +62,7 @@ def report(
     if data is not None:
         content |= _about_data(run, load_dataset(run.spec, data, events=events), part)
     content["scorecard"] = scorecard(run, content["scores"]["alarms"], content["part"])
-    html = _template().render(content, headline=tables.headline(run.spec, content["scores"]))
+    html = template("report.html").render(content, headline=tables.headline(run.spec, content["scores"]))
     if out is not None:
         with atomic_file(Path(out)) as draft:
             draft.write_text(html, encoding="utf-8")
@@ -143,16 +143,3 @@ def _about_data(run: Run, dataset: Dataset, part: str | None) -> dict[str, Any]:
             "sensors": tables.sensor_rows(run.spec, judged),
         },
     }
-
-
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__ or ""),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["number"] = lambda value, style=".3f": "–" if value is None else format(value, style)
-    environment.globals.update(WIDTH=shapes.WIDTH, RISK_COLOURS=shapes.RISK_COLOURS)
-    return environment.get_template("report.html")
