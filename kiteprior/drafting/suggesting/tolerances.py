@@ -22,6 +22,7 @@ _ACCURACY = 0.005  # Of a reading. Two instruments agree no better over a year.
 _WIDEST = 0.5  # Working spans.
 _BRIEF = 7 * DAY  # So short a history cannot show which sensors follow the weather.
 _BELL = (2.2, 5.5)  # The width of nearly all readings, in widths of their middle half.
+_FEWEST_RUNS = 3
 _FLAT = 6  # Counts.
 _LOPSIDED = 2.0  # How much further its readings may reach to one side than to the other.
 # Weather is still as it was hours ago, and the sun as it was yesterday: a correlation above this.
@@ -51,8 +52,10 @@ class Tolerances:
         low, lower, middle, upper, high = np.nanquantile(values, [0.01, 0.25, 0.5, 0.75, 0.99])
         is_flat = np.nanmax(values) - np.nanmin(values) <= _FLAT * self.count_of(sensor)
         is_brief = spec.counted or len(readings.history.fitted) * spec.step < _BRIEF
-        if is_brief or sensor not in readings.moving or is_flat:
+        if sensor not in readings.moving or is_flat:
             return True
+        if is_brief:
+            return not self._differs_between_runs(sensor)
         is_bell = _BELL[0] * (upper - lower) < high - low < _BELL[1] * (upper - lower)
         sides = (high - middle, middle - low)
         if not is_bell or max(sides) > _LOPSIDED * min(sides):
@@ -61,6 +64,16 @@ class Tolerances:
         lags = (max(round(time / spec.step), 1) for time in _FORGOTTEN)
         agreements = (now * readings.of(lagged(spec, sensor, steps)).values[0] for steps in lags)
         return all(np.nansum(each) <= _RECURRENT * np.isfinite(each).sum() for each in agreements)
+
+    def _differs_between_runs(self, sensor: str) -> bool:
+        """Then it follows the operating point, and the next run may have yet another."""
+        history = self._readings.history
+        column = history.spec.variables.index(self._readings.variables[sensor])
+        runs = [history.dataset.series[at].values[mask, column] for at, mask in history.masks.items()]
+        runs = [known for each in runs if len(known := each[~np.isnan(each)]) > 1]
+        if history.is_fleet or len(runs) < _FEWEST_RUNS:
+            return False
+        return bool(np.std([np.median(each) for each in runs]) > np.median([each.std() for each in runs]))
 
     def material(self, sensor: str) -> float:
         """In its own unit: the least departure that is worth an alarm."""

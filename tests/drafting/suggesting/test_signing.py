@@ -1,6 +1,7 @@
 """Few laws, which an engineer would sign, and each worth its alarm."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from kiteprior import check, parse_spec, predict, suggest, train
@@ -132,3 +133,13 @@ def test_a_relation_that_lapsed_is_not_proposed(bench):
     found = suggest(parse_spec(f"{bench.head}var a, b : signal\n"), table, split="60/30/10")
     assert not any("_by_" in law.name for law in found.spec.constraints)
     assert not [each for each in check(found.spec, table).findings if each.severity == "error"]
+
+
+def test_a_level_that_differs_from_run_to_run_is_not_held_to_its_usual(bench, tmp_path):
+    for run, level in enumerate([20, 26, 23, 29, 21, 25]):
+        times = pd.date_range(f"2025-0{run + 1}-01", periods=200, freq="10min")
+        sensors = {"setting": level + bench.noise(0.1, 200), "header": 5 + bench.noise(0.1, 200)}
+        pd.DataFrame({"time": times, **sensors}).to_csv(tmp_path / f"run{run}.csv", index=False)
+    found = suggest(parse_spec(f"{bench.head}var setting, header : signal\n"), tmp_path)
+    assert any(each.statement.endswith("header = fit()") for each in found.proposals)
+    assert found.external == ("setting",)
