@@ -3,12 +3,11 @@
 import numpy as np
 from scipy.ndimage import median_filter
 
-from kiteprior.compiler.stretches import held, leading, runs, touching
+from kiteprior.compiler.stretches import flags_of, held, leading, runs, touching
 from kiteprior.data.series import BoolArray, FloatArray, IntArray
 
-_LONG_ROWS = (
-    27  # A long departure fills most of so many rows, or of a day; a lasting one, of a third of that.
-)
+# A long departure fills most of so many rows, or of a day; a lasting one, of a third of that.
+_LONG_ROWS = 27
 _CLEAR = 2.0  # Times the height of the next episode.
 _GROSS, _GROSS_SPREADS = 6.0, 4.0  # Times what one row in five passes, and times the spread.
 MOST_FAULTY = 0.4  # A share of the rows. What more of them do is normal, whatever it looks like.
@@ -54,7 +53,7 @@ def lasting_faults(
         if 2 * long.sum() < chosen.sum():
             chosen = long & (lengths > _FAR_LONGER * np.median(lengths[chosen]))
         if chosen.sum() <= max(RECURRING, len(sizes) / _ROWS_A_FAULT):
-            faulty = _rows_of(rows[chosen], len(sizes))
+            faulty = flags_of(rows[chosen], len(sizes))
             # Where the law otherwise holds tightly, a fault that keeps coming back has its mild days too.
             if chosen.sum() > RECURRING and _GROSS * usual < _CLEAR * spread:
                 faulty |= sizes > 1.5 * spread
@@ -63,15 +62,8 @@ def lasting_faults(
     while _CLEAR * height < level.max():
         rows, heights = episodes(height)
         if len(rows) <= RECURRING and heights.min() > _CLEAR * height:
-            faulty |= _rows_of(rows, len(sizes))
+            faulty |= flags_of(rows, len(sizes))
             break
         height *= 1.25
     found[checked] = faulty & (faulty.mean() <= most)
     return found
-
-
-def _rows_of(episodes: IntArray, count: int) -> BoolArray:
-    flags = np.zeros(count, dtype=bool)
-    for start, stop in episodes.tolist():
-        flags[start:stop] = True
-    return flags

@@ -28,6 +28,14 @@ def leading(flags: BoolArray, rows: int) -> BoolArray:
     return held(flags[::-1], rows)[::-1]
 
 
+def flags_of(intervals: IntArray, count: int) -> BoolArray:
+    """So many rows, true inside the intervals. It undoes `runs`."""
+    flags = np.zeros(count, dtype=bool)
+    for start, stop in intervals.tolist():
+        flags[start:stop] = True
+    return flags
+
+
 def touching(intervals: IntArray, flags: BoolArray) -> BoolArray:
     """Whether each interval holds a true row."""
     before = np.concatenate([[0], np.cumsum(flags)])

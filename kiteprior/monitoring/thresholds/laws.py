@@ -10,7 +10,7 @@ from kiteprior.compiler.outliers import RECURRING, lasting_faults
 from kiteprior.compiler.residuals import FittedEquation, stated_limit
 from kiteprior.compiler.screening import blamed_zeros
 from kiteprior.compiler.state import FittedState
-from kiteprior.compiler.stretches import held, runs, touching
+from kiteprior.compiler.stretches import flags_of, held, runs, touching
 from kiteprior.compiler.tensors import SeriesTensors
 from kiteprior.data.series import BoolArray, Dataset, FloatArray, Split
 from kiteprior.language.expressions import Expression
@@ -157,8 +157,7 @@ class LawLearner:
         if isinstance(law := prior.subject, Equation) and faults.any():
             # A stop lasts as long as the reading stands still, also through a lull that hides it.
             still = runs(np.diff(self._values(law.measured.value), append=np.nan) == 0)
-            for start, stop in still[touching(still, faults)].tolist():
-                faults[start : stop + 1] = ~np.isnan(sizes[start : stop + 1])
+            faults |= held(flags_of(still[touching(still, faults)], len(sizes)), 1) & ~np.isnan(sizes)
         return faults
 
     def _taught(self, prior: Watched, normal: BoolArray, faults: BoolArray) -> _Normal:

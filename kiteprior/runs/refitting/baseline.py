@@ -11,7 +11,7 @@ import pandas as pd
 from kiteprior.compiler.events import event_matrix, normal_rows, span_masks
 from kiteprior.compiler.sample import Sample
 from kiteprior.compiler.set_aside import screen, set_aside_notes, spans_of, times_text
-from kiteprior.compiler.stretches import runs, touching
+from kiteprior.compiler.stretches import flags_of, runs, touching
 from kiteprior.compiler.wording import duration_text
 from kiteprior.data.fleets import with_peers
 from kiteprior.data.grid.period import within
@@ -307,10 +307,9 @@ def _false_alarms(run: Run, dataset: Dataset, false: Masks, warnings: list[str])
     for at, rows in false.items():
         result, marks = run.engine.judge(dataset.series[at], ()), runs(rows)
         broken = result.broken[:, : len(run.engine.laws)]
-        marked[at] = rows.copy()
-        for start, stop in marks[~touching(marks, broken.any(axis=1) | result.drifting)].tolist():
-            marked[at][start:stop] = False
-            idle.append(Span(at, start, stop))
+        alarmed = touching(marks, broken.any(axis=1) | result.drifting)
+        marked[at] = flags_of(marks[alarmed], len(rows))
+        idle += [Span(at, start, stop) for start, stop in marks[~alarmed].tolist()]
         places = {*np.flatnonzero(broken[rows].any(axis=0)).tolist()}
         places |= {
             place for row in np.flatnonzero(rows & result.drifting) for place, _ in result.drifts(int(row))
